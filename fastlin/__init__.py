@@ -1,0 +1,28 @@
+"""Fast, exact linear classifiers and their metrics, with scikit-learn's API."""
+
+from importlib import import_module as _import_module
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing fastlin imports neither Numba nor scikit-learn.
+_HOMES = {
+    "get_num_threads": "_threads",
+    "num_threads": "_threads",
+    "set_num_threads": "_threads",
+}
+_SUBMODULES = ("metrics", "reference")
+
+__all__ = [*_HOMES, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> object:
+    if name in _SUBMODULES:
+        return _import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Input checks, and the sources that hand rows to statistics as blocks."""

@@ -1,0 +1,137 @@
+"""One value per row: labels and weights, checked. Needs NumPy alone, so that metrics start quickly."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from fastlin._types import Array, Floats, Input
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Kernels then see one type, and cannot change the caller's data."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def as_array(values: Input, name: str) -> Array:
+    """An ndarray from an array, a list, or a pandas, Polars or Arrow column; no copy where possible."""
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        row = np.argwhere(values.mask)[0][0]
+        raise ValueError(f"{name} has a masked value (first at row {row}). Fill it, or drop those rows.")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths. Give each the same width.") from error
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        # NumPy would turn the numbers and NaN in a list of strings into text.
+        objects = np.array(values, dtype=object)
+        if not all(issubclass(kind, str) for kind in set(map(type, objects.flat))):
+            return objects
+    return array
+
+
+def as_labels(values: Input, name: str = "y") -> Array:
+    """Labels of any shape as bools, integers, whole floats, or strings; none may be missing."""
+    labels = as_array(values, name)
+    if labels.dtype.kind in "OT":
+        labels = _unboxed(labels.astype(object, copy=False), name)
+    if labels.dtype.kind == "f":
+        _require_whole(labels, name)
+    elif labels.dtype.kind in "mM":
+        _refuse_missing(np.isnat(labels), name)
+    elif labels.dtype.kind not in "biuUSO":
+        problem = "Complex data not supported" if labels.dtype.kind == "c" else "Unknown label type"
+        raise ValueError(f"{problem}: {name} has dtype {labels.dtype}. Use integers, strings or bools.")
+    return labels
+
+
+def is_missing(value: Any) -> bool:
+    """Whether one cell is None, NaN, NaT or pandas' NA."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # NA refuses to be a bool.
+        return True
+
+
+def _unboxed(objects: Array, name: str) -> Array:
+    kinds = set(map(type, objects.flat))
+    if all(issubclass(kind, str) for kind in kinds):
+        return objects
+    _refuse_missing(np.frompyfunc(is_missing, 1, 1)(objects).astype(bool), name)
+    if all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
+        return np.array(objects.tolist())
+    found = ", ".join(sorted(kind.__name__ for kind in kinds))
+    raise ValueError(f"Unknown label type: {name} holds {found}. Use only strings or only integers.")
+
+
+def _require_whole(labels: Array, name: str) -> None:
+    unfit = (labels != np.trunc(labels)) | np.isinf(labels)
+    if not unfit.any():
+        return
+    _refuse_missing(np.isnan(labels), name)
+    row = np.argwhere(unfit)[0][0]
+    problem = "contains infinity" if np.isinf(labels[unfit][0]) else "is continuous"
+    raise ValueError(
+        f"Unknown label type: {name} {problem} ({labels[unfit][0]} at row {row}), but class labels are "
+        "needed. Cut scores at a threshold, or give the classes as integers or strings."
+    )
+
+
+def _refuse_missing(missing: Array, name: str) -> None:
+    if missing.any():
+        row = np.argwhere(np.atleast_1d(missing))[0][0]
+        raise ValueError(
+            f"{name} contains NaN or another missing label (first at row {row}). Drop or label those rows."
+        )
+
+
+def as_floats(values: Input, name: str) -> Floats:
+    """Numbers of any shape as float64; a missing one becomes NaN."""
+    array = as_array(values, name)
+    if array.dtype.kind == "O":
+        array = np.where(np.frompyfunc(is_missing, 1, 1)(array), np.nan, array)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}. Use real numbers.")
+    try:
+        return array.astype(np.float64, copy=False)
+    except ValueError as error:
+        raise ValueError(f"{name} must hold numbers: {error}. Encode text as numbers first.") from error
+
+
+def as_row_values(values: Input, n_rows: int, name: str) -> Floats:
+    """One finite float64 for each row, read-only; a single number stands for every row."""
+    array = as_floats(values, name)
+    if array.ndim == 0:
+        array = np.full(n_rows, array)
+    if array.shape != (n_rows,):
+        raise ValueError(
+            f"{name} has shape {array.shape}, but the data has {n_rows} rows: inconsistent numbers of "
+            "samples. Give one value for each row."
+        )
+    if not np.isfinite(array).all():
+        row = int(np.argmin(np.isfinite(array)))
+        found = "NaN" if np.isnan(array[row]) else "infinity"
+        raise ValueError(f"{name} contains {found} (first at row {row}). Replace it, or drop those rows.")
+    return frozen(np.require(array, requirements="CA"))
+
+
+def as_weights(values: Input, n_rows: int, name: str = "sample_weight") -> Floats | None:
+    """Finite weights of zero or more, not all zero; None stays None."""
+    if values is None:
+        return None
+    weight = as_row_values(values, n_rows, name)
+    if weight.min(initial=0.0) < 0:
+        row = int(np.argmax(weight < 0))
+        raise ValueError(
+            f"Negative values in data passed to `{name}` (first at row {row}: {weight[row]}). "
+            "Use 0 to leave a row out."
+        )
+    if n_rows and weight.max() == 0:
+        raise ValueError(
+            f"All weights in {name} are zero. Sample weights must contain at least one non-zero number."
+        )
+    return weight

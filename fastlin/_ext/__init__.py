@@ -1,0 +1,1 @@
+"""The Cython extensions, built from ``src_ext/``."""

@@ -1,0 +1,66 @@
+"""The decorators that own every compile option."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import overload
+
+from fastlin._kernels.cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reassociation lets sums vectorise. The other fast-math flags would delete our checks for NaN.
+_FAST = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial function that releases the GIL, and keep its machine code on disk."""
+    return _cached(function, _FAST)
+
+
+def strict_kernel(function: Function) -> Function:
+    """A kernel whose arithmetic runs exactly as written, for when the order of rounding matters."""
+    return _cached(function, _FAST | {"fastmath": False})
+
+
+def inline(function: Function) -> Function:
+    """Compile a small function into each kernel that calls it."""
+    return cast(Function, numba.njit(forceinline=True, **_FAST)(function))
+
+
+def by_storage(sparse: Function) -> Callable[[Function], Function]:
+    """Make one primitive of two bodies: the decorated one for a dense first argument, ``sparse`` for CSR.
+
+    The two must have the same parameters, annotations included.
+    """
+
+    def combine(dense: Function) -> Function:
+        def primitive(X: Any, *arguments: Any) -> Any:  # Runs only with the JIT off.
+            return (sparse if isinstance(X, tuple) else dense)(X, *arguments)
+
+        def choose(X: Any, *arguments: Any) -> Function:
+            return dense if isinstance(X, numba.types.Array) else sparse
+
+        choose.__wrapped__ = dense  # type: ignore[attr-defined]  # Numba compares the signatures.
+        overload(primitive, jit_options=_FAST | {"forceinline": True})(choose)
+        return cast(Function, primitive)
+
+    return combine
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    dispatcher = numba.njit(nogil=True, **options)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+# A child forked while another thread compiles would inherit a lock that nobody releases.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )

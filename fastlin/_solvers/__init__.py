@@ -1,0 +1,1 @@
+"""Optimisers in NumPy and SciPy that know nothing of rows."""

@@ -1,0 +1,1 @@
+"""Statistics, objectives, the choice of solver, closed forms and epoch drivers."""

@@ -1,0 +1,1 @@
+"""The scikit-learn face of each model. Import the classes from ``fastlin`` itself."""
