@@ -25,7 +25,7 @@ def _affinity() -> int:
 def cgroup_quotas(root: Path, membership: Path) -> Iterator[int]:
     """The CPU quota of each control group above this process, rounded up to whole CPUs."""
     groups = [Path(line.split(":", 2)[-1].lstrip("/")) for line in _read(membership).splitlines()]
-    for group in {Path(), *groups, *(parent for group in groups for parent in group.parents)}:
+    for group in {Path(), *groups, *(parent for inner in groups for parent in inner.parents)}:
         version_1 = root / "cpu" / group
         for text in (
             _read(root / group / "cpu.max"),

@@ -31,6 +31,11 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_FAST)(function))
 
 
+def ordered_inline(function: Function) -> Function:
+    """An inline function whose sums are not reassociated, whatever its caller allows."""
+    return cast(Function, numba.njit(forceinline=True, **_FAST | {"fastmath": {"contract"}})(function))
+
+
 def by_storage(sparse: Function) -> Callable[[Function], Function]:
     """Make one primitive of two bodies: the decorated one for a dense first argument, ``sparse`` for CSR.
 

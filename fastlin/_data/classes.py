@@ -1,0 +1,67 @@
+"""From the user's labels to sorted classes and int32 codes."""
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from fastlin._data.vectors import as_labels, frozen
+from fastlin._kernels.labels import offset_codes
+from fastlin._types import Array, Input
+from fastlin._warn import warn
+
+# Integer labels within this span are looked up in a table rather than sorted.
+_TABLE_SPAN = 1 << 16
+
+
+def label_column(y: Input, n_rows: int) -> Array:
+    """Exactly one label for each row."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    labels = as_labels(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        warn(
+            "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
+            DataConversionWarning,
+        )
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(f"y should be a 1d array with one label for each row; got shape {labels.shape}.")
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has {len(labels)} labels. "
+            "Give one label for each row."
+        )
+    return labels
+
+
+def encode(labels: Array) -> tuple[Array, Array]:
+    """The sorted distinct labels, and each label's position among them."""
+    if labels.dtype.kind in "biuf":
+        lowest, highest = int(labels.min()), int(labels.max())
+        if highest - lowest < _TABLE_SPAN and max(-lowest, highest) < 2**53:
+            codes, present = np.empty(len(labels), np.int32), np.zeros(highest - lowest + 1, np.int32)
+            offset_codes(frozen(np.require(labels, np.int64, "CA")), lowest, codes, present)
+            (found,) = present.nonzero()
+            if len(found) < len(present):
+                codes = (present.cumsum(dtype=np.int32) - 1)[codes]
+            return (found + lowest).astype(labels.dtype), frozen(codes)
+    if labels.dtype.kind == "O":  # Hashing Python strings is many times faster than sorting them.
+        values = labels.tolist()
+        position = {label: code for code, label in enumerate(sorted(set(values)))}
+        codes = np.fromiter(map(position.__getitem__, values), np.int32, len(values))
+        return np.array(list(position), dtype=object), frozen(codes)
+    classes = np.unique(labels)
+    return classes, frozen(classes.searchsorted(labels).astype(np.int32))
+
+
+def encode_as(labels: Array, classes: Array) -> Array:
+    """Each label's position among known classes."""
+    found, codes = encode(labels)
+    position = {label: code for code, label in enumerate(classes.tolist())}
+    unknown = [code for code, label in enumerate(found.tolist()) if label not in position]
+    if unknown:
+        row = int(np.argmax(np.isin(codes, unknown)))
+        raise ValueError(
+            f"y has the label {found.tolist()[codes[row]]!r} (first at row {row}), which is not among the "
+            f"classes {classes.tolist()}. List every class in the first call of partial_fit."
+        )
+    return frozen(np.array([position[label] for label in found.tolist()], np.int32)[codes])

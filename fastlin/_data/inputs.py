@@ -1,0 +1,41 @@
+"""From whatever the user passed as X to a checked table."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastlin._data.frames import frame_table, is_frame
+from fastlin._data.sparse import SparseTable
+from fastlin._data.table import DenseTable, Table
+from fastlin._data.vectors import as_array, as_floats
+from fastlin._types import Input
+
+
+def as_table(X: Input) -> Table:
+    if isinstance(X, Table):
+        return X
+    if type(X) is not np.ndarray:
+        if sp.issparse(X):
+            check_shape(X.shape)
+            return SparseTable(X)
+        if is_frame(X):
+            check_shape(X.shape)
+            return frame_table(X)
+        X = as_array(X, "X")
+    check_shape(X.shape)
+    if X.dtype.kind in "mM":
+        raise ValueError(f"X has dtype {X.dtype}, but this model needs numbers. Convert the times first.")
+    return DenseTable(X if X.dtype.kind in "biuf" else as_floats(X, "X"))
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected 2D array, but X has shape {shape}. Reshape your data: X.reshape(-1, 1) if it is one "
+            "column, X.reshape(1, -1) if it is one row."
+        )
+    if 0 in shape:
+        missing = "sample" if shape[0] == 0 else "feature"
+        raise ValueError(
+            f"X is empty: found 0 {missing}(s) (shape={shape}) while a minimum of 1 is required. "
+            "Check the step that selected it."
+        )

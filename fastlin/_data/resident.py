@@ -1,0 +1,148 @@
+"""The source for rows that are in memory, or mapped into it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from fastlin._data.rows import locate, stored_values, without_repeats
+from fastlin._data.source import Block, S, Visit
+from fastlin._data.table import Selection, Table
+from fastlin._data.vectors import frozen
+from fastlin._kernels.shuffle import fill_permutation
+from fastlin._threads import parallel_fold, parallel_map
+from fastlin._types import Array, Floats, Integers
+
+_MOST_SHARDS = 64
+# Work is counted in stored entries read; a row costs this many more.
+_ROW_WORK = 8
+_LEAST_SHARD_WORK = 1 << 18
+# A shard must do this much work for each number that it allocates and merges.
+_WORK_PER_NUMBER = 16
+# Blocks keep calls short and their temporaries small. Converted rows should also stay in the cache.
+_BLOCK_ROWS = 1 << 16
+_BLOCK_VALUES = 1 << 21
+_CONVERTED_BLOCK_VALUES = 1 << 18
+
+_ONES = frozen(np.ones(_BLOCK_ROWS))
+_NO_LABELS = frozen(np.empty(0, np.int32))
+_NO_OFFSET = frozen(np.empty(0))
+
+
+@dataclass
+class ResidentSource:
+    """A table with its read-only labels, weights and offsets. See ``Source`` for the methods."""
+
+    table: Table
+    y: Array | None = None
+    weight: Floats | None = None
+    offset: Floats | None = None
+    n_rows: int = field(init=False)
+    n_columns: int = field(init=False)
+    n_values: int = field(init=False)
+    is_sparse: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.n_rows, self.n_columns = self.table.shape
+        self.n_values, self.is_sparse = self.table.n_values, self.table.is_sparse
+
+    def select(self, rows: Integers) -> Self:
+        """Some of the rows, without a copy of X."""
+        y, weight, offset = (
+            None if v is None else frozen(v[rows]) for v in (self.y, self.weight, self.offset)
+        )
+        return replace(self, table=Selection(self.table, rows), y=y, weight=weight, offset=offset)
+
+    def reduce(self, new: Callable[[], S], *, size: int = 0, cost: float = 1.0) -> S:
+        def summarise(shard: range) -> S:
+            statistic = new()
+            for block in self._blocks(shard):
+                statistic.update(block)
+            return statistic
+
+        merged: list[S] = []
+        parallel_fold(
+            summarise,
+            self._shards(size, cost),
+            lambda part: merged[0].merge(part) if merged else merged.append(part),
+        )
+        return merged[0]
+
+    def map(self, fill: Callable[[Block, Floats], object], width: int, *, cost: float = 1.0) -> Floats:
+        out = np.empty((self.n_rows, width))
+
+        def fill_shard(shard: range) -> None:
+            for block in self._blocks(shard):
+                fill(block, out[block.start : block.start + block.X.shape[0]])
+
+        parallel_map(fill_shard, self._shards(0, cost))
+        return out
+
+    def walk(self, seed: int | None = None) -> Iterator[Visit]:
+        if seed is None:
+            for block in self._blocks(range(self.n_rows)):
+                rows = np.arange(block.X.shape[0])
+                yield Visit(block, frozen(rows), frozen(rows + block.start))
+            return
+        order = np.empty(self.n_rows, np.intp)
+        fill_permutation(order, seed)
+        step = self._block_rows()
+        whole = None if self.table.whole is None else self._block(self.table.whole, slice(None), 0)
+        for start in range(0, self.n_rows, step):
+            numbers = frozen(order[start : start + step])
+            if whole is not None:
+                yield Visit(whole, numbers, numbers)
+            else:
+                gathered = self._block(self.table.take(numbers), numbers, start)
+                yield Visit(gathered, frozen(np.arange(len(numbers))), numbers)
+
+    def require_finite(self) -> None:
+        self.refuse(
+            lambda values: ~np.isfinite(values),
+            "Input X contains {value} in {place}. Impute it (with SimpleImputer, say), or drop those rows.",
+        )
+
+    def refuse(self, unfit: Callable[[Array], Array], complaint: str) -> None:
+        for block in self._blocks(range(self.n_rows)):
+            X = without_repeats(block.X)
+            marked = unfit(stored_values(X))
+            if marked.any():
+                position = int(marked.argmax())
+                row, column = locate(X, position)
+                value = stored_values(X).flat[position]
+                spelled = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+                label = column if self.table.names is None else repr(self.table.names[column])
+                place = f"column {label} (first at row {self.table.original_row(block.start + row)})"
+                raise ValueError(complaint.format(value=spelled, place=place))
+
+    def _shards(self, size: int, cost: float) -> list[range]:
+        """Runs of rows, one to a task. They depend on the shape alone, never on the number of threads."""
+        work = cost * (self.n_values + _ROW_WORK * self.n_rows)
+        most = int(min(work // max(_LEAST_SHARD_WORK, _WORK_PER_NUMBER * size), _MOST_SHARDS, self.n_rows))
+        if most < 2:
+            return [range(self.n_rows)]
+        count = 1 << (most.bit_length() - 1)  # A power of two divides evenly among the usual core counts.
+        return [range(self.n_rows * s // count, self.n_rows * (s + 1) // count) for s in range(count)]
+
+    def _block_rows(self) -> int:
+        values = _CONVERTED_BLOCK_VALUES if self.table.whole is None else _BLOCK_VALUES
+        return max(1, min(values * self.n_rows // max(self.n_values, 1), _BLOCK_ROWS))
+
+    def _blocks(self, rows: range) -> Iterator[Block]:
+        step = self._block_rows()
+        for start in rows[::step]:
+            stop = min(start + step, rows.stop)
+            yield self._block(self.table.rows(start, stop), slice(start, stop), start)
+
+    def _block(self, X: Array, rows: slice | Integers, start: int) -> Block:
+        def part(values: Array) -> Array:
+            return values[rows] if isinstance(rows, slice) else frozen(values[rows])
+
+        n = X.shape[0]
+        if self.weight is not None:
+            weight = part(self.weight)
+        else:
+            weight = _ONES[:n] if n <= _BLOCK_ROWS else frozen(np.ones(n))
+        y = _NO_LABELS if self.y is None else part(self.y)
+        return Block(X, y, weight, _NO_OFFSET if self.offset is None else part(self.offset), start)

@@ -1,0 +1,80 @@
+"""X as the user holds it, read a few rows at a time so that it is never copied whole."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from fastlin._data.rows import slice_rows, take_rows
+from fastlin._data.vectors import as_floats, frozen
+from fastlin._kernels.rows import Rows
+from fastlin._types import Array, Integers
+
+KERNEL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Table(ABC):
+    shape: tuple[int, int]
+    is_sparse = False
+    names: Array | None = None
+    # All rows, if kernels can read them where they lie.
+    whole: Rows | None = None
+
+    @property
+    def n_values(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def rows(self, start: int, stop: int) -> Rows:
+        return (
+            self._convert(slice(start, stop)) if self.whole is None else slice_rows(self.whole, start, stop)
+        )
+
+    def take(self, rows: Integers) -> Rows:
+        return self._convert(rows) if self.whole is None else take_rows(self.whole, rows)
+
+    def original_row(self, row: int) -> int:
+        """The number by which the user knows a row."""
+        return row
+
+    @abstractmethod
+    def _convert(self, rows: slice | Integers) -> Rows:
+        """A copy of some rows, in a form that kernels read."""
+
+
+def kernel_values(values: Array) -> Array:
+    """The same numbers as an aligned, C-ordered float array; float32 stays float32."""
+    if values.dtype.kind not in "biuf":
+        values = as_floats(values, "X")
+    dtype = np.float32 if values.dtype.kind == "f" and values.itemsize <= 4 else np.float64
+    return frozen(np.require(values, dtype, "CA"))
+
+
+def is_kernel_ready(values: Array) -> bool:
+    return values.dtype in KERNEL_TYPES and values.flags.c_contiguous and values.flags.aligned
+
+
+class DenseTable(Table):
+    def __init__(self, X: Array, names: Array | None = None) -> None:
+        self._X, self.shape, self.names = X, X.shape, names
+        if is_kernel_ready(X):
+            self.whole = frozen(X)
+
+    def _convert(self, rows: slice | Integers) -> Rows:
+        return kernel_values(self._X[rows])
+
+
+class Selection(Table):
+    """Some rows of another table."""
+
+    def __init__(self, table: Table, rows: Integers) -> None:
+        self._table, self._rows = table, rows
+        self.shape, self.is_sparse, self.names = (len(rows), table.shape[1]), table.is_sparse, table.names
+
+    @property
+    def n_values(self) -> int:
+        return self._table.n_values * self.shape[0] // self._table.shape[0]
+
+    def original_row(self, row: int) -> int:
+        return self._table.original_row(int(self._rows[row]))
+
+    def _convert(self, rows: slice | Integers) -> Rows:
+        return self._table.take(self._rows[rows])

@@ -1,0 +1,87 @@
+"""Checked rows, labels and weights, as every ``fit`` hands them to its model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fastlin._data.classes import encode, encode_as, label_column
+from fastlin._data.inputs import as_table
+from fastlin._data.resident import ResidentSource
+from fastlin._data.vectors import as_weights, frozen
+from fastlin._types import Array, Floats, Input, Integers
+
+
+@dataclass
+class TrainingSet:
+    source: ResidentSource
+    classes: Array
+
+    @classmethod
+    def of(cls, X: Input, y: Input, sample_weight: Input = None, classes: Array | None = None) -> Self:
+        """Check everything but the values of X, which each model's first pass does."""
+        table = as_table(X)
+        labels = label_column(y, table.shape[0])
+        classes, codes = encode(labels) if classes is None else (classes, encode_as(labels, classes))
+        return cls(ResidentSource(table, codes, as_weights(sample_weight, len(codes))), classes)
+
+    @property
+    def codes(self) -> Array:
+        assert self.source.y is not None
+        return self.source.y
+
+    @cached_property
+    def class_totals(self) -> Floats:
+        """The weight of each class."""
+        y, weight = self.codes, self.source.weight
+        if len(self.classes) != 2:
+            return np.bincount(y, weight, len(self.classes)).astype(np.float64)
+        if weight is None:
+            second = np.count_nonzero(y) if y.dtype.kind == "i" else y.sum()
+            return np.array([len(y) - second, second], np.float64)
+        return np.array([np.einsum("i,i", weight, 1 - y), np.einsum("i,i", weight, y)])
+
+    def require_two_classes(self) -> None:
+        present = self.classes[self.class_totals > 0].tolist()
+        if len(present) < 2:
+            found = f"only one class with any weight: {present[0]!r}" if present else "no class with weight"
+            raise ValueError(f"y has {found}. This model needs rows of at least 2 classes.")
+
+    def class_factors(self, class_weight: Mapping[Any, float] | str | None) -> Floats:
+        """What ``class_weight`` multiplies each class by."""
+        if class_weight == "balanced":
+            totals = self.class_totals
+            share = totals.sum() / np.count_nonzero(totals)
+            return np.divide(share, totals, out=np.ones(len(totals)), where=totals > 0)
+        if class_weight is not None and not isinstance(class_weight, Mapping):
+            raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+        given, classes = class_weight or {}, self.classes.tolist()
+        # A spare key alone is a class that this fold lacks; beside an unnamed class it is a misspelling.
+        unnamed = [label for label in classes if label not in given]
+        if unnamed and len(given) > len(classes) - len(unnamed):
+            raise ValueError(
+                f"The classes, {unnamed}, are not in class_weight, whose keys are {list(given)}. "
+                "Spell its keys as the labels in y."
+            )
+        factors = np.array([given.get(label, 1.0) for label in classes], np.float64)
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError(f"class_weight must hold finite weights of 0 or more; got {class_weight!r}.")
+        return factors
+
+    def with_class_weight(self, class_weight: Mapping[Any, float] | str | None) -> Self:
+        if class_weight is None:
+            return self
+        weight = self.class_factors(class_weight)[self.codes]
+        if self.source.weight is not None:
+            weight *= self.source.weight
+        return replace(self, source=replace(self.source, weight=frozen(weight)))
+
+    def one_against_rest(self, code: int) -> Self:
+        """Classes 0 and 1, where 1 is the class with this code."""
+        y = frozen((self.codes == code).astype(np.int32))
+        return replace(self, source=replace(self.source, y=y), classes=np.arange(2))
+
+    def select(self, rows: Integers) -> Self:
+        return replace(self, source=self.source.select(rows))

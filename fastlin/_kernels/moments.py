@@ -1,0 +1,132 @@
+"""Weighted means and centred sums of squares and products, for each group of rows.
+
+Each kernel adds its rows to running totals. Values are centred before they are squared.
+"""
+
+import numpy as np
+
+from fastlin._kernels.jit import kernel
+from fastlin._kernels.rows import Csr, entries
+from fastlin._types import Array, Floats, Integers
+
+
+@kernel
+def dense_column_moments(
+    X: Array, group: Integers, weight: Floats, total: Floats, mean: Floats, squares: Floats
+) -> None:
+    """Welford's update of each group's total weight, column means and sums of squared deviations."""
+    for i in range(X.shape[0]):
+        g, x = group[i], X[i]
+        before = total[g]
+        total[g] += weight[i]
+        # A row of no weight is still multiplied in, so that its NaN shows in the result.
+        share = weight[i] / total[g] if weight[i] > 0 else 0.0
+        spread = share * before
+        m, s = mean[g], squares[g]
+        for j in range(len(x)):
+            deviation = x[j] - m[j]
+            m[j] += share * deviation
+            s[j] += spread * deviation * deviation
+
+
+@kernel
+def stored_column_moments(
+    X: Csr, group: Integers, weight: Floats, stored: Floats, mean: Floats, squares: Floats
+) -> None:
+    """The same over the stored entries alone, whose total weight is ``stored[group, column]``."""
+    for i in range(X.shape[0]):
+        g = group[i]
+        for p in entries(X, i):
+            j = X.indices[p]
+            before = stored[g, j]
+            stored[g, j] += weight[i]
+            share = weight[i] / stored[g, j] if weight[i] > 0 else 0.0
+            deviation = X.data[p] - mean[g, j]
+            mean[g, j] += share * deviation
+            squares[g, j] += share * before * deviation * deviation
+
+
+@kernel
+def centre_by_group(
+    X: Array, group: Integers, weight: Floats, total: Floats, mean: Floats, out: Array, ends: Integers
+) -> None:
+    """Update ``total`` and ``mean``, and write rows B such that B'B is what the scatter gains.
+
+    Group g fills ``out[ends[g - 1] : ends[g]]``: its centred rows, and one for the move of its mean.
+    """
+    n, d = X.shape
+    G = len(total)
+    origin, shift, added = np.empty((G, d)), np.zeros((G, d)), np.zeros(G)
+    counts = np.zeros(G, np.int64)
+    for i in range(n):
+        g, x, w = group[i], X[i], weight[i]
+        counts[g] += 1
+        o, s = origin[g], shift[g]
+        if added[g] == 0:  # Measuring from one of its rows makes a constant column's mean exact.
+            for j in range(d):
+                o[j] = x[j]
+        added[g] += w
+        for j in range(d):
+            s[j] += w * (x[j] - o[j])
+    filled = 0
+    for g in range(G):
+        if counts[g]:
+            share = added[g] / (total[g] + added[g]) if added[g] > 0 else 0.0
+            spread = np.sqrt(share * total[g])
+            inverse = 1 / added[g] if added[g] > 0 else 0.0
+            total[g] += added[g]
+            for j in range(d):
+                origin[g, j] += shift[g, j] * inverse
+            for j in range(d):
+                move = origin[g, j] - mean[g, j]
+                mean[g, j] += share * move
+                out[filled, j] = spread * move
+            filled += 1
+        ends[g] = filled
+        filled += counts[g]
+    for i in range(n):
+        g, x, root = group[i], X[i], np.sqrt(weight[i])
+        row, o = out[ends[g]], origin[g]
+        ends[g] += 1
+        for j in range(d):
+            row[j] = root * (x[j] - o[j])
+
+
+@kernel
+def sparse_products(X: Csr, rows: Integers, weight: Floats, sums: Floats, products: Floats) -> None:
+    """Over ``rows``, set ``sums`` to their weighted mean and add to ``products`` half their scatter.
+
+    The scatter gains ``products + products'``. No column may repeat within a row.
+    """
+    d = X.shape[1]
+    # Only a column that every row stores can have a mean far larger than its spread, and only such a
+    # column can be shifted without filling it in.
+    origin, counts = np.zeros(d), np.zeros(d, np.int64)
+    for i in rows:
+        for p in entries(X, i):
+            counts[X.indices[p]] += 1
+            origin[X.indices[p]] = X.data[p]
+    for j in range(d):
+        origin[j] = origin[j] if counts[j] == len(rows) else 0.0
+        sums[j] = 0.0
+    total = 0.0
+    values = np.empty(d)
+    for i in rows:
+        columns = X.indices[X.indptr[i] : X.indptr[i + 1]]
+        stored = X.data[X.indptr[i] : X.indptr[i + 1]]
+        total += weight[i]
+        for a in range(len(columns)):
+            values[a] = stored[a] - origin[columns[a]]
+            weighted = weight[i] * values[a]
+            sums[columns[a]] += weighted
+            line = products[columns[a]]
+            for c in range(a):
+                line[columns[c]] += weighted * values[c]
+            line[columns[a]] += 0.5 * weighted * values[a]
+    inverse = 1 / total if total > 0 else 0.0
+    for j in range(d):
+        half_mean = 0.5 * sums[j] * inverse
+        for c in range(d):
+            products[j, c] -= half_mean * sums[c]
+    for j in range(d):
+        sums[j] = origin[j] + sums[j] * inverse

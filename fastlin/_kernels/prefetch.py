@@ -1,0 +1,39 @@
+"""A hint that asks the CPU to start loading an array element that will be needed soon."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+from fastlin._types import Array
+
+CACHE_LINE = 64
+
+
+def prefetch(array: Array, position: int) -> None:
+    """Fetch element ``position``, counted in memory order. Past the end is harmless: nothing is read."""
+
+
+@overload(prefetch, jit_options={"forceinline": True})
+def _compiled_prefetch(array: Any, position: Any) -> Any:
+    def implementation(array: Any, position: Any) -> None:
+        _llvm_prefetch(array, position)
+
+    return implementation
+
+
+@intrinsic
+def _llvm_prefetch(typing_context: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        int32 = cgutils.int32_t
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for_reading, keep_in_all_levels, data_cache = int32(0), int32(3), int32(1)
+        builder.call(function, [address, for_reading, keep_in_all_levels, data_cache])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), emit

@@ -1,0 +1,129 @@
+"""What all classifiers share: the order of a fit, the checks before a prediction, and its forms."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from fastlin._blas import serial_blas
+from fastlin._data.inputs import as_table
+from fastlin._data.resident import ResidentSource
+from fastlin._data.training_set import TrainingSet
+from fastlin._data.vectors import as_labels
+from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES
+from fastlin._types import Array, Floats, Input
+from fastlin.estimators._columns import check_columns
+
+# The attributes that a fit produces, by name.
+Fitted = dict[str, Any]
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A subclass supplies ``_check_parameters``, ``_learn`` and ``_predict``."""
+
+    classes_: Array
+    n_features_in_: int
+
+    def fit(self, X: Input, y: Input, sample_weight: Input = None) -> Self:
+        """Fit the model. If that fails, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Integers, strings, bools or categoricals.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights of zero or more.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        return self._fit(TrainingSet.of(X, y, sample_weight))
+
+    def predict(self, X: Input) -> Array:
+        """Return the class with the greatest score for each row; a tie goes to the first in ``classes_``."""
+        best = self._predict(X, BEST)
+        return self.classes_[best[:, 0].astype(np.intp)]
+
+    def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
+        """Return the accuracy of ``predict(X)`` against ``y``."""
+        from fastlin.metrics import accuracy_score
+
+        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def _learn(self, data: TrainingSet) -> Fitted:
+        """The fitted attributes. Changes nothing on ``self``, so that an error loses nothing."""
+        raise NotImplementedError
+
+    def _predict(self, X: Input, link: int) -> Floats:
+        """One of the links in ``_kernels.links``, with shape (rows, ``self._width(link)``)."""
+        raise NotImplementedError
+
+    def _fit(self, data: TrainingSet) -> Self:
+        with serial_blas:
+            return self._commit(data, self._learn(data))
+
+    def _commit(self, data: TrainingSet, fitted: Fitted) -> Self:
+        """Replace all fitted attributes at once. Private state that ends in an underscore is one too."""
+        state = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        state.update(fitted, classes_=data.classes, n_features_in_=data.source.n_columns)
+        if data.source.table.names is not None:
+            state["feature_names_in_"] = data.source.table.names
+        self.__dict__ = state
+        return self
+
+    def _next_batch(self, X: Input, y: Input, classes: Input, sample_weight: Input) -> TrainingSet:
+        """The data of a ``partial_fit`` call, checked against what earlier calls saw."""
+        declared = None if classes is None else np.unique(as_labels(classes, "classes"))
+        if not self.__sklearn_is_fitted__():
+            if declared is None:
+                raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
+            return TrainingSet.of(X, y, sample_weight, declared)
+        if declared is not None and declared.tolist() != self.classes_.tolist():
+            raise ValueError(
+                f"`classes={declared.tolist()}` is not the same as on last call to partial_fit, was: "
+                f"{self.classes_.tolist()}. Leave it out after the first call, or start again with fit."
+            )
+        table = self._source(X).table
+        table.names = getattr(self, "feature_names_in_", None)
+        return TrainingSet.of(table, y, sample_weight, self.classes_)
+
+    def _source(self, X: Input) -> ResidentSource:
+        """Rows to predict, checked against the columns of the fit."""
+        self._require_fitted()
+        table = as_table(X)
+        check_columns(self, table.names, table.shape[1])
+        return ResidentSource(table)
+
+    def _width(self, link: int) -> int:
+        return 1 if link == BEST else len(self.classes_)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call fit first.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class ProbabilisticClassifier(Classifier):
+    """A classifier whose scores are log-probabilities, up to a constant for each row."""
+
+    def predict_proba(self, X: Input) -> Floats:
+        """Return probabilities of shape (n_samples, n_classes), in the order of ``classes_``."""
+        return self._predict(X, PROBABILITIES)
+
+    def predict_log_proba(self, X: Input) -> Floats:
+        """Return the logarithm of ``predict_proba(X)``, finite even where that underflows to 0."""
+        return self._predict(X, LOG_PROBABILITIES)

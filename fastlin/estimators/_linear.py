@@ -1,0 +1,80 @@
+"""Prediction for every model that is a matrix of weights and a bias."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastlin._data.table import is_kernel_ready
+from fastlin._data.vectors import frozen
+from fastlin._kernels.links import SCORES, predict_linear
+from fastlin._training.prediction import linear_outputs, link_width
+from fastlin._types import Floats, Input
+from fastlin.estimators._base import Classifier
+
+# Up to this many values, planning blocks and threads would take longer than scoring them.
+_INLINE_VALUES = 1 << 14
+_FLOAT64 = np.dtype(np.float64)
+
+
+class LinearClassifier(Classifier):
+    """Predicts from ``coef_`` and ``intercept_`` as they are at the call, so users may set them."""
+
+    coef_: Any
+    intercept_: Any
+
+    def decision_function(self, X: Input) -> Floats:
+        """Return the scores ``X @ coef_.T + intercept_``.
+
+        With two classes the shape is (n_samples,), and a positive score means ``classes_[1]``; with more it
+        is (n_samples, n_classes).
+        """
+        scores = self._predict(X, SCORES)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def _hyperplanes(self) -> tuple[Floats, Floats]:
+        """Float64 weights of shape (scores, columns) and biases of shape (scores,)."""
+        try:
+            W, b = self.coef_, self.intercept_
+        except AttributeError:
+            self._require_fitted()
+            raise
+        if not (type(W) is np.ndarray and W.ndim == 2 and W.dtype == _FLOAT64):
+            W = np.atleast_2d(np.asarray(W.toarray() if sp.issparse(W) else W, np.float64))
+        if not (type(b) is np.ndarray and b.shape == W.shape[:1] and b.dtype == _FLOAT64):
+            b = np.broadcast_to(np.ravel(b), len(W)).astype(np.float64)
+        return W, b
+
+    def _predict(self, X: Input, link: int) -> Floats:
+        W, b = self._hyperplanes()
+        if (
+            type(X) is np.ndarray
+            and X.shape[1:] == W.shape[1:]
+            and 0 < X.size <= _INLINE_VALUES
+            and is_kernel_ready(X)
+            and "feature_names_in_" not in self.__dict__
+        ):
+            out = np.empty((len(X), link_width(len(W), link)))
+            if predict_linear(frozen(X), W, b, link, out):
+                return out
+        source = self._source(X)
+        if W.shape[1:] != (source.n_columns,):
+            raise ValueError(f"X has {source.n_columns} features, but coef_ has shape {W.shape}.")
+        return linear_outputs(source, W, b, link)
+
+
+class SparseCoefficients(LinearClassifier):
+    """A linear model whose ``coef_`` may be stored as a sparse matrix."""
+
+    def sparsify(self) -> Self:
+        """Store ``coef_`` as a CSR matrix, which is smaller when most weights are zero."""
+        self._require_fitted()
+        self.coef_ = sp.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store ``coef_`` as an array again, which is faster for prediction."""
+        self._require_fitted()
+        if sp.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray()
+        return self

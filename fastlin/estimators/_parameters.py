@@ -1,0 +1,61 @@
+"""Checks of an estimator's parameters, each with an error that names the parameter."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+
+def invalid(estimator: object, name: str, expected: str) -> ValueError:
+    return ValueError(
+        f"The {name!r} parameter of {type(estimator).__name__} must be {expected}; "
+        f"got {getattr(estimator, name)!r}."
+    )
+
+
+def check_number(
+    estimator: object,
+    name: str,
+    *,
+    above: float | None = None,
+    at_least: float = -math.inf,
+    at_most: float | None = None,
+    integer: bool = False,
+    or_none: bool = False,
+) -> None:
+    """Infinity passes only where ``at_most`` is infinity."""
+    value = getattr(estimator, name)
+    if value is None and or_none:
+        return
+    if (
+        (type(value) is int or isinstance(value, numbers.Integral if integer else numbers.Real))
+        and (value >= at_least if above is None else value > above)
+        and (abs(value) < math.inf if at_most is None else value <= at_most)
+    ):
+        return
+    bounds = [f"above {above:g}"] if above is not None else []
+    bounds += [f"at least {at_least:g}"] if at_least > -math.inf else []
+    bounds += [f"at most {at_most:g}"] if at_most is not None and at_most < math.inf else []
+    kind = "an integer" if integer else "a number"
+    raise invalid(
+        estimator, name, f"{kind} {' and '.join(bounds)}".strip() + (", or None" if or_none else "")
+    )
+
+
+def check_choice(estimator: object, name: str, *choices: Any) -> None:
+    value = getattr(estimator, name)
+    if not (isinstance(value, str | bool | np.bool_ | None) and value in choices):
+        raise invalid(estimator, name, "one of " + ", ".join(map(repr, choices)))
+
+
+def check_flags(estimator: object, *names: str) -> None:
+    for name in names:
+        if not isinstance(getattr(estimator, name), bool | np.bool_):
+            raise invalid(estimator, name, "True or False")
+
+
+def draw_seed(random_state: Any) -> int:
+    """A seed for our own generators. ``None`` draws from NumPy's global state, as in scikit-learn."""
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -1,0 +1,48 @@
+"""scikit-learn's own contract, for every estimator that fastlin exports."""
+
+import warnings
+
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+
+import fastlin
+
+# What a meta-estimator wraps, by its name.
+INNER = {
+    "OneVsRestClassifier": "LogisticRegression",
+    "OneVsOneClassifier": "LogisticRegression",
+    "EMClassifier": "GaussianNB",
+}
+
+_STEP_BY_STEP = "a weight scales one step, while a repeated row takes several: the iterates differ"
+_WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+EXPECTED_FAILURES = {
+    "Perceptron": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),
+    "SGDClassifier": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),
+}
+
+
+def exported_estimators():
+    for name in fastlin.__all__:
+        value = getattr(fastlin, name)
+        if isinstance(value, type) and issubclass(value, BaseEstimator):
+            yield value(getattr(fastlin, INNER[name])()) if name in INNER else value()
+
+
+ESTIMATORS = list(exported_estimators())
+
+
+@parametrize_with_checks(
+    ESTIMATORS, expected_failed_checks=lambda model: EXPECTED_FAILURES.get(type(model).__name__, {})
+)
+def test_scikit_learn_contract(estimator, check):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # The checks fit tiny, separable tables.
+        check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda model: type(model).__name__)
+def test_column_names_are_kept_and_checked(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
