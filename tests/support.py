@@ -58,3 +58,15 @@ FORMS = {
     "polars": lambda X: pl.DataFrame(_columns(X)),
     "arrow": _chunked_arrow,
 }
+
+
+def col(values):
+    return np.array(values, dtype=float)[:, None]
+
+
+def blobs(sizes, d=2):
+    """Overlapping classes; RandomState's stream is frozen, so the data is fixed."""
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.RandomState(11).normal(size=(len(y), d))
+    X[np.arange(len(y)), y % d] += 0.7 * (1 + y)
+    return X, y
