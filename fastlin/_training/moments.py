@@ -1,5 +1,6 @@
 """Each group's weight, mean and centred scatter: the statistic behind every Gaussian model and Hessian."""
 
+from copy import copy
 from typing import Self
 
 import numpy as np
@@ -18,10 +19,18 @@ _LEAST_TILE_ROWS = 512
 _DENSE_SHARE = 0.2
 
 
+def spread_rows(values: Floats, positions: Integers, n_rows: int) -> Floats:
+    """Zeros, but for ``values[g]`` in row ``positions[g]``."""
+    spread = np.zeros((n_rows, *values.shape[1:]))
+    spread[positions] = values
+    return spread
+
+
 class _Moments:
     weight: Floats  # (groups,)
     mean: Floats  # (groups, columns)
     scatter: Floats
+    pooled = False
 
     def update(self, block: Block) -> None:
         """Add a block, grouped by class."""
@@ -34,6 +43,13 @@ class _Moments:
         if not (np.isfinite(self.mean).all() and np.isfinite(self.scatter).all()):
             source.require_finite()
             raise ValueError("X has values so large that their squares overflow. Rescale those columns.")
+
+    def regrouped(self, positions: Integers, n_groups: int) -> Self:
+        """A copy with ``n_groups`` groups, in which group g has become group ``positions[g]``."""
+        other = copy(self)
+        other.weight, other.mean = (spread_rows(v, positions, n_groups) for v in (self.weight, self.mean))
+        other.scatter = self.scatter.copy() if self.pooled else spread_rows(self.scatter, positions, n_groups)
+        return other
 
     def _merge_means(self, weight: Floats, mean: Floats) -> tuple[Floats, Floats]:
         """Returns each mean's distance from the other, and the weight with which it adds to the scatter."""
@@ -99,7 +115,7 @@ class ScatterMoments(_Moments):
 
     def __init__(self, n_groups: int, n_columns: int, pooled: bool = False) -> None:
         self.weight, self.mean = np.zeros(n_groups), np.zeros((n_groups, n_columns))
-        self.scatter = np.zeros((1 if pooled else n_groups, n_columns, n_columns))
+        self.scatter, self.pooled = np.zeros((1 if pooled else n_groups, n_columns, n_columns)), pooled
 
     @classmethod
     def of(cls, source: Source, n_groups: int, pooled: bool = False) -> Self:

@@ -1,0 +1,179 @@
+"""What generative models share: fitting from one mergeable statistic, and the joint distribution."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from fastlin._blas import serial_blas
+from fastlin._data.training_set import TrainingSet
+from fastlin._types import Array, Floats, Input
+from fastlin.estimators._base import Classifier, Fitted, ProbabilisticClassifier
+from fastlin.estimators._parameters import draw_seed
+
+
+class OnePassClassifier(Classifier):
+    """A model that is one statistic of its rows. A subclass supplies ``_summarise`` and ``_solve``.
+
+    Beside ``update`` and ``merge``, the statistic has ``regrouped(positions, n_groups)``: a copy with that
+    many classes, in which its class g has become class ``positions[g]``.
+    """
+
+    _statistic_: Any
+
+    def partial_fit(self, X: Input, y: Input, classes: Input = None, sample_weight: Input = None) -> Self:
+        """Add a batch of rows. Any batches, in any order, give the model of one ``fit`` on them all.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like of shape (n_classes,), optional
+            Every label that will occur. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        self._check_incremental()
+        data = self._next_batch(X, y, classes, sample_weight)
+        with serial_blas:
+            statistic = self._summarise(data)
+            if self.__sklearn_is_fitted__():
+                statistic.merge(self._statistic_)
+            return self._commit(data, self._solved(statistic, data.classes, data.source.table.names))
+
+    def merge(self, other: Self) -> Self:
+        """Add what another model has seen, as if this one had been fitted on the rows of both.
+
+        Parameters
+        ----------
+        other : estimator
+            A fitted model with the same type, parameters and columns; it is not changed. Its classes may
+            differ: the result has those of both.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        self._check_incremental()
+        self._check_alike(other)
+        classes = _union(self.classes_, other.classes_)
+        statistic, addition = (
+            model._statistic_.regrouped(classes.searchsorted(model.classes_), len(classes))
+            for model in (self, other)
+        )
+        with serial_blas:
+            statistic.merge(addition)
+            fitted = self._solved(statistic, classes, getattr(self, "feature_names_in_", None))
+        kept = ("n_features_in_", "feature_names_in_")
+        state = {name: value for name, value in vars(self).items() if name in kept or not name.endswith("_")}
+        self.__dict__ = state | fitted | {"classes_": classes}
+        return self
+
+    def _summarise(self, data: TrainingSet) -> Any:
+        """A new statistic of these rows; raises if they are unfit."""
+        raise NotImplementedError
+
+    def _solve(self, statistic: Any, classes: Array, names: Array | None) -> Fitted:
+        """The fitted attributes. Changes neither ``self`` nor the statistic; a class may have no weight."""
+        raise NotImplementedError
+
+    def _check_incremental(self) -> None:
+        """Raise if the parameters ask for something that ``partial_fit`` and ``merge`` cannot do."""
+
+    def _learn(self, data: TrainingSet) -> Fitted:
+        return self._solved(self._summarise(data), data.classes, data.source.table.names)
+
+    def _solved(self, statistic: Any, classes: Array, names: Array | None) -> Fitted:
+        return self._solve(statistic, classes, names) | {"_statistic_": statistic}
+
+    def _check_alike(self, other: Self) -> None:
+        model = type(self).__name__
+        if type(other) is not type(self):
+            raise ValueError(
+                f"A {model} can only be merged with another {model}; got {type(other).__name__}."
+            )
+        self._require_fitted()
+        other._require_fitted()
+        for name, value in self.get_params().items():
+            if not _same(value, getattr(other, name)):
+                raise ValueError(
+                    f"Cannot merge models that differ in {name!r}: {value!r} and {getattr(other, name)!r}. "
+                    "Fit both with the same parameters."
+                )
+        ours, theirs = (list(getattr(m, "feature_names_in_", range(m.n_features_in_))) for m in (self, other))
+        if ours != theirs:
+            pairs = (f"column {a!r} against {b!r}" for a, b in zip(ours, theirs, strict=False) if a != b)
+            difference = next(pairs, f"{len(ours)} columns against {len(theirs)}")
+            raise ValueError(
+                f"Cannot merge models of different columns: {difference}. Fit both on the same columns."
+            )
+
+
+def _same(a: Any, b: Any) -> bool:
+    return bool(np.array_equal(np.asarray(a, dtype=object), np.asarray(b, dtype=object)))
+
+
+def _union(a: Array, b: Array) -> Array:
+    if (a.dtype.kind in "biuf") != (b.dtype.kind in "biuf"):
+        raise ValueError(
+            f"Cannot merge models whose labels are of different types: {a.tolist()} and {b.tolist()}. "
+            "Spell the labels in one way."
+        )
+    return np.union1d(a, b)
+
+
+class GenerativeClassifier(ProbabilisticClassifier):
+    """A model of p(x, y). A subclass supplies ``_log_joint``, ``_class_shares`` and ``_draw``."""
+
+    def predict_joint_log_proba(self, X: Input) -> Floats:
+        """Return log p(x, y), with shape (n_samples, n_classes), in the order of ``classes_``."""
+        self._require_fitted()
+        return self._log_joint(X)
+
+    def score_samples(self, X: Input) -> Floats:
+        """Return log p(x) for each row: the joint distribution summed over the classes."""
+        return logsumexp(self.predict_joint_log_proba(X), axis=1)
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, Array]:
+        """Draw independent rows and their labels from the fitted distribution.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int, RandomState instance or None
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+        y : ndarray of shape (n_samples,)
+        """
+        codes, rng = self._draw_classes(n_samples, random_state)
+        return self._draw(codes, rng), self.classes_[codes]
+
+    def _log_joint(self, X: Input) -> Floats:
+        raise NotImplementedError
+
+    def _class_shares(self) -> Floats:
+        """The prior probability of each class."""
+        raise NotImplementedError
+
+    def _draw(self, codes: Array, rng: np.random.Generator) -> Any:
+        """One row from p(x | y) for each of these class codes."""
+        raise NotImplementedError
+
+    def _log_parameter_prior(self) -> float:
+        """What a fit maximises beside the log-likelihood, up to a constant: the smoothing as a log-prior."""
+        return 0.0
+
+    def _draw_classes(self, n_samples: int, random_state: Any) -> tuple[Array, np.random.Generator]:
+        self._require_fitted()
+        if not isinstance(n_samples, numbers.Integral) or n_samples < 1:
+            raise ValueError(f"n_samples must be an integer of 1 or more; got {n_samples!r}.")
+        rng, shares = np.random.default_rng(draw_seed(random_state)), self._class_shares()
+        return rng.choice(len(shares), n_samples, p=shares / shares.sum()), rng
