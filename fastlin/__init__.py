@@ -6,6 +6,10 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing fastlin imports neither Numba nor scikit-learn.
 _HOMES = {
+    "FisherDiscriminant": "estimators._fisher",
+    "LinearDiscriminantAnalysis": "estimators._lda",
+    "QuadraticDiscriminantAnalysis": "estimators._qda",
+    "RidgeClassifier": "estimators._ridge",
     "get_num_threads": "_threads",
     "num_threads": "_threads",
     "set_num_threads": "_threads",

@@ -18,6 +18,7 @@ INNER = {
 _STEP_BY_STEP = "a weight scales one step, while a repeated row takes several: the iterates differ"
 _WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
 EXPECTED_FAILURES = {
+    "QuadraticDiscriminantAnalysis": dict.fromkeys(_WEIGHT_CHECKS, "15 rows of 30 columns fix no covariance"),
     "Perceptron": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),
     "SGDClassifier": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),
 }

@@ -4,4 +4,18 @@ These functions are slow and check nothing. They import nothing else of fastlin,
 the two.
 """
 
-__all__: list[str] = []
+from fastlin.reference._discriminant import (
+    class_moments,
+    fisher_directions,
+    gaussian_log_joint,
+    ledoit_wolf_covariance,
+    ridge,
+)
+
+__all__ = [
+    "class_moments",
+    "fisher_directions",
+    "gaussian_log_joint",
+    "ledoit_wolf_covariance",
+    "ridge",
+]

@@ -1,0 +1,95 @@
+"""Iterative minimisers of several sums of squares at once, one for each row of W."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from fastlin._types import Floats, Integers
+
+# A loss below this share of its value at W = 0 counts as an exact fit.
+_EXACT_FIT = 1e-14
+_LEAST_WINDOW = 10
+
+
+class Quadratics(Protocol):
+    """f_k(w) = f_k(0) - 2 c_k . w + w' H_k w, with f_k >= 0. ``which`` says which k each row of W is."""
+
+    at_zero: Floats
+    floor: Floats  # no eigenvalue of H_k is less
+    diagonal: Floats  # of each H_k, made positive
+
+    def evaluate(self, W: Floats, which: Integers) -> tuple[Floats, Floats]:
+        """f_k(w_k) and the residuals c_k - H_k w_k."""
+
+    def hessian_dot(self, V: Floats, which: Integers) -> Floats: ...
+
+
+class Solution(NamedTuple):
+    W: Floats
+    iterations: Integers
+    converged: bool
+
+
+def _dots(A: Floats, B: Floats) -> Floats:
+    return np.einsum("kj,kj->k", A, B)
+
+
+def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter: int) -> Solution:
+    """Stops each f_k when sqrt((f - f*) / f) is at most ``tol``.
+
+    |residual|^2 / floor bounds f - f*. Where that is too loose, the estimate is what f has lost over the
+    last quarter of the iterations (Hestenes and Stiefel).
+    """
+    which, iterations = np.arange(len(start)), np.zeros(len(start), np.int32)
+    solution, W, diagonal = np.empty_like(start), start.copy(order="K"), problem.diagonal
+    loss, residual = problem.evaluate(W, which)
+    direction = residual / diagonal
+    energy, gains = _dots(residual, direction), np.zeros((0, len(W)))
+    while True:
+        exact = _EXACT_FIT * problem.at_zero[which]
+        allowed = np.maximum(tol**2, _EXACT_FIT) * np.maximum(loss, exact)
+        done = (_dots(residual, residual) <= allowed * problem.floor[which]) | (energy <= 1e-10 * exact)
+        if len(gains) >= _LEAST_WINDOW:
+            done |= gains[-max(_LEAST_WINDOW, len(gains) // 4) :].sum(axis=0) <= allowed
+        if done.all() or len(gains) == max_iter:
+            solution[which] = W
+            return Solution(solution, iterations, bool(done.all()))
+        if done.any():
+            solution[which[done]], gains = W[done], gains[:, ~done]
+            which, W, residual, direction, diagonal, energy, loss = (
+                part[~done] for part in (which, W, residual, direction, diagonal, energy, loss)
+            )
+        curved = problem.hessian_dot(direction, which)
+        curvature = _dots(direction, curved)
+        step = np.divide(energy, curvature, out=np.zeros(len(W)), where=curvature > 0)
+        curved *= step[:, None]
+        residual -= curved
+        W += np.multiply(direction, step[:, None], out=curved)
+        loss, gains = loss - step * energy, np.vstack([gains, step * energy])
+        scaled = np.divide(residual, diagonal, out=curved)
+        previous, energy = energy, _dots(residual, scaled)
+        direction *= (energy / previous)[:, None]
+        direction += scaled
+        iterations[which] += 1
+
+
+def minimise_nonnegative(problem: Quadratics, tol: float, max_iter: int) -> Solution:
+    """The same with W >= 0, by L-BFGS-B on variables of unit curvature."""
+    W, iterations, converged = np.zeros(problem.diagonal.shape), np.zeros(len(problem.floor), np.int32), True
+    for k in np.flatnonzero(problem.at_zero > 0):
+        # L-BFGS-B judges progress relative to max(f, 1), so f is scaled to stay above 1.
+        size = 1e8 / problem.at_zero[k]
+        unit = 1 / np.sqrt(size * problem.diagonal[k])
+
+        def scaled(u: Floats, k: int = k, size: float = size, unit: Floats = unit) -> tuple[float, Floats]:
+            loss, residual = problem.evaluate((u * unit)[None], np.array([k]))
+            return size * loss[0], -2 * size * unit * residual[0]
+
+        options = {"ftol": max(1e-4 * tol**2, 1e-15), "gtol": 0, "maxiter": max_iter, "maxfun": 20 * max_iter}
+        found = minimize(scaled, W[k], jac=True, method="L-BFGS-B", bounds=Bounds(0, np.inf), options=options)
+        W[k], iterations[k] = found.x * unit, found.nit
+        # A line search also fails at the optimum, where rounding hides any descent.
+        slope = np.where(found.x > 0, found.jac, np.minimum(found.jac, 0))
+        converged &= bool(found.success or slope @ slope <= tol**2 * found.fun)
+    return Solution(W, iterations, converged)

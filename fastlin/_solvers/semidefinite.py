@@ -1,0 +1,61 @@
+"""Direct solves with a symmetric matrix that may be singular, whatever the units of its columns."""
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import nnls
+
+from fastlin._types import Floats
+
+_EPSILON = float(np.finfo(np.float64).eps)
+# Below this reciprocal condition number, a Cholesky factor may owe its existence to rounding.
+_LEAST_RECIPROCAL_CONDITION = 1e-12
+# A move along a computed null vector that is this much longer than the solution magnifies its rounding.
+_LONGEST_NULL_MOVE = 1e4
+
+
+def own_scale(squares: Floats) -> Floats:
+    """Roots of a diagonal, which take the units out of its matrix; 1 where it is 0."""
+    return np.sqrt(np.where(squares > 0, squares, 1.0))
+
+
+def noise_level(eigenvalues: Floats) -> float:
+    """The size up to which an eigenvalue cannot be told from 0."""
+    return (len(eigenvalues) + 32) * _EPSILON * float(eigenvalues.max(initial=0.0))
+
+
+def solve_definite(A: Floats, B: Floats, scale: Floats) -> Floats | None:
+    """A^-1 B, or None if A / (scale scale') is close to singular."""
+    scaled = A / scale / scale[:, None]
+    norm = lapack.dlange("1", scaled.T)
+    factor, failed = lapack.dpotrf(scaled.T, overwrite_a=True, clean=False)
+    if failed or lapack.dpocon(factor, norm)[0] < _LEAST_RECIPROCAL_CONDITION:
+        return None
+    return lapack.dpotrs(factor, B / scale[:, None])[0] / scale[:, None]
+
+
+def solve_semidefinite(A: Floats, B: Floats, scale: Floats) -> Floats:
+    """The shortest solution of A W = B, with the rank judged on A / (scale scale')."""
+    if (solution := solve_definite(A, B, scale)) is not None:
+        return solution
+    values, vectors = np.linalg.eigh(A / scale / scale[:, None])
+    kept, column = values > noise_level(values), scale[:, None]
+    scaled = vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ (B / column))
+    if not kept.all() and np.ptp(scale) > 0:
+        # This is the shortest solution in scaled units; in the caller's, it lies along the null space.
+        null = vectors[:, ~kept]
+        null[np.abs(null) < 1e-12] = 0.0
+        move = null @ np.linalg.lstsq(null / column, scaled / column)[0]
+        if np.abs(move).max() <= _LONGEST_NULL_MOVE * np.abs(scaled).max():
+            scaled -= move
+    return scaled / column
+
+
+def solve_nonnegative(A: Floats, B: Floats, scale: Floats) -> Floats:
+    """For each column b of B, which lies in the range of A, the w >= 0 with the least w'Aw / 2 - b'w."""
+    values, vectors = np.linalg.eigh(A / scale / scale[:, None])
+    kept = values > noise_level(values)
+    if not kept.any():
+        return np.zeros_like(B)
+    roots, axes = np.sqrt(values[kept])[:, None], vectors[:, kept].T
+    factor, sides = roots * axes, axes @ (B / scale[:, None]) / roots
+    return np.array([nnls(factor, side, maxiter=30 * len(A))[0] / scale for side in sides.T]).T

@@ -1,0 +1,69 @@
+"""Penalised least squares as passes over the rows, for data too wide for a d x d matrix."""
+
+from typing import Literal
+
+import numpy as np
+
+from fastlin._data.source import Block, Source
+from fastlin._data.vectors import frozen
+from fastlin._kernels.least_squares import residual_products
+from fastlin._training.moments import ColumnMoments
+from fastlin._types import Floats, Integers
+
+
+def one_group(block: Block) -> Integers:
+    return frozen(np.zeros(len(block.weight), np.int32))
+
+
+class _Columns(ColumnMoments):
+    def update(self, block: Block) -> None:
+        self.add(block.X, one_group(block), block.weight)
+
+
+class _Residuals:
+    def __init__(self, targets: Floats, W: Floats, b: Floats) -> None:
+        self._model = targets, W, b
+        self.products, self.sums = np.zeros_like(W), np.zeros((2, len(W)))
+
+    def update(self, block: Block) -> None:
+        residual_products(block.X, block.y, block.weight, *self._model, self.products, self.sums)
+
+    def merge(self, other: "_Residuals") -> None:
+        self.products += other.products
+        self.sums += other.sums
+
+
+class LeastSquares:
+    """sum_i weight_i (targets[y_i, k] - w_k . (x_i - centre))^2 + alpha_k |w_k|^2, as ``Quadratics``.
+
+    ``totals`` is the weight of each row of ``targets``, which are centred already if X is to be.
+    """
+
+    def __init__(self, source: Source, targets: Floats, totals: Floats, alpha: Floats, centred: bool) -> None:
+        self.source, self.targets, self.floor = source, targets, alpha
+        self.order: Literal["C", "F"] = "F" if source.is_sparse else "C"
+        columns = _Columns.of(source, 1)
+        self.centre = columns.mean[0] if centred else np.zeros(source.n_columns)
+        squares = columns.scatter[0] + columns.weight[0] * (columns.mean[0] - self.centre) ** 2
+        # A column with no spread explains nothing, and its weight must not follow the rounding errors.
+        self._idle = np.flatnonzero(squares == 0)
+        self.diagonal = np.asarray(np.where(squares > 0, squares + alpha[:, None], 1.0), order=self.order)
+        self.at_zero = totals @ targets**2
+
+    def evaluate(self, W: Floats, which: Integers) -> tuple[Floats, Floats]:
+        squares, residual = self._pass(self.targets[:, which], W, which)
+        return squares + self.floor[which] * np.einsum("kj,kj->k", W, W), residual
+
+    def hessian_dot(self, V: Floats, which: Integers) -> Floats:
+        residual = self._pass(np.zeros((len(self.targets), len(V))), V, which)[1]
+        return np.negative(residual, out=residual)
+
+    def _pass(self, targets: Floats, W: Floats, which: Integers) -> tuple[Floats, Floats]:
+        targets, W = np.ascontiguousarray(targets), np.asarray(W, order=self.order)
+        b = -(W @ self.centre)
+        found = self.source.reduce(lambda: _Residuals(targets, W, b), size=W.size, cost=1 + len(W) / 2)
+        scratch = np.empty_like(W)
+        found.products -= np.multiply(found.sums[0][:, None], self.centre, out=scratch)
+        found.products -= np.multiply(self.floor[which, None], W, out=scratch)
+        found.products[:, self._idle] = 0.0
+        return found.sums[1], found.products

@@ -1,0 +1,54 @@
+"""Least squares, Fisher's discriminant and Gaussian classes. ``y`` holds the codes 0, 1, ..."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def ridge(
+    X: NDArray, targets: NDArray, alpha: float, weight: NDArray | None = None, fit_intercept: bool = True
+) -> tuple[NDArray, NDArray]:
+    """The shortest W, and b, with the least sum(weight * (targets - X W' - b)^2) + alpha |W|^2."""
+    weight = np.ones(len(X)) if weight is None else weight
+    x_mean, t_mean = (np.average(A, axis=0, weights=weight) * fit_intercept for A in (X, targets))
+    root = np.sqrt(weight)[:, None]
+    U, s, Vt = np.linalg.svd(root * (X - x_mean), full_matrices=False)
+    gain = np.divide(s, s * s + alpha, out=np.zeros_like(s), where=s > 1e-12 * s[0])
+    W = (root * (targets - t_mean)).T @ U * gain @ Vt
+    return W, t_mean - W @ x_mean
+
+
+def class_moments(X: NDArray, y: NDArray, weight: NDArray | None = None) -> tuple[NDArray, NDArray, NDArray]:
+    """Each class's total weight, mean, and scatter about that mean."""
+    weight = np.ones(len(X)) if weight is None else weight
+    members = [weight * (y == k) for k in range(y.max() + 1)]
+    means = np.array([w @ X / w.sum() for w in members])
+    scatter = np.array([(X - m).T * w @ (X - m) for w, m in zip(members, means, strict=True)])
+    return np.sum(members, axis=1), means, scatter
+
+
+def gaussian_log_joint(X: NDArray, priors: NDArray, means: NDArray, covariances: NDArray) -> NDArray:
+    """log p(x, k) = log prior_k + log N(x; mean_k, covariance_k). LDA repeats one covariance."""
+    columns = []
+    for prior, mean, covariance in zip(priors, means, covariances, strict=True):
+        distance = np.sum((X - mean) * np.linalg.solve(covariance, (X - mean).T).T, axis=1)
+        columns.append(np.log(prior) - (distance + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2)
+    return np.column_stack(columns)
+
+
+def fisher_directions(X: NDArray, y: NDArray, weight: NDArray | None = None) -> tuple[NDArray, NDArray]:
+    """The K - 1 leading unit eigenvectors of Sw^-1 Sb, as rows and up to sign, and their eigenvalues."""
+    totals, means, scatter = class_moments(X, y, weight)
+    offsets = means - totals @ means / totals.sum()
+    values, vectors = np.linalg.eig(np.linalg.solve(scatter.sum(axis=0), offsets.T * totals @ offsets))
+    best = np.argsort(-values.real)[: len(means) - 1]
+    return vectors.real.T[best], values.real[best]
+
+
+def ledoit_wolf_covariance(X: NDArray) -> NDArray:
+    """The covariance of X, with its correlations shrunk by Ledoit and Wolf's share."""
+    scale = X.std(axis=0)
+    Z, identity = (X - X.mean(axis=0)) / scale, np.eye(X.shape[1])
+    C = Z.T @ Z / len(Z)
+    error = sum(np.sum((np.outer(z, z) - C) ** 2) for z in Z) / len(Z) ** 2
+    share = min(error / np.sum((C - identity) ** 2), 1)
+    return ((1 - share) * C + share * identity) * np.outer(scale, scale)
