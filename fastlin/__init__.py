@@ -6,8 +6,15 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing fastlin imports neither Numba nor scikit-learn.
 _HOMES = {
+    "BernoulliNB": "estimators._count_nb",
+    "CategoricalNB": "estimators._categorical_nb",
+    "ComplementNB": "estimators._count_nb",
+    "EMClassifier": "estimators._em",
     "FisherDiscriminant": "estimators._fisher",
+    "GaussianNB": "estimators._gaussian_nb",
     "LinearDiscriminantAnalysis": "estimators._lda",
+    "MultinomialNB": "estimators._count_nb",
+    "NaiveBayes": "estimators._mixed_nb",
     "QuadraticDiscriminantAnalysis": "estimators._qda",
     "RidgeClassifier": "estimators._ridge",
     "get_num_threads": "_threads",

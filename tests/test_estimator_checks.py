@@ -17,7 +17,9 @@ INNER = {
 
 _STEP_BY_STEP = "a weight scales one step, while a repeated row takes several: the iterates differ"
 _WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+_NEGATIVE_COUNTS = {"check_class_weight_classifiers": "it fits on negative values, which cannot be counts"}
 EXPECTED_FAILURES = {
+    **dict.fromkeys(["CategoricalNB", "ComplementNB", "MultinomialNB"], _NEGATIVE_COUNTS),
     "QuadraticDiscriminantAnalysis": dict.fromkeys(_WEIGHT_CHECKS, "15 rows of 30 columns fix no covariance"),
     "Perceptron": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),
     "SGDClassifier": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),

@@ -7,6 +7,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from fastlin._blas import serial_blas
+from fastlin._data.inputs import as_table
+from fastlin._data.resident import ResidentSource
+from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._base import Classifier, Fitted, ProbabilisticClassifier
@@ -21,6 +24,12 @@ class OnePassClassifier(Classifier):
     """
 
     _statistic_: Any
+
+    def fit(self, X: Input, y: Input, sample_weight: Input = None) -> Self:
+        self._check_parameters()
+        return self._fit(TrainingSet.of(self._first_table(X), y, sample_weight))
+
+    fit.__doc__ = Classifier.fit.__doc__
 
     def partial_fit(self, X: Input, y: Input, classes: Input = None, sample_weight: Input = None) -> Self:
         """Add a batch of rows. Any batches, in any order, give the model of one ``fit`` on them all.
@@ -39,7 +48,8 @@ class OnePassClassifier(Classifier):
         """
         self._check_parameters()
         self._check_incremental()
-        data = self._next_batch(X, y, classes, sample_weight)
+        table = self._table(X) if self.__sklearn_is_fitted__() else self._first_table(X)
+        data = self._next_batch(table, y, classes, sample_weight)
         with serial_blas:
             statistic = self._summarise(data)
             if self.__sklearn_is_fitted__():
@@ -74,6 +84,18 @@ class OnePassClassifier(Classifier):
         state = {name: value for name, value in vars(self).items() if name in kept or not name.endswith("_")}
         self.__dict__ = state | fitted | {"classes_": classes}
         return self
+
+    def _table(self, X: Input) -> Table:
+        """X in the form that a fitted model reads."""
+        return as_table(X)
+
+    def _first_table(self, X: Input) -> Table:
+        """The same for a model that starts afresh."""
+        return self._table(X)
+
+    def _source(self, X: Input) -> ResidentSource:
+        self._require_fitted()
+        return super()._source(self._table(X))
 
     def _summarise(self, data: TrainingSet) -> Any:
         """A new statistic of these rows; raises if they are unfit."""

@@ -11,11 +11,27 @@ from fastlin.reference._discriminant import (
     ledoit_wolf_covariance,
     ridge,
 )
+from fastlin.reference._naive_bayes import (
+    bayes_posterior,
+    bernoulli_nb,
+    categorical_nb,
+    complement_nb,
+    gaussian_nb,
+    mixed_nb,
+    multinomial_nb,
+)
 
 __all__ = [
+    "bayes_posterior",
+    "bernoulli_nb",
+    "categorical_nb",
     "class_moments",
+    "complement_nb",
     "fisher_directions",
     "gaussian_log_joint",
+    "gaussian_nb",
     "ledoit_wolf_covariance",
+    "mixed_nb",
+    "multinomial_nb",
     "ridge",
 ]

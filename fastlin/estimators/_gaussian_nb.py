@@ -1,0 +1,120 @@
+"""Naive Bayes with a normal distribution for each class and column."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from fastlin._data.training_set import TrainingSet
+from fastlin._training.evidence import Evidence, GaussianSum
+from fastlin._training.moments import ColumnMoments
+from fastlin._types import Array, Floats
+from fastlin._warn import warn
+from fastlin.estimators._base import Fitted
+from fastlin.estimators._bayes import BayesClassifier, log
+from fastlin.estimators._generative import GenerativeClassifier
+from fastlin.estimators._parameters import check_number, invalid
+
+# Without smoothing, a class with one value in a column is a spike this narrow, relative to the column.
+LEAST_RELATIVE_VARIANCE = float(np.finfo(np.float64).eps) ** 2
+# Smoothing that swamps a smaller ratio of variances than this was asked for, and is no accident of units.
+_HUGE_RATIO = 1e8
+
+
+class GaussianNB(BayesClassifier, GenerativeClassifier):
+    """Naive Bayes for measurements: within a class, the columns are independent and normal.
+
+    Parameters
+    ----------
+    priors : array-like of shape (n_classes,), optional
+        Class probabilities, which sum to 1. By default, each class's share of the weight.
+    var_smoothing : float, default=1e-9
+        This share of the greatest column variance is added to every variance. A warning names a column so
+        large that this drowns others.
+    class_weight : dict or "balanced", optional
+        Multiplies the weight of each class's rows.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_prior_ : ndarray of shape (n_classes,)
+        The labels, their total weights and their probabilities.
+    theta_, var_ : ndarray of shape (n_classes, n_features)
+        The means, and the variances with ``epsilon_`` added.
+    epsilon_ : float
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had string column names.
+    """
+
+    class_count_: Floats
+    class_prior_: Floats
+    theta_: Floats
+    var_: Floats
+
+    def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9, class_weight: Any = None) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+        self.class_weight = class_weight
+
+    def _check_parameters(self) -> None:
+        check_number(self, "var_smoothing", at_least=0)
+
+    def _summarise(self, data: TrainingSet) -> ColumnMoments:
+        return ColumnMoments.of(data.source, len(data.classes))
+
+    def _solve(self, statistic: ColumnMoments, classes: Array, names: Array | None) -> Fitted:
+        moments = weighted_moments(statistic, self._class_factors(statistic.weight, classes))
+        spread = overall_moments(moments)[1]
+        priors = moments.weight / moments.weight.sum()
+        if self.priors is not None:
+            priors = self._given_priors("priors", len(classes))
+            if not np.isclose(priors.sum(), 1):
+                raise invalid(self, "priors", "probabilities: the sum of the priors should be 1")
+        self._warn_if_drowned(spread, names)
+        epsilon, mean = self.var_smoothing * spread.max(), moments.mean.copy()
+        variance = moments.scatter / np.where(moments.weight > 0, moments.weight, 1)[:, None] + epsilon
+        densities = GaussianSum(mean, np.where(variance > 0, variance, LEAST_RELATIVE_VARIANCE * spread))
+        return {
+            "class_count_": moments.weight,
+            "class_prior_": priors,
+            "theta_": mean,
+            "var_": variance,
+            "epsilon_": epsilon,
+            "_evidence_": Evidence(densities),
+        }
+
+    def _warn_if_drowned(self, spread: Floats, names: Array | None) -> None:
+        huge = int(spread.argmax())
+        (drowned,) = np.nonzero(
+            (spread > 0) & (spread < min(self.var_smoothing, 1 / _HUGE_RATIO) * spread[huge])
+        )
+        if len(drowned):
+            large, small = (j if names is None else repr(names[j]) for j in (huge, drowned[0]))
+            warn(
+                f"Column {large} has so large a variance ({spread[huge]:.3g}) that var_smoothing drowns "
+                f"{len(drowned)} other column(s), such as column {small}. Standardise the columns, lower "
+                "var_smoothing, or use NaiveBayes, which smooths each column on its own scale."
+            )
+
+    def _log_prior(self) -> Floats:
+        # A class without rows has no density, whatever its prior.
+        possible = np.where(self.class_count_ > 0, self.class_prior_, 0.0)
+        return log(possible if possible.any() else self.class_prior_)
+
+    def _draw(self, codes: Array, rng: np.random.Generator) -> Floats:
+        return rng.normal(self.theta_[codes], np.sqrt(self.var_)[codes])
+
+
+def weighted_moments(moments: ColumnMoments, factors: Floats) -> ColumnMoments:
+    """The moments had each class's weights been multiplied by its factor."""
+    weighted = copy(moments)
+    weighted.weight, weighted.scatter = moments.weight * factors, moments.scatter * factors[:, None]
+    return weighted
+
+
+def overall_moments(moments: ColumnMoments) -> tuple[Floats, Floats]:
+    """Each column's mean and variance over all classes."""
+    overall = moments.overall()
+    if not np.isfinite(overall.scatter).all():
+        raise ValueError("X has values so large that their squares overflow. Rescale those columns.")
+    return overall.mean[0], overall.scatter[0] / (overall.weight[0] or 1.0)
