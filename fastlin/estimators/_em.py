@@ -161,7 +161,7 @@ class EMClassifier(GenerativeClassifier):
                 break
         else:
             warn(
-                f"EMClassifier was still changing after max_iter={self.max_iter} steps. Raise max_iter or tol.",
+                f"EMClassifier had not settled after max_iter={self.max_iter} steps. Raise max_iter or tol.",
                 ConvergenceWarning,
             )
         return {"estimator_": model, "objective_curve_": np.array(curve), "n_iter_": len(curve)}

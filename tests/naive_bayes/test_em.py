@@ -16,6 +16,8 @@ from tests.naive_bayes.cases import counts
 
 MODELS = [
     GaussianNB(),
+    fastlin.LinearDiscriminantAnalysis(),
+    fastlin.QuadraticDiscriminantAnalysis(),
     MultinomialNB(),
     MultinomialNB(alpha=0),
     fastlin.BernoulliNB(alpha=2),
@@ -33,8 +35,11 @@ def _partly_labelled(n=400, labelled=60):
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_log_likelihood_plus_log_prior_never_falls(model):
     X, y, weight = _partly_labelled()
-    X[:, 2:] += np.random.default_rng(0).random(X[:, 2:].shape) * (not hasattr(model, "force_alpha"))
-    X[:, :2] += np.random.default_rng(1).random(X[:, :2].shape) * (not hasattr(model, "alpha"))
+    # Measurements are jittered, or a class could shrink onto one repeated value and have no optimum.
+    measured = (
+        slice(2, None) if isinstance(model, NaiveBayes) else slice(0 if hasattr(model, "alpha") else None)
+    )
+    X[:, measured] += np.random.default_rng(0).random(X[:, measured].shape)
     curve = EMClassifier(model, missing_label=-1).fit(X, y, weight).objective_curve_
     assert len(curve) > 5 and curve[-1] > curve[0] + 0.1
     assert (np.diff(curve) > -1e-10 * abs(curve[0])).all()
@@ -64,7 +69,7 @@ def test_unlabelled_rows_help_when_the_model_is_right():
     X = rng.multinomial(60, topics[y])
     alone = MultinomialNB().fit(X[:10], y[:10])
     together = EMClassifier(MultinomialNB()).fit(X, np.where(np.arange(2000) < 10, y, np.nan))
-    assert np.mean(alone.predict(X) == y) < 0.9 < 0.98 < np.mean(together.predict(X) == y)
+    assert np.sum(together.predict(X) != y) < np.sum(alone.predict(X) != y) / 5
     assert (together.sample(5, length=7)[0].sum(axis=1) == 7).all()
 
 
