@@ -1,12 +1,16 @@
 """Builds each ``src_ext/NAME.pyx`` as ``fastlin._ext.NAME``; all else is in pyproject.toml."""
 
+import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+# Some Pythons build with -O2, which leaves the loops scalar. Unfused products round alike on every CPU.
+flags = [] if sys.platform == "win32" else ["-O3", "-funroll-loops", "-ffp-contract=off", "-g0"]
+
 extensions = [
-    Extension(f"fastlin._ext.{source.stem}", [source.as_posix()])
+    Extension(f"fastlin._ext.{source.stem}", [source.as_posix()], extra_compile_args=flags)
     for source in sorted(Path("src_ext").glob("*.pyx"))
 ]
 

@@ -1,0 +1,6 @@
+from fastlin._types import Array, Floats
+
+def count_zero_one(y_true: Array, y_pred: Array) -> tuple[int, int, int] | None: ...
+def count_pairs(
+    y_true: Array, y_pred: Array, weight: Floats | None, rows: Array, weights: Floats
+) -> bool: ...

@@ -1,0 +1,81 @@
+"""ROC AUC and average precision within each of many groups."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlin._data.vectors import as_labels
+from fastlin._ext import ranking as core
+from fastlin._threads import parallel_map
+from fastlin._types import Array, Floats, Input
+from fastlin.metrics import _inputs
+from fastlin.metrics._inputs import Scored
+from fastlin.metrics._sorted import SortedScores, parts, sort
+
+
+class GroupScores(NamedTuple):
+    """One entry for each group, in sorted order. A score is NaN where the group lacks a class it needs."""
+
+    groups: Array
+    roc_auc: Floats
+    average_precision: Floats
+    size: Array
+
+
+def scores_by_group(
+    y_true: Input, y_score: Input, groups: Input, *, pos_label: Any = None, sample_weight: Input = None
+) -> GroupScores:
+    """ROC AUC and average precision within each group, such as each user or query.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight
+        As in `precision_recall_curve`.
+    groups : array-like of shape (n_samples,)
+        Integers, strings or dates, in any order.
+
+    Returns
+    -------
+    GroupScores
+        Arrays ``groups``, ``roc_auc``, ``average_precision`` and ``size`` (in rows). Among many groups some
+        usually lack a class, so their NaN comes without a warning.
+    """
+    data = _inputs.binary_problem(y_true, y_score, pos_label, sample_weight)
+    _inputs.refuse_non_finite(data.scores, "y_score")
+    keys = as_labels(_inputs.require_vector(_inputs.per_row(groups, "groups"), "groups"), "groups")
+    _inputs.require_same_rows(data.labels, keys, "y_true", "groups")
+    if (keys[1:] >= keys[:-1]).all():
+        edges = np.r_[0, np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(keys)]
+        return GroupScores(keys[edges[:-1]], *stretch_areas(data, edges), np.diff(edges))
+
+    # The sort for scores serves for groups too: its distinct thresholds are the groups.
+    codes = _inputs.positions(keys, _inputs.distinct(keys)) if keys.dtype.kind not in "iubf" else keys
+    by_group = _inputs.scored(data.labels, data.pos_label, codes, None, "groups")
+    order, rows = sort(by_group, np.arange(len(keys), dtype=np.int64))
+    _, tp, fp = SortedScores(order, None).counts
+    edges = (tp + fp).astype(np.int64)
+    areas = stretch_areas(data._replace(labels=order.is_positive(), pos_label=True), edges, rows)
+    return GroupScores(*(column[::-1].copy() for column in (keys[rows[edges[:-1]]], *areas, np.diff(edges))))
+
+
+def stretch_areas(data: Scored, edges: Array, rows: Array | None = None) -> tuple[Floats, Floats]:
+    """Both areas between each two edges. ``rows`` puts the finite scores and weights in the labels' order."""
+    roc_auc, average_precision = np.empty(len(edges) - 1), np.empty(len(edges) - 1)
+
+    def measure(part: slice) -> None:
+        own = edges[part.start : part.stop + 1]
+        span = slice(own[0], own[-1])
+        chosen = span if rows is None else rows[span]
+        scores = np.require(data.scores[chosen], np.float64, ["C", "A"])
+        weight = None if data.weight is None else _near_one(data.weight[chosen], own - own[0])
+        core.group_areas(
+            scores, data.flags(span), weight, own - own[0], roc_auc[part], average_precision[part]
+        )
+
+    parallel_map(measure, parts(edges, 1 << 16))
+    return roc_auc, average_precision
+
+
+def _near_one(weight: Floats, edges: Array) -> Floats:
+    """Rescale each group by a power of two, so that the weights of its pairs neither overflow nor vanish."""
+    return np.ldexp(weight, -np.frexp(np.maximum.reduceat(weight, edges[:-1]))[1].repeat(np.diff(edges)))

@@ -1,0 +1,224 @@
+"""The one counting pass behind every metric of predicted labels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlin._data.vectors import as_array, as_labels
+from fastlin._ext import confusion as core
+from fastlin._threads import parallel_map
+from fastlin._types import Array, Floats, Input
+from fastlin.metrics import _inputs
+from fastlin.metrics._shards import SHARD_ROWS, shards
+
+_SMALL_LABELS = 64
+_LARGEST_TABLE = 256
+
+
+class Tallies(NamedTuple):
+    """For each class, or each sample: the weight rightly predicted, predicted, and true."""
+
+    hits: Array
+    predicted: Array
+    true: Array
+
+
+class Pairs(NamedTuple):
+    """A confusion matrix as a list of cells, which may repeat; it never has more than there are rows."""
+
+    classes: Array
+    true: Array
+    predicted: Array
+    weight: Array
+
+    def total(self) -> Any:
+        return self.weight.sum()
+
+    def right_and_wrong(self) -> tuple[float, float]:
+        right = self.true == self.predicted
+        return float(self.weight[right].sum()), float(self.weight[~right].sum())
+
+    def listed(self, labels: Input) -> Array:
+        return self.classes if labels is None else _inputs.listed_labels(labels, self.classes)
+
+    def tallies(self, labels: Input = None) -> Tallies:
+        right = self.weight * (self.true == self.predicted)
+        # A listed label that never occurs has position -1: the spare zero at the end.
+        place = slice(-1) if labels is None else _inputs.positions(self.listed(labels), self.classes)
+        columns = (self.true, right), (self.predicted, self.weight), (self.true, self.weight)
+        size = len(self.classes) + 1
+        return Tallies(*(np.bincount(c, w, size)[place].astype(self.weight.dtype) for c, w in columns))
+
+    def matrix(self, labels: Input = None) -> Array:
+        listed = self.listed(labels)
+        if len(_inputs.distinct(listed)) < len(listed):
+            raise ValueError(f"labels lists a class twice: {listed.tolist()}. List each once.")
+        place, k = _inputs.positions(self.classes, listed), len(listed)
+        rows, columns = place[self.true], place[self.predicted]
+        kept = (rows >= 0) & (columns >= 0)
+        cells = np.bincount(rows[kept] * k + columns[kept], self.weight[kept], k * k)
+        return cells.reshape(k, k).astype(self.weight.dtype, copy=False)
+
+
+class Indicators(NamedTuple):
+    """Multilabel targets: two bool matrices, both dense or both sparse."""
+
+    true: Any
+    predicted: Any
+    weight: Floats | None
+
+    @property
+    def classes(self) -> Array:
+        return np.arange(self.true.shape[1])
+
+    def total(self) -> Any:
+        return self.true.shape[0] if self.weight is None else self.weight.sum()
+
+    def right_and_wrong(self) -> tuple[float, float]:
+        right = (self.true != self.predicted).sum(axis=1) == 0
+        weight = np.ones(len(right)) if self.weight is None else self.weight
+        return float(weight[right].sum()), float(weight[~right].sum())
+
+    def listed(self, labels: Input) -> Array:
+        if labels is None:
+            return self.classes
+        listed = _inputs.listed_labels(labels, self.classes)
+        if listed.min() < 0 or listed.max() >= len(self.classes):
+            raise ValueError(
+                f"For multilabel targets, labels are column numbers from 0 to {len(self.classes) - 1}; "
+                f"got {listed.tolist()}."
+            )
+        return listed.astype(np.intp)
+
+    def tallies(self, labels: Input = None, samplewise: bool = False) -> Tallies:
+        """Samplewise tallies leave the weights out."""
+        true, predicted = self.true, self.predicted
+        if labels is not None:
+            true, predicted = true[:, self.listed(labels)], predicted[:, self.listed(labels)]
+        matrices = true * predicted, predicted, true
+        if samplewise or self.weight is None:
+            return Tallies(*(matrix.sum(axis=int(samplewise)) for matrix in matrices))
+        if isinstance(true, np.ndarray):
+            return Tallies(*(np.einsum("i,ij->j", self.weight, matrix) for matrix in matrices))
+        return Tallies(*(self.weight @ matrix for matrix in matrices))
+
+
+def compare(
+    y_true: Input, y_pred: Input, sample_weight: Input, names: tuple[str, str] = ("y_true", "y_pred")
+) -> Pairs | Indicators:
+    true, predicted = _target(y_true, names[0]), _target(y_pred, names[1])
+    if true.shape[1:] != predicted.shape[1:]:
+        raise ValueError(
+            f"{names[0]} has shape {true.shape} and {names[1]} has shape {predicted.shape}. Give one label "
+            "per sample in both, or 0/1 indicator matrices of one shape; cut probabilities into labels first."
+        )
+    _inputs.require_same_rows(true, predicted, *names)
+    weight = _inputs.metric_weights(sample_weight, true.shape[0])
+    if true.ndim == 1:
+        return _count(true, predicted, weight, names)
+    if _inputs.is_sparse(true) or _inputs.is_sparse(predicted):
+        return Indicators(_sparse_indicators(true, names[0]), _sparse_indicators(predicted, names[1]), weight)
+    return Indicators(
+        _inputs.as_indicators(true, names[0]), _inputs.as_indicators(predicted, names[1]), weight
+    )
+
+
+def compare_labels(
+    y_true: Input, y_pred: Input, sample_weight: Input, names: tuple[str, str] = ("y_true", "y_pred")
+) -> Pairs:
+    """``compare`` for one label per sample. Integer weights give integer cells."""
+    pairs = compare(y_true, y_pred, sample_weight, names)
+    if isinstance(pairs, Indicators):
+        raise ValueError(
+            "multilabel-indicator is not supported by this metric. Give one label per sample, or use "
+            "multilabel_confusion_matrix."
+        )
+    whole = sample_weight is not None and as_array(sample_weight, "sample_weight").dtype.kind in "iub"
+    return pairs._replace(weight=pairs.weight.astype(np.int64)) if whole and pairs.total() < 2**53 else pairs
+
+
+def _target(values: Input, name: str) -> Any:
+    if _inputs.is_sparse(values) and values.ndim == 2 and values.shape[0] and values.shape[1] > 1:
+        return _inputs.checked_sparse(values, name)
+    return _inputs.per_row(values, name)
+
+
+def _sparse_indicators(matrix: Any, name: str) -> Any:
+    from scipy.sparse import csr_array
+
+    if not _inputs.is_sparse(matrix):
+        return csr_array(_inputs.as_indicators(matrix, name))
+    if not _inputs.is_zero_one(matrix.data):
+        raise ValueError(f"{name} is sparse and has values other than 0 and 1. Give a 0/1 indicator matrix.")
+    return matrix.astype(bool)
+
+
+def _count(true: Array, predicted: Array, weight: Floats | None, names: tuple[str, str]) -> Pairs:
+    if true.dtype.kind in "iub" and predicted.dtype.kind in "iub":
+        dtype = np.result_type(true, predicted)
+        pairs = _count_zero_one(true, predicted, dtype) if weight is None else None
+        pairs = pairs or _count_in_table(
+            true, predicted, weight, np.arange(_SMALL_LABELS, dtype=np.uint8).astype(dtype)
+        )
+        if pairs:
+            return pairs
+    true, predicted = as_labels(true, names[0]), as_labels(predicted, names[1])
+    _inputs.require_same_kind(true, predicted, *names)
+    classes = np.union1d(_inputs.distinct(true), _inputs.distinct(predicted))
+    if true.dtype.kind == "i" and classes.dtype.kind == "f" and np.abs(classes).max() < 2**53:
+        classes = classes.astype(np.int64)  # Reports name the classes as y_true does.
+    true, predicted = _inputs.positions(true, classes), _inputs.positions(predicted, classes)
+    pairs = _count_in_table(true, predicted, weight, classes) if len(classes) <= _LARGEST_TABLE else None
+    return pairs or Pairs(
+        classes, true, predicted, np.ones(len(true), np.int64) if weight is None else weight
+    )
+
+
+def _unsigned(labels: Array) -> Array:
+    """The same bits where possible. A negative label becomes one too large to count."""
+    size = 4 if labels.itemsize == 2 else labels.itemsize
+    if size != labels.itemsize or not (
+        labels.dtype.isnative and labels.flags.c_contiguous and labels.flags.aligned
+    ):
+        return labels.astype(f"u{size}")
+    return labels.view(f"u{size}")
+
+
+def _count_zero_one(true: Array, predicted: Array, dtype: Any) -> Pairs | None:
+    found = parallel_map(
+        lambda rows: core.count_zero_one(_unsigned(true[rows]), _unsigned(predicted[rows])),
+        shards(len(true), 2 * SHARD_ROWS),
+    )
+    if None in found:
+        return None
+    ones, guessed, shared = map(sum, zip(*found, strict=True))
+    table = np.array([[len(true) - ones - guessed + shared, guessed - shared], [ones - shared, shared]])
+    return _occupied(table, table, np.array([0, 1], dtype))
+
+
+def _count_in_table(true: Array, predicted: Array, weight: Floats | None, classes: Array) -> Pairs | None:
+    """Count labels that are positions in ``classes``; None if one is not."""
+    shape = len(classes), len(classes)
+
+    def count(part: slice) -> tuple[Array, Floats] | None:
+        tables = np.zeros(shape, np.int64), np.zeros(shape)
+        share = None if weight is None else weight[part]
+        return (
+            tables
+            if core.count_pairs(_unsigned(true[part]), _unsigned(predicted[part]), share, *tables)
+            else None
+        )
+
+    found = parallel_map(count, shards(len(true)))
+    if None in found:
+        return None
+    rows, weights = map(sum, zip(*found, strict=True))
+    return _occupied(rows, rows if weight is None else weights, classes)
+
+
+def _occupied(rows: Any, weights: Any, classes: Array) -> Pairs:
+    true, predicted = rows.nonzero()
+    present = np.zeros(len(classes), bool)
+    present[true] = present[predicted] = True
+    place = present.cumsum() - 1
+    return Pairs(classes[present], place[true], place[predicted], weights[true, predicted])

@@ -1,0 +1,128 @@
+"""Metrics by their definitions. ``w`` is the sample weight; for ranking metrics, class 1 is positive."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def _weights(y: Array, w: Array | None) -> Array:
+    return np.ones(len(y)) if w is None else np.asarray(w, float)
+
+
+def accuracy_score(y: Array, predicted: Array, w: Array | None = None) -> float:
+    """The weighted share of right predictions."""
+    return float(np.average(y == predicted, weights=w))
+
+
+def error_rate(y: Array, predicted: Array, w: Array | None = None) -> float:
+    """The weighted share of wrong predictions."""
+    return float(np.average(y != predicted, weights=w))
+
+
+def confusion_matrix(y: Array, predicted: Array, w: Array | None = None) -> Array:
+    """Entry (i, j) is the weight of class i that is predicted as class j."""
+    classes, w = np.union1d(y, predicted), _weights(y, w)
+    return np.array([[w[(y == i) & (predicted == j)].sum() for j in classes] for i in classes])
+
+
+def precision_recall_fscore_support(
+    y: Array, predicted: Array, w: Array | None = None, beta: float = 1.0, average: str | None = None
+) -> tuple[Any, Any, Any, Array]:
+    """Each class against the rest, with 0 / 0 = 0. "binary" scores the last class."""
+    matrix = confusion_matrix(y, predicted, w)
+    counts = np.array([matrix.diagonal(), matrix.sum(axis=0), matrix.sum(axis=1)])
+    tp, called, support = counts.sum(axis=1, keepdims=True) if average == "micro" else counts
+    with np.errstate(invalid="ignore"):
+        scores = np.nan_to_num([tp / called, tp / support, (1 + beta**2) * tp / (beta**2 * support + called)])
+    if average == "binary":
+        scores = scores[:, -1]
+    elif average is not None:
+        scores = np.average(scores, axis=1, weights=support if average == "weighted" else None)
+    return scores[0], scores[1], scores[2], support
+
+
+def precision_score(
+    y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary"
+) -> Any:
+    """tp / (tp + fp)."""
+    return precision_recall_fscore_support(y, predicted, w, average=average)[0]
+
+
+def recall_score(y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary") -> Any:
+    """tp / (tp + fn)."""
+    return precision_recall_fscore_support(y, predicted, w, average=average)[1]
+
+
+def fbeta_score(
+    y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary", beta: float = 1.0
+) -> Any:
+    """The weighted harmonic mean of precision and recall."""
+    return precision_recall_fscore_support(y, predicted, w, beta, average)[2]
+
+
+def f1_score(y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary") -> Any:
+    """The harmonic mean of precision and recall."""
+    return fbeta_score(y, predicted, w, average)
+
+
+def mean_squared_error(y: Array, predicted: Array, w: Array | None = None) -> float:
+    """The mean over outputs of the weighted mean squared error."""
+    return float(np.average((y.astype(float) - predicted) ** 2, axis=0, weights=w).mean())
+
+
+def log_loss(y: Array, proba: Array, w: Array | None = None) -> float:
+    """The mean of -log P(true class), with a column of ``proba`` for each sorted class."""
+    given = proba[y[:, None] == np.unique(y)].astype(float)
+    return float(np.average(-np.log(given), weights=w))
+
+
+def counts_at_thresholds(y: Array, score: Array, w: Array | None = None) -> tuple[Array, Array, Array]:
+    """Each distinct score that has weight, descending, and each class's weight at or above it."""
+    w = _weights(y, w)
+    values, which = np.unique(score[w > 0], return_inverse=True)
+    tp, fp = (np.bincount(which, (w * side)[w > 0])[::-1].cumsum() for side in (y == 1, y != 1))
+    return values[::-1], tp, fp
+
+
+def precision_recall_curve(y: Array, score: Array, w: Array | None = None) -> tuple[Array, Array, Array]:
+    """Precision and recall at ascending thresholds, and a last point (1, 0)."""
+    thresholds, tp, fp = (column[::-1] for column in counts_at_thresholds(y, score, w))
+    return np.r_[tp / (tp + fp), 1], np.r_[tp / tp[0], 0], thresholds
+
+
+def average_precision_score(y: Array, score: Array, w: Array | None = None) -> float:
+    """The sum of each gain in recall times the precision there."""
+    precision, recall, _ = precision_recall_curve(y, score, w)
+    return float(np.sum(-np.diff(recall) * precision[:-1]))
+
+
+def roc_curve(y: Array, score: Array, w: Array | None = None) -> tuple[Array, Array, Array]:
+    """False and true positive rates at every threshold, descending from infinity."""
+    thresholds, tp, fp = counts_at_thresholds(y, score, w)
+    return np.r_[0, fp / fp[-1]], np.r_[0, tp / tp[-1]], np.r_[np.inf, thresholds]
+
+
+def roc_auc_score(y: Array, score: Array, w: Array | None = None) -> float:
+    """The area under the ROC curve, by trapezoids."""
+    fpr, tpr, _ = roc_curve(y, score, w)
+    return float(np.trapezoid(tpr, fpr))
+
+
+def precision_at(y: Array, score: Array, k: float, w: Array | None = None) -> float:
+    """Precision in the top k units of weight. In a random order of ties, positives accrue linearly."""
+    _, tp, fp = counts_at_thresholds(y, score, w)
+    return float(np.interp(k, np.r_[0, tp + fp], np.r_[0, tp]) / k)
+
+
+def break_even_point(y: Array, score: Array, w: Array | None = None) -> float:
+    """Precision when as much is predicted positive as truly is."""
+    return precision_at(y, score, _weights(y, w)[y == 1].sum(), w)
+
+
+def delong_covariance(y: Array, scores: list[Array]) -> Array:
+    """The covariance matrix of several models' AUCs, from every (positive, negative) pair."""
+    wins = np.array([(1 + np.sign(s[y == 1, None] - s[y != 1])) / 2 for s in scores])
+    return np.cov(wins.mean(axis=2)) / wins.shape[1] + np.cov(wins.mean(axis=1)) / wins.shape[2]

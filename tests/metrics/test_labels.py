@@ -1,0 +1,96 @@
+"""Label metrics and losses against the reference."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastlin.metrics as M
+from fastlin.reference import metrics as R
+
+CLASSES = {
+    "bool": np.array([False, True]),
+    "zero-one": np.array([0, 1]),
+    "int8": np.array([-128, -1, 0, 1], np.int8),
+    "int16": np.array([0, 1, 256], np.int16),
+    "uint32": np.array([0, 1, 63], np.uint32),
+    "big-endian": np.array([0, 1, 2], ">i4"),
+    "high bits only": np.array([0, 1, 2**32]),
+    "signs": np.array([-1, 1]),
+    "floats": np.array([0.0, 1.0, 5.0], np.float32),
+    "text": np.array(["a", "bb", "c"]),
+    "objects": np.array(["a", "bb", "c"], object),
+}
+
+
+def problem(classes, n, weighted):
+    rng = np.random.default_rng(n)
+    codes = rng.integers(len(classes), size=n)
+    guesses = np.where(rng.random(n) < 0.6, codes, rng.integers(len(classes), size=n))
+    return classes[codes], classes[guesses], rng.random(n) * (rng.random(n) < 0.9) if weighted else None
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", CLASSES)
+def test_label_metrics(kind, weighted):
+    y, p, w = problem(CLASSES[kind], 1001, weighted)
+    for name in "accuracy_score", "error_rate", "confusion_matrix":
+        assert_allclose(getattr(M, name)(y, p, sample_weight=w), getattr(R, name)(y, p, w), rtol=1e-12)
+    for average in [None, "micro", "macro", "weighted"] + ["binary"] * (len(CLASSES[kind]) == 2):
+        for name in "precision_score", "recall_score", "f1_score":
+            assert_allclose(
+                getattr(M, name)(y, p, sample_weight=w, average=average), getattr(R, name)(y, p, w, average)
+            )
+        assert_allclose(
+            M.fbeta_score(y, p, beta=2, sample_weight=w, average=average), R.fbeta_score(y, p, w, average, 2)
+        )
+    assert_allclose(
+        M.precision_recall_fscore_support(y, p, sample_weight=w), R.precision_recall_fscore_support(y, p, w)
+    )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", ["bool", "zero-one", "signs", "int8"])
+def test_many_shards(kind, weighted):
+    y, p, w = problem(CLASSES[kind], 600_001, weighted)
+    assert_allclose(M.confusion_matrix(y, p, sample_weight=w), R.confusion_matrix(y, p, w), rtol=1e-11)
+
+
+@pytest.mark.parametrize("true_type", ["?", "i1", "i2", "u4", "i8", "f8"])
+@pytest.mark.parametrize("predicted_type", ["?", "i2", "i4", "u8"])
+def test_mixed_types_and_long_runs_of_ones(true_type, predicted_type):
+    y, p = np.arange(2000) < 1500, np.arange(2000) >= 300
+    assert M.confusion_matrix(y.astype(true_type), p.astype(predicted_type)).tolist() == [
+        [0, 500],
+        [300, 1200],
+    ]
+
+
+@pytest.mark.parametrize("label", [2, -1, 64, 2**40])
+def test_a_third_class_in_the_last_row_is_seen(label):
+    y = np.arange(600_000) % 2
+    p = np.r_[y[:-1], label]
+    assert_allclose(M.confusion_matrix(y, p), R.confusion_matrix(y, p))
+
+
+def test_very_many_classes_need_no_square_table():
+    y = np.arange(200_000)
+    assert M.recall_score(y, np.where(y % 4, y, 0), average="macro") == pytest.approx(0.75 + 1 / len(y))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_losses(dtype, weighted):
+    y, _, w = problem(CLASSES["text"], 70_000, weighted)
+    proba = np.random.default_rng(0).dirichlet([3, 3, 3], len(y)).astype(dtype)
+    assert M.log_loss(y, np.asfortranarray(proba), sample_weight=w) == pytest.approx(
+        R.log_loss(y, proba, w), rel=1e-12
+    )
+    first = proba[:, 0].astype(float)
+    expected = R.log_loss(y == "a", np.c_[1 - first, first], w)
+    assert M.log_loss(y == "a", proba[:, 0], sample_weight=w) == pytest.approx(expected, rel=1e-12)
+    expected = R.mean_squared_error(proba, proba[::-1], w)
+    assert M.mean_squared_error(proba, proba[::-1], sample_weight=w) == pytest.approx(expected, rel=1e-12)
+
+
+def test_squared_error_of_unsigned_integers_does_not_wrap():
+    assert M.mean_squared_error(np.uint8([0, 200]), np.uint8([200, 0])) == 200**2
