@@ -4,6 +4,7 @@ These functions are slow and check nothing. They import nothing else of fastlin,
 the two.
 """
 
+from fastlin.reference import metrics
 from fastlin.reference._discriminant import (
     class_moments,
     fisher_directions,
@@ -31,6 +32,7 @@ __all__ = [
     "gaussian_log_joint",
     "gaussian_nb",
     "ledoit_wolf_covariance",
+    "metrics",
     "mixed_nb",
     "multinomial_nb",
     "ridge",
