@@ -1,0 +1,47 @@
+"""The README's chart: fastlin's speed over the fastest peer's, for each row that has a target."""
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from benchmarks.cases import CASES
+from benchmarks.tables import duration, standing, times
+
+_AHEAD, _BEHIND, _FAINT = "#2b6cb0", "#c53030", "#555555"
+
+
+def draw(results, path):
+    """Write the chart, and say whether there was anything to draw."""
+    rows = [(case, row) for case in CASES if case.floor and (row := standing(case, results))]
+    if not rows:
+        return False
+    ratios = [row.ratio for _, row in rows]
+    figure = Figure(figsize=(10, 0.9 + 0.27 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    axes.set_xscale("log")
+    colours = [_AHEAD if ratio >= 1 else _BEHIND for ratio in ratios]
+    axes.barh(range(len(rows)), [ratio - 1 for ratio in ratios], left=1, height=0.68, color=colours)
+    for position, ratio in enumerate(ratios):
+        axes.text(1.05 * max(ratio, 1), position, times(ratio), va="center", size=9, weight="bold")
+    axes.axvline(1, color=_FAINT, linewidth=0.8)
+    axes.set_xlim(min(1, 0.9 * min(ratios)), 2 * max(1, *ratios))
+    axes.set_ylim(len(rows) - 0.5, -0.6)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda ratio, _: f"{ratio:g}x"))
+    axes.set_yticks(range(len(rows)), [f"{case.title}: {case.workload}".replace("`", "") for case, _ in rows])
+    axes.tick_params(labelsize=9, left=False)
+    axes.spines[["left", "top", "right"]].set_visible(False)
+
+    details = axes.secondary_yaxis("right")
+    labels = [
+        f"{duration(r.ours['seconds'])} vs {duration(r.peer['seconds'])}, {r.peer_name}" for _, r in rows
+    ]
+    details.set_yticks(range(len(rows)), labels)
+    details.tick_params(labelsize=8, labelcolor=_FAINT, right=False)
+    details.spines["right"].set_visible(False)
+    figure.suptitle("fastlin's speed over the fastest peer's (log scale)", size=12)
+    # Fixed ids and no date: the file changes only when a figure does.
+    with matplotlib.rc_context({"svg.hashsalt": "fastlin"}):
+        figure.savefig(path, metadata={"Date": None})
+    return True

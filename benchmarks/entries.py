@@ -1,0 +1,128 @@
+"""The contestants of a row: fastlin, its NumPy reference and the peers, each with a fixed setting."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from types import SimpleNamespace
+
+import numpy as np
+import scipy.sparse as sp
+
+import fastlin
+
+THREADS = fastlin.get_num_threads()
+FITTED_ROWS = 20_000
+
+OURS = "fastlin"
+REFERENCE = "reference"
+DEFAULT = "scikit-learn default"
+PACKAGES = {
+    "fastlin": "fastlin",
+    "sklearn": "scikit-learn",
+    "sklearnex": "scikit-learn-intelex",
+    "glum": "glum",
+    "snapml": "snapml",
+    "liblinear": "liblinear-multicore",
+    "skglm": "skglm",
+    "rapidstats": "rapidstats",
+    "scors": "scors",
+    "fast_stats": "fast-stats",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """``call(target, *arrays, **setting)`` is timed, where ``target`` is the object at ``path``."""
+
+    path: str
+    call: Callable
+    setting: dict
+    variant: str = ""
+    prepare: Callable | None = None  # untimed: turns the target into another, such as a fitted model
+
+    @property
+    def package(self):
+        if self.path.startswith(("fastlin.reference.", "benchmarks.")):
+            return REFERENCE
+        return PACKAGES[self.path.partition(".")[0]]
+
+    @property
+    def name(self):
+        return f"{self.package} {self.variant}".strip()
+
+    def target(self):
+        module, _, name = self.path.rpartition(".")
+        return getattr(import_module(module), name)
+
+    def bind(self, arrays):
+        """The call to time."""
+        target = self.prepare(self.target(), *arrays) if self.prepare else self.target()
+        return partial(self.call, target, *arrays, **self.setting)
+
+
+def model(path, variant="", **setting):
+    """A fit through scikit-learn's API."""
+    return Entry(path, lambda cls, X, y, **setting: cls(**setting).fit(X, y), setting, variant)
+
+
+def predictor(path, rows=None, **setting):
+    """``predict_proba`` of the first ``rows`` rows (None: all), by a model fitted beforehand."""
+
+    def fit(cls, X, y):
+        return cls(**setting).fit(X[:FITTED_ROWS], y[:FITTED_ROWS]).predict_proba, X[:rows] if rows else X
+
+    return Entry(path, lambda fitted, X, y: fitted[0](fitted[1]), {}, prepare=fit)
+
+
+def function(path, call=lambda target, *arrays, **setting: target(*arrays, **setting), **setting):
+    return Entry(path, call, setting)
+
+
+def reference(fit):
+    return function(f"{fit.__module__}.{fit.__name__}")
+
+
+def wrapped(path, inner):
+    """A fit of a multiclass scheme around the model of the entry ``inner``."""
+    return Entry(path, lambda cls, X, y: cls(inner.target()(**inner.setting)).fit(X, y), {}, inner.variant)
+
+
+def sklearn_logistic(solver, package="sklearn", **setting):
+    setting = {"solver": solver, "max_iter": 10_000, **setting}
+    return model(f"{package}.linear_model.LogisticRegression", solver, **setting)
+
+
+def intelex_logistic(solver, **setting):
+    return sklearn_logistic(solver, "sklearnex", **setting)
+
+
+def snapml(name, variant, C=1.0, **setting):
+    """Snap ML penalises its intercept, the less as ``intercept_scaling`` grows."""
+    shared = {"regularizer": 1 / C, "fit_intercept": True, "n_jobs": THREADS}
+    return model(f"snapml.{name}", variant, **shared, **setting)
+
+
+def glum(**setting):
+    return Entry("glum.GeneralizedLinearRegressor", _fit_mean_loss, {"family": "binomial", **setting})
+
+
+def skglm(**setting):
+    return Entry("skglm.SparseLogisticRegression", _fit_mean_loss, setting)
+
+
+def liblinear(variant, options):
+    """``-R`` frees the intercept, where the solver can; ``-m`` gives the threads."""
+    return Entry("liblinear.liblinearutil.train", _fit_liblinear, {"options": options}, variant)
+
+
+def _fit_mean_loss(cls, X, y, C=1.0, **setting):
+    """glum and skglm average the loss, so their penalty's weight is 1 / (C n)."""
+    return cls(alpha=1 / (C * len(y)), **setting).fit(X, y)
+
+
+def _fit_liblinear(train, X, y, options):
+    # It takes dense rows through a Python loop, so converting them is by far its faster way.
+    fitted = train(y, sp.csr_matrix(X), f"{options} -q")
+    w = np.ctypeslib.as_array(fitted.w, (X.shape[1] + 1,)) * (1 if fitted.get_labels()[0] == 1 else -1)
+    return SimpleNamespace(coef_=w[:-1], intercept_=w[-1] * fitted.bias)

@@ -1,0 +1,103 @@
+"""The arguments of the timed calls: each workload by name, at the full or the quick size."""
+
+import hashlib
+import inspect
+import pickle
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import workloads
+
+STORE = Path(__file__).parents[1] / ".benchmarks"
+_QUICK_ROWS = 2_000
+_QUICK_COLUMNS = 3_000
+
+
+@lru_cache(maxsize=4)
+def load(name, quick):
+    """The tuple of arrays called ``name``. Calls share it, so none may change it."""
+    return _BUILDERS[name](quick)
+
+
+def head(arrays, rows):
+    """The first rows of each array."""
+    return tuple(array[:rows].copy() for array in arrays)
+
+
+def stored(name, key, build):
+    """``build()``, kept on disk until ``key`` changes."""
+    path = STORE / "cache" / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:12]}.pickle"
+    if path.exists():
+        return pickle.loads(path.read_bytes())
+    value = build()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".draft")
+    draft.write_bytes(pickle.dumps(value, protocol=5))
+    draft.replace(path)
+    return value
+
+
+def _generated(workload, **quick_shape):
+    return lambda quick: workload(**quick_shape) if quick else workload()
+
+
+def _real(workload, stand_in):
+    """A quick run has no time to read and vectorise, so it gets generated rows of the same kind."""
+
+    def build(quick):
+        if quick:
+            return stand_in()
+        key = inspect.getsource(workloads) + version("scikit-learn") + version("scipy")
+        return stored(workload.__name__, key, workload)
+
+    return build
+
+
+def _small_images():
+    X, y = workloads.tall(_QUICK_ROWS, 30, classes=10)
+    return X.astype(np.float32), y
+
+
+def _small_texts(classes=2, columns=_QUICK_COLUMNS):
+    X, _ = workloads.wide(_QUICK_ROWS, columns, per_row=20)
+    rng = np.random.default_rng(1)
+    scores = X @ (4 * rng.standard_normal((columns, classes))) + rng.gumbel(size=(_QUICK_ROWS, classes))
+    return X, scores.argmax(axis=1)
+
+
+def _levels(quick):
+    X, y = load("tall", quick)
+    deciles = np.quantile(X[:10_000], np.arange(1, 10) / 10)
+    return np.searchsorted(deciles, X), y
+
+
+def _weighted_scores(quick):
+    y, score = load("scores", quick)
+    return y, score, np.random.default_rng(1).uniform(0.5, 2, len(y))
+
+
+def _cut_scores(quick):
+    y, score = load("scores", quick)
+    return y, (score > 0.3).astype(np.int64)
+
+
+_BUILDERS = {
+    "tall": _generated(workloads.tall, n=10_000, d=20),
+    "unscaled": _generated(workloads.unscaled, n=10_000, d=20),
+    "wide": _generated(workloads.wide, n=5_000, d=_QUICK_COLUMNS, per_row=20),
+    "tall(200, 20)": lambda quick: workloads.tall(200, 20),
+    "tall(200000, 50, classes=5)": lambda quick: workloads.tall(5_000 if quick else 200_000, classes=5),
+    "tall, 10 levels a column": _levels,
+    "fashion": _real(workloads.fashion, _small_images),
+    "imdb": _real(workloads.imdb, _small_texts),
+    "newsgroups": _real(workloads.newsgroups, lambda: _small_texts(classes=5)),
+    "a9a": _real(workloads.a9a, lambda: _small_texts(columns=123)),
+    "flights": _real(workloads.flights, lambda: _small_texts(columns=190)),
+    "scores": _generated(workloads.scores, n=20_000),
+    "scores, weighted": _weighted_scores,
+    "scores, cut at 0.3": _cut_scores,
+    "scores(1000)": lambda quick: workloads.scores(1000),
+}

@@ -1,0 +1,211 @@
+"""The objectives of the iterative fits and lower bounds on their minima, in plain NumPy and SciPy.
+
+Each is ``C * sum of losses + penalty``. Parameters are one array W with a column for each score, and the
+intercept in the last row. Nothing here imports fastlin.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import entr, expit, logsumexp, softmax
+
+_MOST_HESSIAN_COLUMNS = 1_000
+_MOST_HESSIAN_VALUES = 8_000_000
+
+
+class Smooth:
+    """A differentiable loss with the penalty |w|^2 / 2."""
+
+    penalises_intercept = False
+
+    def __init__(self, X, y, C):
+        self.X, self.y, self.C = X.astype(np.float64, copy=False), y, C
+        self.sign = 2.0 * y[:, None] - 1
+        self.penalised = np.append(np.ones(X.shape[1]), self.penalises_intercept)[:, None]
+
+    def scores(self, W):
+        return self.X @ W[:-1] + W[-1]
+
+    def value(self, W):
+        return self.C * self.losses(self.scores(W)).sum() + np.sum(self.penalised * W**2) / 2
+
+    def gradient(self, W):
+        return self._gather(self.slopes(self.scores(W))) + self.penalised * W
+
+    def bracket(self, W):
+        """Bounds (lower, upper) on the minimum, found by starting at W."""
+        W, slack = self.minimise(W)
+        return self.value(W) - slack, self.value(W)
+
+    def minimise(self, W):
+        """Newton steps from W. Returns the last point, and a bound on its f - f*.
+
+        With a free intercept at its best, f is 1-strongly convex in the rest, so f - f* <= |gradient|^2 / 2.
+        """
+        for steps_left in reversed(range(30)):
+            W = self._with_best_intercept(W)
+            upper, gradient = self.value(W), self.gradient(W)
+            slack = np.sum(gradient**2) / 2
+            if slack <= 1e-10 * upper or not steps_left:
+                break
+            step = self._newton_step(W, gradient, enough=np.sqrt(1e-10 * upper))
+            while self.value(W - step) > upper * (1 + 1e-13):
+                step /= 2
+            W = W - step
+        return W, slack
+
+    def bend(self, Z):
+        """The product of each row's second derivatives with a change of its scores."""
+        curvatures = self.curvatures(Z)
+        return lambda change: curvatures * change
+
+    def _gather(self, slopes):
+        return self.C * np.vstack([self.X.T @ slopes, slopes.sum(axis=0)])
+
+    def _with_best_intercept(self, W):
+        if self.penalises_intercept:
+            return W
+        W, Z = W.copy(), self.scores(W)
+        for _ in range(5):
+            bend = self.bend(Z)
+            hessian = np.array([bend(unit).sum(axis=0) for unit in np.eye(W.shape[1])])
+            step = np.linalg.lstsq(hessian, self.slopes(Z).sum(axis=0), rcond=1e-10)[0]
+            W[-1] -= step
+            Z -= step
+        return W
+
+    def _newton_step(self, W, gradient, enough):
+        def operator(apply):
+            return LinearOperator((W.size, W.size), lambda v: apply(v.reshape(W.shape)).ravel(), dtype=float)
+
+        Z = self.scores(W)
+        bend = self.bend(Z)
+        hessian = operator(lambda V: self._gather(bend(self.scores(V))) + self.penalised * V)
+        guess = operator(self._approximate_inverse(self.curvatures(Z)))
+        step, _ = cg(hessian, gradient.ravel(), rtol=1e-3, atol=enough, maxiter=300, M=guess)
+        return step.reshape(W.shape)
+
+    def _approximate_inverse(self, curvatures):
+        """Of the Hessian: one block for each score where the columns are few, or else the diagonal."""
+        X = self.X
+        if X.shape[1] > _MOST_HESSIAN_COLUMNS:
+            diagonal = self.C * np.vstack([X.power(2).T @ curvatures, curvatures.sum(axis=0)]) + 1
+            return lambda V: V / diagonal
+        stride = 1 + X.size // _MOST_HESSIAN_VALUES
+        ones = np.ones((X.shape[0], 1))[::stride]
+        rows = sp.hstack([X[::stride], ones], "csr") if sp.issparse(X) else np.hstack([X[::stride], ones])
+        inverses = []
+        for curvature in curvatures[::stride].T:
+            scaled = sp.diags_array(np.sqrt(self.C * stride * curvature)) @ rows
+            inverses.append(np.linalg.inv(np.asarray(scaled.T @ scaled + np.eye(rows.shape[1]))))
+        return lambda V: np.column_stack([inverse @ v for inverse, v in zip(inverses, V.T, strict=True)])
+
+
+class Logistic(Smooth):
+    def losses(self, Z):
+        return np.logaddexp(0, -self.sign * Z)
+
+    def slopes(self, Z):
+        return -self.sign * expit(-self.sign * Z)
+
+    def curvatures(self, Z):
+        return expit(Z) * expit(-Z)
+
+
+class Softmax(Smooth):
+    def losses(self, Z):
+        return logsumexp(Z, axis=1) - Z[np.arange(len(Z)), self.y]
+
+    def slopes(self, Z):
+        return softmax(Z, axis=1) - np.eye(Z.shape[1])[self.y]
+
+    def curvatures(self, Z):
+        P = softmax(Z, axis=1)
+        return P * (1 - P)
+
+    def bend(self, Z):
+        P = softmax(Z, axis=1)
+        return lambda change: P * (change - (P * change).sum(axis=1, keepdims=True))
+
+    # Adding one vector to every class changes no loss, so the minimum lies where the classes sum to zero.
+    def minimise(self, W):
+        return super().minimise(_centred(W))
+
+    def _approximate_inverse(self, curvatures):
+        inverse = super()._approximate_inverse(curvatures)
+        return lambda V: _centred(inverse(_centred(V)))
+
+
+class Squared(Smooth):
+    """Ridge on targets of -1 and 1, with C = 1 / (2 alpha)."""
+
+    def losses(self, Z):
+        return (Z - self.sign) ** 2
+
+    def slopes(self, Z):
+        return 2 * (Z - self.sign)
+
+    def curvatures(self, Z):
+        return np.full(Z.shape, 2.0)
+
+
+class SquaredHinge(Smooth):
+    penalises_intercept = True
+
+    def losses(self, Z):
+        return np.maximum(0, 1 - self.sign * Z) ** 2
+
+    def slopes(self, Z):
+        return -2 * self.sign * np.maximum(0, 1 - self.sign * Z)
+
+    def curvatures(self, Z):
+        return 2.0 * (self.sign * Z < 1)
+
+
+class Hinge:
+    """The hinge loss with the penalty |w|^2 / 2, intercept included."""
+
+    def __init__(self, X, y, C):
+        self.C = C
+        self.signed = sp.diags_array(2.0 * y - 1) @ sp.hstack([X, np.ones((len(y), 1))], "csr")
+
+    def value(self, W):
+        return self.C * np.maximum(0, 1 - self.signed @ W).sum() + np.sum(W**2) / 2
+
+    def bracket(self, W):
+        """Any a in [0, C] gives the lower bound sum(a) - |sum(a t x)|^2 / 2. W says where to start."""
+
+        def negated_dual(a):
+            w = self.signed.T @ a
+            return w @ w / 2 - a.sum(), self.signed @ w - 1
+
+        shortfall = 1 - self.signed @ W[:, 0]
+        start = self.C * np.where(np.abs(shortfall) < 1e-3, 0.5, shortfall > 0)
+        bounds, options = [(0, self.C)] * len(start), {"ftol": 1e-15, "gtol": 0, "maxiter": 2_000}
+        best = minimize(negated_dual, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        return -best.fun, min(self.value(W), self.value((self.signed.T @ best.x)[:, None]))
+
+
+class L1Logistic(Logistic):
+    """The logistic loss with the penalty |w|_1."""
+
+    def value(self, W):
+        return self.C * self.losses(self.scores(W)).sum() + np.abs(W[:-1]).sum()
+
+    def bracket(self, W):
+        """The slopes at W, shrunk until they are feasible, give the dual's value: a sum of entropies."""
+        W = self._with_best_intercept(W)
+        slopes = self.slopes(self.scores(W))
+        p = np.abs(slopes) / max(1, np.abs(self._gather(slopes)[:-1]).max())
+        return self.C * np.sum(entr(p) + entr(1 - p)), self.value(W)
+
+
+def parameters(model):
+    """The array W of a fitted linear model."""
+    coef = np.atleast_2d(np.asarray(model.coef_, dtype=np.float64))
+    return np.vstack([coef.T, np.reshape(model.intercept_, (1, -1))])
+
+
+def _centred(W):
+    return W - W.mean(axis=1, keepdims=True)
