@@ -10,7 +10,7 @@ from fastlin._data.rows import locate, stored_values, without_repeats
 from fastlin._data.source import Block, S, Visit
 from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import frozen
-from fastlin._kernels.shuffle import fill_permutation
+from fastlin._kernels.shuffle import fill_walk
 from fastlin._threads import parallel_fold, parallel_map
 from fastlin._types import Array, Floats, Integers
 
@@ -86,7 +86,7 @@ class ResidentSource:
                 yield Visit(block, frozen(rows), frozen(rows + block.start))
             return
         order = np.empty(self.n_rows, np.intp)
-        fill_permutation(order, seed)
+        fill_walk(order, seed)
         step = self._block_rows()
         whole = None if self.table.whole is None else self._block(self.table.whole, slice(None), 0)
         for start in range(0, self.n_rows, step):

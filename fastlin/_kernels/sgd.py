@@ -1,0 +1,288 @@
+"""Stochastic gradient steps, one row at a time, for the perceptron and every other margin loss.
+
+Each binary problem holds its weights as w = scale * v, and the sum of its iterates as mass * v + u. Shrinking
+and averaging then change two numbers, so that a step costs only the row's stored entries.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlin._kernels.jit import by_storage, inline, kernel
+from fastlin._kernels.prefetch import prefetch
+from fastlin._kernels.rows import Rows, entries, row_axpy, row_dot, row_prefetch
+from fastlin._types import Floats, Integers
+
+PERCEPTRON, HINGE, SQUARED_HINGE, LOG, MODIFIED_HUBER, SQUARED, HUBER, TUBE, SQUARED_TUBE = range(9)
+CONSTANT, OPTIMAL, INVERSE_POWER, AGGRESSIVE_1, AGGRESSIVE_2 = range(5)
+
+# The columns of ``state``, which has one row for each binary problem.
+POSITIVE, POSITIVE_FACTOR, NEGATIVE_FACTOR = range(3)  # its class, and the class weight of each side
+RATE, SCALE, BIAS, OWED = range(3, 7)  # OWED: all the L1 penalty that a weight could have received
+MASS, BIAS_SUM, AVERAGED = range(7, 10)
+LOSS, MISTAKES = range(10, 12)
+STATE_WIDTH = 24  # More than is used, so that no two threads write to one cache line.
+
+_STEEPEST = 1e12
+# Below this scale, mass * v + u would lose too many digits.
+_LEAST_SCALE = 1e-5
+# Prefetches run a tile ahead: enough to hide the memory's delay, too little to flood the cache.
+_MOST_TILE_ROWS = 12
+_TILE_BYTES = 1 << 15
+_SIGNS = np.array([-1.0, 1.0])
+
+
+class Rule(NamedTuple):
+    """How to take a step. Every field but the first three is a float, so that one signature serves."""
+
+    loss: int
+    schedule: int
+    fit_intercept: bool
+    epsilon: float
+    alpha: float
+    power: float
+    l1: float
+    l2: float
+    average_from: float  # the first step that is averaged; infinity for none
+
+
+@inline
+def _loss_and_pull(kind: int, margin: float, epsilon: float) -> tuple[float, float]:
+    """The loss at ``margin = sign * score``, and minus its derivative."""
+    short = 1.0 - margin
+    if kind == PERCEPTRON:
+        # A tie counts as a mistake, or training could never leave w = 0.
+        return (-margin, 1.0) if margin <= 0 else (0.0, 0.0)
+    if kind == HINGE:
+        return (short, 1.0) if margin <= 1 else (0.0, 0.0)
+    if kind == LOG:
+        e = math.exp(-abs(margin))
+        return math.log1p(e) + max(-margin, 0.0), (e if margin > 0 else 1.0) / (1.0 + e)
+    if kind == MODIFIED_HUBER and margin < -1:
+        return -4.0 * margin, 4.0
+    if kind == HUBER and abs(short) > epsilon:
+        return epsilon * (abs(short) - 0.5 * epsilon), math.copysign(epsilon, short)
+    if kind == SQUARED or kind == HUBER:  # noqa: SIM109 (Numba's "in" is a loop)
+        return 0.5 * short * short, min(max(short, -_STEEPEST), _STEEPEST)
+    excess = max(abs(short) - epsilon if kind >= TUBE else short, 0.0)
+    if kind == TUBE:
+        return excess, math.copysign(1.0, short) if excess > 0 else 0.0
+    return excess * excess, math.copysign(min(2.0 * excess, _STEEPEST), short)
+
+
+def _sparse_tile_rows(X: Rows) -> int:
+    return _MOST_TILE_ROWS
+
+
+@by_storage(sparse=_sparse_tile_rows)
+def _tile_rows(X: Rows) -> int:
+    return min(1 + _TILE_BYTES // (X.shape[1] * X.itemsize), _MOST_TILE_ROWS)
+
+
+def _sparse_prefetch_bounds(X: Rows, i: int) -> None:
+    prefetch(X.indptr, i)
+
+
+@by_storage(sparse=_sparse_prefetch_bounds)
+def _prefetch_bounds(X: Rows, i: int) -> None:
+    """Start loading what tells where row i lies."""
+
+
+@inline
+def _fetch(X: Rows, y: Integers, weight: Floats, rows: Integers, position: int, ahead: int) -> None:
+    last = len(rows) - 1
+    _prefetch_bounds(X, rows[np.uint64(min(position + 2 * ahead, last))])
+    coming = rows[np.uint64(min(position + ahead, last))]
+    row_prefetch(X, coming)
+    prefetch(y, coming)
+    if len(weight):
+        prefetch(weight, coming)
+
+
+def _sparse_square(X: Rows, i: int) -> float:
+    total = 0.0
+    for p in entries(X, i):
+        total += np.float64(X.data[p]) ** 2
+    return total
+
+
+@by_storage(sparse=_sparse_square)
+def _row_square(X: Rows, i: int) -> float:
+    """x_i . x_i"""
+    total = 0.0
+    for j in range(X.shape[1]):
+        total += np.float64(X[i, j]) ** 2
+    return total
+
+
+@inline
+def _truncated(v: float, paid: float, owed: float, inverse_scale: float) -> float:
+    """v, moved towards 0 by the L1 penalty that it still owes, but not past 0 (Tsuruoka et al., 2009)."""
+    above, below = v - (owed + paid) * inverse_scale, v + (owed - paid) * inverse_scale
+    return above if (v > 0) & (above > 0) else below if (v < 0) & (below < 0) else 0.0
+
+
+def _sparse_truncate(X: Rows, i: int, k: int, V: Floats, U: Floats, paid: Floats, state: Floats) -> None:
+    scale, owed, mass = state[k, SCALE], state[k, OWED], state[k, MASS]
+    for p in entries(X, i):
+        j = X.indices[p]
+        v = V[k, j]
+        new = _truncated(v, paid[k, j], owed, 1.0 / scale) if X.data[p] != 0 else v
+        V[k, j] = new
+        paid[k, j] += scale * (new - v)
+        if mass != 0:
+            U[k, j] -= mass * (new - v)
+
+
+@by_storage(sparse=_sparse_truncate)
+def _truncate(X: Rows, i: int, k: int, V: Floats, U: Floats, paid: Floats, state: Floats) -> None:
+    """Charge the L1 penalty to the columns where row i is not 0, stored or not."""
+    scale, owed, mass = state[k, SCALE], state[k, OWED], state[k, MASS]
+    for j in range(X.shape[1]):
+        v = V[k, j]
+        new = _truncated(v, paid[k, j], owed, 1.0 / scale) if X[i, j] != 0 else v
+        V[k, j] = new
+        paid[k, j] += scale * (new - v)
+        if mass != 0:
+            U[k, j] -= mass * (new - v)
+
+
+@inline
+def _settle(k: int, V: Floats, U: Floats, state: Floats) -> None:
+    scale, mass = state[k, SCALE], state[k, MASS]
+    if mass != 0:
+        for j in range(V.shape[1]):
+            U[k, j] += mass * V[k, j]
+    if scale != 1:
+        for j in range(V.shape[1]):
+            V[k, j] *= scale
+    state[k, SCALE], state[k, MASS] = 1.0, 0.0
+
+
+@kernel
+def settle(V: Floats, U: Floats, state: Floats) -> None:
+    """Make V the weights and U the sum of iterates themselves."""
+    for k in range(len(V)):
+        _settle(k, V, U, state)
+
+
+@inline
+def _learn(
+    X: Rows,
+    i: int,
+    k: int,
+    sign: float,
+    margin: float,
+    importance: float,
+    t: float,
+    rule: Rule,
+    V: Floats,
+    U: Floats,
+    paid: Floats,
+    state: Floats,
+) -> None:
+    """Step t of problem k: shrink, follow the loss's gradient, truncate, and add to the average."""
+    loss, pull = _loss_and_pull(rule.loss, margin, rule.epsilon)
+    state[k, LOSS] += importance * loss
+    state[k, MISTAKES] += (margin <= 0) & (importance > 0)
+
+    rate = state[k, RATE]
+    if rule.schedule == OPTIMAL:
+        rate = 1.0 / (1.0 / rate + rule.alpha * (t - 1.0))
+    elif rule.schedule == INVERSE_POWER:
+        rate /= t**rule.power
+    if rule.schedule < AGGRESSIVE_1:
+        size = rate * pull
+    elif loss == 0:
+        size = 0.0
+    elif rule.schedule == AGGRESSIVE_1:
+        square = _row_square(X, i)
+        size = min(rate, loss / square) if square > 0 else 0.0
+    else:
+        size = loss / (_row_square(X, i) + 0.5 / rate)
+    step = sign * size * importance
+
+    if rule.l2 != 0:
+        state[k, SCALE] *= max(1.0 - rate * rule.l2, 0.0)
+        if state[k, SCALE] < _LEAST_SCALE:
+            _settle(k, V, U, state)
+    if step != 0:
+        along = step if rule.l2 == 0 else step / state[k, SCALE]
+        row_axpy(X, i, along, V[k])
+        if t >= rule.average_from:
+            row_axpy(X, i, -state[k, MASS] * along, U[k])
+        state[k, BIAS] += step if rule.fit_intercept else 0.0
+    if rule.l1 != 0:
+        state[k, OWED] += rate * rule.l1
+        _truncate(X, i, k, V, U, paid, state)
+    if t >= rule.average_from:
+        state[k, MASS] += state[k, SCALE]
+        state[k, BIAS_SUM] += state[k, BIAS]
+        state[k, AVERAGED] += 1.0
+
+
+@inline
+def _sweep(
+    X: Rows,
+    y: Integers,
+    weight: Floats,
+    rows: Integers,
+    first_step: float,
+    rule: Rule,
+    problems: Integers,
+    V: Floats,
+    U: Floats,
+    paid: Floats,
+    state: Floats,
+    idle_above: float,
+) -> bool:
+    # The problems take a tile of rows in turn, and share the fetching of the next.
+    tile = _tile_rows(X)
+    for start in range(0, len(rows), tile):
+        for member in range(len(problems)):
+            k, to_fetch = np.uint64(problems[member]), start + member
+            v, positive = V[k], np.int64(state[k, POSITIVE])
+            for position in range(start, min(start + tile, len(rows))):
+                if position == to_fetch and tile > 1:
+                    _fetch(X, y, weight, rows, position, tile)
+                    to_fetch += len(problems)
+                i = np.uint64(rows[np.uint64(position)])
+                is_positive = np.int64(y[i] == positive)
+                # A table, since the compiler would otherwise branch on the label, and guess wrong.
+                sign = _SIGNS[np.uint64(is_positive)]
+                margin = sign * (state[k, SCALE] * row_dot(X, np.int64(i), v) + state[k, BIAS])
+                if not abs(margin) < np.inf:
+                    return False
+                if margin <= idle_above:
+                    importance = state[k, np.uint64(NEGATIVE_FACTOR - is_positive)]
+                    importance *= weight[i] if len(weight) else 1.0
+                    t = first_step + position
+                    _learn(X, np.int64(i), k, sign, margin, importance, t, rule, V, U, paid, state)
+    return True
+
+
+@kernel
+def take_steps(
+    X: Rows,
+    y: Integers,
+    weight: Floats,
+    rows: Integers,
+    first_step: float,
+    rule: Rule,
+    problems: Integers,
+    V: Floats,
+    U: Floats,
+    paid: Floats,
+    state: Floats,
+) -> bool:
+    """Step on each of ``rows`` in turn, in each of ``problems``; return False at a score that is not finite.
+
+    An empty ``weight`` means 1 for every row. U is touched only to average, and ``paid`` only for L1.
+    """
+    is_bare = rule.schedule == CONSTANT and rule.l1 == 0 and rule.l2 == 0 and rule.average_from == np.inf
+    if is_bare and rule.loss == PERCEPTRON:
+        # With the rule in constants, the compiler drops all that the plain perceptron does not need.
+        plain = Rule(PERCEPTRON, CONSTANT, rule.fit_intercept, 0.0, 0.0, 0.0, 0.0, 0.0, np.inf)
+        return _sweep(X, y, weight, rows, first_step, plain, problems, V, U, paid, state, 0.0)
+    return _sweep(X, y, weight, rows, first_step, rule, problems, V, U, paid, state, np.inf)
