@@ -241,24 +241,24 @@ def _sweep(
     tile = _tile_rows(X)
     for start in range(0, len(rows), tile):
         for member in range(len(problems)):
-            k, to_fetch = np.uint64(problems[member]), start + member
+            k, to_fetch = problems[member], start + member
             v, positive = V[k], np.int64(state[k, POSITIVE])
             for position in range(start, min(start + tile, len(rows))):
                 if position == to_fetch and tile > 1:
                     _fetch(X, y, weight, rows, position, tile)
                     to_fetch += len(problems)
-                i = np.uint64(rows[np.uint64(position)])
-                is_positive = np.int64(y[i] == positive)
+                i = rows[np.uint64(position)]
+                is_positive = np.int64(y[np.uint64(i)] == positive)
                 # A table, since the compiler would otherwise branch on the label, and guess wrong.
                 sign = _SIGNS[np.uint64(is_positive)]
-                margin = sign * (state[k, SCALE] * row_dot(X, np.int64(i), v) + state[k, BIAS])
+                margin = sign * (state[k, SCALE] * row_dot(X, i, v) + state[k, BIAS])
                 if not abs(margin) < np.inf:
                     return False
                 if margin <= idle_above:
                     importance = state[k, np.uint64(NEGATIVE_FACTOR - is_positive)]
-                    importance *= weight[i] if len(weight) else 1.0
+                    importance *= weight[np.uint64(i)] if len(weight) else 1.0
                     t = first_step + position
-                    _learn(X, np.int64(i), k, sign, margin, importance, t, rule, V, U, paid, state)
+                    _learn(X, i, k, sign, margin, importance, t, rule, V, U, paid, state)
     return True
 
 

@@ -118,7 +118,9 @@ def _epoch_seed(plan: Plan, epoch: int) -> int | None:
     return None if plan.seed is None else plan.seed + (epoch << 31)
 
 
-def _started_during(visits: Iterator[Visit], task: Callable[..., None], *arguments: object) -> Iterator[Visit]:
+def _started_during(
+    visits: Iterator[Visit], task: Callable[..., None], *arguments: object
+) -> Iterator[Visit]:
     """Run the task while another thread shuffles for ``visits``, which its first visit brings about."""
     first: list[Visit] = []
     jobs = [lambda: task(*arguments), lambda: first.append(next(visits))]

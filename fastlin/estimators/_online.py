@@ -207,7 +207,9 @@ class OnlineClassifier(SparseCoefficients):
     def _held_out(self, data: TrainingSet) -> Integers:
         from sklearn.model_selection import StratifiedShuffleSplit
 
-        splitter = StratifiedShuffleSplit(1, test_size=self.validation_fraction, random_state=self.random_state)
+        splitter = StratifiedShuffleSplit(
+            1, test_size=self.validation_fraction, random_state=self.random_state
+        )
         try:
             _, rows = next(splitter.split(data.codes, data.codes))
         except ValueError as error:

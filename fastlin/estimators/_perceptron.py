@@ -8,7 +8,7 @@ from fastlin.estimators._online import OnlineClassifier
 class Perceptron(OnlineClassifier):
     """Stochastic gradient descent on the perceptron criterion.
 
-    With t = +1 or -1 for a row's class, a row with ``t * (w . x + b) <= 0`` is a mistake, and moves the plane:
+    With t = +1 or -1 for a row's class, a row with ``t * (w . x + b) <= 0`` is a mistake, and takes a step:
     ``w += eta0 * t * x`` and ``b += eta0 * t``. With more than two classes, each is learnt against the rest,
     in parallel. Without a penalty, each stops at its first epoch without a mistake.
 

@@ -24,16 +24,16 @@ def _has_probabilities(model: "SGDClassifier") -> bool:
 class SGDClassifier(OnlineClassifier):
     """Stochastic gradient descent on a mean loss plus ``alpha`` times a penalty.
 
-    With more than two classes, each is learnt against the rest, in parallel. A step on a sparse row costs only
-    its stored entries, with any penalty and with averaging. The steps depend on the columns' scales, so
+    With more than two classes, each is learnt against the rest, in parallel. A step on a sparse row costs
+    only its stored entries, with any penalty and with averaging. The steps depend on the columns' scales, so
     standardise them.
 
     Parameters
     ----------
     loss : str, default="hinge"
         ``"hinge"``, ``"log_loss"``, ``"modified_huber"``, ``"squared_hinge"`` or ``"perceptron"``; or a
-        regression loss on targets of +1 and -1: ``"squared_error"``, ``"huber"``, ``"epsilon_insensitive"`` or
-        ``"squared_epsilon_insensitive"``.
+        regression loss on targets of +1 and -1: ``"squared_error"``, ``"huber"``, ``"epsilon_insensitive"``
+        or ``"squared_epsilon_insensitive"``.
     penalty : {"l2", "l1", "elasticnet", None}, default="l2"
         L1 is cumulative and truncated at 0, which gives exact zeros.
     alpha : float, default=0.0001
@@ -85,8 +85,8 @@ class SGDClassifier(OnlineClassifier):
     t_ : float
         One more than the number of rows presented so far.
     mistakes_, loss_curve_ : ndarray of shape (n_iter_,)
-        In each of those epochs, the rows not on their own side, and the weighted mean loss. Each row is scored
-        just before its step; both are sums over the classes that were still running.
+        In each of those epochs, the rows not on their own side, and the weighted mean loss. Each row is
+        scored just before its step; both are sums over the classes that were still running.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only when X has column names.

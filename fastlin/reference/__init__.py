@@ -21,6 +21,7 @@ from fastlin.reference._naive_bayes import (
     mixed_nb,
     multinomial_nb,
 )
+from fastlin.reference._online import margin_loss, perceptron, sgd
 
 __all__ = [
     "bayes_posterior",
@@ -32,8 +33,11 @@ __all__ = [
     "gaussian_log_joint",
     "gaussian_nb",
     "ledoit_wolf_covariance",
+    "margin_loss",
     "metrics",
     "mixed_nb",
     "multinomial_nb",
+    "perceptron",
     "ridge",
+    "sgd",
 ]

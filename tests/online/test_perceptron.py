@@ -29,7 +29,9 @@ def walked(n, seed):
 def assert_matches_reference(model, X, y, orders, weight=None):
     mistakes, criteria = np.zeros(model.n_iter_), np.zeros(model.n_iter_)
     for k, label in enumerate(model.classes_[-len(model.coef_) :]):
-        w, b, counts, values = reference.perceptron(X, np.where(y == label, 1, -1), orders, weight, model.eta0)
+        w, b, counts, values = reference.perceptron(
+            X, np.where(y == label, 1, -1), orders, weight, model.eta0
+        )
         assert_allclose(plane(model)[k], [*w, b], rtol=1e-11, atol=1e-11)
         mistakes[: len(counts)] += counts
         criteria[: len(values)] += values
@@ -63,7 +65,7 @@ def test_real_data_matches_the_reference(name):
 
 @pytest.mark.parametrize("file", ["imdb/train.jsonl.gz", "newsgroups/posts.jsonl.gz"])
 def test_real_text_matches_the_reference(file):
-    """The workloads' documents; their own functions spend most of a minute vectorising all of them."""
+    """The workloads' documents; only a sample is vectorised, which keeps the test quick."""
     lines = gzip.decompress(workloads.data_file(f"large/{file}").read_bytes()).splitlines()
     rows = [json.loads(lines[i]) for i in np.random.default_rng(0).choice(len(lines), 400, replace=False)]
     X = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(row["text"] for row in rows)

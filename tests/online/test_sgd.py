@@ -46,7 +46,9 @@ def test_penalties_schedules_and_averages_match_the_reference(schedule, penalty,
     options = {"penalty": penalty, "alpha": 0.02, "learning_rate": schedule, "eta0": 0.05, "average": average}
     model = SGDClassifier("log_loss", **options, **IN_ORDER).fit(FORMS[form](X), y, sample_weight=weight)
     l1 = 0.02 * L1_SHARES[penalty]
-    path = reference.sgd(X, 2 * y - 1, [*range(len(y))] * 3, RATES[schedule], "log_loss", l1, 0.02 - l1, weight)
+    path = reference.sgd(
+        X, 2 * y - 1, [*range(len(y))] * 3, RATES[schedule], "log_loss", l1, 0.02 - l1, weight
+    )
     assert_allclose(plane(model)[0], path[average - 1 :].mean(axis=0) if average else path[-1], atol=1e-11)
 
 
@@ -142,7 +144,9 @@ def test_log_probabilities_are_finite_where_no_class_claims_a_row():
 
 
 @pytest.mark.parametrize(
-    "options", [{"alpha": 0}, {"loss": "log"}, {"loss": "huber", "learning_rate": "pa1"}, {"power_t": -1}], ids=str
+    "options",
+    [{"alpha": 0}, {"loss": "log"}, {"loss": "huber", "learning_rate": "pa1"}, {"power_t": -1}],
+    ids=str,
 )
 def test_a_bad_parameter_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
