@@ -77,7 +77,7 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
 def minimise_nonnegative(problem: Quadratics, tol: float, max_iter: int) -> Solution:
     """The same with W >= 0, by L-BFGS-B on variables of unit curvature."""
     W, iterations, converged = np.zeros(problem.diagonal.shape), np.zeros(len(problem.floor), np.int32), True
-    for k in np.flatnonzero(problem.at_zero > 0):
+    for k in np.flatnonzero(problem.at_zero > 0).tolist():
         # L-BFGS-B judges progress relative to max(f, 1), so f is scaled to stay above 1.
         size = 1e8 / problem.at_zero[k]
         unit = 1 / np.sqrt(size * problem.diagonal[k])
