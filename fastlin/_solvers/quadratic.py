@@ -17,7 +17,7 @@ class Quadratics(Protocol):
 
     at_zero: Floats
     floor: Floats  # no eigenvalue of H_k is less
-    diagonal: Floats  # of each H_k, made positive
+    diagonal: Floats  # positive, and like that of each H_k
 
     def evaluate(self, W: Floats, which: Integers) -> tuple[Floats, Floats]:
         """f_k(w_k) and the residuals c_k - H_k w_k."""

@@ -33,6 +33,18 @@ class _Residuals:
         self.sums += other.sums
 
 
+def _least_scale(squares: Floats, n_rows: int) -> float:
+    """With more columns than rows, a typical row's squared length, leaving aside the largest columns.
+
+    Scaling up the columns below it would lead the iterates out of the span of the rows, where the optimum
+    lies, and only the penalty would slowly bring them back.
+    """
+    if n_rows >= len(squares):
+        return 0.0
+    rank = len(squares) - 1 - n_rows // 10
+    return float(np.minimum(squares, np.partition(squares, rank)[rank]).sum() / n_rows)
+
+
 class LeastSquares:
     """sum_i weight_i (targets[y_i, k] - w_k . (x_i - centre))^2 + alpha_k |w_k|^2, as ``Quadratics``.
 
@@ -47,7 +59,8 @@ class LeastSquares:
         squares = columns.scatter[0] + columns.weight[0] * (columns.mean[0] - self.centre) ** 2
         # A column with no spread explains nothing, and its weight must not follow the rounding errors.
         self._idle = np.flatnonzero(squares == 0)
-        self.diagonal = np.asarray(np.where(squares > 0, squares + alpha[:, None], 1.0), order=self.order)
+        diagonal = np.maximum(squares + alpha[:, None], _least_scale(squares, source.n_rows))
+        self.diagonal = np.asarray(np.where(squares > 0, diagonal, 1.0), order=self.order)
         self.at_zero = totals @ targets**2
 
     def evaluate(self, W: Floats, which: Integers) -> tuple[Floats, Floats]:

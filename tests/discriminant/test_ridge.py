@@ -8,6 +8,7 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 import fastlin
+from benchmarks.workloads import wide
 from fastlin import RidgeClassifier, reference
 from tests.support import FORMS, classification
 
@@ -180,3 +181,20 @@ def test_several_columns_of_classes_are_refused():
     X, y = classification(classes=3)
     with pytest.raises(ValueError, match="Multioutput"):
         RidgeClassifier().fit(X, np.c_[y, y])
+
+
+def test_a_tiny_penalty_on_wide_sparse_data_takes_few_iterations():
+    X, y = wide(600, 3000, per_row=30)
+    model = RidgeClassifier(1e-6, max_iter=600).fit(X, y)
+    best = losses(X, signs(y), *reference.ridge(X.toarray(), signs(y), 1e-6), 1e-6)
+    assert_allclose(losses(X, signs(y), model.coef_, model.intercept_, 1e-6), best, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_constant_columns_leave_only_the_intercept(shape):
+    n, d, _, store, _ = SHAPES[shape]
+    y = np.arange(n) % 4 == 0
+    for positive in (False, True):
+        model = RidgeClassifier(0, positive=positive).fit(store(np.zeros((n, d)) + np.eye(d)[0] / 10), y)
+        assert not model.coef_.any()
+        assert_allclose(model.intercept_, -0.5)
