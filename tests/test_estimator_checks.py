@@ -20,7 +20,10 @@ _WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in 
 _NEGATIVE_COUNTS = {"check_class_weight_classifiers": "it fits on negative values, which cannot be counts"}
 EXPECTED_FAILURES = {
     **dict.fromkeys(["CategoricalNB", "ComplementNB", "MultinomialNB"], _NEGATIVE_COUNTS),
-    "QuadraticDiscriminantAnalysis": dict.fromkeys(_WEIGHT_CHECKS, "15 rows of 30 columns fix no covariance"),
+    "QuadraticDiscriminantAnalysis": dict.fromkeys(
+        [*_WEIGHT_CHECKS, "check_sample_weights_shape", "check_sample_weights_not_overwritten"],
+        "a class in the check's table has a singular covariance, which needs reg_param",
+    ),
     "Perceptron": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),
     "SGDClassifier": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),
 }

@@ -37,14 +37,16 @@ class RidgeFit(NamedTuple):
     W: Floats
     b: Floats
     method: str
-    iterations: Integers | None = None
+    iterations: Integers
     converged: bool = True
 
 
 def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> RidgeFit:
     """``totals`` is the weight of the rows that have each row of ``targets``."""
     n, d = source.n_rows, source.n_columns
-    if d <= _SMALL_SIDE or _affordable(d, source):
+    # Passes over sparse rows are cheap, and few of them are needed if there is a penalty.
+    passes_are_cheaper = source.is_sparse and ridge.alpha.all()
+    if d <= _SMALL_SIDE or (_affordable(d, source) and not passes_are_cheaper):
         return _from_moments(source, targets, totals, ridge)
     level = grand_mean(totals, targets) if ridge.fit_intercept else np.zeros(targets.shape[1])
     problem = LeastSquares(source, targets - level, totals, ridge.alpha, ridge.fit_intercept)
@@ -56,7 +58,7 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
         start = _from_dual(problem, ridge) if dual else np.zeros_like(problem.diagonal)
         found = conjugate_gradients(problem, start, ridge.tol, ridge.max_iter)
         method = "sparse_cg" if found.iterations.any() or not dual else "cholesky"
-    iterations = None if method == "cholesky" else found.iterations
+    iterations = np.maximum(found.iterations, 1)
     return RidgeFit(found.W, level - found.W @ problem.centre, method, iterations, found.converged)
 
 
@@ -113,7 +115,7 @@ def _from_moments(source: Source, targets: Floats, totals: Floats, ridge: Ridge)
         solve = solve_nonnegative if ridge.positive else solve_semidefinite
         W[which] = solve(A, B, own_scale(A.diagonal())).T
     b = level - W @ mean if ridge.fit_intercept else np.zeros(len(W))
-    return RidgeFit(W, b, "nnls" if ridge.positive else "cholesky")
+    return RidgeFit(W, b, "nnls" if ridge.positive else "cholesky", np.ones(len(W), np.int32))
 
 
 def _from_dual(problem: LeastSquares, ridge: Ridge) -> Floats:

@@ -55,7 +55,8 @@ class RidgeClassifier(LinearClassifier):
         For multilabel y, the numbers of its columns.
     coef_ : ndarray of shape (n_features,) for two classes, or else (n_classes, n_features)
     intercept_ : ndarray of shape (1,) or (n_classes,), or 0.0 without ``fit_intercept``
-    n_iter_ : ndarray of shape (n_targets,), or None after a direct solve
+    n_iter_ : ndarray of shape (n_targets,)
+        A direct solve counts as 1.
     solver_ : {"cholesky", "sparse_cg", "nnls", "lbfgs"}
         The method that ran.
     n_features_in_ : int

@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 from sklearn import discriminant_analysis as theirs
 from sklearn.covariance import OAS
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from fastlin import LinearDiscriminantAnalysis as LDA
 from fastlin import QuadraticDiscriminantAnalysis as QDA
@@ -243,3 +244,11 @@ def test_unfit_values_are_located(Model):
 def test_bad_parameters_are_named(Model, option):
     with pytest.raises(ValueError, match=next(iter(option))):
         Model(**option).fit(*classification())
+
+
+def test_regularised_qda_passes_the_checks_of_weights_whose_tables_are_singular():
+    checks = estimator_checks_generator(QDA(reg_param=0.1))
+    of_weights = [(model, check) for model, check in checks if "sample_weight" in check.func.__name__]
+    assert len(of_weights) >= 4
+    for model, check in of_weights:
+        check(model)
