@@ -19,6 +19,8 @@ _HOMES = {
     "QuadraticDiscriminantAnalysis": "estimators._qda",
     "RidgeClassifier": "estimators._ridge",
     "SGDClassifier": "estimators._sgd",
+    "LinearSVC": "estimators._svm",
+    "LogisticRegression": "estimators._logistic",
     "get_num_threads": "_threads",
     "num_threads": "_threads",
     "set_num_threads": "_threads",

@@ -7,10 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 from fastlin._cpus import usable_cpus
 
+
+class Mergeable(Protocol):
+    def merge(self, other: Self) -> None: ...
+
+
+Part = TypeVar("Part", bound=Mergeable)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -63,6 +69,13 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
     results: list[Result] = []
     parallel_fold(task, items, results.append)
     return results
+
+
+def parallel_merge(task: Callable[[Item], Part], items: Sequence[Item]) -> Part:
+    """The first item's result, with those of the others merged into it in order."""
+    merged: list[Part] = []
+    parallel_fold(task, items, lambda part: merged[0].merge(part) if merged else merged.append(part))
+    return merged[0]
 
 
 def parallel_fold(

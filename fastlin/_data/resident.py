@@ -11,7 +11,7 @@ from fastlin._data.source import Block, S, Visit
 from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import frozen
 from fastlin._kernels.shuffle import fill_walk
-from fastlin._threads import parallel_fold, parallel_map
+from fastlin._threads import parallel_map, parallel_merge
 from fastlin._types import Array, Floats, Integers
 
 _MOST_SHARDS = 64
@@ -27,7 +27,7 @@ _CONVERTED_BLOCK_VALUES = 1 << 18
 
 _ONES = frozen(np.ones(_BLOCK_ROWS))
 _NO_LABELS = frozen(np.empty(0, np.int32))
-_NO_OFFSET = frozen(np.empty(0))
+_NO_OFFSET = frozen(np.empty((0, 1)))
 
 
 @dataclass
@@ -61,13 +61,7 @@ class ResidentSource:
                 statistic.update(block)
             return statistic
 
-        merged: list[S] = []
-        parallel_fold(
-            summarise,
-            self._shards(size, cost),
-            lambda part: merged[0].merge(part) if merged else merged.append(part),
-        )
-        return merged[0]
+        return parallel_merge(summarise, self._shards(size, cost))
 
     def map(self, fill: Callable[[Block, Floats], object], width: int, *, cost: float = 1.0) -> Floats:
         out = np.empty((self.n_rows, width))

@@ -1,6 +1,6 @@
 """Operations on the rows of one block, dense or CSR."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy.sparse as sp
@@ -36,11 +36,11 @@ def take_rows(X: Rows, rows: Integers) -> Rows:
     indptr = np.zeros(len(rows) + 1, X.indptr.dtype)
     np.cumsum(X.indptr[rows + 1] - X.indptr[rows], out=indptr[1:])
     data, indices = np.empty(indptr[-1], X.data.dtype), np.empty(indptr[-1], X.indices.dtype)
-    structure.gather_entries(X, frozen(rows.astype(np.intp, copy=False)), data, indices)
+    structure.gather_entries(X, frozen(np.ascontiguousarray(rows, np.intp)), data, indices)
     return csr(data, indices, indptr, X.shape[1])
 
 
-def stack_rows(parts: list[Rows]) -> Rows:
+def stack_rows(parts: Sequence[Rows]) -> Rows:
     if not isinstance(parts[0], Csr):
         return frozen(np.concatenate(parts))
     stacked = sp.vstack([to_scipy(part) for part in parts], format="csr")

@@ -13,7 +13,7 @@ class Block(NamedTuple):
     X: Rows
     y: Array  # int32 class codes, or float64 shares of successes; empty for prediction
     weight: Floats
-    offset: Floats  # added to the scores; empty if there is none
+    offset: Floats  # added to the scores, with shape (rows, scores); empty if there is none
     start: int  # the number of the first row within its source
 
 

@@ -1,18 +1,16 @@
 """X as the user holds it, read a few rows at a time so that it is never copied whole."""
 
-from abc import ABC, abstractmethod
-
 import numpy as np
 
-from fastlin._data.rows import slice_rows, take_rows
+from fastlin._data.rows import slice_rows, stored_values, take_rows
 from fastlin._data.vectors import as_floats, frozen
-from fastlin._kernels.rows import Rows
+from fastlin._kernels.rows import Csr, Rows
 from fastlin._types import Array, Integers
 
 KERNEL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
 
-class Table(ABC):
+class Table:
     shape: tuple[int, int]
     is_sparse = False
     names: Array | None = None
@@ -35,9 +33,9 @@ class Table(ABC):
         """The number by which the user knows a row."""
         return row
 
-    @abstractmethod
     def _convert(self, rows: slice | Integers) -> Rows:
         """A copy of some rows, in a form that kernels read."""
+        raise NotImplementedError
 
 
 def kernel_values(values: Array) -> Array:
@@ -78,3 +76,14 @@ class Selection(Table):
 
     def _convert(self, rows: slice | Integers) -> Rows:
         return self._table.take(self._rows[rows])
+
+
+class ReadyTable(Table):
+    """Rows that are in a kernel's form already."""
+
+    def __init__(self, X: Rows) -> None:
+        self.whole, self.shape, self.is_sparse = X, X.shape, isinstance(X, Csr)
+
+    @property
+    def n_values(self) -> int:
+        return stored_values(self.whole).size

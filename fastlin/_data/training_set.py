@@ -71,12 +71,18 @@ class TrainingSet:
         return factors
 
     def with_class_weight(self, class_weight: Mapping[Any, float] | str | None) -> Self:
-        if class_weight is None:
-            return self
-        weight = self.class_factors(class_weight)[self.codes]
+        return self if class_weight is None else self.with_class_factors(self.class_factors(class_weight))
+
+    def with_class_factors(self, factors: Floats) -> Self:
+        y = self.codes
+        if y.dtype.kind == "i":
+            weight = factors[y]
+        else:  # Successes and failures are weighted apart, which moves the share of successes.
+            weight = factors[1] * y + factors[0] * (1 - y)
+            y = frozen(np.divide(factors[1] * y, weight, out=np.zeros(len(y)), where=weight > 0))
         if self.source.weight is not None:
             weight *= self.source.weight
-        return replace(self, source=replace(self.source, weight=frozen(weight)))
+        return replace(self, source=replace(self.source, y=y, weight=frozen(weight)))
 
     def one_against_rest(self, code: int) -> Self:
         """Classes 0 and 1, where 1 is the class with this code."""

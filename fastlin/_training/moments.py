@@ -10,13 +10,13 @@ from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels import moments as kernels
 from fastlin._kernels.rows import Csr, Rows
-from fastlin._types import Floats, Integers
+from fastlin._types import Array, Floats, Integers
 
 _TILE_VALUES = 1 << 15
 # Fewer rows than this leave BLAS waiting on the d x d result.
 _LEAST_TILE_ROWS = 512
 # Above this share of stored entries, BLAS on a filled-in tile beats the sparse products.
-_DENSE_SHARE = 0.2
+DENSE_SHARE = 0.2
 
 
 def spread_rows(values: Floats, positions: Integers, n_rows: int) -> Floats:
@@ -38,6 +38,9 @@ class _Moments:
 
     def add(self, X: Rows, group: Integers, weight: Floats) -> None:
         raise NotImplementedError
+
+    def add_ungrouped(self, X: Rows, weight: Floats) -> None:
+        self.add(X, frozen(np.zeros(len(weight), np.int32)), frozen(np.ascontiguousarray(weight)))
 
     def require_finite(self, source: Source) -> None:
         if not (np.isfinite(self.mean).all() and np.isfinite(self.scatter).all()):
@@ -113,7 +116,10 @@ class ScatterMoments(_Moments):
     Use it inside ``serial_blas``.
     """
 
-    def __init__(self, n_groups: int, n_columns: int, pooled: bool = False) -> None:
+    def __init__(
+        self, n_groups: int, n_columns: int, pooled: bool = False, precision: type = np.float64
+    ) -> None:
+        self._precision = precision  # of the products within a tile
         self.weight, self.mean = np.zeros(n_groups), np.zeros((n_groups, n_columns))
         self.scatter, self.pooled = np.zeros((1 if pooled else n_groups, n_columns, n_columns)), pooled
 
@@ -130,11 +136,12 @@ class ScatterMoments(_Moments):
     @np.errstate(invalid="ignore", over="ignore")
     def add(self, X: Rows, group: Integers, weight: Floats) -> None:
         n, d = X.shape
-        if isinstance(X, Csr) and len(stored_values(X)) < _DENSE_SHARE * n * d:
+        if isinstance(X, Csr) and len(stored_values(X)) < DENSE_SHARE * n * d:
             self._add_sparse(without_repeats(X), group, weight)
             return
-        step = max(_TILE_VALUES // d, _LEAST_TILE_ROWS, 64 * len(self.scatter))
-        centred, ends = np.empty((min(step, n) + len(self.weight), d)), np.empty(len(self.weight), np.intp)
+        step = max(_TILE_VALUES // d, _LEAST_TILE_ROWS, 4 * d, 64 * len(self.scatter))
+        centred: Array = np.empty((min(step, n) + len(self.weight), d), self._precision)
+        ends = np.empty(len(self.weight), np.intp)
         for start in range(0, n, step):
             tile, rows = to_dense(slice_rows(X, start, start + step)), slice(start, start + step)
             kernels.centre_by_group(tile, group[rows], weight[rows], self.weight, self.mean, centred, ends)

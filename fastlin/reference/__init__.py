@@ -5,6 +5,16 @@ the two.
 """
 
 from fastlin.reference import metrics
+from fastlin.reference._convex import (
+    elastic_net_logistic_regression,
+    linear_svm,
+    logistic_gradient,
+    logistic_gradient_descent,
+    logistic_objective,
+    logistic_proba,
+    logistic_regression,
+    svm_objective,
+)
 from fastlin.reference._discriminant import (
     class_moments,
     fisher_directions,
@@ -29,10 +39,17 @@ __all__ = [
     "categorical_nb",
     "class_moments",
     "complement_nb",
+    "elastic_net_logistic_regression",
     "fisher_directions",
     "gaussian_log_joint",
     "gaussian_nb",
     "ledoit_wolf_covariance",
+    "linear_svm",
+    "logistic_gradient",
+    "logistic_gradient_descent",
+    "logistic_objective",
+    "logistic_proba",
+    "logistic_regression",
     "margin_loss",
     "metrics",
     "mixed_nb",
@@ -40,4 +57,5 @@ __all__ = [
     "perceptron",
     "ridge",
     "sgd",
+    "svm_objective",
 ]

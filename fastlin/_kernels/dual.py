@@ -1,0 +1,186 @@
+"""Dual coordinate ascent: each row in turn sets its own dual variables to their best values.
+
+The weights are always ``sum_i weight_i * dual_i * x_i / penalty`` (signed by the label if there is one
+score), and ``rates`` holds one over the penalties on the weights and on the biases. Each kernel returns the
+weighted sum of its rows' duality gaps as it met them, and a lower limit on the sum of their losses.
+"""
+
+import numpy as np
+
+from fastlin._kernels.elementary import exp_nonpositive
+from fastlin._kernels.jit import by_storage, inline, kernel
+from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
+from fastlin._kernels.prefetch import prefetch
+from fastlin._kernels.products import accumulate, scores
+from fastlin._kernels.rows import Rows, row_axpy, row_dot, row_prefetch
+from fastlin._types import Array, Floats, Integers
+
+_AHEAD = 2
+_MOST_NEWTON_STEPS = 30
+# After a Newton step this short the error is its square, and the next epoch starts nearer still.
+_SHORT_STEP = 0.1
+
+
+def _sparse_prefetch_place(X: Rows, i: int) -> None:
+    prefetch(X.indptr, i)
+
+
+@by_storage(sparse=_sparse_prefetch_place)
+def _prefetch_place(X: Rows, i: int) -> None:
+    pass
+
+
+@inline
+def _fetch_ahead(X: Rows, y: Array, weight: Floats, rows: Integers, step: int) -> None:
+    far = rows[min(step + 3 * _AHEAD, len(rows) - 1)]
+    _prefetch_place(X, far)
+    prefetch(y, far)
+    prefetch(weight, far)
+    row_prefetch(X, rows[min(step + _AHEAD, len(rows) - 1)])
+
+
+@inline
+def _wrong_side(margin: float) -> float:
+    """The logistic probability of the other class."""
+    e = exp_nonpositive(-abs(margin))
+    return (e if margin > 0 else 1.0) / (1.0 + e)
+
+
+@inline
+def _logistic_dual(margin: float, wrong: float, dual: float, gain: float) -> float:
+    """Solve a = wrong_side(margin + gain * (a - dual)), by Newton's method on the new margin."""
+    guess = margin
+    for _ in range(_MOST_NEWTON_STEPS):
+        slope = wrong * (1.0 - wrong)
+        step = (margin - guess + gain * (wrong - dual)) / (1.0 + gain * slope)
+        if not abs(step) > _SHORT_STEP:
+            return wrong - slope * step
+        # The curve bends the other way past 0, from where Newton's method cannot overshoot.
+        guess = 0.0 if guess * (guess + step) < 0 else guess + step
+        wrong = _wrong_side(guess)
+    return wrong
+
+
+@kernel
+def binary_epoch(
+    X: Rows,
+    y: Array,
+    weight: Floats,
+    rows: Integers,
+    numbers: Integers,
+    loss: int,
+    rates: tuple[float, float],
+    norms: Floats,
+    duals: Floats,
+    w: Floats,
+    b: Floats,
+) -> tuple[float, float]:
+    gap = least_loss = 0.0
+    for step in range(len(rows)):
+        _fetch_ahead(X, y, weight, rows, step)
+        prefetch(norms, numbers[min(step + _AHEAD, len(rows) - 1)])
+        prefetch(duals, numbers[min(step + _AHEAD, len(rows) - 1)])
+        i, number = rows[step], numbers[step]
+        sign, dual = 2.0 * y[i] - 1.0, duals[number]
+        margin = sign * (row_dot(X, i, w) + b[0])
+        # How far this row's margin moves for each unit of its dual variable.
+        gain = weight[i] * (rates[0] * norms[number] + rates[1])
+        shortfall = 1.0 - margin
+        excess = max(shortfall, 0.0)
+        if loss == LOGISTIC:
+            wrong = _wrong_side(margin)
+            new = _logistic_dual(margin, wrong, dual, gain)
+            row_loss, row_gap = (
+                wrong,
+                2 * (wrong - dual) ** 2 / ((wrong + dual) * (2 - wrong - dual) + 1e-300),
+            )
+        elif loss == SQUARED_HINGE:
+            new = max(dual + (shortfall - 0.5 * dual) / (gain + 0.5), 0.0)
+            row_loss, row_gap = excess * excess, (excess - 0.5 * dual) ** 2 + dual * (excess - shortfall)
+        else:
+            new = min(max(dual + shortfall / (gain + 1e-300), 0.0), 1.0)
+            row_loss, row_gap = excess, excess - dual * shortfall
+        gap += weight[i] * row_gap
+        least_loss += weight[i] * row_loss
+        if new != dual:
+            change = sign * weight[i] * (new - dual)
+            duals[number] = new
+            row_axpy(X, i, rates[0] * change, w)
+            b[0] += rates[1] * change
+    return gap, least_loss
+
+
+@inline
+def _normalise(logits: Floats, p: Floats) -> None:
+    greatest, total = logits[0], 0.0
+    for k in range(len(p)):
+        greatest = logits[k] if logits[k] > greatest else greatest
+    for k in range(len(p)):
+        logits[k] -= greatest
+        p[k] = exp_nonpositive(logits[k])
+        total += p[k]
+    for k in range(len(p)):
+        p[k] /= total
+
+
+@inline
+def _softmax_dual(z: Floats, logits: Floats, p: Floats, old: Floats, gain: float, step: Floats) -> None:
+    """Solve p = softmax(z - gain * (p - old)), by damped Newton steps on the logits."""
+    K = len(p)
+    for _ in range(_MOST_NEWTON_STEPS):
+        mean = total = 0.0
+        for k in range(K):
+            step[k] = z[k] - logits[k] - gain * (p[k] - old[k])
+            share = p[k] / (1.0 + gain * p[k])
+            mean += share * step[k]
+            total += share
+        mean /= total
+        long_steps = 0
+        for k in range(K):
+            step[k] = (step[k] - mean) / (1.0 + gain * p[k])
+            long_steps += abs(step[k]) > _SHORT_STEP
+        if long_steps == 0:
+            for k in range(K):
+                p[k] += p[k] * step[k]
+            return
+        for k in range(K):
+            # The step assumes that p is linear in it, which a long one must not take on trust.
+            logits[k] += step[k] / np.sqrt(1.0 + 0.25 * step[k] * step[k])
+        _normalise(logits, p)
+
+
+@kernel
+def softmax_epoch(
+    X: Rows,
+    y: Array,
+    weight: Floats,
+    rows: Integers,
+    numbers: Integers,
+    rates: tuple[float, float],
+    norms: Floats,
+    duals: Floats,
+    W: Floats,
+    b: Floats,
+) -> tuple[float, float]:
+    """``duals[i]`` is a distribution, and enters the weights as (one-hot label - ``duals[i]``)."""
+    K = len(b)
+    Z, z, logits, p, scratch = np.empty((K, 1)), np.empty(K), np.empty(K), np.empty(K), np.empty(K)
+    gap = least_loss = 0.0
+    for step in range(len(rows)):
+        _fetch_ahead(X, y, weight, rows, step)
+        row_prefetch(duals, numbers[min(step + _AHEAD, len(rows) - 1)])
+        i, old = rows[step], duals[numbers[step]]
+        scores(X, i, 1, W, b, Z)
+        for k in range(K):
+            z[k] = logits[k] = Z[k, 0]
+        _normalise(logits, p)
+        for k in range(K):
+            gap += weight[i] * (p[k] - old[k]) ** 2 / (p[k] + old[k] + 1e-300)
+        least_loss += weight[i] * (1.0 - p[y[i]])
+        _softmax_dual(z, logits, p, old, weight[i] * (rates[0] * norms[numbers[step]] + rates[1]), scratch)
+        for k in range(K):
+            change = weight[i] * (old[k] - p[k])
+            old[k], Z[k, 0] = p[k], rates[0] * change
+            b[k] += rates[1] * change
+        accumulate(X, i, 1, Z, W)
+    return gap, least_loss

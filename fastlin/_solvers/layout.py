@@ -1,0 +1,25 @@
+"""How a linear model's weights and biases lie in the flat vector that solvers work on."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fastlin._types import Floats
+
+
+class Layout(NamedTuple):
+    n_scores: int
+    n_columns: int
+    order: Literal["C", "F"]
+
+    @property
+    def size(self) -> int:
+        return self.n_scores * (self.n_columns + 1)
+
+    def split(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Views of the weights, with shape (scores, columns), and of the biases."""
+        K = self.n_scores
+        return theta[:-K].reshape((K, self.n_columns), order=self.order), theta[-K:]
+
+    def join(self, W: Floats, b: Floats) -> Floats:
+        return np.concatenate([W.ravel(self.order), b])

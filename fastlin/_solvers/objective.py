@@ -1,0 +1,57 @@
+"""All that a solver knows of its problem, and what it reports."""
+
+from enum import Enum
+from typing import NamedTuple, Protocol
+
+from fastlin._types import Floats
+
+
+class Point(NamedTuple):
+    theta: Floats
+    value: float
+    gradient: Floats
+
+
+class Inverse(Protocol):
+    def solve(self, gradient: Floats) -> Floats:
+        """An approximate inverse of the Hessian, times ``gradient``."""
+
+    def gap_bound(self, gradient: Floats) -> float:
+        """An upper limit on f - f* at a nearby point with this gradient; infinity if none is known."""
+
+
+class Preconditioner(NamedTuple):
+    inverse: Inverse
+    cost: float  # of building it, in evaluations of the objective
+    complete: bool  # it couples every pair of weights, so its Newton decrement estimates the gap
+    exact: bool  # complete, and from every row
+
+
+class Objective(Protocol):
+    def evaluate(self, theta: Floats) -> Point: ...
+
+    def preconditioner(self, theta: Floats, spent: float) -> Preconditioner:
+        """The best that is worth building once ``spent`` evaluations have not been enough."""
+
+
+class Outcome(Enum):
+    CONVERGED = "converged"
+    VANISHED = "the objective fell to nothing"
+    EXHAUSTED = "it reached max_iter"
+    STALLED = "rounding errors stopped its progress"
+
+
+class Solution(NamedTuple):
+    theta: Floats
+    outcome: Outcome
+    iterations: int
+    values: list[float]  # the objective, each time that it was found at an accepted point
+    preconditioner: Preconditioner | None = None
+
+
+def gap_target(tol: float) -> float:
+    """The relative gap that a proof must show: 1e-6 at the default ``tol``.
+
+    A mere estimate, the squared Newton decrement, must be a hundred times smaller.
+    """
+    return 100 * max(tol, 1e-11) ** 2

@@ -1,0 +1,181 @@
+"""The Hessian of a problem's loss, as moments of the rows weighted by their curvature."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from fastlin._data.rows import map_values
+from fastlin._data.source import Block
+from fastlin._data.vectors import frozen
+from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
+from fastlin._kernels.products import accumulate
+from fastlin._kernels.rows import scaled_norms
+from fastlin._solvers.hessians import Term
+from fastlin._threads import parallel_map, parallel_merge
+from fastlin._training.moments import ColumnMoments, ScatterMoments
+from fastlin._training.problem import Problem
+from fastlin._training.sums import sum_over
+from fastlin._types import Floats
+
+# Squares summed about a point far from their mean leave about this relative error in the variance.
+_CANCELLATION = 1e-13
+_GATHERED_VALUES = 1 << 18
+
+
+def probabilities(Z: Floats) -> Floats:
+    """Softmax along the first axis, in place."""
+    Z -= Z.max(axis=0)
+    np.exp(Z, out=Z)
+    Z /= Z.sum(axis=0)
+    return Z
+
+
+def row_factors(problem: Problem, block: Block, theta: Floats) -> Floats:
+    """With shape (scores, rows): the loss's second derivative for one score, probabilities for several."""
+    Z = problem.block_scores(block, theta)
+    if len(Z) > 1:
+        return probabilities(Z)
+    if problem.loss == LOGISTIC:
+        e = np.exp(-np.abs(Z))
+        return e / (1 + e) ** 2
+    shortfall = 1 - (2 * block.y - 1) * Z
+    if problem.loss == SQUARED_HINGE:
+        return 2.0 * (shortfall > 0)
+    return ((shortfall > 0) & (shortfall < problem.width)) / problem.width
+
+
+def row_curvatures(factors: Floats, weight: Floats | float, by_pair: bool) -> Iterator[Floats]:
+    """Each row's weight in each term: one term for each score, or for each pair of classes."""
+    if len(factors) == 1:
+        yield weight * factors[0]
+    elif by_pair:
+        yield from (weight * p * q for p, q in combinations(factors, 2))
+    else:
+        yield from (weight * p * (1 - p) for p in factors)
+
+
+def count_terms(n_scores: int, by_pair: bool) -> int:
+    return n_scores * (n_scores - 1) // 2 if by_pair and n_scores > 1 else n_scores
+
+
+def diagonal_terms(problem: Problem, theta: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each score's total curvature, and the columns' means and squared deviations under it."""
+    source, layout = problem.source, problem.layout
+    origin = None if source.is_sparse else source.table.rows(0, 1)[0].astype(np.float64)
+
+    def sums(block: Block) -> Floats:
+        H = np.array(list(row_curvatures(row_factors(problem, block, theta), block.weight, False)))
+        X = block.X if origin is None else frozen(block.X - origin)
+        total = np.zeros((2, layout.size))
+        accumulate(X, 0, X.shape[0], H, layout.split(total[0])[0])
+        squares = map_values(X, lambda values: np.square(values, dtype=np.float64))
+        accumulate(squares, 0, X.shape[0], H, layout.split(total[1])[0])
+        total[0, -len(H) :] = H.sum(axis=1)
+        return total
+
+    total = sum_over(source, sums, size=2 * layout.size, cost=2 + layout.n_scores / 2)
+    (first, weight), (second, _) = layout.split(total[0]), layout.split(total[1])
+    mean = first / np.maximum(weight, np.finfo(float).tiny)[:, None]
+    scatter = np.maximum(second - first * mean, _CANCELLATION * second)
+    if origin is not None:
+        mean += origin
+        scatter = np.where(scatter > 0, scatter, _CANCELLATION * weight[:, None] * mean * mean)
+    return weight, mean, scatter
+
+
+class Scatters:
+    """The statistic: full moments for each term."""
+
+    def __init__(self, problem: Problem, theta: Floats, by_pair: bool) -> None:
+        self._problem, self._theta, self._by_pair = problem, theta, by_pair
+        n_terms = count_terms(problem.layout.n_scores, by_pair)
+        self.moments = [ScatterMoments(1, problem.layout.n_columns) for _ in range(n_terms)]
+
+    def update(self, block: Block) -> None:
+        factors = row_factors(self._problem, block, self._theta)
+        curvatures = row_curvatures(factors, block.weight, self._by_pair)
+        for moments, curvature in zip(self.moments, curvatures, strict=True):
+            moments.add_ungrouped(block.X, curvature)
+
+    def merge(self, other: Self) -> None:
+        for moments, part in zip(self.moments, other.moments, strict=True):
+            moments.merge(part)
+
+
+def exact_terms(problem: Problem, theta: Floats, by_pair: bool) -> list[Term]:
+    source = problem.source
+    n_terms = count_terms(problem.layout.n_scores, by_pair)
+    scatters = source.reduce(
+        lambda: Scatters(problem, theta, by_pair),
+        size=8 * n_terms * source.n_columns**2,
+        cost=n_terms * (2 + source.n_values / source.n_rows / 16),
+    )
+    return [_as_term(problem, moments) for moments in scatters.moments]
+
+
+def _as_term(problem: Problem, moments: ScatterMoments) -> Term:
+    moments.require_finite(problem.source)
+    return Term(moments.weight[0], moments.mean[0], moments.scatter[0])
+
+
+class CurvatureSampler:
+    """Estimates the terms from the rows that matter most to each.
+
+    A row's chance follows its curvature and its distance from the mean in standard deviations, so that a rare
+    column's few rows and a heavy tail's outliers are all but certain to be taken.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._random = problem, np.random.default_rng(problem.seed)
+        source, d = problem.source, problem.source.n_columns
+        moments = source.reduce(lambda: _Ungrouped(1, d), size=2 * d)
+        moments.require_finite(source)
+        mean, variance = moments.mean[0], moments.scatter[0] / moments.weight[0]
+        spread = np.sqrt(variance + mean * mean * source.is_sparse)
+        scale = np.divide(1, spread, out=np.zeros(d), where=spread > 0)
+        norms = source.map(lambda block, out: scaled_norms(block.X, mean, scale, out.reshape(-1)), 1)[:, 0]
+        self._reach = norms + norms.mean() + 1
+        self.fits_float32 = bool(np.all((spread == 0) | ((spread > 1e-9) & (spread < 1e9))))
+
+    def terms(self, theta: Floats, by_pair: bool, n_rows: int, precision: type) -> list[Term]:
+        problem, source = self._problem, self._problem.source
+
+        def fill(block: Block, out: Floats) -> None:
+            out[:] = row_factors(problem, block, theta).T
+
+        K, d = problem.layout.n_scores, source.n_columns
+        factors = source.map(fill, K, cost=1 + K / 4).T
+        weight = 1.0 if source.weight is None else source.weight
+        samples = [self._draw(curvature, n_rows) for curvature in row_curvatures(factors, weight, by_pair)]
+
+        def summarise(sample: tuple[Floats, Floats]) -> Term:
+            rows, weights = sample
+            # Each piece is a task, and must repay its own d x d result.
+            values = len(rows) * source.n_values // source.n_rows
+            pieces = 1 + values // max(_GATHERED_VALUES, 4 * d * d)
+
+            def piece(part: int) -> ScatterMoments:
+                moments = ScatterMoments(1, d, precision=precision)
+                if len(rows[part::pieces]):
+                    moments.add_ungrouped(source.table.take(rows[part::pieces]), weights[part::pieces])
+                return moments
+
+            return _as_term(problem, parallel_merge(piece, range(pieces)))
+
+        return parallel_map(summarise, samples)
+
+    def _draw(self, curvature: Floats, n_rows: int) -> tuple[Floats, Floats]:
+        """About ``n_rows`` rows, with weights that make their sums unbiased."""
+        chance = curvature * self._reach
+        for _ in range(3):  # What the certain rows cannot use goes to the others.
+            chance *= n_rows / max(chance.sum(), np.finfo(float).tiny * n_rows)
+            np.minimum(chance, 1, out=chance)
+        rows = np.flatnonzero(self._random.random(len(chance)) < chance)
+        return rows, curvature[rows] / chance[rows]
+
+
+class _Ungrouped(ColumnMoments):
+    def update(self, block: Block) -> None:
+        self.add_ungrouped(block.X, block.weight)

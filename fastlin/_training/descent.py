@@ -1,0 +1,42 @@
+"""The textbook's batch gradient descent, with a constant step on the mean objective."""
+
+import numpy as np
+
+from fastlin._data.rows import without_repeats
+from fastlin._data.source import Block
+from fastlin._kernels.rows import scaled_norms
+from fastlin._solvers.objective import Outcome, Solution
+from fastlin._training.problem import Problem
+from fastlin._training.sums import sum_over
+from fastlin._types import Floats
+
+
+def gradient_descent(
+    problem: Problem, warm: Floats | None, *, rate: float | None, tol: float, max_iter: int
+) -> Solution:
+    """Step until no entry of the mean gradient exceeds ``tol``."""
+    total = problem.class_totals.sum()
+    point = problem.evaluate_checked(np.zeros(problem.layout.size) if warm is None else warm)
+    step = 1 / _greatest_curvature(problem) if rate is None else rate / total
+    values = [point.value]
+    while np.abs(point.gradient).max() > tol * total:
+        if len(values) > max_iter:
+            return Solution(point.theta, Outcome.EXHAUSTED, max_iter, values)
+        point = problem.evaluate(point.theta - step * point.gradient)
+        if not np.isfinite(point.value):
+            raise ValueError(f"Gradient descent diverged at step {len(values)}. Lower learning_rate.")
+        values.append(point.value)
+    return Solution(point.theta, Outcome.CONVERGED, len(values) - 1, values)
+
+
+def _greatest_curvature(problem: Problem) -> float:
+    """An upper limit on the Hessian's eigenvalues; a step of its inverse always descends."""
+    origin, unit = np.zeros(problem.layout.n_columns), np.ones(problem.layout.n_columns)
+
+    def squared_lengths(block: Block) -> float:
+        norms = np.empty(len(block.y))
+        scaled_norms(without_repeats(block.X), origin, unit, norms)
+        return float((norms + problem.has_bias) @ block.weight)
+
+    of_loss = 1 / 4 if problem.layout.n_scores == 1 else 1 / 2
+    return of_loss * sum_over(problem.source, squared_lengths) + problem.ridge.weights

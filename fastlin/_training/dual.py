@@ -1,0 +1,127 @@
+"""Dual coordinate ascent, for an L2 penalty and few rows beside the columns, where rows barely interact."""
+
+import math
+
+import numpy as np
+from scipy.special import kl_div
+
+from fastlin._data.rows import without_repeats
+from fastlin._data.source import Block
+from fastlin._kernels.dual import binary_epoch, softmax_epoch
+from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
+from fastlin._kernels.rows import scaled_norms
+from fastlin._solvers.objective import Outcome, Solution, gap_target
+from fastlin._training.curvature import probabilities
+from fastlin._training.problem import Problem
+from fastlin._training.sums import sum_over
+from fastlin._types import Floats
+
+_MOST_ROWS_PER_COLUMN = 2
+# A free bias moves as if its column held this share of a typical row's squared length.
+_BIAS_SHARE = 0.1
+# The gap after an epoch is about this much less than the one that its rows met along the way.
+_HINDSIGHT = 3
+_TRIAL_EPOCHS = 6
+
+
+class DualAscent:
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        source, (K, d, _) = problem.source, problem.layout
+        self.theta = np.zeros(problem.layout.size)
+        self.duals = np.zeros(source.n_rows) if K == 1 else np.eye(K)[source.y]
+        origin, unit = np.zeros(d), np.ones(d)
+        self._norms = source.map(
+            lambda block, out: scaled_norms(without_repeats(block.X), origin, unit, out.reshape(-1)), 1
+        )[:, 0]
+        typical = float(self._norms.mean())
+        if not math.isfinite(typical):
+            source.require_finite()
+            raise ValueError("X has values so large that their squares overflow. Rescale those columns.")
+        rate = 1 / problem.ridge.weights
+        bias_rate = rate * _BIAS_SHARE * typical if problem.has_free_bias else 1 / problem.ridge.bias
+        self._rates = (rate, bias_rate)
+        # A free bias is penalised about a centre that follows it, which leaves no penalty in the limit.
+        self._bias_centre = np.zeros(K)
+
+    @staticmethod
+    def applies(problem: Problem) -> bool:
+        source = problem.source
+        has_classes = source.y is not None and source.y.dtype.kind == "i"
+        return problem.ridge.weights > 0 and has_classes and source.offset is None
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        source = problem.source
+        return cls.applies(problem) and source.n_rows <= _MOST_ROWS_PER_COLUMN * source.n_columns
+
+    def solve(self, *, tol: float, max_epochs: int) -> Solution:
+        """Run until a duality gap proves convergence, or until the pace shows that it would take too long."""
+        target, estimates, values = max(gap_target(tol), 1e-14), [], []
+        for epoch in range(1, max_epochs + 1):
+            estimates.append(self._epoch(epoch))
+            if estimates[-1] <= _HINDSIGHT * target:
+                value, gap = self._value_and_gap()
+                values.append(value)
+                if gap <= target * (value - gap):
+                    return Solution(self.theta, Outcome.CONVERGED, epoch, values)
+            if epoch >= _TRIAL_EPOCHS and epoch + _epochs_to_go(estimates, target) > max_epochs:
+                break
+        return Solution(self.theta, Outcome.EXHAUSTED, len(estimates), values)
+
+    def _epoch(self, number: int) -> float:
+        """Returns an estimate of the relative gap."""
+        problem = self._problem
+        W, b = problem.layout.split(self.theta)
+        if problem.has_free_bias:
+            b[:], self._bias_centre = 2 * b - self._bias_centre, b.copy()
+        state, totals = (self._rates, self._norms, self.duals), np.zeros(2)
+        for (X, y, weight, *_), rows, numbers in problem.source.walk(problem.seed + number):
+            if len(b) == 1:
+                totals += binary_epoch(X, y, weight, rows, numbers, problem.loss, *state, W[0], b)
+            else:
+                totals += softmax_epoch(X, y, weight, rows, numbers, *state, W, b)
+        return float(totals[0] / (totals[1] + problem.ridge_value(self.theta)))
+
+    def _value_and_gap(self) -> tuple[float, float]:
+        problem = self._problem
+
+        def sums(block: Block) -> Floats:
+            duals = self.duals[block.start : block.start + len(block.y)]
+            return (
+                _losses_and_gaps(problem, block, problem.block_scores(block, self.theta), duals)
+                @ block.weight
+            )
+
+        loss, gap = sum_over(problem.source, sums, cost=1 + problem.layout.n_scores / 4)
+        if problem.has_free_bias and self._rates[1] > 0:
+            # The duals miss their constraint by move / rate, which costs that times the bias's own error.
+            move = problem.layout.split(self.theta)[1] - self._bias_centre
+            gap += 10 * (move @ move) / self._rates[1]
+        elif problem.has_free_bias:
+            gap = math.inf
+        return float(loss) + problem.ridge_value(self.theta), float(gap)
+
+
+def _losses_and_gaps(problem: Problem, block: Block, Z: Floats, duals: Floats) -> Floats:
+    """Each row's loss, and by how much its dual variables fall short of it (the Fenchel-Young gap)."""
+    if problem.loss != LOGISTIC:
+        shortfall = 1 - (2 * block.y - 1) * Z[0]
+        excess = np.maximum(shortfall, 0)
+        if problem.loss == SQUARED_HINGE:
+            return np.array([excess**2, (excess - duals / 2) ** 2 + duals * (excess - shortfall)])
+        return np.array([excess, excess - duals * shortfall])
+    if len(Z) == 1:  # The row's own class first, and the other second.
+        Z, own = np.array([(2 * block.y - 1) * Z[0], np.zeros(len(duals))]), np.zeros_like(block.y)
+        duals = np.column_stack([1 - duals, duals])
+    else:
+        own = block.y
+    P = np.maximum(probabilities(Z), 1e-300)
+    return np.array([-np.log(P[own, np.arange(len(own))]), kl_div(duals.T, P).sum(axis=0)])
+
+
+def _epochs_to_go(estimates: list[float], target: float) -> float:
+    span = len(estimates) // 2
+    if not 0 < estimates[-1] < estimates[-1 - span]:
+        return math.inf
+    return span * math.log(estimates[-1] / target) / math.log(estimates[-1 - span] / estimates[-1])

@@ -1,0 +1,71 @@
+"""Minimise the hinge loss with an L2 penalty.
+
+Dual coordinate ascent is tried first. Where it is slow, as on tall or unscaled data, the method of
+multipliers takes over: it solves a short run of problems whose corners are rounded, each shifted by the last
+one's dual variables, and so reaches the exact hinge without the rounding having to vanish.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastlin._data.source import Block
+from fastlin._data.vectors import frozen
+from fastlin._solvers.objective import Outcome, Solution, gap_target
+from fastlin._training.dual import DualAscent
+from fastlin._training.ladder import Costs
+from fastlin._training.problem import Problem
+from fastlin._training.smooth import minimise_smooth
+from fastlin._types import Floats
+
+_FIRST_WIDTH = 1.0
+_NARROWING = 4
+_LEAST_WIDTH = 1e-5
+_MOST_INNER_ITERATIONS = 100
+# Below this a pass is so cheap, in nanoseconds, that more digits are nearly free.
+_CHEAP_PASS = 3e5
+
+
+def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
+    source, costs = problem.source, Costs(problem)
+    if costs.one_pass < _CHEAP_PASS:
+        tol /= 30
+    theta, duals = warm, np.zeros(source.n_rows)
+    if not costs.affords_complete() and max_iter > 0:
+        ascent = DualAscent(problem)
+        solution = ascent.solve(tol=tol, max_epochs=max_iter)
+        if solution.outcome is Outcome.CONVERGED:
+            return solution
+        theta, duals = solution.theta if warm is None else warm, ascent.duals
+    assert source.y is not None
+    sign, weight = 2.0 * source.y - 1, 1.0 if source.weight is None else source.weight
+    target, width, values, relative_gap = max(gap_target(tol), 1e-13), _FIRST_WIDTH, [], 1.0
+    for iteration in range(1, max_iter + 1):
+        shifted = replace(source, offset=frozen((-width * sign * duals)[:, None]))
+        inner_tol = max(min(relative_gap, 1e-2), target) ** 0.5 / 30
+        inner = minimise_smooth(
+            replace(problem, source=shifted, width=width),
+            theta,
+            tol=inner_tol,
+            max_iter=_MOST_INNER_ITERATIONS,
+        )
+        theta = inner.theta
+        shortfall = 1 - sign * _scores(problem, theta)
+        duals = np.clip(duals + shortfall / width, 0, 1)
+        excess = np.maximum(shortfall, 0)
+        values.append(float((weight * excess).sum()) + problem.ridge_value(theta))
+        # The weights minimise the Lagrangian at the new duals, so only the rows' own gaps are left.
+        relative_gap = float((weight * (excess - duals * shortfall)).sum()) / values[-1]
+        if relative_gap <= target / 2 and inner_tol**2 <= target / 100 and inner.outcome is Outcome.CONVERGED:
+            return Solution(theta, Outcome.CONVERGED, iteration, values)
+        if inner.outcome is not Outcome.CONVERGED and width == _LEAST_WIDTH:
+            return Solution(theta, Outcome.STALLED, iteration, values)
+        width = max(width / _NARROWING, _LEAST_WIDTH)
+    return Solution(problem.null_model() if theta is None else theta, Outcome.EXHAUSTED, max_iter, values)
+
+
+def _scores(problem: Problem, theta: Floats) -> Floats:
+    def fill(block: Block, out: Floats) -> None:
+        out[:, 0] = problem.block_scores(block, theta)[0]
+
+    return problem.source.map(fill, 1)[:, 0]

@@ -1,0 +1,101 @@
+"""The choice of preconditioner: from the diagonal up to the exact Hessian, as far as is worth paying for.
+
+Conditioning cannot be known in advance. So a fit may spend on its next preconditioner about what it has spent
+so far: an easy problem never pays for a dear one, and a hard one gets it at a constant factor of delay.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from fastlin._solvers.hessians import Blocks, Diagonal, Joint
+from fastlin._solvers.objective import Point, Preconditioner
+from fastlin._threads import parallel_map
+from fastlin._training.curvature import CurvatureSampler, count_terms, diagonal_terms, exact_terms
+from fastlin._training.moments import DENSE_SHARE
+from fastlin._training.problem import Problem
+from fastlin._types import Floats
+
+# The first budget, in passes, and the nanoseconds that are always affordable.
+_FIRST_BUDGET = 8.0
+_FREE_TIME = 2e6
+_MOST_MATRIX_ENTRIES = 1 << 26
+_LEAST_ROWS_PER_COLUMN = 4
+_FLOAT32_ROUNDING = 1e-6
+
+
+class Costs:
+    """Rough nanoseconds on one core, from the shape alone, so that a fit never depends on a clock."""
+
+    def __init__(self, problem: Problem) -> None:
+        source, (K, d, _) = problem.source, problem.layout
+        self._n, self._K, self._d = source.n_rows, K, d
+        stored = source.n_values / source.n_rows
+        per_value = 1.5 + 0.5 * K if source.is_sparse else 0.35 + 0.12 * K
+        self.one_pass = 4e4 + self._n * (4 + 6 * K + stored * per_value) + 15 * K * d
+        self._row_scatter = 8 * stored + 0.8 * stored**2 if stored < DENSE_SHARE * d else 2 * d + 0.04 * d * d
+
+    def _fixed(self, by_pair: bool) -> float:
+        """All but the rows' products: their curvatures, the merges and the factorisations."""
+        K, d = self._K, self._d
+        order, count = (K * (d + 1), 1) if by_pair else (d, K)
+        if count * order**2 > _MOST_MATRIX_ENTRIES:
+            return np.inf
+        per_term = 6e4 + 10 * self._n + 10 * d * d
+        return count_terms(K, by_pair) * per_term + count * (0.015 * order + 15) * order**2
+
+    def exact(self, by_pair: bool) -> float:
+        products = count_terms(self._K, by_pair) * self._n * self._row_scatter
+        return self.one_pass / 2 + self._fixed(by_pair) + products
+
+    def rows_within(self, budget: float, by_pair: bool) -> float:
+        """How many sampled rows each term can have."""
+        left = budget - self.one_pass - self._fixed(by_pair)
+        return left / (count_terms(self._K, by_pair) * (self._row_scatter + 20))
+
+    def affords_complete(self) -> bool:
+        """Whether a fit can start with a preconditioner that couples all weights."""
+        budget = self.budget(0)
+        return (
+            self.exact(True) <= budget or self.rows_within(budget, True) >= _LEAST_ROWS_PER_COLUMN * self._d
+        )
+
+    def budget(self, spent: float) -> float:
+        return max(max(_FIRST_BUDGET, spent) * self.one_pass, _FREE_TIME)
+
+
+class Ladder:
+    """A problem as the ``Objective`` of a solver."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.costs = problem, Costs(problem)
+
+    def evaluate(self, theta: Floats) -> Point:
+        return self.problem.evaluate(theta)
+
+    @cached_property
+    def _sampler(self) -> CurvatureSampler:
+        return CurvatureSampler(self.problem)
+
+    def preconditioner(self, theta: Floats, spent: float) -> Preconditioner:
+        problem, costs = self.problem, self.costs
+        layout, ridge, budget = problem.layout, problem.ridge, costs.budget(spent)
+        for complete in (True, False) if layout.n_scores > 1 else (True,):
+            exact, rows = costs.exact(complete) <= budget, costs.rows_within(budget, complete)
+            rough = False
+            if exact:
+                terms, cost = exact_terms(problem, theta, complete), costs.exact(complete)
+            elif rows >= _LEAST_ROWS_PER_COLUMN * layout.n_columns:
+                # Blocks only approximate the Hessian, so float32 products, twice as fast, cost them nothing.
+                rough = not complete and self._sampler.fits_float32
+                precision = np.float32 if rough else np.float64
+                terms, cost = self._sampler.terms(theta, complete, int(rows), precision), budget
+            else:
+                continue
+            inverse: Joint | Blocks
+            if complete and layout.n_scores > 1:
+                inverse = Joint(layout, ridge, terms)
+            else:
+                inverse = Blocks(layout, ridge, terms, rough * _FLOAT32_ROUNDING, parallel_map)
+            return Preconditioner(inverse, cost / costs.one_pass, complete, complete and exact)
+        return Preconditioner(Diagonal(layout, ridge, *diagonal_terms(problem, theta)), 2, False, False)

@@ -1,0 +1,56 @@
+"""Minimise a problem with an L1 penalty by proximal Newton steps, which leave exact zeros."""
+
+import numpy as np
+
+from fastlin._solvers.objective import Outcome, Point, Solution, gap_target
+from fastlin._training.ladder import Costs
+from fastlin._training.lasso_models import ColumnModel, MatrixModel
+from fastlin._training.problem import Problem
+from fastlin._training.smooth import starting_point
+from fastlin._types import Floats
+
+# The Hessian is used whole where it costs no more than this many passes.
+_MATRIX_BUDGET = 40
+_MOST_BACKTRACKS = 40
+_ROUNDING = 1e-14
+_CLOSE_ENOUGH = 1e-7
+
+
+def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
+    costs = Costs(problem)
+    model = (
+        MatrixModel(problem) if costs.exact(True) <= costs.budget(_MATRIX_BUDGET) else ColumnModel(problem)
+    )
+    K = problem.layout.n_scores
+
+    def lasso(theta: Floats) -> float:
+        return float(
+            problem.lasso[0] * np.abs(theta[:-K]).sum() + problem.lasso[1] * np.abs(theta[-K:]).sum()
+        )
+
+    def whole(point: Point) -> Point:
+        return point._replace(value=point.value + lasso(point.theta))
+
+    point = whole(starting_point(problem, warm))
+    values, earlier = [point.value], np.inf
+    for iteration in range(1, max_iter + 1):
+        theta, is_complete = model.minimum(point)
+        step = theta - point.theta
+        promised = lasso(point.theta) - lasso(theta) - float(point.gradient @ step)
+        decrement = promised / point.value
+        # As for smooth problems, a small decrement counts only if it is also falling fast.
+        is_small = decrement <= gap_target(tol) / 100 and decrement <= earlier / 4
+        if is_complete and (is_small or decrement <= _ROUNDING):
+            return Solution(theta, Outcome.CONVERGED, iteration, values)
+        earlier = decrement
+        for halvings in range(_MOST_BACKTRACKS):
+            length = 0.5**halvings
+            trial = whole(problem.evaluate(point.theta + length * step if halvings else theta))
+            if trial.value <= point.value * (1 + _ROUNDING) - 1e-4 * length * promised:
+                break
+        else:
+            outcome = Outcome.CONVERGED if is_complete and decrement <= _CLOSE_ENOUGH else Outcome.STALLED
+            return Solution(point.theta, outcome, iteration, values)
+        point = trial
+        values.append(point.value)
+    return Solution(point.theta, Outcome.EXHAUSTED, max_iter, values)

@@ -1,0 +1,126 @@
+"""The objective of logistic regression and of support vector machines: a weighted loss plus a penalty."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from fastlin._data.resident import ResidentSource
+from fastlin._data.source import Block
+from fastlin._kernels.losses import LOGISTIC, loss_gradient
+from fastlin._kernels.products import scores
+from fastlin._solvers.hessians import Ridge
+from fastlin._solvers.layout import Layout
+from fastlin._solvers.objective import Point
+from fastlin._types import Floats
+
+
+@dataclass
+class Problem:
+    """Minimise sum_i weight_i loss(W x_i + b + offset_i, y_i) + ridge terms + lasso terms.
+
+    ``evaluate`` gives the smooth part, which is all of it but the lasso.
+    """
+
+    source: ResidentSource
+    class_totals: Floats
+    loss: int
+    ridge: Ridge
+    lasso: tuple[float, float] = (0.0, 0.0)  # on the weights, and on the biases
+    width: float = 0.0  # over which the hinge's corner is rounded
+    seed: int = 0
+    layout: Layout = field(init=False)
+
+    def __post_init__(self) -> None:
+        n_scores = len(self.class_totals) if len(self.class_totals) > 2 else 1
+        self.layout = Layout(n_scores, self.source.n_columns, "F" if self.source.is_sparse else "C")
+
+    @property
+    def has_bias(self) -> bool:
+        return self.ridge.bias < math.inf
+
+    @property
+    def has_free_bias(self) -> bool:
+        return self.ridge.bias == 0 and self.lasso[1] == 0
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.ridge.weights > 0 or self.lasso[0] > 0
+
+    def _null_probabilities(self) -> Floats:
+        shares = self.class_totals if self.has_free_bias else np.ones(len(self.class_totals))
+        return np.maximum(shares / shares.sum(), 1e-16)
+
+    def null_model(self) -> Floats:
+        """No weights; for the logistic loss, biases that give each class its share."""
+        theta = np.zeros(self.layout.size)
+        if self.loss == LOGISTIC:
+            logs = np.log(self._null_probabilities())
+            self.layout.split(theta)[1][:] = logs - logs.mean() if len(logs) > 2 else logs[1] - logs[0]
+        return theta
+
+    def null_value(self) -> float:
+        """At least the objective at the null model, if there are no offsets."""
+        losses = -np.log(self._null_probabilities()) if self.loss == LOGISTIC else 1.0
+        return float((self.class_totals * losses).sum())
+
+    def negligible_value(self) -> float:
+        """Without a penalty, a value that only a model that separates the classes can reach."""
+        if self.is_penalised:
+            return 0.0
+        weight = self.source.weight
+        return 1e-4 * (1.0 if weight is None else float(weight.min(where=weight > 0, initial=np.inf)))
+
+    def evaluate(self, theta: Floats) -> Point:
+        W, b = self.layout.split(theta)
+        total = self.source.reduce(
+            lambda: LossGradient(self, W, b), size=len(theta), cost=1 + (len(W) - 1) / 4
+        )
+        W_gradient, b_gradient = self.layout.split(total.gradient)
+        if self.ridge.weights:
+            W_gradient += self.ridge.weights * W
+        if self.has_bias:
+            b_gradient += self.ridge.bias * b
+        else:
+            b_gradient[:] = 0
+        return Point(theta, total.loss + self.ridge_value(theta), total.gradient)
+
+    def evaluate_checked(self, theta: Floats) -> Point:
+        """The first evaluation, which is also the check that X is finite."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            point = self.evaluate(theta)
+            if not math.isfinite(point.value + point.gradient @ point.gradient):
+                self.source.require_finite()
+                raise ValueError("X or the weights hold values so large that sums overflow. Rescale them.")
+        return point
+
+    def ridge_value(self, theta: Floats) -> float:
+        weights, b = theta[: -self.layout.n_scores], theta[-self.layout.n_scores :]
+        on_bias = self.ridge.bias * (b @ b) if self.has_bias else 0.0
+        return float(self.ridge.weights * (weights @ weights) + on_bias) / 2
+
+    def block_scores(self, block: Block, theta: Floats) -> Floats:
+        """The scores with their offsets, with shape (scores, rows)."""
+        n = block.X.shape[0]
+        Z = np.empty((self.layout.n_scores, n))
+        scores(block.X, 0, n, *self.layout.split(theta), Z)
+        if len(block.offset):
+            Z += block.offset.T
+        return Z
+
+
+class LossGradient:
+    """The statistic: the weighted loss at given weights, and its gradient."""
+
+    def __init__(self, problem: Problem, W: Floats, b: Floats) -> None:
+        self.loss, self.gradient = 0.0, np.zeros(problem.layout.size)
+        self._arguments = (problem.loss, problem.width, W, b, *problem.layout.split(self.gradient))
+
+    def update(self, block: Block) -> None:
+        self.loss += loss_gradient(block.X, block.y, block.weight, block.offset, *self._arguments)
+
+    def merge(self, other: Self) -> None:
+        self.loss += other.loss
+        with np.errstate(invalid="ignore", over="ignore"):
+            self.gradient += other.gradient

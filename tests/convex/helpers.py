@@ -1,0 +1,41 @@
+import numpy as np
+import scipy.sparse as sp
+
+from fastlin import reference
+
+
+def objective(model, X, y, **settings):
+    return reference.logistic_objective(
+        X, y, model.coef_, model.intercept_, model.C, model.l1_ratio, **settings
+    )
+
+
+def logistic_gap(model, X, y, **settings):
+    """(f - f*) / f* against the reference's Newton solve."""
+    X = X.toarray() if sp.issparse(X) else np.asarray(X, float)
+    optimum = reference.logistic_regression(X, y, model.C, fit_intercept=model.fit_intercept, **settings)
+    best = reference.logistic_objective(X, y, *optimum, model.C, **settings)
+    return objective(model, X, y, **settings) / best - 1
+
+
+def certified_gap(model, X, y):
+    """A limit on (f - f*) / f* of an L2 fit: strong convexity gives f* >= f - C |gradient|^2 / 2 at any point.
+
+    That is loose unless the point is very near the optimum, so the point comes from a much tighter fit.
+    """
+    tight = type(model)(C=model.C, tol=1e-7, warm_start=True, max_iter=1000)
+    tight.coef_, tight.intercept_ = model.coef_, model.intercept_
+    tight.fit(X, y)
+    X = X.astype(np.float64)
+    for_coef, for_intercept = reference.logistic_gradient(X, y, tight.coef_, tight.intercept_)
+    squares = np.sum((for_coef + tight.coef_ / model.C) ** 2) + np.sum(for_intercept**2)
+    return objective(model, X, y) / (objective(tight, X, y) - model.C * squares / 2) - 1
+
+
+def text_like(n, d, classes=2, seed=0, per_row=30):
+    """Sparse rows of unit length with a few common columns and many rare ones."""
+    rng = np.random.default_rng(seed)
+    columns = (d * rng.random(n * per_row) ** 3).astype(int)
+    X = sp.csr_array((rng.exponential(size=n * per_row), (np.repeat(np.arange(n), per_row), columns)), (n, d))
+    X = sp.csr_array(X / np.sqrt((X * X).sum(axis=1))[:, None])
+    return X, (X @ rng.normal(0, 3, (d, classes)) + rng.gumbel(size=(n, classes))).argmax(axis=1)

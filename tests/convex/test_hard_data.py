@@ -1,0 +1,80 @@
+"""Data that misleads a sample of the rows, or Newton's method itself. Each fit must still reach 1e-6."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from fastlin import LogisticRegression
+from tests.convex.helpers import logistic_gap
+from tests.support import classification
+
+N = 30_000
+
+
+def sorted_by_label(X, y, rng):
+    return X[y.argsort()], np.sort(y), None
+
+
+def periodic(X, y, rng):
+    X[::25] *= 30
+    y[::25] = 0
+    return X, y, None
+
+
+def one_positive_in_ten_thousand(X, y, rng):
+    y[y == 1] = 0
+    y[[5, 7777, 20_000]] = 1
+    return X, y, None
+
+
+def rare_columns(X, y, rng):
+    rare = np.zeros((N, 6))
+    for j, size in enumerate([1e-6, 1e-2, 1, 1, 1e3, 1e6]):
+        for label in np.unique(y):
+            rare[rng.choice(np.flatnonzero(y == label), 1 + 3 * (label == 1)), j] = size
+    return np.c_[X, rare], y, None
+
+
+def heavy_tails(X, y, rng):
+    return np.c_[X * rng.standard_cauchy((N, 1)), rng.lognormal(0, 4, N)], y, None
+
+
+def sentinel_value(X, y, rng):
+    X[np.flatnonzero(y == 1)[0], 0] = 999_999_999
+    X[np.flatnonzero(y == 1)[1], 1] = -999_999_999
+    return X, y, None
+
+
+def duplicated_and_constant_columns(X, y, rng):
+    return np.c_[X, X[:, 0], X[:, 1] - X[:, 2], np.full(N, 0.1), np.zeros(N), np.full(N, 1e6)], y, None
+
+
+def nearly_separable(X, y, rng):
+    scores = X @ rng.standard_normal((X.shape[1], y.max() + 1))
+    return X, (500 * scores + rng.gumbel(size=scores.shape)).argmax(axis=1), None
+
+
+def uneven_weights(X, y, rng):
+    return X, y, rng.lognormal(0, 5, N) * (rng.random(N) < 0.7)
+
+
+ATTACKS = [
+    sorted_by_label,
+    periodic,
+    one_positive_in_ten_thousand,
+    rare_columns,
+    heavy_tails,
+    sentinel_value,
+    duplicated_and_constant_columns,
+    nearly_separable,
+    uneven_weights,
+]
+
+
+@pytest.mark.parametrize(("classes", "C"), [(2, 1), (2, np.inf), (3, 1e4)])
+@pytest.mark.parametrize("attack", ATTACKS)
+def test_the_default_fit_reaches_the_optimum(attack, classes, C):
+    X, y, weight = attack(*classification(N, 6, classes, density=0.9), np.random.default_rng(1))
+    settings = {} if weight is None else {"sample_weight": weight}
+    for form in (X, sp.csr_array(X)):
+        assert logistic_gap(LogisticRegression(C=C).fit(form, y, weight), X, y, **settings) < 1e-6
