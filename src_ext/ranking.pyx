@@ -20,7 +20,8 @@ cdef extern from *:
     void prefetch(const void* address) noexcept nogil
 
 cdef enum:
-    CELLS_PER_SIGN = 16384
+    CELL_BITS = 14
+    CELLS_PER_SIGN = 1 << CELL_BITS
 
 N_CELLS = 2 * CELLS_PER_SIGN
 
@@ -121,28 +122,44 @@ def count_buckets(
     return finite
 
 
+cdef void scatter(
+    const bits* tile, const int32_t* cells, Py_ssize_t n, const uint16_t* bucket_of, int64_t* places,
+    Py_ssize_t last, const uint64_t* load, bits* items, uint64_t* sorted_load,
+) noexcept nogil:
+    cdef Py_ssize_t i, bucket, place
+    for i in range(n):
+        bucket = bucket_of[cells[i]]
+        # Stay in bounds even if another thread changed the scores after they were counted.
+        place = min(places[bucket], last)
+        places[bucket] = place + 1
+        items[place] = tile[i]
+        prefetch(items + place + 8)
+        if load != NULL:
+            sorted_load[place] = load[i]
+            prefetch(sorted_load + place + 8)
+
+
 def fill_buckets(
     const bits[::1] scores, int32_t low, int shift, const uint16_t[::1] bucket_of, int64_t[::1] places,
     const uint8_t[::1] positive, const uint64_t[::1] load, bits[::1] items, uint64_t[::1] sorted_load,
 ):
     """Write each row at its bucket's next place."""
     cdef int32_t cells[TILE]
-    cdef Py_ssize_t i, n, bucket, place, start = 0, last = items.shape[0] - 1
-    cdef bint loaded = load is not None
+    cdef bits tile[TILE]
+    cdef Py_ssize_t i, n, start = 0
     with nogil:
         while start < scores.shape[0]:
             n = min(scores.shape[0] - start, <Py_ssize_t>TILE)
             find_cells(&scores[start], n, low, shift, cells)
             for i in range(n):
-                bucket = bucket_of[cells[i]]
-                # Stay in bounds even if another thread changed the scores after they were counted.
-                place = min(places[bucket], last)
-                places[bucket] = place + 1
-                items[place] = to_item(scores[start + i], positive[start + i])
-                prefetch(&items[place] + 8)
-                if loaded:
-                    sorted_load[place] = load[start + i]
-                    prefetch(&sorted_load[place] + 8)
+                tile[i] = to_item(
+                    scores[start + i], <bits>(<uint32_t>cells[i] >> CELL_BITS), positive[start + i]
+                )
+            scatter(
+                &tile[0], cells, n, &bucket_of[0], &places[0], items.shape[0] - 1,
+                &load[start] if load is not None else NULL, &items[0],
+                &sorted_load[0] if load is not None else NULL,
+            )
             start += n
 
 

@@ -8,7 +8,7 @@ from libc.math cimport NAN
 from libc.stdint cimport uint8_t
 
 cdef enum:
-    TILE = 64
+    TILE = 128
 
 cdef struct Run:
     double positive
@@ -40,8 +40,8 @@ cdef inline bint is_finite(bits size) noexcept nogil:
         return size < 0x7FF0000000000000ULL
 
 
-cdef inline bits to_item(bits score, uint8_t positive) noexcept nogil:
-    return ((score ^ (below_zero(score) - 1)) << 1) | (positive != 0)
+cdef inline bits to_item(bits score, bits is_below_zero, uint8_t positive) noexcept nogil:
+    return ((score ^ (is_below_zero - 1)) << 1) | (positive & 1)
 
 
 cdef inline double to_score(bits item, bint is_below_zero) noexcept nogil:
@@ -156,7 +156,7 @@ cdef Py_ssize_t sort_by_sign(
         largest = max(largest, magnitude(scores[i]))
         below = below_zero(scores[i])
         place = front + ((back - front) & -below)
-        items[place] = to_item(scores[i], positive[i])
+        items[place] = to_item(scores[i], <bits>below, positive[i])
         if load != NULL:
             sorted_load[place] = load[i]
         front += 1 - below

@@ -32,8 +32,8 @@ def true_columns(y_true: Array, labels: Input, scores: Array, name: str, unsorte
     if len(classes) != width:
         source = "y_true" if labels is None else "labels"
         raise ValueError(
-            f"The number of classes in {source} is {len(classes)}, but {name} has shape {scores.shape}, which "
-            f"stands for {width}. Give one column per class, and list in labels any that y_true lacks."
+            f"The number of classes in {source} is {len(classes)}, but {name} has shape {scores.shape}, "
+            f"which stands for {width}. Give a column per class, and list in labels any that y_true lacks."
         )
     columns = _inputs.positions(y_true, classes)
     if columns.min() < 0:

@@ -112,8 +112,8 @@ def require_vector(values: Array, name: str) -> Array:
 def require_same_rows(first: Array, second: Array, first_name: str, second_name: str) -> None:
     if first.shape[0] != second.shape[0]:
         raise ValueError(
-            f"Found inconsistent numbers of samples: {first_name} has {first.shape[0]} rows and {second_name} "
-            f"has {second.shape[0]}. Give one of each for every sample."
+            f"Found inconsistent numbers of samples: {first_name} has {first.shape[0]} rows and "
+            f"{second_name} has {second.shape[0]}. Give one of each for every sample."
         )
 
 
@@ -178,6 +178,14 @@ def as_indicators(values: Array, name: str) -> Array:
     return values.astype(bool, copy=False)
 
 
+def _short_span(labels: Array, longest: int) -> range | None:
+    """The range of integer labels, if it is short enough for a lookup table to beat a search."""
+    if labels.dtype.kind not in "iu" or not np.can_cast(labels.dtype, np.intp):
+        return None
+    low, high = int(labels.min()), int(labels.max())
+    return range(low, high + 1) if high - low < longest else None
+
+
 def distinct(labels: Array) -> Array:
     """The sorted classes of a vector of checked labels."""
     if labels.dtype.kind == "O":
@@ -186,6 +194,11 @@ def distinct(labels: Array) -> Array:
         return np.unique(
             np.concatenate(parallel_map(lambda rows: distinct(labels[rows]), shards(len(labels))))
         )
+    if (span := _short_span(labels, 4 * len(labels))) is not None:
+        present = np.full(len(span), len(span) <= 2)
+        if len(span) > 2:
+            present[np.subtract(labels, span.start, dtype=np.intp)] = True
+        return (np.flatnonzero(present) + span.start).astype(labels.dtype)
     others = labels != labels[0]
     second = others.argmax()
     if not (others & (labels != labels[second])).any():
@@ -219,6 +232,9 @@ def positions(labels: Array, classes: Array) -> Array:
         return found
     if len(classes) == 2 and classes[0] != classes[1]:
         return (labels == classes[0]).view(np.int8) + 2 * (labels == classes[1]).view(np.int8) - np.intp(1)
+    if (span := _short_span(labels, len(labels) // 2)) is not None:
+        table = positions(np.arange(len(span)) + span.start, classes)
+        return table.take(np.subtract(labels, span.start, dtype=np.intp))
     order = np.argsort(classes, kind="stable")
     found = order.take(np.searchsorted(classes[order], labels), mode="clip")
     return np.where(classes[found] == labels, found, -1)

@@ -1,5 +1,6 @@
 """The one counting pass behind every metric of predicted labels."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,11 @@ from fastlin._ext import confusion as core
 from fastlin._threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs
-from fastlin.metrics._shards import SHARD_ROWS, shards
+from fastlin.metrics._shards import shards
 
 _SMALL_LABELS = 64
 _LARGEST_TABLE = 256
+_TRIAL_ROWS = 1024
 
 
 class Tallies(NamedTuple):
@@ -154,28 +156,37 @@ def _sparse_indicators(matrix: Any, name: str) -> Any:
 
 
 def _count(true: Array, predicted: Array, weight: Floats | None, names: tuple[str, str]) -> Pairs:
-    if true.dtype.kind in "iub" and predicted.dtype.kind in "iub":
-        dtype = np.result_type(true, predicted)
+    if true.dtype.kind in "iubf" and predicted.dtype.kind in "iubf":
+        # Small whole labels are counted as they are, and checked in the same pass.
+        dtype = true.dtype if true.dtype.kind == "i" else np.result_type(true, predicted)
+        small = np.arange(_SMALL_LABELS).astype(dtype)
         pairs = _count_zero_one(true, predicted, dtype) if weight is None else None
-        pairs = pairs or _count_in_table(
-            true, predicted, weight, np.arange(_SMALL_LABELS, dtype=np.uint8).astype(dtype)
-        )
-        if pairs:
+        if pairs := pairs or _count_in_table(true, predicted, weight, small, _unsigned):
             return pairs
     true, predicted = as_labels(true, names[0]), as_labels(predicted, names[1])
     _inputs.require_same_kind(true, predicted, *names)
     classes = np.union1d(_inputs.distinct(true), _inputs.distinct(predicted))
     if true.dtype.kind == "i" and classes.dtype.kind == "f" and np.abs(classes).max() < 2**53:
         classes = classes.astype(np.int64)  # Reports name the classes as y_true does.
-    true, predicted = _inputs.positions(true, classes), _inputs.positions(predicted, classes)
-    pairs = _count_in_table(true, predicted, weight, classes) if len(classes) <= _LARGEST_TABLE else None
-    return pairs or Pairs(
-        classes, true, predicted, np.ones(len(true), np.int64) if weight is None else weight
+
+    def encode(labels: Array) -> Array:
+        return _inputs.positions(labels, classes)
+
+    if len(classes) <= _LARGEST_TABLE and (
+        pairs := _count_in_table(true, predicted, weight, classes, lambda a: _unsigned(encode(a)))
+    ):
+        return pairs
+    return Pairs(
+        classes, encode(true), encode(predicted), np.ones(len(true), np.int64) if weight is None else weight
     )
 
 
 def _unsigned(labels: Array) -> Array:
-    """The same bits where possible. A negative label becomes one too large to count."""
+    """The same bits where possible. A negative or fractional label becomes one too large to count."""
+    if labels.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            whole = labels.astype(np.int32)
+        return whole.view(np.uint32) if (whole == labels).all() else np.full(len(labels), 255, np.uint8)
     size = 4 if labels.itemsize == 2 else labels.itemsize
     if size != labels.itemsize or not (
         labels.dtype.isnative and labels.flags.c_contiguous and labels.flags.aligned
@@ -184,36 +195,43 @@ def _unsigned(labels: Array) -> Array:
     return labels.view(f"u{size}")
 
 
-def _count_zero_one(true: Array, predicted: Array, dtype: Any) -> Pairs | None:
-    found = parallel_map(
-        lambda rows: core.count_zero_one(_unsigned(true[rows]), _unsigned(predicted[rows])),
-        shards(len(true), 2 * SHARD_ROWS),
-    )
+def _all_shards(count: Callable[[slice], Any], n: int) -> Any:
+    """The sums of the shards' counts, or None if one has none; the first few rows usually tell."""
+    if n > 16 * _TRIAL_ROWS and count(slice(_TRIAL_ROWS)) is None:
+        return None
+    found = parallel_map(count, shards(n))
     if None in found:
         return None
-    ones, guessed, shared = map(sum, zip(*found, strict=True))
+    return [sum(column) for column in zip(*found, strict=True)]
+
+
+def _count_zero_one(true: Array, predicted: Array, dtype: Any) -> Pairs | None:
+    def count(part: slice) -> tuple[int, int, int] | None:
+        return core.count_zero_one(_unsigned(true[part]), _unsigned(predicted[part]))
+
+    if (found := _all_shards(count, len(true))) is None:
+        return None
+    ones, guessed, shared = found
     table = np.array([[len(true) - ones - guessed + shared, guessed - shared], [ones - shared, shared]])
     return _occupied(table, table, np.array([0, 1], dtype))
 
 
-def _count_in_table(true: Array, predicted: Array, weight: Floats | None, classes: Array) -> Pairs | None:
-    """Count labels that are positions in ``classes``; None if one is not."""
+def _count_in_table(
+    true: Array, predicted: Array, weight: Floats | None, classes: Array, encode: Callable[[Array], Array]
+) -> Pairs | None:
+    """Count labels that ``encode`` turns into positions in ``classes``; None if one falls outside."""
     shape = len(classes), len(classes)
 
     def count(part: slice) -> tuple[Array, Floats] | None:
         tables = np.zeros(shape, np.int64), np.zeros(shape)
         share = None if weight is None else weight[part]
         return (
-            tables
-            if core.count_pairs(_unsigned(true[part]), _unsigned(predicted[part]), share, *tables)
-            else None
+            tables if core.count_pairs(encode(true[part]), encode(predicted[part]), share, *tables) else None
         )
 
-    found = parallel_map(count, shards(len(true)))
-    if None in found:
+    if (found := _all_shards(count, len(true))) is None:
         return None
-    rows, weights = map(sum, zip(*found, strict=True))
-    return _occupied(rows, rows if weight is None else weights, classes)
+    return _occupied(found[0], found[weight is not None], classes)
 
 
 def _occupied(rows: Any, weights: Any, classes: Array) -> Pairs:

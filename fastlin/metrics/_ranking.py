@@ -210,7 +210,7 @@ class Ranking:
         stratified: bool = False,
         random_state: Any = None,
     ) -> _intervals.Interval:
-        """Any metric with its percentile bootstrap limits, as ``(estimate, low, high)``. It never sorts again.
+        """Any metric with its percentile bootstrap limits, as ``(estimate, low, high)``, with no new sort.
 
         Parameters
         ----------

@@ -5,7 +5,6 @@ independently. The plan depends on the data alone, never on the number of thread
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -139,6 +138,7 @@ class SortedScores:
 
     def __init__(self, order: Order, weight: Floats | None, levels: Array | None = None) -> None:
         self.order, self.weight, self.levels = order, weight, levels
+        self._counts: Counts | None = None
         self._tallies = tallies = np.empty((len(order.edges) - 1, 4))
         order.map(lambda part, edges: core.tally_pieces(order.items, weight, edges, tallies[part]))
         self._ahead = np.zeros((len(order.edges), 4))
@@ -171,9 +171,11 @@ class SortedScores:
         sums = self.order.map(lambda part, edges: core.sum_precisions(items, weight, edges, ahead[part]))
         return min(sum(sums) / self.positives, 1.0)
 
-    @cached_property
+    @property
     def counts(self) -> Counts:
-        return self.new_counts()
+        if self._counts is None:  # Python 3.11's cached_property would make all threads share one lock.
+            self._counts = self.new_counts()
+        return self._counts
 
     def new_counts(self) -> Counts:
         """Counts that the caller may overwrite."""

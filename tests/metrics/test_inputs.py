@@ -149,6 +149,7 @@ def test_one_bad_score_among_many_is_found(dtype, value):
         (lambda: M.f1_score([0, 1], [0, 1], zero_division=2), "zero_division"),
         (lambda: M.fbeta_score([0, 1], [0, 1], beta=-1), "beta"),
         (lambda: M.f1_score([0, 1], [0.2, 0.7]), "y_pred is continuous"),
+        (lambda: M.f1_score([[-1, 1]], [[1, 1]], average="micro"), "other than 0 and 1"),
         (lambda: M.confusion_matrix([0, 1], [0, 1], labels=[0, 0]), "twice"),
         (lambda: M.confusion_matrix([0, 1], [0, 1], labels=[]), "at least one label"),
         (lambda: M.roc_auc_score([0, 1], [[0.8, 0.2], [0.3, 0.7]]), r"\[:, 1\]"),

@@ -15,6 +15,9 @@ CLASSES = {
     "uint32": np.array([0, 1, 63], np.uint32),
     "big-endian": np.array([0, 1, 2], ">i4"),
     "high bits only": np.array([0, 1, 2**32]),
+    "far apart": np.array([-(2**63), -5, 2**63 - 1]),
+    "topmost": 2**63 - np.array([4, 2, 1], np.uint64),
+    "offset": np.array([1000, 1001, 1005], np.int32),
     "signs": np.array([-1, 1]),
     "floats": np.array([0.0, 1.0, 5.0], np.float32),
     "text": np.array(["a", "bb", "c"]),
@@ -49,7 +52,7 @@ def test_label_metrics(kind, weighted):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("kind", ["bool", "zero-one", "signs", "int8"])
+@pytest.mark.parametrize("kind", ["bool", "zero-one", "signs", "int8", "floats"])
 def test_many_shards(kind, weighted):
     y, p, w = problem(CLASSES[kind], 600_001, weighted)
     assert_allclose(M.confusion_matrix(y, p, sample_weight=w), R.confusion_matrix(y, p, w), rtol=1e-11)
@@ -90,6 +93,10 @@ def test_losses(dtype, weighted):
     assert M.log_loss(y == "a", proba[:, 0], sample_weight=w) == pytest.approx(expected, rel=1e-12)
     expected = R.mean_squared_error(proba, proba[::-1], w)
     assert M.mean_squared_error(proba, proba[::-1], sample_weight=w) == pytest.approx(expected, rel=1e-12)
+
+
+def test_hinge_loss_of_one_class_follows_labels():
+    assert M.hinge_loss([1, 1], [2.0, 0.5], labels=[0, 1]) == 0.25
 
 
 def test_squared_error_of_unsigned_integers_does_not_wrap():
