@@ -15,6 +15,8 @@ _HOMES = {
     "LinearDiscriminantAnalysis": "estimators._lda",
     "MultinomialNB": "estimators._count_nb",
     "NaiveBayes": "estimators._mixed_nb",
+    "OneVsOneClassifier": "estimators._one_vs_one",
+    "OneVsRestClassifier": "estimators._one_vs_rest",
     "Perceptron": "estimators._perceptron",
     "QuadraticDiscriminantAnalysis": "estimators._qda",
     "RidgeClassifier": "estimators._ridge",
@@ -22,10 +24,13 @@ _HOMES = {
     "LinearSVC": "estimators._svm",
     "LogisticRegression": "estimators._logistic",
     "get_num_threads": "_threads",
+    "logit": "_links",
     "num_threads": "_threads",
     "set_num_threads": "_threads",
+    "sigmoid": "_links",
+    "softmax": "_links",
 }
-_SUBMODULES = ("metrics", "reference")
+_SUBMODULES = ("decisions", "geometry", "metrics", "reference")
 
 __all__ = [*_HOMES, *_SUBMODULES]
 

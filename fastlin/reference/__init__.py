@@ -22,6 +22,7 @@ from fastlin.reference._discriminant import (
     ledoit_wolf_covariance,
     ridge,
 )
+from fastlin.reference._geometry import maximum_margin_plane
 from fastlin.reference._naive_bayes import (
     bayes_posterior,
     bernoulli_nb,
@@ -51,6 +52,7 @@ __all__ = [
     "logistic_proba",
     "logistic_regression",
     "margin_loss",
+    "maximum_margin_plane",
     "metrics",
     "mixed_nb",
     "multinomial_nb",

@@ -1,0 +1,133 @@
+"""One binary model for each pair of classes."""
+
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.metaestimators import available_if
+
+from fastlin._types import Array, Floats, Input, Integers
+from fastlin.estimators._base import Fitted
+from fastlin.estimators._reduction import Batch, BinaryReduction, confidence, inner_has, threshold
+
+
+class OneVsOneClassifier(BinaryReduction):
+    """Fit a binary model for each pair of classes, and predict the class with the most votes.
+
+    fastlin's models read their pair's rows from one shared X, and train side by side on fastlin's threads.
+    Any other estimator, a ``Pipeline`` included, gets a copy of those rows.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Needs ``decision_function`` or ``predict_proba``, or is a regressor.
+    n_jobs : int, optional
+        For fastlin's models, the most threads to use (by default all); for others, joblib's ``n_jobs``.
+
+    Attributes
+    ----------
+    estimators_ : tuple of estimators
+        For the pairs (0, 1), (0, 2) ... (1, 2) ... of ``classes_``; the later class of each is positive.
+    classes_ : ndarray of shape (n_classes,)
+    n_classes_ : int
+    pairwise_indices_ : tuple of ndarray, or None
+        Each pair's rows, where X is a precomputed kernel.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only when the inner models have it.
+    """
+
+    pairwise_indices_: tuple[Integers, ...] | None
+
+    def __init__(self, estimator: Any, *, n_jobs: int | None = None) -> None:
+        self.estimator = estimator
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Input, y: Input, sample_weight: Input = None, **fit_params: Any) -> Self:
+        """Fit the binary models. If one fails, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : whatever ``estimator`` takes
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+        **fit_params
+            Handed to each binary model's ``fit``; those with a value for each row are cut to its rows.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_labels(self._batch(X, sample_weight, fit_params, is_partial=False), y)
+
+    @available_if(inner_has("partial_fit"))
+    def partial_fit(
+        self, X: Input, y: Input, classes: Input = None, sample_weight: Input = None, **fit_params: Any
+    ) -> Self:
+        """Update each pair that has rows here. The first call needs ``classes``, which lists every label."""
+        return self._fit_labels(self._batch(X, sample_weight, fit_params, is_partial=True), y, classes)
+
+    def predict(self, X: Input) -> Array:
+        """Return the class with the most votes for each row; the summed confidences break a tie."""
+        best = np.add(*self._poll(X)).argmax(axis=1)
+        return self.classes_[best]
+
+    def decision_function(self, X: Input) -> Floats:
+        """Return each class's votes, plus its summed confidences squeezed to between -1/3 and 1/3.
+
+        The shape is (n_samples, n_classes); for two classes, (n_samples,), which is the second's.
+        """
+        scores = np.add(*self._poll(X))
+        return scores[:, 1] if len(self.classes_) == 2 else scores
+
+    def ambiguous(self, X: Input) -> Array:
+        """Return True for each row on which several classes share the most votes."""
+        votes, _ = self._poll(X)
+        return (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1
+
+    def _learn(self, batch: Batch, classes: Array, codes: Array) -> Fitted:
+        pairs = list(combinations(range(len(classes)), 2))
+        earlier = getattr(self, "estimators_", None) if batch.is_partial else None
+        starts = earlier or [clone(self.estimator) for _ in pairs]
+        members = [np.flatnonzero(codes == code) for code in range(len(classes))]
+        is_pairwise, weight = get_tags(self).input_tags.pairwise, batch.keywords.get("sample_weight")
+
+        def rows_of(k: int) -> Integers:
+            return np.sort(np.concatenate([members[code] for code in pairs[k]]), kind="stable")
+
+        def solve(k: int) -> Any:
+            rows = rows_of(k)
+            if batch.is_partial and not (len(rows) if weight is None else weight[rows].any()):
+                return starts[k]
+            return batch.select(rows, is_pairwise).teach(starts[k], codes[rows] == pairs[k][1])
+
+        return {
+            "estimators_": tuple(self._solve(batch, solve, len(pairs))),
+            "pairwise_indices_": tuple(map(rows_of, range(len(pairs)))) if is_pairwise else None,
+        }
+
+    def _poll(self, X: Input) -> tuple[Floats, Floats]:
+        """Each class's votes, and a tie-breaker too small to outweigh a vote."""
+        X = self._checked_rows(X)
+        scores = self._linear_scores(X)
+        if scores is None:
+            answers = [self._ask(k, X) for k in range(len(self.estimators_))]
+            scores, says_later = (np.column_stack(part) for part in zip(*answers, strict=True))
+        else:
+            says_later = scores > 0
+        votes, support = np.zeros((2, len(self.classes_), len(scores)))
+        for k, (earlier, later) in enumerate(combinations(range(len(self.classes_)), 2)):
+            votes[earlier] += ~says_later[:, k]
+            votes[later] += says_later[:, k]
+            support[earlier] -= scores[:, k]
+            support[later] += scores[:, k]
+        return votes.T, (support / (3 * (np.abs(support) + 1))).T
+
+    def _ask(self, k: int, X: Any) -> tuple[Floats, Array]:
+        model = self.estimators_[k]
+        if self.pairwise_indices_ is not None:
+            X = _safe_indexing(X if hasattr(X, "shape") else np.asarray(X), self.pairwise_indices_[k], axis=1)
+        scores = confidence(model, X)
+        return scores, scores > threshold(model) if is_regressor(model) else model.predict(X) == 1

@@ -1,0 +1,215 @@
+"""What the multiclass wrappers share: fitting binary models side by side, and scoring with them."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, is_regressor
+from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from fastlin._data.classes import encode, encode_as, label_column
+from fastlin._data.inputs import as_table
+from fastlin._data.resident import ResidentSource
+from fastlin._data.table import Selection, Table
+from fastlin._data.vectors import as_labels, as_weights
+from fastlin._kernels.links import SCORES
+from fastlin._threads import get_num_threads, parallel_map
+from fastlin._training.prediction import linear_outputs
+from fastlin._types import Array, Floats, Input, Integers
+from fastlin.estimators._base import Classifier, Fitted
+from fastlin.estimators._columns import check_columns
+from fastlin.estimators._jobs import check_jobs, thread_limit
+from fastlin.estimators._linear import LinearClassifier
+from fastlin.estimators._parameters import invalid
+
+
+class Batch(NamedTuple):
+    """The rows of one call, and the keywords for each binary model."""
+
+    X: Any  # a Table for fastlin's models; for others, what the user passed
+    keywords: dict[str, Any]
+    is_partial: bool
+
+    @property
+    def n_rows(self) -> int:
+        return _length(self.X)
+
+    def select(self, rows: Integers, is_pairwise: bool) -> "Batch":
+        X = Selection(self.X, rows) if isinstance(self.X, Table) else _safe_indexing(self.X, rows)
+        keywords = {
+            name: _safe_indexing(value, rows) if _length(value) == self.n_rows else value
+            for name, value in self.keywords.items()
+        }
+        return Batch(_safe_indexing(X, rows, axis=1) if is_pairwise else X, keywords, self.is_partial)
+
+    def teach(self, model: Any, is_positive: Array) -> Any:
+        y = is_positive.astype(np.int64)
+        if self.is_partial:
+            model = deepcopy(model)  # If a later problem fails, this one must not have moved.
+            model.partial_fit(self.X, y, classes=np.arange(2), **self.keywords)
+        else:
+            model.fit(self.X, y, **self.keywords)
+        return model
+
+
+def _length(values: Any) -> int:
+    """The number of rows; -1 for what has none."""
+    if len(getattr(values, "shape", ())):
+        return values.shape[0]
+    return len(values) if isinstance(values, list | tuple) else -1
+
+
+def inner_has(method: str) -> Callable[[Any], bool]:
+    return lambda wrapper: hasattr(wrapper.estimator, method)
+
+
+class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """A classifier made of binary ones. A subclass supplies ``_learn``."""
+
+    estimator: Any
+    n_jobs: int | None
+    classes_: Array
+    estimators_: Sequence[Any]
+
+    # The weights are only handed on, so under metadata routing it is the inner model that asks for them.
+    __metadata_request__fit = {"sample_weight": UNUSED}
+    __metadata_request__partial_fit = {"sample_weight": UNUSED}
+
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self.classes_)
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn that the keywords of ``fit`` and ``partial_fit`` go to the inner model."""
+        methods = MethodMapping().add(caller="fit", callee="fit")
+        methods.add(caller="partial_fit", callee="partial_fit")
+        return (
+            MetadataRouter(owner=self)
+            .add_self_request(self)
+            .add(estimator=self.estimator, method_mapping=methods)
+        )
+
+    def _check_parameters(self) -> None:
+        if not hasattr(self.estimator, "fit"):
+            raise invalid(self, "estimator", "an estimator with a fit method")
+        check_jobs(self)
+
+    def _learn(self, batch: Batch, classes: Array, codes: Array) -> Fitted:
+        raise NotImplementedError
+
+    def _fit_labels(self, batch: Batch, y: Input, classes: Input = None) -> Self:
+        labels = label_column(y, batch.n_rows)
+        if not len(labels):
+            raise ValueError("X is empty: found 0 sample(s). Check the step that selected it.")
+        if batch.is_partial:
+            known = self._known_classes(classes)
+            codes = encode_as(labels, known)
+        else:
+            known, codes = encode(labels)
+        if len(known) < 2:
+            raise ValueError(f"y has only one class: {known.tolist()}. This model needs at least 2 classes.")
+        return self._commit(batch, self._learn(batch, known, codes) | {"classes_": known})
+
+    def _known_classes(self, classes: Input) -> Array:
+        declared = None if classes is None else np.unique(as_labels(classes, "classes"))
+        known = getattr(self, "classes_", declared)
+        if known is None:
+            raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
+        if declared is not None and declared.tolist() != known.tolist():
+            raise ValueError(
+                f"`classes={declared.tolist()}` is not the same as on last call to partial_fit, was: "
+                f"{known.tolist()}. Leave it out after the first call, or start again with fit."
+            )
+        return known
+
+    def _batch(self, X: Input, sample_weight: Input, keywords: dict[str, Any], is_partial: bool) -> Batch:
+        self._check_parameters()
+        X = self._checked_rows(X) if is_partial and hasattr(self, "classes_") else self._rows(X)
+        if not isinstance(X, Table):
+            (X,) = indexable(X)
+        if sample_weight is not None:
+            keywords = keywords | {"sample_weight": as_weights(sample_weight, _length(X))}
+        if get_config()["enable_metadata_routing"]:
+            method = "partial_fit" if is_partial else "fit"
+            keywords = dict(process_routing(self, method, **keywords).estimator[method])
+        return Batch(X, keywords, is_partial)
+
+    def _rows(self, X: Input) -> Any:
+        """A table, checked once and shared, if the inner model is one of fastlin's numeric ones."""
+        inner = self.estimator
+        if not (isinstance(inner, Classifier) and type(inner).__module__.startswith("fastlin.")):
+            return X
+        accepts = get_tags(inner).input_tags
+        return (
+            X if accepts.allow_nan or accepts.string or isinstance(inner, MetaEstimatorMixin) else as_table(X)
+        )
+
+    def _checked_rows(self, X: Input) -> Any:
+        check_is_fitted(self)
+        X = self._rows(X)
+        if isinstance(X, Table):
+            check_columns(self, X.names, X.shape[1])
+            X.names = getattr(self, "feature_names_in_", None)
+        elif len(getattr(X, "shape", ())) == 2:  # The inner models check the names.
+            check_columns(self, getattr(self, "feature_names_in_", None), X.shape[1])
+        return X
+
+    def _solve(self, batch: Batch, solve: Callable[[int], Any], count: int) -> list[Any]:
+        """``solve(k)`` for each binary problem k."""
+        if not isinstance(batch.X, Table):
+            return Parallel(n_jobs=self.n_jobs)(delayed(solve)(k) for k in range(count))
+        with thread_limit(self.n_jobs):
+            if count < get_num_threads():  # Too few to fill the pool, so let each of them use it.
+                return [solve(k) for k in range(count)]
+            return parallel_map(solve, range(count))
+
+    def _commit(self, batch: Batch, fitted: Fitted) -> Self:
+        for name in ("n_features_in_", "feature_names_in_"):
+            found = [getattr(model, name) for model in fitted["estimators_"] if hasattr(model, name)]
+            if found:
+                fitted[name] = found[0]
+        if get_tags(self).input_tags.pairwise:  # Each inner model may have seen only its own columns.
+            fitted["n_features_in_"] = batch.n_rows
+            fitted.pop("feature_names_in_", None)
+        self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
+        return self
+
+    def _linear_scores(self, X: Any) -> Floats | None:
+        """The scores of all binary models from one pass over X, if each is a plain hyperplane."""
+        if not isinstance(X, Table) or not all(map(_is_hyperplane, self.estimators_)):
+            return None
+        planes = [model._hyperplanes() for model in self.estimators_]
+        if any(W.shape != (1, X.shape[1]) for W, _ in planes):
+            return None
+        W, b = (np.concatenate(parts) for parts in zip(*planes, strict=True))
+        return linear_outputs(ResidentSource(X), W, b, SCORES)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
+        for name in ("pairwise", "sparse", "allow_nan", "positive_only"):
+            setattr(tags.input_tags, name, getattr(inner, name))
+        return tags
+
+
+def _is_hyperplane(model: Any) -> bool:
+    return isinstance(model, LinearClassifier) and type(model)._predict is LinearClassifier._predict
+
+
+def confidence(model: Any, X: Any) -> Floats:
+    """A binary model's score for its positive class."""
+    if is_regressor(model):
+        return model.predict(X)
+    if hasattr(model, "decision_function"):
+        return np.ravel(model.decision_function(X))
+    return model.predict_proba(X)[:, 1]
+
+
+def threshold(model: Any) -> float:
+    """The confidence above which a binary model says yes."""
+    return 0.0 if hasattr(model, "decision_function") and not is_regressor(model) else 0.5
