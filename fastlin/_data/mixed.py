@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.classes import encode
 from fastlin._data.frames import ColumnTable, feature_names, is_frame
 from fastlin._data.inputs import check_shape
 from fastlin._data.table import DenseTable, Table
@@ -43,7 +44,8 @@ class Column(NamedTuple):
             return self.levels, self.values
         if self.values.dtype.kind == "b":
             return [False, True], self.values.astype(np.int8)
-        levels, codes = np.unique(self.values, return_inverse=True)
+        is_whole = self.values.dtype.kind in "iu"
+        levels, codes = encode(self.values) if is_whole else np.unique(self.values, return_inverse=True)
         if np.isnan(levels[-1]):
             levels, codes = levels[:-1], np.where(codes == len(levels) - 1, -1, codes)
         return levels.tolist(), codes

@@ -6,11 +6,11 @@ Tables of categories are flat: category c of column j is at ``starts[j] + c``.
 import numpy as np
 
 from fastlin._kernels.jit import by_storage, kernel
-from fastlin._kernels.prefetch import CACHE_LINE, prefetch
-from fastlin._kernels.rows import Csr, Rows, entries
+from fastlin._kernels.rows import Csr, Rows, entries, row_prefetch
 from fastlin._types import Array, Floats, Integers
 
-_BYTES_AHEAD = 2048
+# Scattered writes leave the hardware slow to fetch the rows that follow.
+_ROWS_AHEAD = 4
 
 
 def _sparse_add_row(X: Rows, i: int, weight: float, ceiling: float, sums: Floats) -> bool:
@@ -36,6 +36,7 @@ def sum_by_class(X: Rows, y: Integers, weight: Floats, ceiling: float, total: Fl
     """Add each weighted row to its class's sums. Returns whether a value was outside 0 to ``ceiling``."""
     outside = False
     for i in range(X.shape[0]):
+        row_prefetch(X, min(i + _ROWS_AHEAD, X.shape[0] - 1))
         total[y[i]] += weight[i]
         outside |= _add_row(X, i, weight[i], ceiling, sums[y[i]])
     return outside
@@ -56,9 +57,7 @@ def count_dense_categories(
     n, d = X.shape
     sizes = starts[1:] - starts[:-1]
     for i in range(first, n):
-        ahead = i * d + _BYTES_AHEAD // X.itemsize
-        for position in range(ahead, ahead + d, CACHE_LINE // X.itemsize):
-            prefetch(X, position)
+        row_prefetch(X, min(i + _ROWS_AHEAD, n - 1))
         x, fits = X[i], True
         for j in range(d):
             fits &= (x[j] >= 0) & (x[j] < sizes[j])

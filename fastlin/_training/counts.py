@@ -18,7 +18,7 @@ from fastlin._types import Array, Floats, Integers
 _PIECE_VALUES = 1 << 17
 # When a table of categories is too small, it grows to fit this many more rows.
 _ROWS_AHEAD = 256
-_MOST_COUNTS = 1 << 28
+_MOST_COUNTS = 1 << 27
 
 
 def pieces(X: Rows, width: int = 1) -> Iterator[tuple[Rows, slice]]:
@@ -130,7 +130,7 @@ class CategoryCounts(_Counts):
     def __init__(self, n_classes: int, sizes: Integers) -> None:
         self.weight, self.counts = np.zeros(n_classes), np.zeros((n_classes, int(sizes.sum())))
         self.sizes = sizes
-        # The least code that could not be counted: too great for a table, or NaN if it is no code at all.
+        # A code that was too great for a table, or NaN for a value that is no code at all.
         self.refused: float | None = None
 
     @classmethod

@@ -27,6 +27,10 @@ class Sum(ABC):
     def write(self, X: Rows, out: Floats) -> bool:
         """Fill ``out``, of shape (rows, classes). Returns False if a value of X is unfit."""
 
+    def write_relative(self, X: Rows, out: Floats) -> bool:
+        """The same up to a constant for each row, which is all that a posterior needs."""
+        return self.write(X, out)
+
     def refuse(self, source: Source) -> None:
         """Raise a ValueError that names an unfit value, if there is one."""
         source.require_finite()
@@ -52,6 +56,18 @@ class LinearSum(Sum):
     def write(self, X: Rows, out: Floats) -> bool:
         X = X if self.threshold is None else binarized(X, self.threshold)
         return predict_linear(X, self._by_column if isinstance(X, Csr) else self.W, self.b, SCORES, out)
+
+    @cached_property
+    def _lead(self) -> "LinearSum":
+        return LinearSum(np.diff(self.W, axis=0), np.diff(self.b), self.threshold)
+
+    def write_relative(self, X: Rows, out: Floats) -> bool:
+        if len(self.W) != 2:
+            return self.write(X, out)
+        lead = np.empty((len(out), 1))
+        is_fit = self._lead.write(X, lead)
+        out[:, 0], out[:, 1:] = 0, lead
+        return is_fit
 
 
 def linear_evidence(
@@ -143,11 +159,12 @@ def class_outputs(source: Source, evidence: Evidence, log_prior: Floats, link: i
     Where every class has probability 0, the posterior is shared by those with the fewest zero factors.
     """
     K, unfit = len(log_prior), []
+    write = evidence.log_product.write if link == SCORES else evidence.log_product.write_relative
 
     def fill(block: Block, out: Floats) -> None:
         for X, rows in pieces(block.X, K):
             joint = np.empty((X.shape[0], K)) if link == BEST else out[rows]
-            if not evidence.log_product.write(X, joint):
+            if not write(X, joint):
                 unfit.append(block.start)
                 return
             if evidence.zeros is not None:
