@@ -18,12 +18,22 @@ from benchmarks.entries import (
     model,
     predictor,
     reference,
+    reference_bayes,
     skglm,
     sklearn_logistic,
     snapml,
     wrapped,
 )
-from benchmarks.judges import EPOCHS, Equal, Optimum, each_optimum, procedure, same_model, same_prediction
+from benchmarks.judges import (
+    CHECKED_ROWS,
+    EPOCHS,
+    Equal,
+    Optimum,
+    each_optimum,
+    procedure,
+    same_model,
+    same_prediction,
+)
 from benchmarks.objectives import Hinge, L1Logistic, Logistic, Softmax, Squared, SquaredHinge
 
 _LINEAR, _BAYES = "sklearn.linear_model", "sklearn.naive_bayes"
@@ -59,7 +69,7 @@ def _epochs(name, cls, workload, *targets):
 def _bayes(name, cls, workload, fit, *targets, peer=None):
     entries = [model(f"fastlin.{cls}"), model(f"{_BAYES}.{peer or cls}")]
     # The reference takes dense rows only.
-    affordable = [] if workload == "wide" else [reference(fit)]
+    affordable = [] if workload == "wide" else [reference_bayes(fit, CHECKED_ROWS)]
     return Case(name, cls, workload, same_model(fit), entries + affordable, *targets)
 
 
@@ -189,10 +199,12 @@ _EVALUATION = [
     _metric("f1", "f1_score", "scores, cut at 0.3", expected.f1, [
         function("fast_stats.binary_f1_score"),
         function("rapidstats.metrics.confusion_matrix", lambda matrix, y, guess: matrix(y, guess).fbeta),
+        function("fastlin.reference.metrics.f1_score"),
     ], 1.5, 4, limit=measure.read_of_all),
     _metric("auc_small", "roc_auc_score", "scores(1000)", expected.auc, [
         function("rapidstats.metrics.roc_auc"),
         function("scors.roc_auc"),
+        function("fastlin.reference.metrics.roc_auc_score"),
     ], 1, 2),
     _predict_logistic("predict_one_row", "Logistic", "tall", 15, 50, rows=1),
 ]

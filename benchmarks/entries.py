@@ -1,7 +1,7 @@
 """The contestants of a row: fastlin, its NumPy reference and the peers, each with a fixed setting."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
@@ -81,6 +81,16 @@ def function(path, call=lambda target, *arrays, **setting: target(*arrays, **set
 
 def reference(fit):
     return function(f"{fit.__module__}.{fit.__name__}")
+
+
+def reference_bayes(fit, rows):
+    """The reference's naive Bayes fits and scores in one call, so its time includes scoring some rows."""
+
+    def fit_and_score(fit, X, y):
+        proba = fit(X, y).predict_proba(X[:rows])
+        return SimpleNamespace(predict_proba=lambda same_rows: proba)
+
+    return replace(reference(fit), call=fit_and_score)
 
 
 def wrapped(path, inner):

@@ -52,14 +52,14 @@ def direction(model, *arrays):
 
 
 def gaussian_nb(X, y):
-    members = [X[y == k] for k in range(y.max() + 1)]
-    means, variances = (
-        [rows.mean(axis=0) for rows in members],
-        [np.diag(rows.var(axis=0)) for rows in members],
-    )
-    return _classifier(lambda rows: reference.gaussian_log_joint(rows, _priors(y), means, variances))
+    return _classifier(lambda rows: reference.gaussian_nb(X, y, rows))
 
 
+def categorical_nb(X, y):
+    return _classifier(lambda rows: reference.categorical_nb(X, y, rows))
+
+
+# The reference's count models take dense rows only.
 def multinomial_nb(X, y):
     log_p = _log_shares(_sums(X, y) + 1)
     return _classifier(lambda rows: rows @ log_p + np.log(_priors(y)))
@@ -77,13 +77,6 @@ def bernoulli_nb(X, y):
     return _classifier(lambda rows: (rows > 0) @ np.log(p / (1 - p)) + absent)
 
 
-def categorical_nb(X, y):
-    k = y.max() + 1
-    counts = [np.bincount(column * k + y, minlength=(column.max() + 1) * k).reshape(-1, k) for column in X.T]
-    tables = [_log_shares(count + 1) for count in counts]
-    return _classifier(lambda rows: sum(map(lambda t, x: t[x], tables, rows.T), np.log(_priors(y))))
-
-
 def _priors(y):
     return np.bincount(y) / len(y)
 
@@ -96,6 +89,7 @@ def _log_shares(counts):
     return np.log(counts / counts.sum(axis=0))
 
 
+# The reference counts afresh at each threshold, which is quadratic.
 def _sweep(y, score, weight=1.0):
     """The true and false positives at or above each distinct score, from the highest down."""
     order = np.argsort(-score)

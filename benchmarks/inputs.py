@@ -3,20 +3,22 @@
 import hashlib
 import inspect
 import pickle
-from functools import lru_cache
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse as sp
 
 from benchmarks import workloads
 
 STORE = Path(__file__).parents[1] / ".benchmarks"
+_CORNER = 1_000
 _QUICK_ROWS = 2_000
 _QUICK_COLUMNS = 3_000
 
 
-@lru_cache(maxsize=4)
+@cache
 def load(name, quick):
     """The tuple of arrays called ``name``. Calls share it, so none may change it."""
     return _BUILDERS[name](quick)
@@ -25,6 +27,11 @@ def load(name, quick):
 def head(arrays, rows):
     """The first rows of each array."""
     return tuple(array[:rows].copy() for array in arrays)
+
+
+def corner(arrays):
+    """The first rows, and of a sparse matrix the first columns, which its solvers' time also grows with."""
+    return tuple(a[:, :_CORNER] if sp.issparse(a) else a for a in head(arrays, _CORNER))
 
 
 def stored(name, key, build):

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,10 +17,10 @@ from benchmarks.entries import DEFAULT, FITTED_ROWS, OURS
 
 GAP = 1e-6
 EPOCHS = 5
+CHECKED_ROWS = 5_000
 _BRACKET = 1e-7
 # A peer that is further off than this was given the wrong objective, or a poor setting.
 _PEER_GAP = 1e-2
-_CHECKED_ROWS = 5_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Optimum:
         """fastlin gives only the start: the bounds hold whatever that is."""
         start = case.entries[0].bind((X, y))()
         if self.objective in (objectives.L1Logistic, objectives.Hinge):  # No Newton steps refine these.
-            start = clone(start).set_params(tol=1e-10, max_iter=10_000).fit(X, y)
+            # Should it warn that rounding stopped it, the bounds say whether that matters.
+            with warnings.catch_warnings(action="ignore"):
+                start = clone(start).set_params(tol=1e-7, max_iter=10_000).fit(X, y)
         return _lower_bound(objective, start)
 
 
@@ -74,7 +77,7 @@ def _checked_gap(entry, objective, model, least):
 
 def procedure(case, entry, model, quick):
     """The perceptron and SGD have no optimum, and each library shuffles in its own way."""
-    X, y = inputs.head(inputs.load(case.workload, quick), _CHECKED_ROWS)
+    X, y = inputs.head(inputs.load(case.workload, quick), CHECKED_ROWS)
     accuracy = float(np.mean(model.predict(X) == y))
     assert model.n_iter_ == EPOCHS
     assert accuracy > np.bincount(y).max() / len(y) + 0.05
@@ -103,7 +106,7 @@ def same_model(fit):
     """A closed-form model must give the probabilities that ``fit`` gives."""
 
     def view(model, X, y):
-        return model.predict_proba(X[:_CHECKED_ROWS])
+        return model.predict_proba(X[:CHECKED_ROWS])
 
     # Smoothing a variance by one part in 1e9 moves a probability by about this much.
     return Equal(lambda X, y: view(fit(X, y), X, y), view, tolerance=1e-7)
@@ -113,10 +116,10 @@ def same_prediction(fit, rows):
     """The last probabilities must be those that ``fit`` gives, from the rows that the predictors get."""
 
     def expected(X, y):
-        return fit(X[:FITTED_ROWS], y[:FITTED_ROWS]).predict_proba((X[:rows] if rows else X)[-_CHECKED_ROWS:])
+        return fit(X[:FITTED_ROWS], y[:FITTED_ROWS]).predict_proba((X[:rows] if rows else X)[-CHECKED_ROWS:])
 
     # A gap of 1e-6 fixes a logistic model's probabilities to about 1e-3.
-    return Equal(expected, lambda proba, X, y: proba[-_CHECKED_ROWS:], tolerance=2e-3)
+    return Equal(expected, lambda proba, X, y: proba[-CHECKED_ROWS:], tolerance=2e-3)
 
 
 @lru_cache(maxsize=1)

@@ -9,8 +9,6 @@ from benchmarks import inputs, measure, records
 from benchmarks.cases import CASES
 from benchmarks.entries import OURS, REFERENCE
 
-_WARM_UP_ROWS = 2_000
-
 
 @pytest.fixture(scope="module")
 def rows():
@@ -61,7 +59,7 @@ def _run(benchmark, record, case, entry, quick, seconds):
     call = entry.bind(arrays)
 
     # A slice is enough to load a peer's code. fastlin might take another solver there, and compile it.
-    warm_up = call if entry.package == OURS else entry.bind(inputs.head(arrays, _WARM_UP_ROWS))
+    warm_up = call if entry.package == OURS else entry.bind(inputs.corner(arrays))
     warm_up()
     benchmark.group = f"{case.title}: {case.workload}"
     answer = benchmark.pedantic(call, rounds=1)
