@@ -17,6 +17,8 @@ _SUFFICIENT_DECREASE = 1e-4
 _MOST_BACKTRACKS = 20
 # Relative changes of the objective below this are rounding.
 _ROUNDING = 1e-14
+# Columns with large offsets raise that rounding, up to about this.
+_NOISE = 1e-9
 # A fit that rounding stops within this relative decrement has still found the optimum.
 _CLOSE_ENOUGH = 1e-7
 _MOST_STEPS_PER_ITERATION = 100
@@ -158,8 +160,8 @@ def _line_search(
         change = trial.value - point.value
         if change <= _SUFFICIENT_DECREASE * length * slope:
             return trial, evaluations
-        # Where the value is too flat to judge, a smaller slope still shows progress.
-        if change <= _ROUNDING * point.value and abs(trial.gradient @ direction) <= -0.9 * slope:
+        # Where the value is too flat or noisy to judge, a smaller slope still shows progress.
+        if change <= _NOISE * point.value and abs(trial.gradient @ direction) <= -0.9 * slope:
             return trial, evaluations
         if -slope * length <= _ROUNDING * point.value:
             return None, evaluations

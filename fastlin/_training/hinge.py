@@ -22,14 +22,10 @@ _FIRST_WIDTH = 1.0
 _NARROWING = 4
 _LEAST_WIDTH = 1e-5
 _MOST_INNER_ITERATIONS = 100
-# Below this a pass is so cheap, in nanoseconds, that more digits are nearly free.
-_CHEAP_PASS = 3e5
 
 
 def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
     source, costs = problem.source, Costs(problem)
-    if costs.one_pass < _CHEAP_PASS:
-        tol /= 30
     theta, duals = warm, np.zeros(source.n_rows)
     if not costs.affords_complete() and max_iter > 0:
         ascent = DualAscent(problem)

@@ -23,18 +23,13 @@ _SAMPLE_ROWS_PER_WEIGHT = (100, 2000)
 _LEAST_SAMPLE_ROWS = 2000
 _SAMPLE_TOL = 0.03
 _SAMPLE_MAX_ITER = 12
-# Where a pass takes fewer nanoseconds than this, more digits are nearly free.
-_CHEAP_PASS = 3e5
 
 
 def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
     ladder = Ladder(problem)
-    affords_complete = ladder.costs.affords_complete()
-    if not affords_complete and ladder.costs.one_pass < _CHEAP_PASS:
-        tol /= 100
     borrowed, earlier = None, []
     if warm is None and max_iter > 0:
-        if not affords_complete and DualAscent.suits(problem):
+        if not ladder.costs.affords_complete() and DualAscent.suits(problem):
             dual = DualAscent(problem).solve(tol=tol, max_epochs=max_iter)
             if dual.outcome is Outcome.CONVERGED:
                 return dual

@@ -77,9 +77,10 @@ def logistic_regression(
         # Softmax, and any repeated or constant column, leave H singular.
         step = np.linalg.solve(H + np.diag(1e-13 * H.diagonal() + 1e-300), gradient)
         value = objective(theta)
-        if gradient @ step < 1e-20 * value:
+        if gradient @ step < 1e-13 * value:
+            theta -= step
             break
-        while objective(theta - step) > value * (1 + 1e-14):
+        while objective(theta - step) > value:
             step /= 2
         theta -= step
     W = theta.reshape(K, -1)

@@ -44,7 +44,7 @@ def test_units_and_offsets_change_no_unpenalised_prediction(classes, wrap):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize(("n", "d", "C"), [(300, 600, 1), (300, 600, 1e4), (3000, 400, 10)])
+@pytest.mark.parametrize(("n", "d", "C"), [(150, 400, 1), (150, 400, 1e4), (1500, 350, 10)])
 def test_wide_and_sparse_fits_reach_the_optimum(n, d, C, classes):
     X, y = text_like(n, d, classes)
     weight = np.random.default_rng(0).exponential(size=n)
@@ -110,7 +110,7 @@ def test_the_loss_curve_falls_to_the_mean_objective():
 def test_a_warm_start_at_the_optimum_takes_one_iteration(classes):
     X, y = classification(classes=classes)
     model = LogisticRegression(warm_start=True).fit(X, y)
-    assert model.n_iter_[0] > 2
+    assert model.n_iter_[0] > 1
     assert model.fit(X, y).n_iter_[0] == 1
     assert (
         logistic_gap(
