@@ -98,7 +98,8 @@ def _predict(name, title, path, workload, fit, *targets, rows=None, **peer_setti
     ]
     title = f"{title} `predict_proba`" + (", one row" if rows else "")
     limit = None if rows else measure.read_of_x
-    return Case(name, title, workload, same_prediction(fit, rows), entries, *targets, limit=limit)
+    judge = same_prediction(fit, rows, iterative=fit is expected.logistic)
+    return Case(name, title, workload, judge, entries, *targets, limit=limit)
 
 
 def _predict_logistic(name, title, workload, *targets, rows=None):
@@ -232,7 +233,7 @@ _MORE = [
     Case("ridge_imdb", "RidgeClassifier", "imdb", Optimum(Squared, C=0.5), [
         model("fastlin.RidgeClassifier"),
         model(f"{_LINEAR}.RidgeClassifier", "sparse_cg", solver="sparse_cg", tol=3e-4),
-        model(f"{_LINEAR}.RidgeClassifier", "lsqr", solver="lsqr", tol=1e-5),
+        model(f"{_LINEAR}.RidgeClassifier", "lsqr", solver="lsqr", tol=5e-5),
     ]),
     _epochs("sgd_tall", "SGDClassifier", "tall"),
     _epochs("sgd_wide", "SGDClassifier", "wide"),

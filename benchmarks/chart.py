@@ -24,7 +24,7 @@ def draw(results, path):
     for position, ratio in enumerate(ratios):
         axes.text(1.05 * max(ratio, 1), position, times(ratio), va="center", size=9, weight="bold")
     axes.axvline(1, color=_FAINT, linewidth=0.8)
-    axes.set_xlim(min(1, 0.9 * min(ratios)), 2 * max(1, *ratios))
+    axes.set_xlim(min(1, 0.9 * min(ratios)), 3 * max(1, *ratios))
     axes.set_ylim(len(rows) - 0.5, -0.6)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_minor_locator(NullLocator())

@@ -112,14 +112,14 @@ def same_model(fit):
     return Equal(lambda X, y: view(fit(X, y), X, y), view, tolerance=1e-7)
 
 
-def same_prediction(fit, rows):
+def same_prediction(fit, rows, iterative):
     """The last probabilities must be those that ``fit`` gives, from the rows that the predictors get."""
 
     def expected(X, y):
         return fit(X[:FITTED_ROWS], y[:FITTED_ROWS]).predict_proba((X[:rows] if rows else X)[-CHECKED_ROWS:])
 
     # A gap of 1e-6 fixes a logistic model's probabilities to about 1e-3.
-    return Equal(expected, lambda proba, X, y: proba[-CHECKED_ROWS:], tolerance=2e-3)
+    return Equal(expected, lambda proba, X, y: proba[-CHECKED_ROWS:], tolerance=2e-3 if iterative else 1e-7)
 
 
 @lru_cache(maxsize=1)

@@ -194,11 +194,25 @@ class L1Logistic(Logistic):
         return self.C * self.losses(self.scores(W)).sum() + np.abs(W[:-1]).sum()
 
     def bracket(self, W):
-        """The slopes at W, shrunk until they are feasible, give the dual's value: a sum of entropies."""
-        W = self._with_best_intercept(W)
-        slopes = self.slopes(self.scores(W))
+        """W must have the zeros and signs of the minimum, or the bounds are loose."""
+        return max(self._dual_value(W), self._dual_value(self._refined(W))), self.value(W)
+
+    def _dual_value(self, W):
+        """The slopes at W, shrunk until they are feasible, give a sum of entropies."""
+        slopes = self.slopes(self.scores(self._with_best_intercept(W)))
         p = np.abs(slopes) / max(1, np.abs(self._gather(slopes)[:-1]).max())
-        return self.C * np.sum(entr(p) + entr(1 - p)), self.value(W)
+        return self.C * np.sum(entr(p) + entr(1 - p))
+
+    def _refined(self, W):
+        """With its zeros and signs fixed the objective is smooth, and takes Newton steps."""
+        support = np.flatnonzero(W[:-1])
+        face = Logistic(self.X[:, support], self.y, self.C)
+        face.penalised[:] = 0
+        W, kept = W.copy(), np.append(support, -1)
+        signs = np.vstack([np.sign(W[support]), 0])
+        for _ in range(3):
+            W[kept] -= face._newton_step(W[kept], face.gradient(W[kept]) + signs, enough=1e-11)
+        return W
 
 
 def parameters(model):
