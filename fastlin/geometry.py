@@ -178,7 +178,8 @@ def maximum_margin_plane(X: Input, y: Input) -> Hyperplane:
     problem, classes = _separable_problem(X, y)
     if problem is None:
         raise ValueError("The classes are not linearly separable. Use LinearSVC, whose margin is soft.")
-    return Hyperplane(*_resolved(problem.widest_plane()), classes)
+    weights, bias = _resolved(problem.widest_plane())
+    return Hyperplane(weights, bias, classes)
 
 
 def mistake_bound(X: Input, y: Input) -> float:

@@ -32,11 +32,11 @@ class LeastNorm:
             # Judged coordinate by coordinate, so that a column in small units is not taken for noise.
             noise = _ROUNDING * (1 + abs(shares).sum()) * self._magnitudes
             is_spanned = len(shares) == len(g) or bool((abs(outside) <= noise).all())
-            to_meet = np.inf if is_spanned else (1 - g @ self.w) / (outside @ outside)
+            to_meet = np.inf if is_spanned else float((1 - g @ self.w) / (outside @ outside))
             to_release = np.divide(
                 self._multipliers, shares, out=np.full(len(shares), np.inf), where=shares > 0
             )
-            step = min(to_meet, to_release.min(initial=np.inf))
+            step = min(to_meet, float(to_release.min(initial=np.inf)))
             if step == np.inf:  # g and binding constraints have a positive combination that is 0.
                 return False
             self._multipliers = np.maximum(self._multipliers - step * shares, 0.0)
