@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlin._kernels.borrow import borrowed, borrowed_rows
 from fastlin._kernels.jit import by_storage, inline, kernel
-from fastlin._kernels.prefetch import prefetch
+from fastlin._kernels.prefetch import CACHE_LINE, prefetch
 from fastlin._kernels.rows import Rows, entries, row_axpy, row_dot, row_prefetch
 from fastlin._types import Floats, Integers
 
@@ -80,24 +81,20 @@ def _tile_rows(X: Rows) -> int:
     return min(1 + _TILE_BYTES // (X.shape[1] * X.itemsize), _MOST_TILE_ROWS)
 
 
-def _sparse_prefetch_bounds(X: Rows, i: int) -> None:
-    prefetch(X.indptr, i)
+def _sparse_fetch(X: Rows, i: int, later: int) -> None:
+    prefetch(X.indptr, later)
+    row_prefetch(X, i)
 
 
-@by_storage(sparse=_sparse_prefetch_bounds)
-def _prefetch_bounds(X: Rows, i: int) -> None:
-    """Start loading what tells where row i lies."""
-
-
-@inline
-def _fetch(X: Rows, y: Integers, weight: Floats, rows: Integers, position: int, ahead: int) -> None:
-    last = len(rows) - 1
-    _prefetch_bounds(X, rows[np.uint64(min(position + 2 * ahead, last))])
-    coming = rows[np.uint64(min(position + ahead, last))]
-    row_prefetch(X, coming)
-    prefetch(y, coming)
-    if len(weight):
-        prefetch(weight, coming)
+@by_storage(sparse=_sparse_fetch)
+def _fetch(X: Rows, i: int, later: int) -> None:
+    """Start loading row i, and what tells where a later row lies."""
+    # Not a range: a step that is unknown to the compiler costs a division, and atomic reference counts.
+    position, end = i * X.shape[1], (i + 1) * X.shape[1]
+    while position < end:
+        prefetch(X, position)
+        position += CACHE_LINE // 8 if X.itemsize == 8 else CACHE_LINE // 4
+    prefetch(X, end - 1)
 
 
 def _sparse_square(X: Rows, i: int) -> float:
@@ -238,14 +235,17 @@ def _sweep(
     idle_above: float,
 ) -> bool:
     # The problems take a tile of rows in turn, and share the fetching of the next.
-    tile = _tile_rows(X)
+    tile, last = _tile_rows(X), len(rows) - 1
     for start in range(0, len(rows), tile):
         for member in range(len(problems)):
             k, to_fetch = problems[member], start + member
             v, positive = V[k], np.int64(state[k, POSITIVE])
             for position in range(start, min(start + tile, len(rows))):
                 if position == to_fetch and tile > 1:
-                    _fetch(X, y, weight, rows, position, tile)
+                    coming = rows[np.uint64(min(position + tile, last))]
+                    _fetch(X, coming, rows[np.uint64(min(position + 2 * tile, last))])
+                    prefetch(y, coming)
+                    prefetch(weight, coming if len(weight) else 0)
                     to_fetch += len(problems)
                 i = rows[np.uint64(position)]
                 is_positive = np.int64(y[np.uint64(i)] == positive)
@@ -280,6 +280,7 @@ def take_steps(
 
     An empty ``weight`` means 1 for every row. U is touched only to average, and ``paid`` only for L1.
     """
+    X, V, U, paid, state = borrowed_rows(X), borrowed(V), borrowed(U), borrowed(paid), borrowed(state)
     is_bare = rule.schedule == CONSTANT and rule.l1 == 0 and rule.l2 == 0 and rule.average_from == np.inf
     if is_bare and rule.loss == PERCEPTRON:
         # With the rule in constants, the compiler drops all that the plain perceptron does not need.
