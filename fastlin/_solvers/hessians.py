@@ -68,8 +68,10 @@ def _floor(variance: Floats, weight: Floats | float, mean: Floats) -> Floats:
 class _ByScore:
     """Treats each score as a model of its own, and eliminates its bias exactly."""
 
+    diagonal: Floats
+
     def __init__(self, layout: Layout, ridge: Ridge, weight: Floats, mean: Floats) -> None:
-        self._layout, self._ridge, self._mean = layout, ridge, mean
+        self._layout, self._ridge, self.centre = layout, ridge, mean
         weight = np.maximum(weight, np.finfo(float).tiny)
         self._bias_inverse = 1 / (weight + ridge.bias)
         # The share of the mean that the bias absorbs; the rest stays in the matrix, as weight * mean mean'.
@@ -81,14 +83,14 @@ class _ByScore:
 
     def _centre(self, gradient: Floats) -> tuple[Floats, Floats]:
         G, g = self._layout.split(gradient)
-        centred = self._mean * -(self._absorbed * g)[:, None]
+        centred = self.centre * -(self._absorbed * g)[:, None]
         centred += G
         return centred, g
 
     def solve(self, gradient: Floats) -> Floats:
         centred, g = self._centre(gradient)
         W = self._solve_weights(centred)
-        b = g * self._bias_inverse - self._absorbed * np.einsum("kj,kj->k", self._mean, W)
+        b = g * self._bias_inverse - self._absorbed * np.einsum("kj,kj->k", self.centre, W)
         if len(b) > 1:  # Moving all classes alike changes no probability.
             W -= W.mean(axis=0)
             b -= b.mean()
@@ -108,14 +110,14 @@ class Diagonal(_ByScore):
 
     def __init__(self, layout: Layout, ridge: Ridge, weight: Floats, mean: Floats, scatter: Floats) -> None:
         super().__init__(layout, ridge, weight, mean)
-        self._inverse = 1 / (scatter + max(ridge.weights, _NO_CURVATURE))
+        self.diagonal = scatter + max(ridge.weights, _NO_CURVATURE)
 
     def _solve_weights(self, centred: Floats) -> Floats:
-        centred *= self._inverse
+        centred /= self.diagonal
         if self._ridge.bias > 0:  # Sherman-Morrison, for the mean that the bias leaves in the matrix.
-            along = self._mean * self._inverse
-            share = self._left / (1 + self._left * np.einsum("kj,kj->k", along, self._mean))
-            centred -= along * (share * np.einsum("kj,kj->k", self._mean, centred))[:, None]
+            along = self.centre / self.diagonal
+            share = self._left / (1 + self._left * np.einsum("kj,kj->k", along, self.centre))
+            centred -= along * (share * np.einsum("kj,kj->k", self.centre, centred))[:, None]
         return centred
 
 
@@ -134,6 +136,7 @@ class Blocks(_ByScore):
         super().__init__(
             layout, ridge, np.array([t.weight for t in terms]), np.array([t.mean for t in terms])
         )
+        self.diagonal = np.array([term.scatter.diagonal() for term in terms]) + ridge.weights
 
         def factor(k: int) -> Cholesky:
             weight, mean, matrix = terms[k]
@@ -193,6 +196,8 @@ class Joint:
         K, d = layout.n_scores, layout.n_columns
         self._centred = Centred(layout, terms, free_bias=ridge.bias == 0)
         blocks = self._centred.matrix.reshape(K, d + 1, K, d + 1)
+        self.centre = np.tile(self._centred.centre, (K, 1))
+        self.diagonal = np.einsum("kjkj->kj", blocks)[:, :d] + ridge.weights
         # Moving all classes alike has no curvature and no gradient; give it a typical curvature.
         blocks += np.einsum("kikj->ij", blocks)[None, :, None, :] / K**2
         if ridge.bias > 0:

@@ -1,9 +1,15 @@
 """All that a solver knows of its problem, and what it reports."""
 
+from collections.abc import Callable
 from enum import Enum
 from typing import NamedTuple, Protocol
 
 from fastlin._types import Floats
+
+# Relative changes of the objective below this are rounding.
+ROUNDING = 1e-14
+# A fit that rounding stops within this relative decrement has still found the optimum.
+CLOSE_ENOUGH = 1e-7
 
 
 class Point(NamedTuple):
@@ -13,6 +19,10 @@ class Point(NamedTuple):
 
 
 class Inverse(Protocol):
+    # With shape (scores, columns): each weight's own curvature, and the point that it is measured about.
+    diagonal: Floats
+    centre: Floats
+
     def solve(self, gradient: Floats) -> Floats:
         """An approximate inverse of the Hessian, times ``gradient``."""
 
@@ -25,6 +35,7 @@ class Preconditioner(NamedTuple):
     cost: float  # of building it, in evaluations of the objective
     complete: bool  # it couples every pair of weights, so its Newton decrement estimates the gap
     exact: bool  # complete, and from every row
+    fades_at: Callable[[Floats], bool]  # whether much of its curvature is gone at another point
 
 
 class Objective(Protocol):

@@ -9,19 +9,23 @@ from collections import deque
 
 from scipy.linalg.blas import daxpy
 
-from fastlin._solvers.objective import Objective, Outcome, Point, Preconditioner, Solution, gap_target
+from fastlin._solvers.line_search import MOST_TRIES, line_search
+from fastlin._solvers.objective import (
+    CLOSE_ENOUGH,
+    ROUNDING,
+    Objective,
+    Outcome,
+    Point,
+    Preconditioner,
+    Solution,
+    gap_target,
+)
 from fastlin._types import Floats
 
 _MEMORY = 12
-_SUFFICIENT_DECREASE = 1e-4
-_MOST_BACKTRACKS = 20
-# Relative changes of the objective below this are rounding.
-_ROUNDING = 1e-14
-# Columns with large offsets raise that rounding, up to about this.
-_NOISE = 1e-9
-# A fit that rounding stops within this relative decrement has still found the optimum.
-_CLOSE_ENOUGH = 1e-7
 _MOST_STEPS_PER_ITERATION = 100
+# The curvature must last for this many times the next step.
+_LOOK_AHEAD = 3
 
 
 class _History:
@@ -83,17 +87,22 @@ def minimise(
             direction = history.direction(point.gradient, preconditioner)
             decrements.append(float(-(point.gradient @ direction)) / point.value)
             is_fresh = steps == 0 and not on_trial
-            if _is_done(point, preconditioner, is_fresh, values, decrements, target):
-                # Newton's last step needs no check, and doubles the digits.
-                theta = point.theta + direction if preconditioner.complete else point.theta
-                return Solution(theta, Outcome.CONVERGED, iteration, values, preconditioner)
-            found, evaluations = _line_search(
-                objective, point, direction, 1 if on_trial else _MOST_BACKTRACKS
-            )
+            is_proven = _is_proven(point, preconditioner, values, decrements[-1], target)
+            if is_proven or _looks_done(preconditioner, is_fresh, values, decrements, target):
+                if is_proven or not preconditioner.fades_at(point.theta + _LOOK_AHEAD * direction):
+                    # Newton's last step needs no check, and doubles the digits.
+                    theta = point.theta + direction if preconditioner.complete else point.theta
+                    return Solution(theta, Outcome.CONVERGED, iteration, values, preconditioner)
+                if not is_fresh:
+                    decrements.pop()
+                    history.pairs.clear()
+                    break
+            tries = MOST_TRIES if not on_trial else 1 if decrements[-1] < 1 else 0
+            found, evaluations = line_search(objective.evaluate, point, direction, tries)
             spent += evaluations
             if found is None:
                 if is_fresh and not history.pairs:
-                    outcome = Outcome.CONVERGED if decrements[-1] <= _CLOSE_ENOUGH else Outcome.STALLED
+                    outcome = Outcome.CONVERGED if decrements[-1] <= CLOSE_ENOUGH else Outcome.STALLED
                     return Solution(point.theta, outcome, iteration, values, preconditioner)
                 decrements.pop()
                 history.pairs.clear()
@@ -122,49 +131,34 @@ def _steps_to_go(decrements: list[float], goal: float) -> float:
     return math.log(recent[-1] / goal) / rate
 
 
-def _is_done(
-    point: Point,
+def _has_settled(values: list[float], share: float) -> bool:
+    """Whether the last fifth of the steps has gained less than this share of the value."""
+    window = max(3, len(values) // 5)
+    return len(values) > window and values[-1 - window] - values[-1] <= max(share, ROUNDING) * values[-1]
+
+
+def _is_proven(
+    point: Point, preconditioner: Preconditioner, values: list[float], decrement: float, target: float
+) -> bool:
+    """Whether a bound shows the gap to be small, or the arithmetic can do no more."""
+    if decrement == 0 or (decrement <= max(target / 10, ROUNDING) and _has_settled(values, 0)):
+        return True
+    if preconditioner.complete or decrement > 4 * target:
+        return False
+    return preconditioner.inverse.gap_bound(point.gradient) <= target * point.value
+
+
+def _looks_done(
     preconditioner: Preconditioner,
     is_fresh: bool,
     values: list[float],
     decrements: list[float],
     target: float,
 ) -> bool:
-    decrement = decrements[-1]
-    if decrement > max(4 * target, _ROUNDING):
-        return False
-    if preconditioner.complete:
-        # One far outlier can supply nearly all the curvature, and make the decrement small long before the
-        # optimum. It then falls by only a factor e each step, where Newton's method should race.
-        is_racing = decrement <= decrements[-2] / 10 if len(decrements) > 1 else is_fresh
-        if decrement <= target / 100 and is_racing:
-            return True
-    elif preconditioner.inverse.gap_bound(point.gradient) <= target * point.value:
-        return True
-    window = max(3, len(values) // 5)
-    least_progress = _ROUNDING if preconditioner.complete else max(target / 4, _ROUNDING)
-    if len(values) > window and values[-1 - window] - values[-1] <= least_progress * point.value:
-        return decrement <= max(target / 10, _ROUNDING)
-    return decrement == 0
-
-
-def _line_search(
-    objective: Objective, point: Point, direction: Floats, tries: int
-) -> tuple[Point | None, int]:
-    """Backtrack from the full step to one that lowers the objective enough; also count the evaluations."""
-    slope, length = float(point.gradient @ direction), 1.0
-    if not slope < 0:
-        return None, 0
-    for evaluations in range(1, tries + 1):
-        trial = objective.evaluate(point.theta + length * direction)
-        change = trial.value - point.value
-        if change <= _SUFFICIENT_DECREASE * length * slope:
-            return trial, evaluations
-        # Where the value is too flat or noisy to judge, a smaller slope still shows progress.
-        if change <= _NOISE * point.value and abs(trial.gradient @ direction) <= -0.9 * slope:
-            return trial, evaluations
-        if -slope * length <= _ROUNDING * point.value:
-            return None, evaluations
-        lowest = -slope * length / (2 * (change - slope * length)) if math.isfinite(change) else 0.0
-        length *= min(max(lowest, 0.05), 0.5)
-    return None, tries
+    """Whether the decrement is small, and the course so far shows that it is a fair estimate of the gap."""
+    if not preconditioner.complete:
+        return decrements[-1] <= target / 10 and _has_settled(values, target / 4)
+    is_racing = len(decrements) > 1 and decrements[-1] <= decrements[-2] / 10
+    if is_racing or (is_fresh and preconditioner.exact):
+        return decrements[-1] <= target / 100
+    return decrements[-1] <= target / 100 and _has_settled(values, target)

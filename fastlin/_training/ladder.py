@@ -9,9 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from fastlin._solvers.hessians import Blocks, Diagonal, Joint
-from fastlin._solvers.objective import Point, Preconditioner
+from fastlin._solvers.objective import Inverse, Point, Preconditioner
 from fastlin._threads import parallel_map
 from fastlin._training.curvature import CurvatureSampler, count_terms, diagonal_terms, exact_terms
+from fastlin._training.fading import any_column_fades
 from fastlin._training.moments import DENSE_SHARE
 from fastlin._training.problem import Problem
 from fastlin._types import Floats
@@ -92,10 +93,18 @@ class Ladder:
                 terms, cost = self._sampler.terms(theta, complete, int(rows), precision), budget
             else:
                 continue
-            inverse: Joint | Blocks
+            inverse: Inverse
             if complete and layout.n_scores > 1:
                 inverse = Joint(layout, ridge, terms)
             else:
                 inverse = Blocks(layout, ridge, terms, rough * _FLOAT32_ROUNDING, parallel_map)
-            return Preconditioner(inverse, cost / costs.one_pass, complete, complete and exact)
-        return Preconditioner(Diagonal(layout, ridge, *diagonal_terms(problem, theta)), 2, False, False)
+            return self._made(inverse, theta, cost / costs.one_pass, complete, complete and exact)
+        return self._made(Diagonal(layout, ridge, *diagonal_terms(problem, theta)), theta, 2, False, False)
+
+    def _made(
+        self, inverse: Inverse, theta: Floats, cost: float, complete: bool, exact: bool
+    ) -> Preconditioner:
+        def fades_at(other: Floats) -> bool:
+            return any_column_fades(self.problem, theta, other, inverse.centre, inverse.diagonal)
+
+        return Preconditioner(inverse, cost, complete, exact, fades_at)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fastlin._solvers.objective import Outcome, Point, Solution, gap_target
+from fastlin._solvers.objective import CLOSE_ENOUGH, ROUNDING, Outcome, Point, Solution, gap_target
+from fastlin._training.fading import any_row_fades
 from fastlin._training.ladder import Costs
 from fastlin._training.lasso_models import ColumnModel, MatrixModel
 from fastlin._training.problem import Problem
@@ -12,8 +13,6 @@ from fastlin._types import Floats
 # The Hessian is used whole where it costs no more than this many passes.
 _MATRIX_BUDGET = 40
 _MOST_BACKTRACKS = 40
-_ROUNDING = 1e-14
-_CLOSE_ENOUGH = 1e-7
 
 
 def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
@@ -32,24 +31,22 @@ def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_ite
         return point._replace(value=point.value + lasso(point.theta))
 
     point = whole(starting_point(problem, warm))
-    values, earlier = [point.value], np.inf
+    values = [point.value]
     for iteration in range(1, max_iter + 1):
         theta, is_complete = model.minimum(point)
         step = theta - point.theta
         promised = lasso(point.theta) - lasso(theta) - float(point.gradient @ step)
         decrement = promised / point.value
-        # As for smooth problems, a small decrement counts only if it is also falling fast.
-        is_small = decrement <= gap_target(tol) / 100 and decrement <= earlier / 4
-        if is_complete and (is_small or decrement <= _ROUNDING):
+        is_small = is_complete and decrement <= max(gap_target(tol) / 100, ROUNDING)
+        if is_small and (decrement <= ROUNDING or not any_row_fades(problem, point.theta, theta + step)):
             return Solution(theta, Outcome.CONVERGED, iteration, values)
-        earlier = decrement
         for halvings in range(_MOST_BACKTRACKS):
             length = 0.5**halvings
             trial = whole(problem.evaluate(point.theta + length * step if halvings else theta))
-            if trial.value <= point.value * (1 + _ROUNDING) - 1e-4 * length * promised:
+            if trial.value <= point.value * (1 + ROUNDING) - 1e-4 * length * promised:
                 break
         else:
-            outcome = Outcome.CONVERGED if is_complete and decrement <= _CLOSE_ENOUGH else Outcome.STALLED
+            outcome = Outcome.CONVERGED if is_complete and decrement <= CLOSE_ENOUGH else Outcome.STALLED
             return Solution(point.theta, outcome, iteration, values)
         point = trial
         values.append(point.value)

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from numpy.testing import assert_allclose
 
-from fastlin import LogisticRegression
+from fastlin import LinearSVC, LogisticRegression
 from tests.convex.helpers import logistic_gap
 from tests.support import classification
 
@@ -78,3 +79,14 @@ def test_the_default_fit_reaches_the_optimum(attack, classes, C):
     settings = {} if weight is None else {"sample_weight": weight}
     for form in (X, sp.csr_array(X)):
         assert logistic_gap(LogisticRegression(C=C).fit(form, y, weight), X, y, **settings) < 1e-6
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    "model", [LinearSVC(), LinearSVC("l1"), LogisticRegression(l1_ratio=1), LogisticRegression()]
+)
+def test_a_far_outlier_on_the_right_side_changes_nothing(model, sign):
+    X, y = classification(3000, 4)
+    expected = model.fit(X, y).coef_
+    row = np.array([sign * 1e10 * np.sign(expected[0, 0]), 0, 0, 0])
+    assert_allclose(model.fit(np.r_[X, [row]], np.append(y, sign > 0)).coef_, expected, atol=1e-4)
