@@ -73,9 +73,9 @@ def _bayes(name, cls, workload, fit, *targets, peer=None):
     return Case(name, cls, workload, same_model(fit), entries + affordable, *targets)
 
 
-def _svm(name, title, workload, objective, peers, *targets, **setting):
+def _svm(name, title, workload, objective, peers, *targets, tight=None, **setting):
     entries = [model("fastlin.LinearSVC", **setting), *peers]
-    return Case(name, title, workload, Optimum(objective), entries, *targets)
+    return Case(name, title, workload, Optimum(objective, tight=tight), entries, *targets)
 
 
 def _scheme(name, cls):
@@ -108,6 +108,8 @@ def _predict_logistic(name, title, workload, *targets, rows=None):
 
 
 _M = f"-m {THREADS}"
+_TIGHT_L1 = model("fastlin.LogisticRegression", l1_ratio=1.0, tol=1e-7, max_iter=1_000)
+_TIGHT_HINGE = model("sklearn.svm.LinearSVC", loss="hinge", tol=1e-7, max_iter=10_000, random_state=0)
 
 # fmt: off
 _FITTING = [
@@ -140,7 +142,7 @@ _FITTING = [
         sklearn_logistic("newton-cg", tol=1e-4),
     ], 5, 15, objective=Softmax),
     _logistic("softmax_newsgroups", "newsgroups", [
-        sklearn_logistic("newton-cg", C=10, tol=1e-7),
+        sklearn_logistic("newton-cg", C=10, tol=1e-6),
     ], 5, 20, C=10, objective=Softmax),
     _logistic("logistic_small", "tall(200, 20)", [
         sklearn_logistic("newton-cholesky", tol=1e-3),
@@ -212,24 +214,25 @@ _EVALUATION = [
 
 _MORE = [
     _logistic("logistic_a9a", "a9a", [
-        sklearn_logistic("newton-cholesky", tol=3e-4),
+        sklearn_logistic("newton-cholesky", tol=1e-4),
         glum(l1_ratio=0, gradient_tol=1e-3),
-        liblinear("primal", f"-s 0 -B 1 -R -e 1e-4 {_M}"),
+        liblinear("primal", f"-s 0 -B 1 -R -e 3e-5 {_M}"),
     ]),
     # The raw columns leave LIBLINEAR several times slower.
     _logistic("logistic_flights", "flights", [
-        sklearn_logistic("newton-cholesky", tol=1e-1),
+        sklearn_logistic("newton-cholesky", tol=1e-2),
         glum(l1_ratio=0, gradient_tol=1e-3),
     ]),
-    Case("l1_imdb", "L1 logistic", "imdb", Optimum(L1Logistic), [
+    Case("l1_imdb", "L1 logistic", "imdb", Optimum(L1Logistic, tight=_TIGHT_L1), [
         model("fastlin.LogisticRegression", l1_ratio=1.0),
         liblinear("", f"-s 6 -B 1 -R -e 1e-4 {_M}"),
-        skglm(tol=1e-7, max_iter=100),
+        skglm(tol=1e-6, max_iter=100),
     ]),
-    _svm("hinge_imdb", "LinearSVC, hinge", "imdb", Hinge, [
-        model("sklearn.svm.LinearSVC", loss="hinge", tol=1e-4, max_iter=10_000),
-        liblinear("dual", f"-s 3 -B 1 -e 1e-4 {_M}"),
-    ], loss="hinge"),
+    # On all the rows, the tight solve for f* takes minutes.
+    _svm("hinge_imdb", "LinearSVC, hinge", "imdb, 10,000 rows", Hinge, [
+        model("sklearn.svm.LinearSVC", loss="hinge", tol=2e-5, max_iter=10_000),
+        liblinear("dual", f"-s 3 -B 1 -e 5e-6 {_M}"),
+    ], tight=_TIGHT_HINGE, loss="hinge"),
     Case("ridge_imdb", "RidgeClassifier", "imdb", Optimum(Squared, C=0.5), [
         model("fastlin.RidgeClassifier"),
         model(f"{_LINEAR}.RidgeClassifier", "sparse_cg", solver="sparse_cg", tol=3e-4),

@@ -100,6 +100,7 @@ _BUILDERS = {
     "tall, 10 levels a column": _levels,
     "fashion": _real(workloads.fashion, _small_images),
     "imdb": _real(workloads.imdb, _small_texts),
+    "imdb, 10,000 rows": lambda quick: head(load("imdb", quick), 10_000),
     "newsgroups": _real(workloads.newsgroups, lambda: _small_texts(classes=5)),
     "a9a": _real(workloads.a9a, lambda: _small_texts(columns=123)),
     "flights": _real(workloads.flights, lambda: _small_texts(columns=190)),

@@ -10,10 +10,9 @@ from itertools import combinations
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
 
 from benchmarks import inputs, objectives
-from benchmarks.entries import DEFAULT, FITTED_ROWS, OURS
+from benchmarks.entries import DEFAULT, FITTED_ROWS, OURS, Entry
 
 GAP = 1e-6
 EPOCHS = 5
@@ -29,21 +28,20 @@ class Optimum:
 
     objective: type
     C: float = 1.0
+    tight: Entry | None = None  # a much tighter solve, where Newton steps cannot refine fastlin's answer
 
     def __call__(self, case, entry, model, quick):
         X, y = inputs.load(case.workload, quick)
         objective = self.objective(X, y, self.C)
-        key = f"{self} {_digest(X, y)} {inspect.getsource(objectives)}"
+        key = f"{self.objective} {self.C} {_digest(X, y)} {inspect.getsource(objectives)}"
         least = inputs.stored(f"least-{case.name}", key, lambda: self._least(case, objective, X, y))
         return {"gap": _checked_gap(entry, objective, model, least)}
 
     def _least(self, case, objective, X, y):
-        """fastlin gives only the start: the bounds hold whatever that is."""
-        start = case.entries[0].bind((X, y))()
-        if self.objective in (objectives.L1Logistic, objectives.Hinge):  # No Newton steps refine these.
-            # Should it warn that rounding stopped it, the bounds say whether that matters.
-            with warnings.catch_warnings(action="ignore"):
-                start = clone(start).set_params(tol=1e-7, max_iter=10_000).fit(X, y)
+        """A solver gives only the start: the bounds hold whatever that is."""
+        # Should one warn that it stopped short, the bounds say whether that matters.
+        with warnings.catch_warnings(action="ignore"):
+            start = (self.tight or case.entries[0]).bind((X, y))()
         return _lower_bound(objective, start)
 
 

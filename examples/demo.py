@@ -44,7 +44,7 @@ def race(n_rows: int) -> None:
     show("", "fastlin", "scikit-learn", "speed-up")
 
     # newton-cholesky is scikit-learn's fastest solver for such data.
-    models = LogisticRegression(), sklearn.linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-3)
+    models = LogisticRegression(), sklearn.linear_model.LogisticRegression(solver="newton-cholesky")
     compare("fit", [partial(model.fit, X, y) for model in models])
     probabilities = compare("predict_proba", [partial(model.predict_proba, X_test) for model in models])
     scores = [np.ascontiguousarray(both[:, 1]) for both in probabilities]
