@@ -142,7 +142,7 @@ _FITTING = [
         sklearn_logistic("newton-cg", tol=1e-4),
     ], 5, 15, objective=Softmax),
     _logistic("softmax_newsgroups", "newsgroups", [
-        sklearn_logistic("newton-cg", C=10, tol=1e-6),
+        sklearn_logistic("newton-cg", C=10, tol=1e-5),
     ], 5, 20, C=10, objective=Softmax),
     _logistic("logistic_small", "tall(200, 20)", [
         sklearn_logistic("newton-cholesky", tol=1e-3),
