@@ -23,7 +23,9 @@ from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted, ProbabilisticClassifier
 from fastlin.estimators._convex import ConvexClassifier
+from fastlin.estimators._inference import summarise
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
+from fastlin.estimators._summary import Summary
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga", "auto", "gd")
 
@@ -174,6 +176,41 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
     def predict_log_proba(self, X: Input, *, offset: Input = None) -> Floats:
         """Return the logarithm of ``predict_proba``, finite even where that underflows to 0."""
         return self._predict_shifted(X, LOG_PROBABILITIES, offset)
+
+    def summary(
+        self,
+        X: Input,
+        y: Input,
+        sample_weight: Input = None,
+        *,
+        offset: Input = None,
+        trials: Input = None,
+        confidence: float = 0.95,
+        robust: bool = False,
+        reference: Any = None,
+    ) -> Summary:
+        """Return the coefficients with their standard errors, tests, limits and odds ratios.
+
+        Fit with ``C=np.inf``. Whatever makes the figures invalid, such as a penalty, separation or
+        collinearity, gives a warning and an entry in the result's ``caveats``.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset, trials
+            As they were passed to ``fit``.
+        confidence : float, default=0.95
+        robust : bool, default=False
+            Base the tests and limits on the sandwich errors (HC0), which take each row as one observation,
+            rather than on the classical errors, which take a weight as a count of identical rows.
+        reference : label, optional
+            The class that the others' log-odds are against; by default ``classes_[0]``.
+
+        Returns
+        -------
+        Summary
+            Prints as a table. Its columns are attributes, and ``to_dict()`` suits a data frame.
+        """
+        return summarise(self, X, y, sample_weight, offset, trials, confidence, robust, reference)
 
     def _predict_shifted(self, X: Input, link: int, offset: Input) -> Floats:
         if offset is None:
