@@ -23,6 +23,7 @@ _HOMES = {
     "SGDClassifier": "estimators._sgd",
     "LinearSVC": "estimators._svm",
     "LogisticRegression": "estimators._logistic",
+    "LogisticRegressionCV": "estimators._logistic_cv",
     "get_num_threads": "_threads",
     "logit": "_links",
     "num_threads": "_threads",
@@ -30,7 +31,7 @@ _HOMES = {
     "sigmoid": "_links",
     "softmax": "_links",
 }
-_SUBMODULES = ("decisions", "geometry", "metrics", "reference")
+_SUBMODULES = ("decisions", "geometry", "metrics", "model_selection", "reference")
 
 __all__ = [*_HOMES, *_SUBMODULES]
 

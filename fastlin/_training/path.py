@@ -1,0 +1,132 @@
+"""The optima of one loss under a sequence of penalties, each found from the nearest that is known."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fastlin._data.resident import ResidentSource
+from fastlin._data.table import ReadyTable
+from fastlin._data.vectors import frozen
+from fastlin._solvers.hessians import Blocks, Joint, Term
+from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution, gap_target
+from fastlin._solvers.quasi_newton import minimise
+from fastlin._training.curvature import exact_terms
+from fastlin._training.ladder import Costs, Ladder
+from fastlin._training.optimum import find_optimum
+from fastlin._training.problem import Problem
+from fastlin._training.smooth import starting_point
+from fastlin._types import Floats
+
+# The Hessian comes from one row in this many. Scaled up, it then overstates the curvature along any direction
+# by at most that factor, which the hundredfold margin of the solver's stopping rule covers.
+_SAMPLE_RATIOS = (4, 16)
+_SAMPLE_ROWS_PER_WEIGHT = (20, 200)
+_LEAST_SAMPLE_ROWS = 5000
+# A step on the sample's Hessian divides the decrement by about this much.
+_STEP_GAIN = 300
+
+
+@np.errstate(all="ignore")
+def walk_path(
+    problem: Problem,
+    penalties: Sequence[tuple[float, float]],
+    neighbour: Sequence[Floats] | None,
+    *,
+    tol: float,
+    max_iter: int,
+) -> list[Solution]:
+    """Solve ``problem`` under each pair of L2 and L1 strengths, which should descend.
+
+    ``neighbour`` holds the optima under the same penalties for nearly the same rows, as in another fold.
+    """
+    tall = _TallPath.of(problem) if any(l2 and not l1 for l2, l1 in penalties) else None
+    solutions: list[Solution] = []
+    for step, (l2, l1) in enumerate(penalties):
+        problem = replace(problem, ridge=problem.ridge._replace(weights=l2), lasso=(l1, 0.0))
+        guess = None if neighbour is None else neighbour[step]
+        warm = solutions[-1].theta if solutions else guess
+        solution = None
+        if tall is not None and warm is not None and l2 and not l1:
+            if neighbour is not None and step:  # Two folds' optima differ alike under similar penalties.
+                guess = neighbour[step] + (warm - neighbour[step - 1])
+            solution = tall.solve(problem, warm, guess, tol, max_iter)
+        solutions.append(solution or find_optimum(problem, warm, tol=tol, max_iter=max_iter))
+    return solutions
+
+
+class _TallPath:
+    """An ``Objective`` that spares passes where the rows are many for each weight.
+
+    A new L2 penalty changes the value, gradient and Hessian at the last point without a pass. So the first
+    step is free, and where the optimum has barely moved, so is the whole solve.
+    """
+
+    def __init__(self, sample: ResidentSource) -> None:
+        self._sample = sample
+        self._last: tuple[Point, float] | None = None  # with the L2 strength that it includes
+        self._terms: tuple[Floats, list[Term]] | None = None  # with the weights that they belong to
+
+    @classmethod
+    def of(cls, problem: Problem) -> "_TallPath | None":
+        source, n = problem.source, problem.source.n_rows
+        fewest, plenty = (rows * problem.layout.size for rows in _SAMPLE_ROWS_PER_WEIGHT)
+        least = max(fewest, _LEAST_SAMPLE_ROWS)
+        if n < least * _SAMPLE_RATIOS[0] or not Costs(problem).affords_complete():
+            return None
+        ratio = int(np.clip(n // max(plenty, least), *_SAMPLE_RATIOS))
+        rows = np.arange(0, n - ratio + 1, ratio)
+        rows += np.random.default_rng(problem.seed).integers(ratio, size=len(rows))
+        if source.weight is not None:
+            rows = rows[source.weight[rows] > 0]
+        if len(rows) < fewest / 2:
+            return None
+        part = source.select(rows)
+        weight = ratio * (np.ones(len(rows)) if part.weight is None else part.weight)
+        # Only a small sample is worth the memory of a copy.
+        table = ReadyTable(source.table.take(rows)) if ratio == _SAMPLE_RATIOS[1] else part.table
+        return cls(replace(part, table=table, weight=frozen(weight)))
+
+    def solve(
+        self, problem: Problem, warm: Floats, guess: Floats | None, tol: float, max_iter: int
+    ) -> Solution | None:
+        """None if the sample misled the solver."""
+        self._problem, self._ladder = problem, Ladder(problem)
+        point = self._repenalised()
+        if point is not None and guess is not None:
+            decrement = point.gradient @ self._sampled(point.theta).inverse.solve(point.gradient)
+            if decrement > _STEP_GAIN * gap_target(tol) / 100 * point.value:
+                guessed = self.evaluate(guess)
+                point = guessed if guessed.value < point.value else point
+        if point is None:
+            point = starting_point(problem, warm if guess is None else guess)
+        self._last = point, problem.ridge.weights
+        solution = minimise(self, point, tol=tol, max_iter=max_iter)
+        return solution._replace(preconditioner=None) if solution.outcome is Outcome.CONVERGED else None
+
+    def evaluate(self, theta: Floats) -> Point:
+        point = self._problem.evaluate(theta)
+        if self._last is None or self._last[1] != self._problem.ridge.weights:
+            return point
+        if point.value <= self._last[0].value:
+            self._last = point, self._last[1]
+        return point
+
+    def preconditioner(self, theta: Floats, spent: float) -> Preconditioner:
+        return self._ladder.preconditioner(theta, spent) if spent else self._sampled(theta)
+
+    def _repenalised(self) -> Point | None:
+        if self._last is None:
+            return None
+        (theta, value, gradient), strength = self._last
+        change, weights = self._problem.ridge.weights - strength, theta.copy()
+        weights[-self._problem.layout.n_scores :] = 0
+        return Point(theta, value + change * float(weights @ weights) / 2, gradient + change * weights)
+
+    def _sampled(self, theta: Floats) -> Preconditioner:
+        layout, ridge = self._problem.layout, self._problem.ridge
+        if self._terms is None or self._terms[0] is not theta:
+            self._terms = theta, exact_terms(replace(self._problem, source=self._sample), theta, True)
+        terms = [term._replace(scatter=term.scatter.copy()) for term in self._terms[1]]
+        inverse = Joint(layout, ridge, terms) if layout.n_scores > 1 else Blocks(layout, ridge, terms)
+        return Preconditioner(inverse, cost=8, complete=True, exact=False)

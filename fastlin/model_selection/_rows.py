@@ -1,0 +1,52 @@
+"""Some rows of X: as a view for fastlin's models, and as a copy for code that needs a real array."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse as sp
+
+from fastlin._data.frames import is_frame
+from fastlin._data.mixed import MixedTable
+from fastlin._data.table import Selection, Table
+from fastlin._kernels.rows import Rows
+from fastlin._types import Input, Integers
+
+
+class _Part(Selection):
+    """A selection that reads consecutive rows where they lie, as most rows of an unshuffled fold are."""
+
+    def _convert(self, rows: slice | Integers) -> Rows:
+        chosen = self._rows[rows]
+        if chosen[-1] - chosen[0] == len(chosen) - 1 and (chosen[1:] > chosen[:-1]).all():
+            return self._table.rows(int(chosen[0]), int(chosen[-1]) + 1)
+        return self._table.take(chosen)
+
+
+class _MixedPart(_Part, MixedTable):
+    """The same for columns of several kinds, which each model encodes by the levels that it knows."""
+
+    _table: MixedTable
+
+    def __init__(self, table: MixedTable, rows: Integers) -> None:
+        super().__init__(table, rows)
+        self.kinds, self.levels = table.kinds, table.levels
+
+    def encoded(self, kinds: Sequence[str | None], known: Sequence[list[Any]] | None = None) -> MixedTable:
+        return _MixedPart(self._table.encoded(kinds, known), self._rows)
+
+
+def view_rows(table: Table, rows: Integers) -> Table:
+    return _MixedPart(table, rows) if isinstance(table, MixedTable) else _Part(table, rows)
+
+
+def copy_rows(X: Input, rows: Integers) -> Any:
+    """In the form that X has."""
+    if sp.issparse(X):
+        return X.tocsr()[rows]
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if is_frame(X) or nw.dependencies.is_into_series(X):
+        return nw.from_native(X, eager_only=True, allow_series=True)[rows].to_native()
+    return [X[i] for i in rows.tolist()] if isinstance(X, list | tuple) else np.asarray(X)[rows]
