@@ -12,6 +12,7 @@ from fastlin._solvers.hessians import Blocks, Joint, Term
 from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution, gap_target
 from fastlin._solvers.quasi_newton import minimise
 from fastlin._training.curvature import exact_terms
+from fastlin._training.fading import any_column_fades
 from fastlin._training.ladder import Costs, Ladder
 from fastlin._training.optimum import find_optimum
 from fastlin._training.problem import Problem
@@ -25,6 +26,8 @@ _SAMPLE_ROWS_PER_WEIGHT = (20, 200)
 _LEAST_SAMPLE_ROWS = 5000
 # A step on the sample's Hessian divides the decrement by about this much.
 _STEP_GAIN = 300
+# The curvature must last for this many times the last step.
+_LOOK_AHEAD = 3
 
 
 @np.errstate(all="ignore")
@@ -92,23 +95,23 @@ class _TallPath:
     ) -> Solution | None:
         """None if the sample misled the solver."""
         self._problem, self._ladder = problem, Ladder(problem)
-        point = self._repenalised()
-        if point is not None and guess is not None:
-            decrement = point.gradient @ self._sampled(point.theta).inverse.solve(point.gradient)
-            if decrement > _STEP_GAIN * gap_target(tol) / 100 * point.value:
-                guessed = self.evaluate(guess)
-                point = guessed if guessed.value < point.value else point
+        point, enough = self._repenalised(), gap_target(tol) / 100
         if point is None:
             point = starting_point(problem, warm if guess is None else guess)
+        elif guess is not None and self._newton_step(point, self._factorised())[1] > _STEP_GAIN * enough:
+            guessed = problem.evaluate(guess)
+            point = guessed if guessed.value < point.value else point
         self._last = point, problem.ridge.weights
+        preconditioner = self._sampled(point.theta)
+        step, decrement = self._newton_step(point, preconditioner)
+        if decrement <= enough and not preconditioner.fades_at(point.theta + _LOOK_AHEAD * step):
+            return Solution(point.theta + step, Outcome.CONVERGED, min(max_iter, 1), [point.value])
         solution = minimise(self, point, tol=tol, max_iter=max_iter)
         return solution._replace(preconditioner=None) if solution.outcome is Outcome.CONVERGED else None
 
     def evaluate(self, theta: Floats) -> Point:
         point = self._problem.evaluate(theta)
-        if self._last is None or self._last[1] != self._problem.ridge.weights:
-            return point
-        if point.value <= self._last[0].value:
+        if self._last is not None and point.value <= self._last[0].value:
             self._last = point, self._last[1]
         return point
 
@@ -123,10 +126,26 @@ class _TallPath:
         weights[-self._problem.layout.n_scores :] = 0
         return Point(theta, value + change * float(weights @ weights) / 2, gradient + change * weights)
 
+    @staticmethod
+    def _newton_step(point: Point, preconditioner: Preconditioner) -> tuple[Floats, float]:
+        """The step, and its decrement relative to the value."""
+        step = -preconditioner.inverse.solve(point.gradient)
+        return step, float(-point.gradient @ step) / point.value
+
     def _sampled(self, theta: Floats) -> Preconditioner:
-        layout, ridge = self._problem.layout, self._problem.ridge
         if self._terms is None or self._terms[0] is not theta:
             self._terms = theta, exact_terms(replace(self._problem, source=self._sample), theta, True)
+        return self._factorised()
+
+    def _factorised(self) -> Preconditioner:
+        """The latest Hessian of the sample, under the present penalty."""
+        assert self._terms is not None
+        sample, theta = replace(self._problem, source=self._sample), self._terms[0]
         terms = [term._replace(scatter=term.scatter.copy()) for term in self._terms[1]]
-        inverse = Joint(layout, ridge, terms) if layout.n_scores > 1 else Blocks(layout, ridge, terms)
-        return Preconditioner(inverse, cost=8, complete=True, exact=False)
+        kind: type[Joint | Blocks] = Joint if sample.layout.n_scores > 1 else Blocks
+        inverse = kind(sample.layout, sample.ridge, terms)
+
+        def fades_at(other: Floats) -> bool:  # The other rows can only add curvature.
+            return any_column_fades(sample, theta, other, inverse.centre, inverse.diagonal)
+
+        return Preconditioner(inverse, cost=8, complete=True, exact=False, fades_at=fades_at)

@@ -17,13 +17,23 @@ from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
 from fastlin._types import Floats, Input, Integers
+from fastlin.estimators._count_nb import BernoulliNB, ComplementNB, MultinomialNB
+from fastlin.estimators._gaussian_nb import GaussianNB
 from fastlin.estimators._generative import OnePassClassifier
+from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._logistic import LogisticRegression
+from fastlin.estimators._one_vs_one import OneVsOneClassifier
+from fastlin.estimators._one_vs_rest import OneVsRestClassifier
 from fastlin.estimators._svm import LinearSVC
-from fastlin.model_selection._merging import complements
+from fastlin.model_selection._merging import complements, cut_by_group
 from fastlin.model_selection._rows import copy_rows, view_rows
 from fastlin.model_selection._scoring import Metric, call_scorer, is_engine_model, responses_of
 from fastlin.model_selection._splits import Round, Split
+
+# These keep a few numbers for each class and column, so a group for each fold and class costs nothing more
+# while they stay in the cache. Scatter matrices and tables of categories are cheaper a fold at a time.
+_BY_COLUMN = (BernoulliNB, ComplementNB, GaussianNB, MultinomialNB)
+_MOST_GROUPED_VALUES = 1 << 16
 
 
 class Experiment:
@@ -34,7 +44,7 @@ class Experiment:
             raise ValueError(f"estimator must be an instance with a fit method; got {estimator!r}.")
         self.estimator, self.X = estimator, X
         self.table: Table | None = None
-        if is_engine_model(estimator):
+        if is_engine_model(estimator) or _wraps_linear_model(estimator):
             estimator._check_parameters()
             self.table = (estimator._first_table if isinstance(estimator, OnePassClassifier) else as_table)(X)
             self.n_rows = self.table.shape[0]
@@ -82,7 +92,23 @@ class Experiment:
             return False
         return True
 
-    def _summarise(self, rows: Integers) -> Any:
+    def _summarise(self, parts: list[Integers]) -> list[Any]:
+        """The statistic of each part, reading each row once."""
+        assert self.table is not None
+        K, n_groups = len(self.classes), len(parts) * len(self.classes)
+        if (
+            type(self.estimator) not in _BY_COLUMN
+            or n_groups * self.table.shape[1] > _MOST_GROUPED_VALUES
+            or sum(map(len, parts)) < self.n_rows
+        ):
+            return [self._summarise_part(rows) for rows in parts]
+        first_group = np.empty(self.n_rows, np.int32)
+        for number, rows in enumerate(parts):
+            first_group[rows] = number * K
+        source = ResidentSource(self.table, frozen(first_group + self.codes), self.weight)
+        return cut_by_group(self.estimator._summarise(TrainingSet(source, np.arange(n_groups))), len(parts))
+
+    def _summarise_part(self, rows: Integers) -> Any:
         assert self.table is not None
         source = ResidentSource(view_rows(self.table, rows), frozen(self.codes[rows]), self._weights(rows))
         return self.estimator._summarise(TrainingSet(source, self.classes))
@@ -119,6 +145,12 @@ class Experiment:
             # A precomputed kernel has a column for each row.
             return (X if sp.issparse(X) else np.asarray(X))[:, split.train_rows(self.n_rows)]
         return X
+
+
+def _wraps_linear_model(model: Any) -> bool:
+    """The multiclass wrappers hand a ``Table`` on to fastlin's linear models."""
+    is_wrapper = type(model) in (OneVsOneClassifier, OneVsRestClassifier)
+    return is_wrapper and isinstance(model.estimator, LinearClassifier) and is_engine_model(model.estimator)
 
 
 def _weight_parameter(model: Any) -> str:

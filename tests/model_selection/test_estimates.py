@@ -69,6 +69,7 @@ MODELS = [
     fastlin.Perceptron(max_iter=3, tol=None, random_state=0),
     fastlin.SGDClassifier(max_iter=3, tol=None, shuffle=False),
     fastlin.OneVsRestClassifier(LogisticRegression()),
+    fastlin.OneVsOneClassifier(fastlin.RidgeClassifier()),
     DecisionTreeClassifier(max_depth=2, random_state=0),
 ]
 ESTIMATES = [
