@@ -24,6 +24,7 @@ EXPECTED_FAILURES = {
         [*_WEIGHT_CHECKS, "check_sample_weights_shape", "check_sample_weights_not_overwritten"],
         "a class in the check's table has a singular covariance, which needs reg_param",
     ),
+    "LogisticRegressionCV": {"check_sparsify_coefficients": "3 rows of each class cannot fill 5 folds"},
     "Perceptron": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),
     "SGDClassifier": dict.fromkeys(_WEIGHT_CHECKS, _STEP_BY_STEP),
 }

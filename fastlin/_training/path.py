@@ -28,6 +28,8 @@ _LEAST_SAMPLE_ROWS = 5000
 _STEP_GAIN = 300
 # The curvature must last for this many times the last step.
 _LOOK_AHEAD = 3
+# Two fair estimates of one decrement differ by less than this factor.
+_RECHECK_SLACK = 3
 
 
 @np.errstate(all="ignore")
@@ -49,12 +51,13 @@ def walk_path(
         problem = replace(problem, ridge=problem.ridge._replace(weights=l2), lasso=(l1, 0.0))
         guess = None if neighbour is None else neighbour[step]
         warm = solutions[-1].theta if solutions else guess
-        solution = None
         if tall is not None and warm is not None and l2 and not l1:
             if neighbour is not None and step:  # Two folds' optima differ alike under similar penalties.
                 guess = neighbour[step] + (warm - neighbour[step - 1])
             solution = tall.solve(problem, warm, guess, tol, max_iter)
-        solutions.append(solution or find_optimum(problem, warm, tol=tol, max_iter=max_iter))
+        else:
+            solution = find_optimum(problem, warm, tol=tol, max_iter=max_iter)
+        solutions.append(solution._replace(preconditioner=None))  # Each may hold a matrix.
     return solutions
 
 
@@ -92,8 +95,7 @@ class _TallPath:
 
     def solve(
         self, problem: Problem, warm: Floats, guess: Floats | None, tol: float, max_iter: int
-    ) -> Solution | None:
-        """None if the sample misled the solver."""
+    ) -> Solution:
         self._problem, self._ladder = problem, Ladder(problem)
         point, enough = self._repenalised(), gap_target(tol) / 100
         if point is None:
@@ -102,12 +104,26 @@ class _TallPath:
             guessed = problem.evaluate(guess)
             point = guessed if guessed.value < point.value else point
         self._last = point, problem.ridge.weights
+        solution = Solution(point.theta, Outcome.CONVERGED, min(max_iter, 1), [point.value])
+        theta = self._certified(point, enough)
+        if theta is None:
+            solution = minimise(self, point, tol=tol, max_iter=max_iter)
+            # The solver's verdict also rests on its memory of past steps, which may overstate the curvature.
+            theta = self._certified(self._last[0], _RECHECK_SLACK * enough)
+        if theta is None:
+            return find_optimum(problem, self._last[0].theta, tol=tol, max_iter=max_iter)
+        return Solution(theta, Outcome.CONVERGED, solution.iterations, solution.values)
+
+    def _certified(self, point: Point, enough: float) -> Floats | None:
+        """The end of Newton's step, if the sample's curvature alone shows that step to be the last."""
         preconditioner = self._sampled(point.theta)
         step, decrement = self._newton_step(point, preconditioner)
-        if decrement <= enough and not preconditioner.fades_at(point.theta + _LOOK_AHEAD * step):
-            return Solution(point.theta + step, Outcome.CONVERGED, min(max_iter, 1), [point.value])
-        solution = minimise(self, point, tol=tol, max_iter=max_iter)
-        return solution._replace(preconditioner=None) if solution.outcome is Outcome.CONVERGED else None
+        if not decrement <= enough:
+            return None
+        inverse, ahead = preconditioner.inverse, point.theta + _LOOK_AHEAD * step
+        sample = replace(self._problem, source=self._sample)
+        fades = any_column_fades(sample, point.theta, ahead, inverse.centre, inverse.diagonal)
+        return None if fades else point.theta + step
 
     def evaluate(self, theta: Floats) -> Point:
         point = self._problem.evaluate(theta)
@@ -140,12 +156,9 @@ class _TallPath:
     def _factorised(self) -> Preconditioner:
         """The latest Hessian of the sample, under the present penalty."""
         assert self._terms is not None
-        sample, theta = replace(self._problem, source=self._sample), self._terms[0]
+        layout = self._problem.layout
         terms = [term._replace(scatter=term.scatter.copy()) for term in self._terms[1]]
-        kind: type[Joint | Blocks] = Joint if sample.layout.n_scores > 1 else Blocks
-        inverse = kind(sample.layout, sample.ridge, terms)
-
-        def fades_at(other: Floats) -> bool:  # The other rows can only add curvature.
-            return any_column_fades(sample, theta, other, inverse.centre, inverse.diagonal)
-
-        return Preconditioner(inverse, cost=8, complete=True, exact=False, fades_at=fades_at)
+        kind: type[Joint | Blocks] = Joint if layout.n_scores > 1 else Blocks
+        inverse = kind(layout, self._problem.ridge, terms)
+        # _certified checks for fading.
+        return Preconditioner(inverse, cost=8, complete=True, exact=False, fades_at=lambda theta: False)

@@ -227,7 +227,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         if self.refit:
             solutions += self._walk(whole, np.array([C]), ratio, [layout.join(best[:, :-1], best[:, -1])])
             best = np.column_stack(layout.split(solutions[-1].theta))
-        self._report_worst(solutions, is_separated=C == math.inf and self._separates(whole, best))
+        self._report_worst(solutions, is_separated=math.isinf(C) and self._separates(whole, best))
         if layout.n_scores > 1:
             for values in (best, coefs):
                 values[..., -1] -= values[..., -1].mean(axis=-1, keepdims=True)

@@ -26,7 +26,7 @@ from fastlin.estimators._one_vs_one import OneVsOneClassifier
 from fastlin.estimators._one_vs_rest import OneVsRestClassifier
 from fastlin.estimators._svm import LinearSVC
 from fastlin.model_selection._merging import complements, cut_by_group
-from fastlin.model_selection._rows import copy_rows, view_rows
+from fastlin.model_selection._rows import copy_rows, covering_run, view_rows
 from fastlin.model_selection._scoring import Metric, call_scorer, is_engine_model, responses_of
 from fastlin.model_selection._splits import Round, Split
 
@@ -74,10 +74,10 @@ class Experiment:
             raise ValueError("A test set has only rows of weight 0. Drop those rows, or use fewer folds.")
         needs_copy = self.table is None or not all(isinstance(scorer, Metric) for scorer in scorers)
         copy = self._copy(test, split) if needs_copy else None
-        rows = copy if self.table is None else view_rows(self.table, test)
+        rows, wanted = (copy, slice(None)) if self.table is None else covering_run(self.table, test)
         responses, codes = responses_of(model, rows, self.classes), self.codes[test]
         return [
-            scorer(responses, codes, weight, len(self.classes))
+            scorer(lambda response: responses(response)[wanted], codes, weight, len(self.classes))
             if isinstance(scorer, Metric)
             else call_scorer(scorer, model, copy, self.labels[test], weight)
             for scorer in scorers

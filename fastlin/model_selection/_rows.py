@@ -9,9 +9,12 @@ import scipy.sparse as sp
 
 from fastlin._data.frames import is_frame
 from fastlin._data.mixed import MixedTable
+from fastlin._data.rows import stored_values
 from fastlin._data.table import Selection, Table
 from fastlin._kernels.rows import Rows
 from fastlin._types import Input, Integers
+
+_MOST_SPAN = 1.5
 
 
 class _Part(Selection):
@@ -35,6 +38,32 @@ class _MixedPart(_Part, MixedTable):
 
     def encoded(self, kinds: Sequence[str | None], known: Sequence[list[Any]] | None = None) -> MixedTable:
         return _MixedPart(self._table.encoded(kinds, known), self._rows)
+
+
+class _Run(Table):
+    """Consecutive rows of a table that kernels can read where it lies."""
+
+    def __init__(self, table: Table, start: int, stop: int) -> None:
+        self._table, self._start, self.whole = table, start, table.rows(start, stop)
+        self.shape, self.is_sparse, self.names = self.whole.shape, table.is_sparse, table.names
+
+    @property
+    def n_values(self) -> int:
+        return stored_values(self.whole).size
+
+    def original_row(self, row: int) -> int:
+        return self._table.original_row(self._start + row)
+
+
+def covering_run(table: Table, rows: Integers) -> tuple[Table, Integers | slice]:
+    """A table to score in place of these rows, and where they are in it.
+
+    Scoring a few rows too many is cheaper than gathering those around the gaps.
+    """
+    start, stop = int(rows.min()), int(rows.max()) + 1
+    if table.whole is None or isinstance(table, MixedTable) or stop - start > _MOST_SPAN * len(rows):
+        return view_rows(table, rows), slice(None)
+    return _Run(table, start, stop), rows - start
 
 
 def view_rows(table: Table, rows: Integers) -> Table:

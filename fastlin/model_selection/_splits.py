@@ -9,6 +9,7 @@ import numpy as np
 from fastlin._data.classes import encode
 from fastlin._data.vectors import as_labels
 from fastlin._kernels.shuffle import fill_permutation
+from fastlin._threads import parallel_map
 from fastlin._types import Array, Input, Integers
 from fastlin._warn import warn
 
@@ -44,7 +45,7 @@ def check_count(name: str, value: Any, least: int) -> None:
 def members(codes: Array, n_codes: int) -> list[Integers]:
     """The rows that have each code, in order."""
     if n_codes <= _MOST_SCANS:
-        return [np.flatnonzero(codes == code) for code in range(n_codes)]
+        return parallel_map(lambda code: np.flatnonzero(codes == code), range(n_codes))
     order = np.argsort(codes.astype(np.min_scalar_type(n_codes)), kind="stable")
     return np.split(order, np.bincount(codes, minlength=n_codes).cumsum()[:-1])
 

@@ -1,0 +1,70 @@
+"""The rows for cross-validation. ``cases.py`` lists them with the others."""
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+
+from benchmarks import expected, inputs
+from benchmarks.entries import OURS, THREADS, Entry, model
+from benchmarks.judges import GAP, Equal
+from benchmarks.objectives import Logistic
+
+_FOLDS = 10
+_PATH = {"Cs": 10, "cv": 5, "l1_ratios": (0.0,), "scoring": "neg_log_loss", "use_legacy_attributes": False}
+# A peer that is further off than this was given a poor setting.
+_PEER_GAP = 1e-2
+
+
+def _k_fold(name, fit, peer, **setting):
+    """The entries and the judge of a one-pass model's accuracy on each fold."""
+
+    def ours(cls, X, y):
+        from fastlin.model_selection import k_fold
+
+        return k_fold(cls(), X, y, cv=_FOLDS).scores
+
+    def theirs(cls, X, y, **setting):
+        from sklearn.model_selection import cross_val_score
+
+        return cross_val_score(cls(**setting), X, y, cv=_FOLDS, n_jobs=THREADS)
+
+    def accuracies(X, y):
+        folds = StratifiedKFold(_FOLDS).split(X, y)
+        return np.array([np.mean(fit(X[a], y[a]).predict_proba(X[b]).argmax(1) == y[b]) for a, b in folds])
+
+    entries = [Entry(f"fastlin.{name}", ours, {}), Entry(f"sklearn.{peer}.{name}", theirs, setting)]
+    return Equal(accuracies), entries
+
+
+def _whole_path(case, entry, fitted, quick):
+    """The worst gap over every point of every fold's path, and the refit."""
+    X, y = inputs.load(case.workload, quick)
+    folds = StratifiedKFold(_PATH["cv"]).split(X, y)
+    gaps = [_gap(Logistic(X, y, fitted.C_), np.append(fitted.coef_, fitted.intercept_))]
+    for (train, _), path in zip(folds, fitted.coefs_paths_[:, 0, :, 0], strict=True):
+        rows, labels = X[train], y[train]
+        gaps += [_gap(Logistic(rows, labels, C), w) for C, w in zip(fitted.Cs_, path, strict=True)]
+    assert max(gaps) <= (GAP if entry.package == OURS else _PEER_GAP), f"{max(gaps):.1e} from an optimum"
+    return {"gap": max(gaps)}
+
+
+def _gap(objective, w):
+    lower, _ = objective.bracket(w[:, None])
+    return float(objective.value(w[:, None]) / lower - 1)
+
+
+def rows():
+    """The fields of each ``Case``."""
+    path = [
+        model("fastlin.LogisticRegressionCV", **_PATH),
+        *(
+            model("sklearn.linear_model.LogisticRegressionCV", solver, solver=solver, n_jobs=THREADS, **_PATH)
+            for solver in ("lbfgs", "newton-cholesky")
+        ),
+    ]
+    lda = _k_fold("LinearDiscriminantAnalysis", expected.lda, "discriminant_analysis", solver="lsqr")
+    bayes = _k_fold("GaussianNB", expected.gaussian_nb, "naive_bayes")
+    return [
+        ("k_fold_lda", f"LDA, {_FOLDS} folds", "tall", *lda),
+        ("k_fold_gaussian", f"GaussianNB, {_FOLDS} folds", "tall", *bayes),
+        ("logistic_cv", "LogisticRegressionCV, 5 folds x 10 C", "tall", _whole_path, path, 15, 15),
+    ]
