@@ -26,7 +26,7 @@ _SAMPLE_ROWS_PER_WEIGHT = (20, 200)
 _LEAST_SAMPLE_ROWS = 5000
 # A step on the sample's Hessian divides the decrement by about this much.
 _STEP_GAIN = 300
-# The curvature must last for this many times the last step.
+# The curvature must last for this many times the next step.
 _LOOK_AHEAD = 3
 # Two fair estimates of one decrement differ by less than this factor.
 _RECHECK_SLACK = 3
@@ -104,26 +104,24 @@ class _TallPath:
             guessed = problem.evaluate(guess)
             point = guessed if guessed.value < point.value else point
         self._last = point, problem.ridge.weights
-        solution = Solution(point.theta, Outcome.CONVERGED, min(max_iter, 1), [point.value])
-        theta = self._certified(point, enough)
-        if theta is None:
-            solution = minimise(self, point, tol=tol, max_iter=max_iter)
-            # The solver's verdict also rests on its memory of past steps, which may overstate the curvature.
-            theta = self._certified(self._last[0], _RECHECK_SLACK * enough)
-        if theta is None:
-            return find_optimum(problem, self._last[0].theta, tol=tol, max_iter=max_iter)
-        return Solution(theta, Outcome.CONVERGED, solution.iterations, solution.values)
+        if self._is_optimal(point, enough):
+            return Solution(point.theta, Outcome.CONVERGED, min(max_iter, 1), [point.value])
+        solution, point = minimise(self, point, tol=tol, max_iter=max_iter), self._last[0]
+        # The solver's verdict also rests on its memory of past steps, which may overstate the curvature. Its
+        # last step is unchecked, and wild along a column that the sample misses, so it is not taken.
+        if self._is_optimal(point, _RECHECK_SLACK * enough):
+            return solution._replace(theta=point.theta, outcome=Outcome.CONVERGED)
+        return find_optimum(problem, point.theta, tol=tol, max_iter=max_iter)
 
-    def _certified(self, point: Point, enough: float) -> Floats | None:
-        """The end of Newton's step, if the sample's curvature alone shows that step to be the last."""
+    def _is_optimal(self, point: Point, enough: float) -> bool:
+        """Whether the sample's curvature alone leaves next to nothing to gain; other rows only add to it."""
         preconditioner = self._sampled(point.theta)
         step, decrement = self._newton_step(point, preconditioner)
-        if not decrement <= enough:
-            return None
         inverse, ahead = preconditioner.inverse, point.theta + _LOOK_AHEAD * step
         sample = replace(self._problem, source=self._sample)
-        fades = any_column_fades(sample, point.theta, ahead, inverse.centre, inverse.diagonal)
-        return None if fades else point.theta + step
+        return decrement <= enough and not any_column_fades(
+            sample, point.theta, ahead, inverse.centre, inverse.diagonal
+        )
 
     def evaluate(self, theta: Floats) -> Point:
         point = self._problem.evaluate(theta)
@@ -160,5 +158,5 @@ class _TallPath:
         terms = [term._replace(scatter=term.scatter.copy()) for term in self._terms[1]]
         kind: type[Joint | Blocks] = Joint if layout.n_scores > 1 else Blocks
         inverse = kind(layout, self._problem.ridge, terms)
-        # _certified checks for fading.
+        # _is_optimal checks for fading.
         return Preconditioner(inverse, cost=8, complete=True, exact=False, fades_at=lambda theta: False)
