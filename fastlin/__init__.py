@@ -31,7 +31,7 @@ _HOMES = {
     "sigmoid": "_links",
     "softmax": "_links",
 }
-_SUBMODULES = ("decisions", "geometry", "metrics", "model_selection", "reference")
+_SUBMODULES = ("decisions", "geometry", "metrics", "model_selection", "plot", "reference")
 
 __all__ = [*_HOMES, *_SUBMODULES]
 

@@ -155,8 +155,8 @@ def _caveats_on_fit(model: "LogisticRegression", found: Uncertainty, terms: Sequ
             "figures are not valid. Pass the rows, weights, offset and trials of the fit, or fit again "
             "with a lower tol or a higher max_iter."
         )
-    is_tangled = ~found.is_identified.reshape(-1, len(terms)).all(axis=0)
-    if tangled := [repr(term) for term, flag in zip(terms, is_tangled, strict=True) if flag]:
+    is_known = found.is_identified.reshape(-1, len(terms)).all(axis=0)
+    if tangled := [repr(terms[j]) for j in np.flatnonzero(~is_known)]:
         more = f" and {len(tangled) - _MOST_LISTED} more" * (len(tangled) > _MOST_LISTED)
         caveats["collinearity"] = (
             f"Constant or collinear columns leave {', '.join(tangled[:_MOST_LISTED])}{more} undetermined, "

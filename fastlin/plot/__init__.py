@@ -1,0 +1,20 @@
+"""Pictures of scores and of models. They need Matplotlib, which the ``plot`` extra installs.
+
+Each function draws on ``ax``, or else on a new figure, and returns the axes.
+"""
+
+from fastlin.plot._curves import calibration, precision_recall, roc, thresholds
+from fastlin.plot._matrix import confusion_matrix
+from fastlin.plot._models import fisher_projection, training_progress
+from fastlin.plot._regions import decision_regions
+
+__all__ = [
+    "calibration",
+    "confusion_matrix",
+    "decision_regions",
+    "fisher_projection",
+    "precision_recall",
+    "roc",
+    "thresholds",
+    "training_progress",
+]
