@@ -7,7 +7,7 @@ scikit-learn-intelex has no CPU code of its own for sparse logistic regression, 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks import expected, measure, selection
+from benchmarks import analysis_cases, expected, measure, selection
 from benchmarks.entries import (
     THREADS,
     Entry,
@@ -272,6 +272,8 @@ _MORE = [
 # fmt: on
 
 _MORE += [Case(*row) for row in selection.rows()]
+
+_MORE += [Case(**row) for row in analysis_cases.ROWS]
 
 SECTIONS = {"fitting": _FITTING, "evaluation": _EVALUATION, "more": _MORE}
 CASES = [case for cases in SECTIONS.values() for case in cases]

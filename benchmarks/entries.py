@@ -28,6 +28,9 @@ PACKAGES = {
     "rapidstats": "rapidstats",
     "scors": "scors",
     "fast_stats": "fast-stats",
+    "confidenceinterval": "confidenceinterval",
+    "polars": "polars",
+    "statsmodels": "statsmodels",
 }
 
 

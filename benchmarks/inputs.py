@@ -91,6 +91,17 @@ def _cut_scores(quick):
     return y, (score > 0.3).astype(np.int64)
 
 
+def _probabilities(quick):
+    rng = np.random.default_rng(0)
+    proba = rng.dirichlet(np.ones(5), 5_000 if quick else 1_000_000)
+    return (np.log(proba) + rng.gumbel(size=proba.shape)).argmax(axis=1), proba
+
+
+def _grouped_scores(quick):
+    y, score = workloads.scores(20_000 if quick else 5_000_000, positive_rate=0.3)
+    return y, score, np.random.default_rng(1).permutation(len(y)) // 5
+
+
 _BUILDERS = {
     "tall": _generated(workloads.tall, n=10_000, d=20),
     "unscaled": _generated(workloads.unscaled, n=10_000, d=20),
@@ -107,5 +118,9 @@ _BUILDERS = {
     "scores": _generated(workloads.scores, n=20_000),
     "scores, weighted": _weighted_scores,
     "scores, cut at 0.3": _cut_scores,
+    "scores(1000000)": lambda quick: workloads.scores(20_000 if quick else 1_000_000),
+    "scores(100000)": lambda quick: workloads.scores(5_000 if quick else 100_000),
+    "scores(5000000), a million groups": _grouped_scores,
+    "probabilities(1000000, 5)": _probabilities,
     "scores(1000)": lambda quick: workloads.scores(1000),
 }
