@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -81,15 +82,24 @@ class ResidentSource:
             return
         order = np.empty(self.n_rows, np.intp)
         fill_walk(order, seed)
+        yield from self.visit(order)
+
+    def visit(self, order: Integers) -> Iterator[Visit]:
+        """The rows with these numbers, in this order."""
         step = self._block_rows()
-        whole = None if self.table.whole is None else self._block(self.table.whole, slice(None), 0)
-        for start in range(0, self.n_rows, step):
+        whole = None if self.table.whole is None else self.whole_block
+        for start in range(0, len(order), step):
             numbers = frozen(order[start : start + step])
             if whole is not None:
                 yield Visit(whole, numbers, numbers)
             else:
                 gathered = self._block(self.table.take(numbers), numbers, start)
                 yield Visit(gathered, frozen(np.arange(len(numbers))), numbers)
+
+    @cached_property
+    def whole_block(self) -> Block:
+        """All rows at once; a copy, unless kernels can read them where they lie."""
+        return self._block(self.table.rows(0, self.n_rows), slice(None), 0)
 
     def require_finite(self) -> None:
         self.refuse(

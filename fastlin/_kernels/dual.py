@@ -1,18 +1,17 @@
 """Dual coordinate ascent: each row in turn sets its own dual variables to their best values.
 
 The weights are always ``sum_i weight_i * dual_i * x_i / penalty`` (signed by the label if there is one
-score), and ``rates`` holds one over the penalties on the weights and on the biases. Each kernel returns the
-weighted sum of its rows' duality gaps as it met them, and a lower limit on the sum of their losses.
+score), and ``rates`` holds one over the penalties on the weights and on the biases. Each kernel writes each
+row's weighted duality gap as it met it to ``gaps``, and returns a lower limit on the sum of their losses.
 """
 
 import numpy as np
 
 from fastlin._kernels.elementary import exp_nonpositive
-from fastlin._kernels.jit import by_storage, inline, kernel
+from fastlin._kernels.jit import inline, kernel
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
 from fastlin._kernels.prefetch import prefetch
-from fastlin._kernels.products import accumulate, scores
-from fastlin._kernels.rows import Rows, row_axpy, row_dot, row_prefetch
+from fastlin._kernels.rows import Rows, place_prefetch, row_axpy, row_dot, row_outer, row_prefetch, row_scores
 from fastlin._types import Array, Floats, Integers
 
 _AHEAD = 2
@@ -21,19 +20,10 @@ _MOST_NEWTON_STEPS = 30
 _SHORT_STEP = 0.1
 
 
-def _sparse_prefetch_place(X: Rows, i: int) -> None:
-    prefetch(X.indptr, i)
-
-
-@by_storage(sparse=_sparse_prefetch_place)
-def _prefetch_place(X: Rows, i: int) -> None:
-    pass
-
-
 @inline
 def _fetch_ahead(X: Rows, y: Array, weight: Floats, rows: Integers, step: int) -> None:
     far = rows[min(step + 3 * _AHEAD, len(rows) - 1)]
-    _prefetch_place(X, far)
+    place_prefetch(X, far)
     prefetch(y, far)
     prefetch(weight, far)
     row_prefetch(X, rows[min(step + _AHEAD, len(rows) - 1)])
@@ -72,10 +62,11 @@ def binary_epoch(
     rates: tuple[float, float],
     norms: Floats,
     duals: Floats,
+    gaps: Floats,
     w: Floats,
     b: Floats,
-) -> tuple[float, float]:
-    gap = least_loss = 0.0
+) -> float:
+    least_loss = 0.0
     for step in range(len(rows)):
         _fetch_ahead(X, y, weight, rows, step)
         prefetch(norms, numbers[min(step + _AHEAD, len(rows) - 1)])
@@ -100,14 +91,14 @@ def binary_epoch(
         else:
             new = min(max(dual + shortfall / (gain + 1e-300), 0.0), 1.0)
             row_loss, row_gap = excess, excess - dual * shortfall
-        gap += weight[i] * row_gap
+        gaps[number] = weight[i] * row_gap
         least_loss += weight[i] * row_loss
         if new != dual:
             change = sign * weight[i] * (new - dual)
             duals[number] = new
             row_axpy(X, i, rates[0] * change, w)
             b[0] += rates[1] * change
-    return gap, least_loss
+    return least_loss
 
 
 @inline
@@ -159,28 +150,33 @@ def softmax_epoch(
     rates: tuple[float, float],
     norms: Floats,
     duals: Floats,
+    gaps: Floats,
     W: Floats,
     b: Floats,
-) -> tuple[float, float]:
+) -> float:
     """``duals[i]`` is a distribution, and enters the weights as (one-hot label - ``duals[i]``)."""
     K = len(b)
-    Z, z, logits, p, scratch = np.empty((K, 1)), np.empty(K), np.empty(K), np.empty(K), np.empty(K)
-    gap = least_loss = 0.0
+    z, logits, p, scratch = np.empty(K), np.empty(K), np.empty(K), np.empty(K)
+    least_loss = 0.0
     for step in range(len(rows)):
         _fetch_ahead(X, y, weight, rows, step)
         row_prefetch(duals, numbers[min(step + _AHEAD, len(rows) - 1)])
         i, old = rows[step], duals[numbers[step]]
-        scores(X, i, 1, W, b, Z)
         for k in range(K):
-            z[k] = logits[k] = Z[k, 0]
+            z[k] = b[k]
+        row_scores(X, i, W, z)
+        for k in range(K):
+            logits[k] = z[k]
         _normalise(logits, p)
+        gap = 0.0
         for k in range(K):
-            gap += weight[i] * (p[k] - old[k]) ** 2 / (p[k] + old[k] + 1e-300)
+            gap += (p[k] - old[k]) ** 2 / (p[k] + old[k] + 1e-300)
+        gaps[numbers[step]] = weight[i] * gap
         least_loss += weight[i] * (1.0 - p[y[i]])
         _softmax_dual(z, logits, p, old, weight[i] * (rates[0] * norms[numbers[step]] + rates[1]), scratch)
         for k in range(K):
             change = weight[i] * (old[k] - p[k])
-            old[k], Z[k, 0] = p[k], rates[0] * change
+            old[k], scratch[k] = p[k], rates[0] * change
             b[k] += rates[1] * change
-        accumulate(X, i, 1, Z, W)
-    return gap, least_loss
+        row_outer(X, i, scratch, W)
+    return least_loss

@@ -14,6 +14,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reassociation lets sums vectorise. The other fast-math flags would delete our checks for NaN.
 _FAST = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without its runtime Numba counts no references. The counts are atomic: they cost more than a short row's
+# arithmetic, and far more when threads share the array.
+_INLINE = _FAST | {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -27,13 +30,13 @@ def strict_kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a small function into each kernel that calls it."""
-    return cast(Function, numba.njit(forceinline=True, **_FAST)(function))
+    """Compile a small function into each kernel that calls it. It cannot allocate or return an array."""
+    return cast(Function, numba.njit(**_INLINE)(function))
 
 
 def ordered_inline(function: Function) -> Function:
     """An inline function whose sums are not reassociated, whatever its caller allows."""
-    return cast(Function, numba.njit(forceinline=True, **_FAST | {"fastmath": {"contract"}})(function))
+    return cast(Function, numba.njit(**_INLINE | {"fastmath": {"contract"}})(function))
 
 
 def by_storage(sparse: Function) -> Callable[[Function], Function]:
@@ -50,7 +53,7 @@ def by_storage(sparse: Function) -> Callable[[Function], Function]:
             return dense if isinstance(X, numba.types.Array) else sparse
 
         choose.__wrapped__ = dense  # type: ignore[attr-defined]  # Numba compares the signatures.
-        overload(primitive, jit_options=_FAST | {"forceinline": True})(choose)
+        overload(primitive, jit_options=_INLINE)(choose)
         return cast(Function, primitive)
 
     return combine

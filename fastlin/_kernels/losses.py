@@ -16,7 +16,7 @@ LOGISTIC, SQUARED_HINGE, HINGE = range(3)
 
 
 @inline
-def _logistic(z: Floats, y: Array, weight: Floats) -> float:
+def logistic_slopes(z: Floats, y: Array, weight: Floats) -> float:
     total = 0.0
     for i in range(len(y)):
         # Working from the side that the score favours keeps the digits of a tiny loss.
@@ -31,7 +31,7 @@ def _logistic(z: Floats, y: Array, weight: Floats) -> float:
 
 
 @inline
-def _rounded_hinge(z: Floats, y: Array, weight: Floats, width: float, steepest: float) -> float:
+def _hinge_slopes(z: Floats, y: Array, weight: Floats, width: float, steepest: float) -> float:
     """A parabola u^2 / (2 width) in the shortfall u, which turns straight at the slope ``steepest``."""
     total = 0.0
     for i in range(len(y)):
@@ -45,7 +45,7 @@ def _rounded_hinge(z: Floats, y: Array, weight: Floats, width: float, steepest: 
 
 
 @inline
-def _softmax(Z: Floats, y: Array, weight: Floats, scratch: Floats) -> float:
+def _softmax_slopes(Z: Floats, y: Array, weight: Floats, scratch: Floats) -> float:
     count, others, own = len(y), scratch[0], scratch[1]
     subtract_greatest(Z, count, others)
     for i in range(count):
@@ -94,12 +94,12 @@ def loss_gradient(
                     Z[k, i] += offset[start + i, k]
         labels, weights = y[start : start + count], weight[start : start + count]
         if K > 1:
-            total += _softmax(Z, labels, weights, scratch)
+            total += _softmax_slopes(Z, labels, weights, scratch)
         elif loss == LOGISTIC:
-            total += _logistic(Z[0], labels, weights)
+            total += logistic_slopes(Z[0], labels, weights)
         else:
             squared = loss == SQUARED_HINGE
-            total += _rounded_hinge(
+            total += _hinge_slopes(
                 Z[0], labels, weights, 0.5 if squared else width, np.inf if squared else 1.0
             )
         accumulate(X, start, count, Z, W_gradient)

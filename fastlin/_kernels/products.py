@@ -7,8 +7,7 @@ and Fortran for sparse rows. ``Z`` and ``R`` have shape (classes, rows), so that
 import numpy as np
 
 from fastlin._kernels.jit import by_storage, inline, kernel
-from fastlin._kernels.prefetch import CACHE_LINE, prefetch
-from fastlin._kernels.rows import Rows, entries
+from fastlin._kernels.rows import Rows, entries, prefetch_span, row_outer, row_scores
 from fastlin._types import Floats
 
 # The rows that go from scores through the loss to the gradient while they are still in the cache.
@@ -21,7 +20,7 @@ def _four_rows(i: int, count: int) -> tuple[int, int, int, int]:
     return i, min(i + 1, count - 1), min(i + 2, count - 1), min(i + 3, count - 1)
 
 
-def _sparse_scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats) -> None:
+def _sparse_scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats, z: Floats) -> None:
     K = W.shape[0]
     if K == 1:
         for i in range(count):
@@ -30,20 +29,16 @@ def _sparse_scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Flo
                 total += X.data[p] * W[0, X.indices[p]]
             Z[0, i] = total
         return
-    z = np.empty(K)
     for i in range(count):
         for k in range(K):
             z[k] = b[k]
-        for p in entries(X, start + i):
-            x, j = X.data[p], X.indices[p]
-            for k in range(K):
-                z[k] += x * W[k, j]
+        row_scores(X, start + i, W, z)
         for k in range(K):
             Z[k, i] = z[k]
 
 
 @by_storage(sparse=_sparse_scores)
-def _scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats) -> None:
+def _scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats, z: Floats) -> None:
     # Four rows by two classes: each load then feeds several multiplications.
     K, d = W.shape
     for i in range(0, count, 4):
@@ -72,10 +67,10 @@ def _scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats) ->
 @kernel
 def scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats) -> None:
     """Z[k, i] = W[k] . x_(start + i) + b[k], for i < count."""
-    _scores(X, start, count, W, b, Z)
+    _scores(X, start, count, W, b, Z, np.empty(len(b)))
 
 
-def _sparse_accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats) -> None:
+def _sparse_accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats, r: Floats) -> None:
     K = G.shape[0]
     if K == 1:
         for i in range(count):
@@ -83,14 +78,10 @@ def _sparse_accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats) ->
             for p in entries(X, start + i):
                 G[0, X.indices[p]] += factor * X.data[p]
         return
-    r = np.empty(K)
     for i in range(count):
         for k in range(K):
             r[k] = R[k, i]
-        for p in entries(X, start + i):
-            x, j = X.data[p], X.indices[p]
-            for k in range(K):
-                G[k, j] += x * r[k]
+        row_outer(X, start + i, r, G)
 
 
 @inline
@@ -104,15 +95,13 @@ def _four_factors(R: Floats, k: int, i: int, count: int) -> tuple[float, float, 
 
 
 @by_storage(sparse=_sparse_accumulate)
-def _accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats) -> None:
+def _accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats, r: Floats) -> None:
     K, d = G.shape
     for i in range(0, count, 4):
         i0, i1, i2, i3 = _four_rows(i, count)
         x0, x1, x2, x3 = X[start + i0], X[start + i1], X[start + i2], X[start + i3]
         # These rows are in the cache already, so the memory bus is free to fetch the next tile.
-        ahead = (start + count + i) * d
-        for position in range(ahead, ahead + 4 * d, CACHE_LINE // X.itemsize):
-            prefetch(X, position)
+        prefetch_span(X, (start + count + i) * d, (start + count + i + 4) * d)
         for k in range(0, K - 1, 2):
             r0, r1, r2, r3 = _four_factors(R, k, i, count)
             q0, q1, q2, q3 = _four_factors(R, k + 1, i, count)
@@ -129,4 +118,29 @@ def _accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats) -> None:
 @kernel
 def accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats) -> None:
     """G[k] += sum of R[k, i] * x_(start + i), for i < count."""
-    _accumulate(X, start, count, R, G)
+    _accumulate(X, start, count, R, G, np.empty(len(G)))
+
+
+def _sparse_powers(X: Rows, i: int, h: Floats, origin: Floats, out: Floats) -> None:
+    for p in entries(X, i):
+        x, j = np.float64(X.data[p]), X.indices[p]
+        for k in range(len(h)):
+            out[0, k, j] += h[k] * x
+            out[1, k, j] += h[k] * x * x
+
+
+@by_storage(sparse=_sparse_powers)
+def _add_powers(X: Rows, i: int, h: Floats, origin: Floats, out: Floats) -> None:
+    for k in range(len(h)):
+        factor = h[k]
+        for j in range(X.shape[1]):
+            x = X[i, j] - origin[j]
+            out[0, k, j] += factor * x
+            out[1, k, j] += factor * x * x
+
+
+@kernel
+def accumulate_powers(X: Rows, H: Floats, origin: Floats, out: Floats) -> None:
+    """out[:, k, j] += sum of H[i, k] * (x, x^2), where x = x_ij - origin[j]. Sparse rows have origin 0."""
+    for i in range(X.shape[0]):
+        _add_powers(X, i, H[i], origin, out)

@@ -61,20 +61,70 @@ def row_axpy(X: Rows, i: int, a: float, w: Floats) -> None:
         w[j] += a * np.float64(x[j])
 
 
+@inline
+def prefetch_span(array: Array, position: int, end: int) -> None:
+    # Not a range: a step that is unknown to the compiler costs a division.
+    while position < end:
+        prefetch(array, position)
+        position += CACHE_LINE // 8 if array.itemsize == 8 else CACHE_LINE // 4
+    prefetch(array, end - 1)
+
+
 def _sparse_prefetch(X: Rows, i: int) -> None:
     first, last = np.int64(X.indptr[i]), np.int64(X.indptr[i + 1])
-    for p in range(first, last, CACHE_LINE // 8):
-        prefetch(X.data, p)
-        prefetch(X.indices, p)
+    prefetch_span(X.data, first, last)
+    prefetch_span(X.indices, first, last)
 
 
 @by_storage(sparse=_sparse_prefetch)
 def row_prefetch(X: Rows, i: int) -> None:
     """Start loading row i; the hardware cannot foresee a shuffled order."""
-    d = X.shape[1]
-    for j in range(0, d, CACHE_LINE // X.itemsize):
-        prefetch(X, i * d + j)
-    prefetch(X, i * d + d - 1)
+    prefetch_span(X, i * X.shape[1], (i + 1) * X.shape[1])
+
+
+def _sparse_place_prefetch(X: Rows, i: int) -> None:
+    prefetch(X.indptr, i)
+
+
+@by_storage(sparse=_sparse_place_prefetch)
+def place_prefetch(X: Rows, i: int) -> None:
+    """Start loading what tells where row i lies."""
+
+
+def _sparse_scores(X: Rows, i: int, W: Floats, z: Floats) -> None:
+    # Four entries at a time, since a loop over a few classes is mostly overhead.
+    p, end = np.int64(X.indptr[i]), np.int64(X.indptr[i + 1])
+    while p + 4 <= end:
+        x0, x1, x2, x3 = X.data[p], X.data[p + 1], X.data[p + 2], X.data[p + 3]
+        j0, j1, j2, j3 = X.indices[p], X.indices[p + 1], X.indices[p + 2], X.indices[p + 3]
+        for k in range(len(z)):
+            z[k] += x0 * W[k, j0] + x1 * W[k, j1] + x2 * W[k, j2] + x3 * W[k, j3]
+        p += 4
+    for rest in range(p, end):
+        x, j = X.data[rest], X.indices[rest]
+        for k in range(len(z)):
+            z[k] += x * W[k, j]
+
+
+@by_storage(sparse=_sparse_scores)
+def row_scores(X: Rows, i: int, W: Floats, z: Floats) -> None:
+    """z += W x_i"""
+    for k in range(len(z)):
+        z[k] += row_dot(X, i, W[k])
+
+
+def _sparse_outer(X: Rows, i: int, r: Floats, W: Floats) -> None:
+    for p in entries(X, i):
+        x, j = X.data[p], X.indices[p]
+        for k in range(len(r)):
+            W[k, j] += x * r[k]
+
+
+@by_storage(sparse=_sparse_outer)
+def row_outer(X: Rows, i: int, r: Floats, W: Floats) -> None:
+    """W += r x_i'"""
+    for k in range(len(r)):
+        row_axpy(X, i, r[k], W[k])
 
 
 def _sparse_norm(X: Rows, i: int, centre: Floats, scale: Floats) -> float:

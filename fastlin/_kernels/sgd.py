@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlin._kernels.borrow import borrowed, borrowed_rows
 from fastlin._kernels.jit import by_storage, inline, kernel
-from fastlin._kernels.prefetch import CACHE_LINE, prefetch
-from fastlin._kernels.rows import Rows, entries, row_axpy, row_dot, row_prefetch
+from fastlin._kernels.prefetch import prefetch
+from fastlin._kernels.rows import Rows, entries, place_prefetch, row_axpy, row_dot, row_prefetch
 from fastlin._types import Floats, Integers
 
 PERCEPTRON, HINGE, SQUARED_HINGE, LOG, MODIFIED_HUBER, SQUARED, HUBER, TUBE, SQUARED_TUBE = range(9)
@@ -79,22 +78,6 @@ def _sparse_tile_rows(X: Rows) -> int:
 @by_storage(sparse=_sparse_tile_rows)
 def _tile_rows(X: Rows) -> int:
     return min(1 + _TILE_BYTES // (X.shape[1] * X.itemsize), _MOST_TILE_ROWS)
-
-
-def _sparse_fetch(X: Rows, i: int, later: int) -> None:
-    prefetch(X.indptr, later)
-    row_prefetch(X, i)
-
-
-@by_storage(sparse=_sparse_fetch)
-def _fetch(X: Rows, i: int, later: int) -> None:
-    """Start loading row i, and what tells where a later row lies."""
-    # Not a range: a step that is unknown to the compiler costs a division, and atomic reference counts.
-    position, end = i * X.shape[1], (i + 1) * X.shape[1]
-    while position < end:
-        prefetch(X, position)
-        position += CACHE_LINE // 8 if X.itemsize == 8 else CACHE_LINE // 4
-    prefetch(X, end - 1)
 
 
 def _sparse_square(X: Rows, i: int) -> float:
@@ -243,7 +226,8 @@ def _sweep(
             for position in range(start, min(start + tile, len(rows))):
                 if position == to_fetch and tile > 1:
                     coming = rows[np.uint64(min(position + tile, last))]
-                    _fetch(X, coming, rows[np.uint64(min(position + 2 * tile, last))])
+                    row_prefetch(X, coming)
+                    place_prefetch(X, rows[np.uint64(min(position + 2 * tile, last))])
                     prefetch(y, coming)
                     prefetch(weight, coming if len(weight) else 0)
                     to_fetch += len(problems)
@@ -280,7 +264,6 @@ def take_steps(
 
     An empty ``weight`` means 1 for every row. U is touched only to average, and ``paid`` only for L1.
     """
-    X, V, U, paid, state = borrowed_rows(X), borrowed(V), borrowed(U), borrowed(paid), borrowed(state)
     is_bare = rule.schedule == CONSTANT and rule.l1 == 0 and rule.l2 == 0 and rule.average_from == np.inf
     if is_bare and rule.loss == PERCEPTRON:
         # With the rule in constants, the compiler drops all that the plain perceptron does not need.

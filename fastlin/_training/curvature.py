@@ -6,11 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from fastlin._data.rows import map_values
 from fastlin._data.source import Block
-from fastlin._data.vectors import frozen
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
-from fastlin._kernels.products import accumulate
+from fastlin._kernels.products import accumulate_powers
 from fastlin._kernels.rows import scaled_norms
 from fastlin._solvers.hessians import Term
 from fastlin._threads import parallel_map, parallel_merge
@@ -63,23 +61,22 @@ def count_terms(n_scores: int, by_pair: bool) -> int:
 def diagonal_terms(problem: Problem, theta: Floats) -> tuple[Floats, Floats, Floats]:
     """Each score's total curvature, and the columns' means and squared deviations under it."""
     source, layout = problem.source, problem.layout
-    origin = None if source.is_sparse else source.table.rows(0, 1)[0].astype(np.float64)
+    K, d, order = layout
+    origin = np.zeros(d) if source.is_sparse else source.table.rows(0, 1)[0].astype(np.float64)
 
     def sums(block: Block) -> Floats:
-        H = np.array(list(row_curvatures(row_factors(problem, block, theta), block.weight, False)))
-        X = block.X if origin is None else frozen(block.X - origin)
-        total = np.zeros((2, layout.size))
-        accumulate(X, 0, X.shape[0], H, layout.split(total[0])[0])
-        squares = map_values(X, lambda values: np.square(values, dtype=np.float64))
-        accumulate(squares, 0, X.shape[0], H, layout.split(total[1])[0])
-        total[0, -len(H) :] = H.sum(axis=1)
+        factors = row_factors(problem, block, theta)
+        H = np.column_stack(list(row_curvatures(factors, block.weight, False)))
+        total = np.zeros((2, K, d + 1), order=order)
+        accumulate_powers(block.X, H, origin, total)
+        total[0, :, d] = H.sum(axis=0)
         return total
 
-    total = sum_over(source, sums, size=2 * layout.size, cost=2 + layout.n_scores / 2)
-    (first, weight), (second, _) = layout.split(total[0]), layout.split(total[1])
+    total = sum_over(source, sums, size=2 * layout.size, cost=2 + K / 2)
+    weight, first, second = total[0, :, d], total[0, :, :d], total[1, :, :d]
     mean = first / np.maximum(weight, np.finfo(float).tiny)[:, None]
     scatter = np.maximum(second - first * mean, _CANCELLATION * second)
-    if origin is not None:
+    if not source.is_sparse:
         mean += origin
         scatter = np.where(scatter > 0, scatter, _CANCELLATION * weight[:, None] * mean * mean)
     return weight, mean, scatter

@@ -1,12 +1,13 @@
 """Dual coordinate ascent, for an L2 penalty and few rows beside the columns, where rows barely interact."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.special import kl_div
 
 from fastlin._data.rows import without_repeats
-from fastlin._data.source import Block
+from fastlin._data.source import Block, Visit
 from fastlin._kernels.dual import binary_epoch, softmax_epoch
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
 from fastlin._kernels.rows import scaled_norms
@@ -22,6 +23,11 @@ _BIAS_SHARE = 0.1
 # The gap after an epoch is about this much less than the one that its rows met along the way.
 _HINDSIGHT = 3
 _TRIAL_EPOCHS = 6
+# A row lags if its gap is this many times the mean. Such rows get pairs of further visits, up to this share
+# of an epoch's rows, where a call counts as this many rows.
+_LAGGING = 2
+_REVISIT_BUDGET = 0.25
+_CALL_ROWS = 20
 
 
 class DualAscent:
@@ -30,6 +36,7 @@ class DualAscent:
         source, (K, d, _) = problem.source, problem.layout
         self.theta = np.zeros(problem.layout.size)
         self.duals = np.zeros(source.n_rows) if K == 1 else np.eye(K)[source.y]
+        self._gaps, self._random = np.zeros(source.n_rows), np.random.default_rng(problem.seed)
         origin, unit = np.zeros(d), np.ones(d)
         self._norms = source.map(
             lambda block, out: scaled_norms(without_repeats(block.X), origin, unit, out.reshape(-1)), 1
@@ -72,16 +79,32 @@ class DualAscent:
     def _epoch(self, number: int) -> float:
         """Returns an estimate of the relative gap."""
         problem = self._problem
-        W, b = problem.layout.split(self.theta)
+        _, b = problem.layout.split(self.theta)
         if problem.has_free_bias:
             b[:], self._bias_centre = 2 * b - self._bias_centre, b.copy()
-        state, totals = (self._rates, self._norms, self.duals), np.zeros(2)
-        for (X, y, weight, *_), rows, numbers in problem.source.walk(problem.seed + number):
+        least_loss = self._sweep(problem.source.walk(problem.seed + number))
+        gap = self._gaps.sum()
+        self._revisit(_LAGGING * gap / len(self._gaps))
+        return float(gap / (least_loss + problem.ridge_value(self.theta)))
+
+    def _revisit(self, threshold: float) -> None:
+        """Often a few rows hold most of the gap: near copies, which pass it back and forth in tiny steps."""
+        (lagging,) = (self._gaps > threshold).nonzero()
+        budget = _REVISIT_BUDGET * len(self._gaps)
+        while len(lagging) and (budget := budget - len(lagging) - _CALL_ROWS) >= 0:
+            for _ in range(2):
+                self._sweep(self._problem.source.visit(self._random.permutation(lagging)))
+            lagging = lagging[self._gaps[lagging] > threshold / 4]
+
+    def _sweep(self, visits: Iterable[Visit]) -> float:
+        W, b = self._problem.layout.split(self.theta)
+        state, least_loss = (self._rates, self._norms, self.duals, self._gaps), 0.0
+        for (X, y, weight, *_), rows, numbers in visits:
             if len(b) == 1:
-                totals += binary_epoch(X, y, weight, rows, numbers, problem.loss, *state, W[0], b)
+                least_loss += binary_epoch(X, y, weight, rows, numbers, self._problem.loss, *state, W[0], b)
             else:
-                totals += softmax_epoch(X, y, weight, rows, numbers, *state, W, b)
-        return float(totals[0] / (totals[1] + problem.ridge_value(self.theta)))
+                least_loss += softmax_epoch(X, y, weight, rows, numbers, *state, W, b)
+        return least_loss
 
     def _value_and_gap(self) -> tuple[float, float]:
         problem = self._problem

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from fastlin._kernels.losses import HINGE
-from fastlin._solvers.objective import Solution
+from fastlin._kernels.losses import HINGE, LOGISTIC
+from fastlin._kernels.small_newton import newton_logistic
+from fastlin._solvers.objective import Outcome, Solution, gap_target
 from fastlin._training.hinge import minimise_hinge
 from fastlin._training.ladder import Costs
 from fastlin._training.lasso import minimise_lasso
@@ -13,14 +14,40 @@ from fastlin._types import Floats
 
 # Where a pass takes fewer nanoseconds than this, more digits are nearly free.
 _CHEAP_PASS = 3e5
+# Up to about this many products for a Hessian, one compiled call beats BLAS driven from Python.
+_TINY = 4e6
+_TINY_STEPS = 20
+
+
+def find_optimum(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
+    return _solve_if_tiny(problem, warm, tol, max_iter) or _solve(problem, warm, tol, max_iter)
+
+
+def _solve_if_tiny(problem: Problem, warm: Floats | None, tol: float, max_iter: int) -> Solution | None:
+    source, (n_scores, d, _) = problem.source, problem.layout
+    is_plain = problem.loss == LOGISTIC and n_scores == 1 and problem.has_free_bias and not problem.lasso[0]
+    if (
+        not is_plain
+        or source.is_sparse
+        or source.offset is not None
+        or (source.n_rows + d) * (d + 8) ** 2 > _TINY
+    ):
+        return None
+    theta, values = (
+        problem.null_model() if warm is None else warm.copy(),
+        np.empty(min(max_iter, _TINY_STEPS)),
+    )
+    X, y, weight, *_ = source.whole_block
+    steps = newton_logistic(X, y, weight, problem.ridge.weights, gap_target(tol) / 100, theta, values)
+    return Solution(theta, Outcome.CONVERGED, steps, values[:steps].tolist()) if steps else None
 
 
 # A trial step may overflow; the solvers see that in the objective and step back.
 @np.errstate(all="ignore")
-def find_optimum(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
+def _solve(problem: Problem, warm: Floats | None, tol: float, max_iter: int) -> Solution:
+    if Costs(problem).one_pass < _CHEAP_PASS:
+        tol /= 100
     solver = (
         minimise_hinge if problem.loss == HINGE else minimise_lasso if problem.lasso[0] else minimise_smooth
     )
-    if Costs(problem).one_pass < _CHEAP_PASS:
-        tol /= 100
     return solver(problem, warm, tol=tol, max_iter=max_iter)

@@ -59,7 +59,7 @@ def logistic_regression(
     """The L2-penalised optimum by Newton's method on standardised columns, halving any step that fails."""
     K = y.max() + 1 if y.max() > 1 else 1
     mean = X.mean(axis=0) * fit_intercept
-    scale = np.sqrt(np.mean((X - mean) ** 2, axis=0) + 1 / C) + (X == mean).all(axis=0)
+    scale = np.sqrt(np.mean((X - mean) ** 2, axis=0) + 1 / C) + (mean == X).all(axis=0)
     A = np.column_stack([(X - mean) / scale, np.full(len(X), float(fit_intercept))])
     ridge = np.tile(np.append(1 / C / scale**2, 0), K)
 
