@@ -5,7 +5,7 @@ import numpy as np
 from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
-from fastlin._data.vectors import as_floats, as_row_values, as_weights, frozen
+from fastlin._data.vectors import as_floats, as_row_values, as_weights, frozen, packed
 from fastlin._types import Floats, Input
 
 
@@ -19,8 +19,8 @@ def binomial_training_set(X: Input, y: Input, trials: Input, sample_weight: Inpu
     if impossible.any():
         row = int(impossible.argmax())
         raise ValueError(
-            f"y has {successes[row]:g} successes in {counts[row]:g} trials (first at row {row}). With trials, "
-            "y must count the successes, from 0 to trials."
+            f"y has {successes[row]:g} successes in {counts[row]:g} trials (first at row {row}). With "
+            "trials, y must count the successes, from 0 to trials."
         )
     weight = as_weights(sample_weight, n)
     shares = np.divide(successes, counts, out=np.zeros(n), where=counts > 0)
@@ -40,4 +40,4 @@ def as_offset(values: Input, n_rows: int, n_classes: int) -> Floats:
         )
     for column in offset.T:
         as_row_values(column, n_rows, "offset")
-    return frozen(np.require(offset, requirements="CA"))
+    return packed(offset, np.float64)

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from fastlin._data.vectors import as_labels, frozen
+from fastlin._data.vectors import as_labels, frozen, packed
 from fastlin._kernels.labels import offset_codes
 from fastlin._types import Array, Input
 from fastlin._warn import warn
@@ -39,7 +39,7 @@ def encode(labels: Array) -> tuple[Array, Array]:
         lowest, highest = int(labels.min()), int(labels.max())
         if highest - lowest < _TABLE_SPAN and max(-lowest, highest) < 2**53:
             codes, present = np.empty(len(labels), np.int32), np.zeros(highest - lowest + 1, np.int32)
-            offset_codes(frozen(np.require(labels, np.int64, "CA")), lowest, codes, present)
+            offset_codes(packed(labels, np.int64), lowest, codes, present)
             (found,) = present.nonzero()
             if len(found) < len(present):
                 codes = (present.cumsum(dtype=np.int32) - 1)[codes]

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastlin._data.rows import csr, map_values, slice_rows, take_rows
 from fastlin._data.table import Table, kernel_values
+from fastlin._data.vectors import packed
 from fastlin._kernels.rows import Rows
 from fastlin._threads import parallel_map
 from fastlin._types import Array, Integers
@@ -28,7 +29,7 @@ class SparseTable(Table):
         X = X.tocsr()
         _check_compressed(X)
         index_type = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64
-        indices, indptr = (np.require(part, index_type, "CA") for part in (X.indices, X.indptr))
+        indices, indptr = (packed(part, index_type) for part in (X.indices, X.indptr))
         self.shape = (int(X.shape[0]), int(X.shape[1]))
         # Integers are converted a block at a time. Numba has no type for the rare other kinds.
         is_integer = X.data.dtype.kind in "biu" and X.data.dtype.isnative

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastlin._data.rows import slice_rows, stored_values, take_rows
-from fastlin._data.vectors import as_floats, frozen
+from fastlin._data.vectors import as_floats, frozen, packed
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._types import Array, Integers
 
@@ -43,7 +43,7 @@ def kernel_values(values: Array) -> Array:
     if values.dtype.kind not in "biuf":
         values = as_floats(values, "X")
     dtype = np.float32 if values.dtype.kind == "f" and values.itemsize <= 4 else np.float64
-    return frozen(np.require(values, dtype, "CA"))
+    return packed(values, dtype)
 
 
 def is_kernel_ready(values: Array) -> bool:

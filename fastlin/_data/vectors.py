@@ -15,6 +15,12 @@ def frozen(array: Array) -> Array:
     return view
 
 
+def packed(array: Array, dtype: Any) -> Array:
+    """Read-only, aligned and C-ordered, as kernels need; a copy only if it was not."""
+    array = np.ascontiguousarray(array, dtype)
+    return frozen(array if array.flags.aligned else array.copy())
+
+
 def as_array(values: Input, name: str) -> Array:
     """An ndarray from an array, a list, or a pandas, Polars or Arrow column; no copy where possible."""
     if type(values) is np.ndarray:
@@ -116,7 +122,7 @@ def as_row_values(values: Input, n_rows: int, name: str) -> Floats:
         row = int(np.argmin(np.isfinite(array)))
         found = "NaN" if np.isnan(array[row]) else "infinity"
         raise ValueError(f"{name} contains {found} (first at row {row}). Replace it, or drop those rows.")
-    return frozen(np.require(array, requirements="CA"))
+    return packed(array, np.float64)
 
 
 def as_weights(values: Input, n_rows: int, name: str = "sample_weight") -> Floats | None:

@@ -62,7 +62,7 @@ def row_axpy(X: Rows, i: int, a: float, w: Floats) -> None:
 
 
 @inline
-def prefetch_span(array: Array, position: int, end: int) -> None:
+def prefetch_span(array: Array, position: Any, end: Any) -> None:
     # Not a range: a step that is unknown to the compiler costs a division.
     while position < end:
         prefetch(array, position)

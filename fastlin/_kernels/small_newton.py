@@ -1,4 +1,4 @@
-"""Newton's method for a binary logistic problem so small that each call from Python would outweigh its work."""
+"""Newton's method for a binary logistic problem so small that calls from Python would outweigh its work."""
 
 import numpy as np
 
@@ -44,8 +44,8 @@ def newton_logistic(
 ) -> int:
     """Take full steps from ``theta`` (weights, then a free bias), and record each objective in ``values``.
 
-    Returns how many steps reached a relative decrement under ``tolerance``, or 0 at the first sign of trouble,
-    which is then for the general solver.
+    Returns how many steps reached a relative decrement under ``tolerance``, or 0 at the first sign of
+    trouble, which is then for the general solver.
     """
     n, d = X.shape
     # The centred columns as rows, and a row of ones.

@@ -36,7 +36,7 @@ class _History:
 
     def record(self, before: Point, after: Point) -> None:
         step, change = after.theta - before.theta, after.gradient - before.gradient
-        curvature = step @ change
+        curvature = float(step @ change)
         if curvature > 0:
             self.pairs.append((step, change, curvature))
 
@@ -68,7 +68,8 @@ def minimise(
 
     ``borrowed`` comes from a related problem, and is dropped at its first poor step.
     """
-    values, decrements, history = [point.value], [], _History()
+    values, history = [point.value], _History()
+    decrements: list[float] = []
     target, spent = gap_target(tol), 0.0
     preconditioner = borrowed
     for iteration in range(1, max_iter + 1):

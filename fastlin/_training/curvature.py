@@ -15,7 +15,7 @@ from fastlin._threads import parallel_map, parallel_merge
 from fastlin._training.moments import ColumnMoments, ScatterMoments
 from fastlin._training.problem import Problem
 from fastlin._training.sums import sum_over
-from fastlin._types import Floats
+from fastlin._types import Floats, Integers
 
 # Squares summed about a point far from their mean leave about this relative error in the variance.
 _CANCELLATION = 1e-13
@@ -147,7 +147,7 @@ class CurvatureSampler:
         weight = 1.0 if source.weight is None else source.weight
         samples = [self._draw(curvature, n_rows) for curvature in row_curvatures(factors, weight, by_pair)]
 
-        def summarise(sample: tuple[Floats, Floats]) -> Term:
+        def summarise(sample: tuple[Integers, Floats]) -> Term:
             rows, weights = sample
             # Each piece is a task, and must repay its own d x d result.
             values = len(rows) * source.n_values // source.n_rows
@@ -163,7 +163,7 @@ class CurvatureSampler:
 
         return parallel_map(summarise, samples)
 
-    def _draw(self, curvature: Floats, n_rows: int) -> tuple[Floats, Floats]:
+    def _draw(self, curvature: Floats, n_rows: int) -> tuple[Integers, Floats]:
         """About ``n_rows`` rows, with weights that make their sums unbiased."""
         chance = curvature * self._reach
         for _ in range(3):  # What the certain rows cannot use goes to the others.

@@ -24,9 +24,10 @@ _BIAS_SHARE = 0.1
 _HINDSIGHT = 3
 _TRIAL_EPOCHS = 6
 # A row lags if its gap is this many times the mean. Such rows get pairs of further visits, up to this share
-# of an epoch's rows, where a call counts as this many rows.
+# of an epoch's rows (more if the epoch gained little), where a call counts as this many rows.
 _LAGGING = 2
 _REVISIT_BUDGET = 0.25
+_STUCK_BUDGET = 2.0
 _CALL_ROWS = 20
 
 
@@ -36,7 +37,8 @@ class DualAscent:
         source, (K, d, _) = problem.source, problem.layout
         self.theta = np.zeros(problem.layout.size)
         self.duals = np.zeros(source.n_rows) if K == 1 else np.eye(K)[source.y]
-        self._gaps, self._random = np.zeros(source.n_rows), np.random.default_rng(problem.seed)
+        self._gaps, self._lag = np.zeros(source.n_rows), np.zeros(source.n_rows)
+        self._mean_gap, self._random = math.inf, np.random.default_rng(problem.seed)
         origin, unit = np.zeros(d), np.ones(d)
         self._norms = source.map(
             lambda block, out: scaled_norms(without_repeats(block.X), origin, unit, out.reshape(-1)), 1
@@ -84,17 +86,22 @@ class DualAscent:
             b[:], self._bias_centre = 2 * b - self._bias_centre, b.copy()
         least_loss = self._sweep(problem.source.walk(problem.seed + number))
         gap = self._gaps.sum()
-        self._revisit(_LAGGING * gap / len(self._gaps))
+        self._revisit(gap / len(self._gaps))
         return float(gap / (least_loss + problem.ridge_value(self.theta)))
 
-    def _revisit(self, threshold: float) -> None:
+    def _revisit(self, mean_gap: float) -> None:
         """Often a few rows hold most of the gap: near copies, which pass it back and forth in tiny steps."""
-        (lagging,) = (self._gaps > threshold).nonzero()
-        budget = _REVISIT_BUDGET * len(self._gaps)
+        if not mean_gap > 0:
+            return
+        # A row shows no gap if it had the last word, so its earlier lag is remembered for a while.
+        self._lag = np.maximum(self._gaps / mean_gap, self._lag / 4)
+        lagging = self._random.permutation(np.flatnonzero(self._lag > _LAGGING))
+        budget = len(self._gaps) * (_STUCK_BUDGET if mean_gap > 0.7 * self._mean_gap else _REVISIT_BUDGET)
+        self._mean_gap = mean_gap
         while len(lagging) and (budget := budget - len(lagging) - _CALL_ROWS) >= 0:
             for _ in range(2):
-                self._sweep(self._problem.source.visit(self._random.permutation(lagging)))
-            lagging = lagging[self._gaps[lagging] > threshold / 4]
+                self._sweep(self._problem.source.visit(lagging))
+            lagging = lagging[self._gaps[lagging] > mean_gap / 4]
 
     def _sweep(self, visits: Iterable[Visit]) -> float:
         W, b = self._problem.layout.split(self.theta)

@@ -39,7 +39,7 @@ def any_column_fades(
 
     def lost(block: Block) -> Floats | float:
         curvature = _faded_curvature(problem, block, before, after)
-        (rows,) = curvature.any(axis=0).nonzero()
+        rows = np.flatnonzero(curvature.any(axis=0))
         X, curvature = take_rows(block.X, rows), curvature[:, rows]
         if stored_values(X).size == 0:
             return 0.0

@@ -1,4 +1,4 @@
-"""Two ways to minimise a problem's quadratic model plus its L1 penalty, which gives a Newton step with zeros."""
+"""Two ways to minimise a problem's quadratic model plus its L1 penalty: a Newton step that has zeros."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -36,7 +36,7 @@ class MatrixModel:
         problem = self._problem
         centred = Centred(problem.layout, exact_terms(problem, point.theta, True), problem.has_free_bias)
         H, slope = centred.matrix, centred.gradient(point.gradient)
-        # A coordinate with no curvature at all gets enough that its step promises no more than the whole value.
+        # A coordinate with no curvature at all gets enough that its step promises at most the whole value.
         flat = np.maximum(slope**2 / point.value, 1e-200)
         diagonal = H.diagonal() * (1 + _DAMPING) + self._ridge
         np.fill_diagonal(H, np.where(diagonal > 0, diagonal, flat))
@@ -53,7 +53,7 @@ class MatrixModel:
         return theta, True
 
     def _solve_on_support(self, H: Floats, value: Floats, slope: Floats) -> bool:
-        """Move to the minimum with the present signs, or as far as the first zero; return whether all the way."""
+        """Move to the minimum with the present signs and return True, or only as far as the first zero."""
         (support,) = ((value != 0) | (self._lasso == 0)).nonzero()
         if len(support) == 0:
             return True
@@ -110,7 +110,7 @@ class ColumnModel:
         if n_wanting:
             # Each copy takes a pass, so it also takes the columns that are nearly wanted.
             (new,) = (urge > 0.7 * lasso).nonzero()
-            room = max(_LEAST_NEW_COLUMNS, 4 * np.count_nonzero(used))
+            room = max(_LEAST_NEW_COLUMNS, 4 * int(used.sum()))
             if len(new) > room:
                 new = np.sort(new[np.argpartition(-urge[new], room)[:room]])
             self._hold(new)

@@ -54,6 +54,9 @@ class _Moments:
         other.scatter = self.scatter.copy() if self.pooled else spread_rows(self.scatter, positions, n_groups)
         return other
 
+    def _totals(self, group: Integers, weight: Floats) -> Floats:
+        return np.asarray(np.bincount(group, weight, len(self.weight)), np.float64)
+
     def _merge_means(self, weight: Floats, mean: Floats) -> tuple[Floats, Floats]:
         """Returns each mean's distance from the other, and the weight with which it adds to the scatter."""
         total = self.weight + weight
@@ -86,7 +89,7 @@ class ColumnMoments(_Moments):
         part, stored = ColumnMoments(*self.mean.shape), np.zeros(self.mean.shape)
         kernels.stored_column_moments(without_repeats(X), group, weight, stored, part.mean, part.scatter)
         # The entries that are not stored are a second sample, with mean 0 and no scatter.
-        part.weight = np.bincount(group, weight, len(self.weight))
+        part.weight = self._totals(group, weight)
         share = np.divide(stored, part.weight[:, None], out=np.zeros_like(stored), where=stored > 0)
         with np.errstate(invalid="ignore", over="ignore"):
             part.scatter += stored * (1 - share) * part.mean * part.mean
@@ -152,7 +155,7 @@ class ScatterMoments(_Moments):
                 first = last
 
     def _add_sparse(self, X: Csr, group: Integers, weight: Floats) -> None:
-        totals, means = np.bincount(group, weight, len(self.weight)), np.zeros(self.mean.shape)
+        totals, means = self._totals(group, weight), np.zeros(self.mean.shape)
         for g in np.flatnonzero(np.bincount(group)):
             half = np.zeros(self.scatter.shape[1:])
             kernels.sparse_products(X, frozen(np.flatnonzero(group == g)), weight, means[g], half)

@@ -26,17 +26,11 @@ def find_optimum(problem: Problem, warm: Floats | None, *, tol: float, max_iter:
 def _solve_if_tiny(problem: Problem, warm: Floats | None, tol: float, max_iter: int) -> Solution | None:
     source, (n_scores, d, _) = problem.source, problem.layout
     is_plain = problem.loss == LOGISTIC and n_scores == 1 and problem.has_free_bias and not problem.lasso[0]
-    if (
-        not is_plain
-        or source.is_sparse
-        or source.offset is not None
-        or (source.n_rows + d) * (d + 8) ** 2 > _TINY
-    ):
+    is_tiny = (source.n_rows + d) * (d + 8) ** 2 <= _TINY and not source.is_sparse
+    if not (is_plain and is_tiny and source.offset is None):
         return None
-    theta, values = (
-        problem.null_model() if warm is None else warm.copy(),
-        np.empty(min(max_iter, _TINY_STEPS)),
-    )
+    theta = problem.null_model() if warm is None else warm.copy()
+    values = np.empty(min(max_iter, _TINY_STEPS))
     X, y, weight, *_ = source.whole_block
     steps = newton_logistic(X, y, weight, problem.ridge.weights, gap_target(tol) / 100, theta, values)
     return Solution(theta, Outcome.CONVERGED, steps, values[:steps].tolist()) if steps else None
@@ -47,7 +41,7 @@ def _solve_if_tiny(problem: Problem, warm: Floats | None, tol: float, max_iter: 
 def _solve(problem: Problem, warm: Floats | None, tol: float, max_iter: int) -> Solution:
     if Costs(problem).one_pass < _CHEAP_PASS:
         tol /= 100
-    solver = (
-        minimise_hinge if problem.loss == HINGE else minimise_lasso if problem.lasso[0] else minimise_smooth
-    )
+    if problem.loss == HINGE:
+        return minimise_hinge(problem, warm, tol=tol, max_iter=max_iter)
+    solver = minimise_lasso if problem.lasso[0] else minimise_smooth
     return solver(problem, warm, tol=tol, max_iter=max_iter)

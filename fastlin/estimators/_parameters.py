@@ -29,8 +29,11 @@ def check_number(
     value = getattr(estimator, name)
     if value is None and or_none:
         return
+    is_number = type(value) is int or isinstance(
+        value, numbers.Integral if integer else (float, numbers.Real)
+    )
     if (
-        (type(value) is int or isinstance(value, numbers.Integral if integer else numbers.Real))
+        is_number
         and (value >= at_least if above is None else value > above)
         and (abs(value) < math.inf if at_most is None else value <= at_most)
     ):

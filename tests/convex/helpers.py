@@ -19,7 +19,7 @@ def logistic_gap(model, X, y, **settings):
 
 
 def certified_gap(model, X, y):
-    """A limit on (f - f*) / f* of an L2 fit: strong convexity gives f* >= f - C |gradient|^2 / 2 at any point.
+    """A limit on (f - f*) / f* of an L2 fit, from f* >= f - C |gradient|^2 / 2 at any point.
 
     That is loose unless the point is very near the optimum, so the point comes from a much tighter fit.
     """

@@ -151,10 +151,7 @@ def test_too_few_iterations_warn(max_iter):
 def test_separation_without_a_penalty_warns(kind, n, classes):
     X, y = classification(n, 3, classes, density=1)
     marked = np.isin(np.arange(n), np.flatnonzero(y == 1)[:4])
-    if kind == "whole":
-        X = np.c_[X, y + X[:, 0] / 100]
-    else:
-        X = np.c_[X, marked + (kind == "oblique") * X[:, 0]]
+    X = np.c_[X, {"whole": y + X[:, 0] / 100, "rare column": marked, "oblique": marked + X[:, 0]}[kind]]
     with pytest.warns(ConvergenceWarning, match="separable"):
         model = LogisticRegression(C=np.inf).fit(X, y)
     assert (model.predict(X)[marked] == 1).all()
