@@ -1,13 +1,17 @@
 """The optima of one loss under a sequence of penalties, each found from the nearest that is known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
 from fastlin._data.resident import ResidentSource
+from fastlin._data.rows import slice_rows
+from fastlin._data.source import Block, S
 from fastlin._data.table import ReadyTable
 from fastlin._data.vectors import frozen
+from fastlin._kernels.links import SCORES, predict_linear
 from fastlin._solvers.hessians import Blocks, Joint, Term
 from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution, gap_target
 from fastlin._solvers.quasi_newton import minimise
@@ -30,6 +34,8 @@ _STEP_GAIN = 300
 _LOOK_AHEAD = 3
 # Two fair estimates of one decrement differ by less than this factor.
 _RECHECK_SLACK = 3
+# A Hessian serves until some row's log-odds have moved this far.
+_MOST_DRIFT = 0.5
 
 
 @np.errstate(all="ignore")
@@ -61,6 +67,26 @@ def walk_path(
     return solutions
 
 
+class _Sparing(ResidentSource):
+    """Does not read a block without weight, as most of those of an unshuffled test fold are."""
+
+    def reduce(self, new: Callable[[], S], *, size: int = 0, cost: float = 1.0) -> S:
+        return super().reduce(lambda: _SparingStatistic(new()), size=size, cost=cost).inner
+
+
+class _SparingStatistic:
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+
+    def update(self, block: Block) -> None:
+        if block.weight[0] == 0 and not block.weight.any():
+            block = Block(slice_rows(block.X, 0, 1), block.y[:1], block.weight[:1], block.offset[:1], 0)
+        self.inner.update(block)
+
+    def merge(self, other: Self) -> None:
+        self.inner.merge(other.inner)
+
+
 class _TallPath:
     """An ``Objective`` that spares passes where the rows are many for each weight.
 
@@ -72,6 +98,7 @@ class _TallPath:
         self._sample = sample
         self._last: tuple[Point, float] | None = None  # with the L2 strength that it includes
         self._terms: tuple[Floats, list[Term]] | None = None  # with the weights that they belong to
+        self._checked: Floats | None = None  # the last weights that they were found fit for
 
     @classmethod
     def of(cls, problem: Problem) -> "_TallPath | None":
@@ -96,12 +123,16 @@ class _TallPath:
     def solve(
         self, problem: Problem, warm: Floats, guess: Floats | None, tol: float, max_iter: int
     ) -> Solution:
-        self._problem, self._ladder = problem, Ladder(problem)
+        source = problem.source
+        self._ladder = Ladder(problem)
+        self._problem = replace(
+            problem, source=_Sparing(source.table, source.y, source.weight, source.offset)
+        )
         point, enough = self._repenalised(), gap_target(tol) / 100
         if point is None:
             point = starting_point(problem, warm if guess is None else guess)
         elif guess is not None and self._newton_step(point, self._factorised())[1] > _STEP_GAIN * enough:
-            guessed = problem.evaluate(guess)
+            guessed = self._problem.evaluate(guess)
             point = guessed if guessed.value < point.value else point
         self._last = point, problem.ridge.weights
         if self._is_optimal(point, enough):
@@ -119,9 +150,23 @@ class _TallPath:
         step, decrement = self._newton_step(point, preconditioner)
         inverse, ahead = preconditioner.inverse, point.theta + _LOOK_AHEAD * step
         sample = replace(self._problem, source=self._sample)
-        return decrement <= enough and not any_column_fades(
-            sample, point.theta, ahead, inverse.centre, inverse.diagonal
-        )
+        if not decrement <= enough:
+            return False
+        if self._drift(ahead) <= 2 * _MOST_DRIFT:
+            return True
+        assert self._terms is not None
+        return not any_column_fades(sample, self._terms[0], ahead, inverse.centre, inverse.diagonal)
+
+    def _drift(self, theta: Floats) -> float:
+        """The most that a sampled row's log-odds differ from those at which the Hessian was taken.
+
+        Its curvature has changed by a factor of at most exp of this.
+        """
+        if self._terms is None:
+            return np.inf
+        W, b = self._problem.layout.split(theta - self._terms[0])
+        Z = self._sample.map(lambda block, out: predict_linear(block.X, W, b, SCORES, out), len(b))
+        return float(np.abs(Z).max()) * min(len(b), 2)
 
     def evaluate(self, theta: Floats) -> Point:
         point = self._problem.evaluate(theta)
@@ -147,8 +192,9 @@ class _TallPath:
         return step, float(-point.gradient @ step) / point.value
 
     def _sampled(self, theta: Floats) -> Preconditioner:
-        if self._terms is None or self._terms[0] is not theta:
+        if theta is not self._checked and not self._drift(theta) <= _MOST_DRIFT:
             self._terms = theta, exact_terms(replace(self._problem, source=self._sample), theta, True)
+        self._checked = theta
         return self._factorised()
 
     def _factorised(self) -> Preconditioner:

@@ -259,13 +259,15 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             )
             return np.array([call_scorer(scorer, model, rows, labels, weight) for model in models])
         source, step = ResidentSource(view_rows(data.source.table, test)), max(_SCORES_PER_PASS // K, 1)
-        scores = []
+        # Neighbouring penalties often share an optimum.
+        is_new = np.r_[True, (path[1:] != path[:-1]).any(axis=(1, 2))]
+        path, scores = path[is_new], []
         for start in range(0, len(path), step):
             stacked = np.concatenate(path[start : start + step])
             Z = linear_outputs(source, stacked[:, :-1].copy(), stacked[:, -1].copy(), SCORES)
             for own in np.split(Z, len(stacked) // K, axis=1):
                 scores.append(scorer(partial(_response, own), codes, weight, len(data.classes)))
-        return np.array(scores)
+        return np.array(scores)[is_new.cumsum() - 1]
 
     def _require_finite(self, solutions: list[Solution]) -> None:
         for solution in solutions:

@@ -26,7 +26,7 @@ class Metric(NamedTuple):
 
     def __call__(self, responses: Responses, codes: Array, weight: Floats | None, n_classes: int) -> float:
         values = responses(self.response)
-        if self.response == PROBA and n_classes == 2 and self.function is not metrics.log_loss:
+        if self.response == PROBA and n_classes == 2:
             values = values[:, 1]
         options = {"labels": np.arange(n_classes)} if self.takes_labels else {}
         return self.sign * float(self.function(codes, values, sample_weight=weight, **options))
