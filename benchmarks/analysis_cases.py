@@ -1,5 +1,6 @@
 """The rows for thresholds, intervals, groups, streams and inference, as the fields of a ``Case``."""
 
+from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -77,10 +78,15 @@ def _standard_errors(X, y):
     return np.sqrt([inverse.diagonal(), (inverse @ (A.T * (y - p) ** 2 @ A) @ inverse).diagonal()])
 
 
+@cache
+def _exact_auc(workload, quick):
+    return expected.auc(*inputs.load(workload, quick))
+
+
 def _holds_the_auc(case, entry, answer, quick):
     """A peer gives the exact area. The sketch's bounds must hold it, and lie within 1e-4."""
     low, high = answer if entry.package == OURS else (answer, answer)
-    assert low - 1e-9 <= expected.auc(*inputs.load(case.workload, quick)) <= high + 1e-9
+    assert low - 1e-9 <= _exact_auc(case.workload, quick) <= high + 1e-9
     assert high - low <= 1e-4
     return {}
 
@@ -245,7 +251,7 @@ ROWS = [
         None,
     ),
     _row(
-        "groups",
+        "by_group",
         "`scores_by_group`",
         _GROUPS,
         Equal(_group_aucs),

@@ -66,7 +66,10 @@ def legend(ax: "Axes", place: Literal["best", "lower right", "upper left"] = "be
 def class_colours(n_classes: int) -> Floats:
     """An RGB row for each class: the style's colours if they are enough."""
     cycle = matplotlib("pyplot").rcParams["axes.prop_cycle"].by_key().get("color", [])
-    if n_classes > len(cycle):
+    if len(cycle) < n_classes <= 20:
+        paired = matplotlib("pyplot").colormaps["tab20"].colors
+        cycle = paired[::2] + paired[1::2]
+    elif len(cycle) < n_classes:
         cycle = matplotlib("pyplot").colormaps["turbo"](np.linspace(0.05, 0.95, n_classes))
     return matplotlib("colors").to_rgba_array(cycle)[:n_classes, :3]
 

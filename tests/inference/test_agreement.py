@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
 from fastlin import LogisticRegression, num_threads
@@ -166,3 +167,16 @@ def test_the_manual_shows_what_its_example_prints(capsys):
     code, printed = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     exec(code, {})
     assert capsys.readouterr().out == printed
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_null_model_keeps_softmax_offsets(intercept):
+    X, y = classification(200, 2, 3)
+    offset = np.random.default_rng(0).standard_normal((200, 3))
+
+    def deviance(b):
+        return -2 * np.log(softmax(offset + [0, *b], axis=1)[np.arange(200), y]).sum()
+
+    least = minimize(deviance, [0, 0]).fun if intercept else deviance([0, 0])
+    found = summary(X, y, offset=offset, model={"fit_intercept": intercept})
+    assert found.null_deviance == pytest.approx(least, rel=1e-9)

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import binary_dilation
 
 from fastlin import metrics, plot, sigmoid
 from fastlin.reference import metrics as reference
@@ -89,29 +90,28 @@ def test_many_classes_get_a_colour_bar_and_fewer_ticks():
 
 
 @pytest.mark.parametrize("scale", ["linear", "log"])
-def test_thinning_changes_no_pixel_visibly(scale):
+def test_thinning_moves_no_ink_by_more_than_a_pixel(pyplot, scale):
     y, score = scored(300_000)
-    ax = plot.precision_recall(y, score)
-    (line,) = named_lines(ax).values()
-    assert len(line.get_xdata()) < 25_000
-    ax.get_legend().remove()
-    ax.set_xlim(1e-5, 1)
-    ax.set_xscale(scale)
-    ax.figure.draw_without_rendering()
-    ax.figure.set_layout_engine("none")
-
-    def pixels():
-        ax.figure.canvas.draw()
-        return np.array(ax.figure.canvas.buffer_rgba(), int)
-
-    line.set_snap(False)
-    line.get_path().should_simplify = False
-    thinned = pixels()
+    (line,) = named_lines(plot.precision_recall(y, score)).values()
     precision, recall, _ = metrics.precision_recall_curve(y, score)
-    line.set_data(recall[::-1], np.append(precision[-2], precision[-2::-1]))
-    line.get_path().should_simplify = False
-    # Overlapping strokes darken a line's soft edge, so compare the pixels that are wholly in or out of it.
-    assert np.abs(thinned - pixels()).max() < 255 - 31
+    whole = np.array([recall[::-1], np.append(precision[-2], precision[-2::-1])])
+
+    def ink(points):
+        with pyplot.rc_context({"path.simplify": False, "path.snap": False}):
+            ax = pyplot.figure().add_axes((0, 0, 1, 1), xscale=scale, xlim=(1e-5, 1), ylim=(0, 1.02))
+            ax.plot(*points, "k", drawstyle="steps-pre", antialiased=False)
+            ax.set_axis_off()
+            ax.figure.canvas.draw()
+        return np.array(ax.figure.canvas.buffer_rgba())[..., 0] < 128
+
+    def stray_pixels(a, b):
+        return sum(np.sum(p & ~binary_dilation(q, np.ones((3, 3)))) for p, q in ((a, b), (b, a)))
+
+    right = ink(whole)
+    assert len(line.get_xdata()) < 25_000
+    assert stray_pixels(ink(line.get_data()), right) == 0
+    # The comparison is keen enough to tell a plain sample of the points.
+    assert stray_pixels(ink(whole[:, ::200]), right) > 0
 
 
 def test_ten_million_points_keep_every_spike():
