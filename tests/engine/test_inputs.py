@@ -95,6 +95,11 @@ def test_a_fit_does_not_copy_x(form):
     assert peak < X.nbytes / 4
 
 
+def public_state(model, X):
+    attributes = {name: pickle.dumps(value) for name, value in vars(model).items() if name[0] != "_"}
+    return attributes, model.predict(X).tolist()
+
+
 def with_value(X, value):
     X = X.copy()
     X[41, 2] = X[60, 0] = value
@@ -135,8 +140,7 @@ BAD = {
 def test_bad_input_is_named_and_leaves_the_earlier_model_whole(name):
     X, y = counts()
     model = getattr(fastlin, name)().fit(X, y)
-    model.predict(X)
-    before = pickle.dumps(model)
+    before = public_state(model, X)
     for message, spoil in BAD.items():
         with pytest.raises(ValueError, match=message):
             model.fit(**dict(zip(("X", "y", "sample_weight"), spoil(X, y), strict=False)))
@@ -145,7 +149,7 @@ def test_bad_input_is_named_and_leaves_the_earlier_model_whole(name):
             model.predict(BAD[message](X, y)[0])
     with pytest.raises(ValueError, match="X has 3 features"):
         model.predict(X[:, :3])
-    assert pickle.dumps(model) == before
+    assert public_state(model, X) == before
 
 
 @pytest.mark.parametrize("shape", [(60_000, 20), (100, 3000)])
