@@ -156,7 +156,7 @@ def _caveats_on_fit(model: "LogisticRegression", found: Uncertainty, terms: Sequ
             "with a lower tol or a higher max_iter."
         )
     is_known = found.is_identified.reshape(-1, len(terms)).all(axis=0)
-    if tangled := [repr(terms[j]) for j in np.flatnonzero(~is_known)]:
+    if tangled := [repr(terms[j]) for j in np.flatnonzero(~is_known).tolist()]:
         more = f" and {len(tangled) - _MOST_LISTED} more" * (len(tangled) > _MOST_LISTED)
         caveats["collinearity"] = (
             f"Constant or collinear columns leave {', '.join(tangled[:_MOST_LISTED])}{more} undetermined, "
