@@ -91,9 +91,9 @@ def minimise(
             is_proven = _is_proven(point, preconditioner, values, decrements[-1], target)
             if is_proven or _looks_done(preconditioner, is_fresh, values, decrements, target):
                 if is_proven or not preconditioner.fades_at(point.theta + _LOOK_AHEAD * direction):
-                    # Newton's last step needs no check, and doubles the digits.
-                    theta = point.theta + direction if preconditioner.complete else point.theta
-                    return Solution(theta, Outcome.CONVERGED, iteration, values, preconditioner)
+                    if preconditioner.exact:  # One more Newton step doubles the digits.
+                        point = line_search(objective.evaluate, point, direction, 1)[0] or point
+                    return Solution(point.theta, Outcome.CONVERGED, iteration, values, preconditioner)
                 if not is_fresh:
                     decrements.pop()
                     history.pairs.clear()

@@ -39,7 +39,9 @@ def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_ite
         decrement = promised / point.value
         is_small = is_complete and decrement <= max(gap_target(tol) / 100, ROUNDING)
         if is_small and (decrement <= ROUNDING or not any_row_fades(problem, point.theta, theta + step)):
-            return Solution(theta, Outcome.CONVERGED, iteration, values)
+            is_sound = whole(problem.evaluate(theta)).value <= point.value * (1 + CLOSE_ENOUGH)
+            if is_sound:
+                return Solution(theta, Outcome.CONVERGED, iteration, values)
         for halvings in range(_MOST_BACKTRACKS):
             length = 0.5**halvings
             trial = whole(problem.evaluate(point.theta + length * step if halvings else theta))

@@ -138,8 +138,7 @@ class _TallPath:
         if self._is_optimal(point, enough):
             return Solution(point.theta, Outcome.CONVERGED, min(max_iter, 1), [point.value])
         solution, point = minimise(self, point, tol=tol, max_iter=max_iter), self._last[0]
-        # The solver's verdict also rests on its memory of past steps, which may overstate the curvature. Its
-        # last step is unchecked, and wild along a column that the sample misses, so it is not taken.
+        # The solver's verdict also rests on its memory of past steps, which may overstate the curvature.
         if self._is_optimal(point, _RECHECK_SLACK * enough):
             return solution._replace(theta=point.theta, outcome=Outcome.CONVERGED)
         return find_optimum(problem, point.theta, tol=tol, max_iter=max_iter)
