@@ -8,10 +8,19 @@ row's weighted duality gap as it met it to ``gaps``, and returns a lower limit o
 import numpy as np
 
 from fastlin._kernels.elementary import exp_nonpositive
-from fastlin._kernels.jit import inline, kernel
+from fastlin._kernels.jit import by_storage, inline, kernel
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
 from fastlin._kernels.prefetch import prefetch
-from fastlin._kernels.rows import Rows, place_prefetch, row_axpy, row_dot, row_outer, row_prefetch, row_scores
+from fastlin._kernels.rows import (
+    Rows,
+    place_prefetch,
+    prefetch_span,
+    row_axpy,
+    row_dot,
+    row_outer,
+    row_prefetch,
+    row_scores,
+)
 from fastlin._types import Array, Floats, Integers
 
 _AHEAD = 2
@@ -26,7 +35,37 @@ def _fetch_ahead(X: Rows, y: Array, weight: Floats, rows: Integers, step: int) -
     place_prefetch(X, far)
     prefetch(y, far)
     prefetch(weight, far)
+
+
+def _sparse_update(X: Rows, rows: Integers, step: int, a: float, w: Floats) -> None:
+    # A sparse step is mostly waiting. The row's own weights are in the cache by now, so requests for the next
+    # row's weights, and for the entries of the row after, are spread between its writes.
+    i, soon, later = rows[step], rows[min(step + 1, len(rows) - 1)], rows[min(step + 2, len(rows) - 1)]
+    p, end = np.int64(X.indptr[i]), np.int64(X.indptr[i + 1])
+    q, soon_end = np.int64(X.indptr[soon]), np.int64(X.indptr[soon + 1])
+    r, later_end = np.int64(X.indptr[later]), np.int64(X.indptr[later + 1])
+    while p + 8 <= end:
+        if r < later_end:
+            prefetch(X.data, r)
+            prefetch(X.indices, r)
+        for k in range(8):
+            w[X.indices[np.uint64(p + k)]] += a * X.data[np.uint64(p + k)]
+        if q + 8 <= soon_end:
+            for k in range(8):
+                prefetch(w, np.int64(X.indices[np.uint64(q + k)]))
+        p, q, r = p + 8, q + 8, r + 8
+    for rest in range(p, end):
+        w[X.indices[rest]] += a * X.data[rest]
+    if r < later_end:
+        prefetch_span(X.data, r, later_end)
+        prefetch_span(X.indices, r, later_end)
+
+
+@by_storage(sparse=_sparse_update)
+def _update(X: Rows, rows: Integers, step: int, a: float, w: Floats) -> None:
+    """w += a * (the row of this step), while fetching those of the next."""
     row_prefetch(X, rows[min(step + _AHEAD, len(rows) - 1)])
+    row_axpy(X, rows[step], a, w)
 
 
 @inline
@@ -96,8 +135,10 @@ def binary_epoch(
         if new != dual:
             change = sign * weight[i] * (new - dual)
             duals[number] = new
-            row_axpy(X, i, rates[0] * change, w)
+            _update(X, rows, step, rates[0] * change, w)
             b[0] += rates[1] * change
+        else:
+            row_prefetch(X, rows[min(step + _AHEAD, len(rows) - 1)])
     return least_loss
 
 
@@ -160,6 +201,7 @@ def softmax_epoch(
     least_loss = 0.0
     for step in range(len(rows)):
         _fetch_ahead(X, y, weight, rows, step)
+        row_prefetch(X, rows[min(step + _AHEAD, len(rows) - 1)])
         row_prefetch(duals, numbers[min(step + _AHEAD, len(rows) - 1)])
         i, old = rows[step], duals[numbers[step]]
         for k in range(K):

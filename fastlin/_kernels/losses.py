@@ -5,7 +5,7 @@ import numpy as np
 from fastlin._kernels.elementary import exp_nonpositive, log1p_nonnegative
 from fastlin._kernels.jit import inline, kernel
 from fastlin._kernels.links import subtract_greatest
-from fastlin._kernels.products import TILE_ROWS, accumulate, scores
+from fastlin._kernels.products import TILE_ROWS, tile_accumulate, tile_rows, tile_scores
 from fastlin._kernels.rows import Rows
 from fastlin._types import Array, Floats
 
@@ -65,6 +65,19 @@ def _softmax_slopes(Z: Floats, y: Array, weight: Floats, scratch: Floats) -> flo
     return total
 
 
+@inline
+def _slopes(
+    Z: Floats, y: Array, weight: Floats, start: int, count: int, loss: int, width: float, scratch: Floats
+) -> float:
+    labels, weights = y[start : start + count], weight[start : start + count]
+    if len(Z) > 1:
+        return _softmax_slopes(Z, labels, weights, scratch)
+    if loss == LOGISTIC:
+        return logistic_slopes(Z[0], labels, weights)
+    squared = loss == SQUARED_HINGE
+    return _hinge_slopes(Z[0], labels, weights, 0.5 if squared else width, np.inf if squared else 1.0)
+
+
 @kernel
 def loss_gradient(
     X: Rows,
@@ -84,25 +97,16 @@ def loss_gradient(
     """
     n, K = X.shape[0], W.shape[0]
     Z, scratch = np.empty((K, TILE_ROWS)), np.empty((2, TILE_ROWS))
-    total = 0.0
-    for start in range(0, n, TILE_ROWS):
-        count = min(TILE_ROWS, n - start)
-        scores(X, start, count, W, b, Z)
+    total, tile, by_class = 0.0, tile_rows(X, K), np.empty(K)
+    for start in range(0, n, tile):
+        count = min(tile, n - start)
+        tile_scores(X, start, count, W, b, Z, by_class)
         if len(offset):
             for i in range(count):
                 for k in range(K):
                     Z[k, i] += offset[start + i, k]
-        labels, weights = y[start : start + count], weight[start : start + count]
-        if K > 1:
-            total += _softmax_slopes(Z, labels, weights, scratch)
-        elif loss == LOGISTIC:
-            total += logistic_slopes(Z[0], labels, weights)
-        else:
-            squared = loss == SQUARED_HINGE
-            total += _hinge_slopes(
-                Z[0], labels, weights, 0.5 if squared else width, np.inf if squared else 1.0
-            )
-        accumulate(X, start, count, Z, W_gradient)
+        total += _slopes(Z, y, weight, start, count, loss, width, scratch)
+        tile_accumulate(X, start, count, Z, W_gradient, by_class)
         for k in range(K):
             subtotal = 0.0
             for i in range(count):

@@ -5,8 +5,8 @@ Each kernel adds its rows to running totals. Values are centred before they are 
 
 import numpy as np
 
-from fastlin._kernels.jit import kernel
-from fastlin._kernels.rows import Csr, entries
+from fastlin._kernels.jit import inline, kernel
+from fastlin._kernels.rows import Csr, entries, prefetch_span, row_prefetch
 from fastlin._types import Array, Floats, Integers
 
 
@@ -16,6 +16,7 @@ def dense_column_moments(
 ) -> None:
     """Welford's update of each group's total weight, column means and sums of squared deviations."""
     for i in range(X.shape[0]):
+        row_prefetch(X, i + 8)
         g, x = group[i], X[i]
         before = total[g]
         total[g] += weight[i]
@@ -86,10 +87,63 @@ def centre_by_group(
         filled += counts[g]
     for i in range(n):
         g, x, root = group[i], X[i], np.sqrt(weight[i])
-        row, o = out[ends[g]], origin[g]
+        row, o = np.uint64(ends[g]), origin[g]
         ends[g] += 1
         for j in range(d):
-            row[j] = root * (x[j] - o[j])
+            out[row, j] = root * (x[j] - o[j])
+
+
+@inline
+def _add_lower_products(B: Floats, first: int, last: int, out: Floats, coming: Array, position: int) -> int:
+    """out += C C' on and below the diagonal, where C = B[:, first:last]. B and out have three spare rows.
+
+    This keeps the processor busy and the memory idle, so meanwhile it fetches ``coming`` from ``position``.
+    """
+    d = len(B) - 3
+    share = 24 * (last - first) // (d + 5) + 1
+    for a in range(0, d, 4):
+        a0, a1, a2, a3 = B[a, first:last], B[a + 1, first:last], B[a + 2, first:last], B[a + 3, first:last]
+        for c in range(0, min(a + 4, d), 3):
+            prefetch_span(coming, position, position + share)
+            position += share
+            c0, c1, c2 = B[c, first:last], B[c + 1, first:last], B[c + 2, first:last]
+            # Twelve sums, and the values that feed them, just fill sixteen vector registers.
+            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = u0 = u1 = u2 = u3 = 0.0
+            for i in range(last - first):
+                x, y, z = c0[i], c1[i], c2[i]
+                s0, t0, u0 = s0 + a0[i] * x, t0 + a0[i] * y, u0 + a0[i] * z
+                s1, t1, u1 = s1 + a1[i] * x, t1 + a1[i] * y, u1 + a1[i] * z
+                s2, t2, u2 = s2 + a2[i] * x, t2 + a2[i] * y, u2 + a2[i] * z
+                s3, t3, u3 = s3 + a3[i] * x, t3 + a3[i] * y, u3 + a3[i] * z
+            for row, (s, t, u) in enumerate(((s0, t0, u0), (s1, t1, u1), (s2, t2, u2), (s3, t3, u3))):
+                out[a + row, c] += s
+                out[a + row, c + 1] += t
+                out[a + row, c + 2] += u
+    return position
+
+
+@kernel
+def narrow_scatter(
+    X: Array, group: Integers, weight: Floats, tile: int, total: Floats, mean: Floats, scatter: Floats
+) -> None:
+    """Add to each group's moments, or to one pooled scatter. On few columns this is twice as fast as BLAS."""
+    n, d = X.shape
+    # An odd number of cache lines to a row, so that the rows do not evict each other.
+    B = np.zeros((d + 3, (min(tile, n) + len(total) + 7) // 16 * 16 + 8))
+    lower, ends = np.zeros((len(scatter), d + 3, d + 3)), np.empty(len(total), np.intp)
+    for start in range(0, n, tile):
+        stop = min(start + tile, n)
+        centre_by_group(X[start:stop], group[start:stop], weight[start:stop], total, mean, B.T, ends)
+        first, fetched = 0, stop * d
+        for g in range(len(scatter)):
+            last = ends[len(ends) - len(scatter) + g]
+            if last > first:
+                fetched = _add_lower_products(B, first, last, lower[g], X, fetched)
+            first = last
+    for g in range(len(scatter)):
+        for a in range(d):
+            for c in range(d):
+                scatter[g, a, c] += lower[g, max(a, c), min(a, c)]
 
 
 @kernel

@@ -14,6 +14,16 @@ from fastlin._types import Floats
 TILE_ROWS = 64
 
 
+def _sparse_tile_rows(X: Rows, n_scores: int) -> int:
+    return TILE_ROWS
+
+
+@by_storage(sparse=_sparse_tile_rows)
+def tile_rows(X: Rows, n_scores: int) -> int:
+    """One score is bound by memory, which short tiles keep busy more evenly."""
+    return TILE_ROWS if n_scores > 1 else 8 * min(max(64 // X.shape[1], 1), TILE_ROWS // 8)
+
+
 @inline
 def _four_rows(i: int, count: int) -> tuple[int, int, int, int]:
     """Rows i to i + 3; the last row stands in for those past the end."""
@@ -38,7 +48,7 @@ def _sparse_scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Flo
 
 
 @by_storage(sparse=_sparse_scores)
-def _scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats, z: Floats) -> None:
+def tile_scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats, z: Floats) -> None:
     # Four rows by two classes: each load then feeds several multiplications.
     K, d = W.shape
     for i in range(0, count, 4):
@@ -67,7 +77,7 @@ def _scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats, z:
 @kernel
 def scores(X: Rows, start: int, count: int, W: Floats, b: Floats, Z: Floats) -> None:
     """Z[k, i] = W[k] . x_(start + i) + b[k], for i < count."""
-    _scores(X, start, count, W, b, Z, np.empty(len(b)))
+    tile_scores(X, start, count, W, b, Z, np.empty(len(b)))
 
 
 def _sparse_accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats, r: Floats) -> None:
@@ -95,13 +105,13 @@ def _four_factors(R: Floats, k: int, i: int, count: int) -> tuple[float, float, 
 
 
 @by_storage(sparse=_sparse_accumulate)
-def _accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats, r: Floats) -> None:
+def tile_accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats, r: Floats) -> None:
     K, d = G.shape
     for i in range(0, count, 4):
         i0, i1, i2, i3 = _four_rows(i, count)
         x0, x1, x2, x3 = X[start + i0], X[start + i1], X[start + i2], X[start + i3]
-        # These rows are in the cache already, so the memory bus is free to fetch the next tile.
-        prefetch_span(X, (start + count + i) * d, (start + count + i + 4) * d)
+        # These rows are in the cache already, so the memory bus is free to fetch a later tile.
+        prefetch_span(X, (start + 2 * count + i) * d, (start + 2 * count + i + 4) * d)
         for k in range(0, K - 1, 2):
             r0, r1, r2, r3 = _four_factors(R, k, i, count)
             q0, q1, q2, q3 = _four_factors(R, k + 1, i, count)
@@ -118,15 +128,16 @@ def _accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats, r: Floats
 @kernel
 def accumulate(X: Rows, start: int, count: int, R: Floats, G: Floats) -> None:
     """G[k] += sum of R[k, i] * x_(start + i), for i < count."""
-    _accumulate(X, start, count, R, G, np.empty(len(G)))
+    tile_accumulate(X, start, count, R, G, np.empty(len(G)))
 
 
 def _sparse_powers(X: Rows, i: int, h: Floats, origin: Floats, out: Floats) -> None:
-    for p in entries(X, i):
-        x, j = np.float64(X.data[p]), X.indices[p]
-        for k in range(len(h)):
-            out[0, k, j] += h[k] * x
-            out[1, k, j] += h[k] * x * x
+    for k in range(len(h)):
+        factor = h[k]
+        for p in entries(X, i):
+            x, j = np.float64(X.data[p]), X.indices[p]
+            out[0, k, j] += factor * x
+            out[1, k, j] += factor * x * x
 
 
 @by_storage(sparse=_sparse_powers)

@@ -20,8 +20,6 @@ from fastlin._types import Floats
 _MOST_ROWS_PER_COLUMN = 2
 # A free bias moves as if its column held this share of a typical row's squared length.
 _BIAS_SHARE = 0.1
-# The gap after an epoch is about this much less than the one that its rows met along the way.
-_HINDSIGHT = 3
 _TRIAL_EPOCHS = 6
 # A row lags if its gap is this many times the mean. Such rows get pairs of further visits, up to this share
 # of an epoch's rows (more if the epoch gained little), where a call counts as this many rows.
@@ -69,7 +67,8 @@ class DualAscent:
         target, estimates, values = max(gap_target(tol), 1e-14), [], []
         for epoch in range(1, max_epochs + 1):
             estimates.append(self._epoch(epoch))
-            if estimates[-1] <= _HINDSIGHT * target:
+            # The rows met their gaps along the way, so the gap now is about that of the next epoch.
+            if estimates[-1] ** 2 <= target * max(estimates[-2:]):
                 value, gap = self._value_and_gap()
                 values.append(value)
                 if gap <= target * (value - gap):

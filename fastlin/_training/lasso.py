@@ -17,9 +17,9 @@ _MOST_BACKTRACKS = 40
 
 def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
     costs = Costs(problem)
-    model = (
-        MatrixModel(problem) if costs.exact(True) <= costs.budget(_MATRIX_BUDGET) else ColumnModel(problem)
-    )
+    enough = max(gap_target(tol) / 100, ROUNDING)
+    is_narrow = costs.exact(True) <= costs.budget(_MATRIX_BUDGET)
+    model = MatrixModel(problem) if is_narrow else ColumnModel(problem, enough / 20)
     K = problem.layout.n_scores
 
     def lasso(theta: Floats) -> float:
@@ -37,7 +37,7 @@ def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_ite
         step = theta - point.theta
         promised = lasso(point.theta) - lasso(theta) - float(point.gradient @ step)
         decrement = promised / point.value
-        is_small = is_complete and decrement <= max(gap_target(tol) / 100, ROUNDING)
+        is_small = is_complete and decrement <= enough
         if is_small and (decrement <= ROUNDING or not any_row_fades(problem, point.theta, theta + step)):
             is_sound = whole(problem.evaluate(theta)).value <= point.value * (1 + CLOSE_ENOUGH)
             if is_sound:

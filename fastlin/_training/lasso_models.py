@@ -78,8 +78,9 @@ def _penalties(problem: Problem, n_columns: int) -> tuple[Floats, Floats]:
 class ColumnModel:
     """For many weights: coordinate descent over copies of just those columns that may be in use."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+    def __init__(self, problem: Problem, negligible: float) -> None:
+        """``negligible`` is a relative decrease that is not worth more sweeps."""
+        self._problem, self._negligible = problem, negligible
         self._random = np.random.default_rng(problem.seed)
         self._held = np.empty(0, np.intp)
         self._centre = np.empty(0)
@@ -180,7 +181,7 @@ class ColumnModel:
             leap = _extrapolate(trail)
             if (level := model(*leap)) < levels[-1]:
                 (value, moved), levels[-1] = leap, level
-            if halfway - levels[-1] <= _SETTLED * -levels[-1] + 1e-16 * point.value:
+            if halfway - levels[-1] <= _SETTLED * -levels[-1] + self._negligible * point.value:
                 break
         # A leap may leave a weight just off zero; a sweep puts it back.
         column_sweep(columns, order, *fixed, value, moved)

@@ -15,6 +15,8 @@ from fastlin._types import Array, Floats, Integers
 _TILE_VALUES = 1 << 15
 # Fewer rows than this leave BLAS waiting on the d x d result.
 _LEAST_TILE_ROWS = 512
+# Up to this many columns, our own kernel beats BLAS.
+_NARROW = 100
 # Above this share of stored entries, BLAS on a filled-in tile beats the sparse products.
 DENSE_SHARE = 0.2
 
@@ -142,7 +144,11 @@ class ScatterMoments(_Moments):
         if isinstance(X, Csr) and len(stored_values(X)) < DENSE_SHARE * n * d:
             self._add_sparse(without_repeats(X), group, weight)
             return
-        step = max(_TILE_VALUES // d, _LEAST_TILE_ROWS, 4 * d, 64 * len(self.scatter))
+        step = max(_LEAST_TILE_ROWS, 4 * d, 64 * len(self.scatter))
+        if d <= _NARROW and not isinstance(X, Csr):
+            kernels.narrow_scatter(X, group, weight, step, self.weight, self.mean, self.scatter)
+            return
+        step = max(step, _TILE_VALUES // d)
         centred: Array = np.empty((min(step, n) + len(self.weight), d), self._precision)
         ends = np.empty(len(self.weight), np.intp)
         for start in range(0, n, step):
@@ -170,5 +176,5 @@ class ScatterMoments(_Moments):
     def _add_distances(self, distance: Floats, spread: Floats) -> None:
         if spread.any():
             scaled = np.sqrt(spread)[:, None] * distance
-            for scatter, rows in zip(self.scatter, np.split(scaled, len(self.scatter)), strict=True):
-                scatter += rows.T @ rows
+            rows = scaled.reshape(len(self.scatter), -1, scaled.shape[1])
+            self.scatter += rows.transpose(0, 2, 1) @ rows

@@ -104,7 +104,11 @@ class Problem:
         """The scores with their offsets, with shape (scores, rows)."""
         n = block.X.shape[0]
         Z = np.empty((self.layout.n_scores, n))
-        scores(block.X, 0, n, *self.layout.split(theta), Z)
+        W, b = self.layout.split(theta)
+        if W[0, :8].any() or W.any():
+            scores(block.X, 0, n, W, b, Z)
+        else:  # Most fits start with no weights.
+            Z[:] = b[:, None]
         if len(block.offset):
             Z += block.offset.T
         return Z
