@@ -5,8 +5,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fastlin._data.table import DenseTable, Table
-from fastlin._data.vectors import as_floats, frozen
+from fastlin._data.table import DenseTable, Table, kernel_values
+from fastlin._data.vectors import as_floats
 from fastlin._kernels.rows import Rows
 from fastlin._types import Array, Input, Integers
 
@@ -105,7 +105,7 @@ class ColumnTable(Table):
                 owner = starts.searchsorted(numbers, side="right") - 1
                 for piece in np.unique(owner):
                     out[owner == piece] = pieces[piece][numbers[owner == piece] - starts[piece]]
-        return frozen(np.ascontiguousarray(by_column.T))
+        return kernel_values(by_column.T)
 
 
 def _copy_range(pieces: list[Array], starts: Array, rows: range, out: Array) -> None:

@@ -5,9 +5,11 @@ import numpy as np
 from fastlin._data.rows import slice_rows, stored_values, take_rows
 from fastlin._data.vectors import as_floats, frozen, packed
 from fastlin._kernels.rows import Csr, Rows
+from fastlin._kernels.transpose import copy_by_columns
 from fastlin._types import Array, Integers
 
 KERNEL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+_WORTH_A_KERNEL = 1 << 16
 
 
 class Table:
@@ -42,6 +44,16 @@ def kernel_values(values: Array) -> Array:
     """The same numbers as an aligned, C-ordered float array; float32 stays float32."""
     if values.dtype.kind not in "biuf":
         values = as_floats(values, "X")
+    is_by_columns = values.ndim == 2 and values.strides[0] == values.itemsize < values.strides[1]
+    if (
+        is_by_columns
+        and values.size >= _WORTH_A_KERNEL
+        and values.dtype in KERNEL_TYPES
+        and values.flags.aligned
+    ):
+        out = np.empty(values.shape, values.dtype)
+        copy_by_columns(frozen(values), out)
+        return frozen(out)
     dtype = np.float32 if values.dtype.kind == "f" and values.itemsize <= 4 else np.float64
     return packed(values, dtype)
 

@@ -127,6 +127,28 @@ def row_outer(X: Rows, i: int, r: Floats, W: Floats) -> None:
         row_axpy(X, i, r[k], W[k])
 
 
+def _sparse_square(X: Rows, i: int) -> float:
+    total = 0.0
+    for p in entries(X, i):
+        total += np.float64(X.data[p]) ** 2
+    return total
+
+
+@by_storage(sparse=_sparse_square)
+def row_square(X: Rows, i: int) -> float:
+    """x_i . x_i"""
+    total = 0.0
+    for j in range(X.shape[1]):
+        total += np.float64(X[i, j]) ** 2
+    return total
+
+
+@kernel
+def squared_norms(X: Rows, out: Floats) -> None:
+    for i in range(X.shape[0]):
+        out[i] = row_square(X, i)
+
+
 def _sparse_norm(X: Rows, i: int, centre: Floats, scale: Floats) -> float:
     total = 0.0
     for p in entries(X, i):

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastlin._kernels.jit import by_storage, inline, kernel
 from fastlin._kernels.prefetch import prefetch
-from fastlin._kernels.rows import Rows, entries, place_prefetch, row_axpy, row_dot, row_prefetch
+from fastlin._kernels.rows import Rows, entries, place_prefetch, row_axpy, row_dot, row_prefetch, row_square
 from fastlin._types import Floats, Integers
 
 PERCEPTRON, HINGE, SQUARED_HINGE, LOG, MODIFIED_HUBER, SQUARED, HUBER, TUBE, SQUARED_TUBE = range(9)
@@ -78,22 +78,6 @@ def _sparse_tile_rows(X: Rows) -> int:
 @by_storage(sparse=_sparse_tile_rows)
 def _tile_rows(X: Rows) -> int:
     return min(1 + _TILE_BYTES // (X.shape[1] * X.itemsize), _MOST_TILE_ROWS)
-
-
-def _sparse_square(X: Rows, i: int) -> float:
-    total = 0.0
-    for p in entries(X, i):
-        total += np.float64(X.data[p]) ** 2
-    return total
-
-
-@by_storage(sparse=_sparse_square)
-def _row_square(X: Rows, i: int) -> float:
-    """x_i . x_i"""
-    total = 0.0
-    for j in range(X.shape[1]):
-        total += np.float64(X[i, j]) ** 2
-    return total
 
 
 @inline
@@ -177,10 +161,10 @@ def _learn(
     elif loss == 0:
         size = 0.0
     elif rule.schedule == AGGRESSIVE_1:
-        square = _row_square(X, i)
+        square = row_square(X, i)
         size = min(rate, loss / square) if square > 0 else 0.0
     else:
-        size = loss / (_row_square(X, i) + 0.5 / rate)
+        size = loss / (row_square(X, i) + 0.5 / rate)
     step = sign * size * importance
 
     if rule.l2 != 0:

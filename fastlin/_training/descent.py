@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from fastlin._data.rows import without_repeats
-from fastlin._data.source import Block
-from fastlin._kernels.rows import scaled_norms
 from fastlin._solvers.objective import Outcome, Solution
 from fastlin._training.problem import Problem
-from fastlin._training.sums import sum_over
+from fastlin._training.sums import row_norms
 from fastlin._types import Floats
 
 
@@ -31,12 +28,7 @@ def gradient_descent(
 
 def _greatest_curvature(problem: Problem) -> float:
     """An upper limit on the Hessian's eigenvalues; a step of its inverse always descends."""
-    origin, unit = np.zeros(problem.layout.n_columns), np.ones(problem.layout.n_columns)
-
-    def squared_lengths(block: Block) -> float:
-        norms = np.empty(len(block.y))
-        scaled_norms(without_repeats(block.X), origin, unit, norms)
-        return float((norms + problem.has_bias) @ block.weight)
-
+    weight = 1.0 if problem.source.weight is None else problem.source.weight
+    squared_lengths = float(np.sum(weight * (row_norms(problem.source) + problem.has_bias)))
     of_loss = 1 / 4 if problem.layout.n_scores == 1 else 1 / 2
-    return of_loss * sum_over(problem.source, squared_lengths) + problem.ridge.weights
+    return of_loss * squared_lengths + problem.ridge.weights

@@ -6,15 +6,13 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import kl_div
 
-from fastlin._data.rows import without_repeats
 from fastlin._data.source import Block, Visit
 from fastlin._kernels.dual import binary_epoch, softmax_epoch
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
-from fastlin._kernels.rows import scaled_norms
 from fastlin._solvers.objective import Outcome, Solution, gap_target
 from fastlin._training.curvature import probabilities
 from fastlin._training.problem import Problem
-from fastlin._training.sums import sum_over
+from fastlin._training.sums import row_norms, sum_over
 from fastlin._types import Floats
 
 _MOST_ROWS_PER_COLUMN = 2
@@ -32,15 +30,12 @@ _CALL_ROWS = 20
 class DualAscent:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        source, (K, d, _) = problem.source, problem.layout
+        source, K = problem.source, problem.layout.n_scores
         self.theta = np.zeros(problem.layout.size)
         self.duals = np.zeros(source.n_rows) if K == 1 else np.eye(K)[source.y]
         self._gaps, self._lag = np.zeros(source.n_rows), np.zeros(source.n_rows)
         self._mean_gap, self._random = math.inf, np.random.default_rng(problem.seed)
-        origin, unit = np.zeros(d), np.ones(d)
-        self._norms = source.map(
-            lambda block, out: scaled_norms(without_repeats(block.X), origin, unit, out.reshape(-1)), 1
-        )[:, 0]
+        self._norms = row_norms(source)
         typical = float(self._norms.mean())
         if not math.isfinite(typical):
             source.require_finite()

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Self
 
+from fastlin._data.rows import without_repeats
 from fastlin._data.source import Block, Source
+from fastlin._kernels.rows import squared_norms
+from fastlin._types import Floats
 
 
 class _Sum:
@@ -27,3 +30,8 @@ class _Sum:
 def sum_over(source: Source, term: Callable[[Block], Any], *, size: int = 0, cost: float = 1.0) -> Any:
     """The sum of ``term(block)``, which is a number, a new array, or a list to be joined."""
     return source.reduce(lambda: _Sum(term), size=size, cost=cost).total
+
+
+def row_norms(source: Source) -> Floats:
+    """Each row's squared length."""
+    return source.map(lambda block, out: squared_norms(without_repeats(block.X), out.reshape(-1)), 1)[:, 0]
