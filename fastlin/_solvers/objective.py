@@ -41,8 +41,11 @@ class Preconditioner(NamedTuple):
 class Objective(Protocol):
     def evaluate(self, theta: Floats) -> Point: ...
 
-    def preconditioner(self, theta: Floats, spent: float) -> Preconditioner:
-        """The best that is worth building once ``spent`` evaluations have not been enough."""
+    def preconditioner(self, theta: Floats, spent: float, overshot: bool) -> Preconditioner:
+        """The best that is worth building once ``spent`` evaluations have not been enough.
+
+        ``overshot`` says that the last one proposed steps that were far too long.
+        """
 
 
 class Outcome(Enum):

@@ -70,13 +70,13 @@ def minimise(
     """
     values, history = [point.value], _History()
     decrements: list[float] = []
-    target, spent = gap_target(tol), 0.0
+    target, spent, wasted = gap_target(tol), 0.0, 0
     preconditioner = borrowed
     for iteration in range(1, max_iter + 1):
         on_trial = borrowed is not None and iteration == 1
         if preconditioner is None or not on_trial:
-            preconditioner = objective.preconditioner(point.theta, spent)
-            spent += preconditioner.cost
+            preconditioner = objective.preconditioner(point.theta, spent, wasted > 1)
+            spent, wasted = spent + preconditioner.cost, 0
         if preconditioner.exact:
             history.pairs.clear()
         patience = _patience(preconditioner, iteration)
@@ -100,7 +100,7 @@ def minimise(
                     break
             tries = MOST_TRIES if not on_trial else 1 if decrements[-1] < 1 else 0
             found, evaluations = line_search(objective.evaluate, point, direction, tries)
-            spent += evaluations
+            spent, wasted = spent + evaluations, wasted + (evaluations - 1) * (evaluations > 2)
             if found is None:
                 if is_fresh and not history.pairs:
                     outcome = Outcome.CONVERGED if decrements[-1] <= CLOSE_ENOUGH else Outcome.STALLED
@@ -111,7 +111,7 @@ def minimise(
             history.record(point, found)
             point = found
             values.append(point.value)
-            if evaluations > 2:
+            if wasted > preconditioner.cost / 10:
                 break
     return Solution(point.theta, Outcome.EXHAUSTED, max_iter, values, preconditioner)
 

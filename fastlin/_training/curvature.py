@@ -1,6 +1,6 @@
 """The Hessian of a problem's loss, as moments of the rows weighted by their curvature."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import Self
 
@@ -44,21 +44,25 @@ def row_factors(problem: Problem, block: Block, theta: Floats) -> Floats:
     return ((shortfall > 0) & (shortfall < problem.width)) / problem.width
 
 
-def row_curvatures(factors: Floats, weight: Floats | float, by_pair: bool) -> Iterator[Floats]:
-    """Each row's weight in each term: one term for each score, or for each pair of classes."""
-    if len(factors) == 1:
-        yield weight * factors[0]
-    elif by_pair:
-        yield from (weight * p * q for p, q in combinations(factors, 2))
-    else:
-        yield from (weight * p * (1 - p) for p in factors)
+def row_curvatures(
+    factors: Floats, weight: Floats | float, by_pair: bool, damping: float = 0.0
+) -> Iterator[Floats]:
+    """Each row's weight in each term: one term for each score, or for each pair of classes.
+
+    Every row gets ``damping`` times the mean curvature on top of its own.
+    """
+    terms: Iterable[Floats] = factors
+    if len(factors) > 1:
+        terms = (p * q for p, q in combinations(factors, 2)) if by_pair else (p * (1 - p) for p in factors)
+    for curvature in terms:
+        yield weight * (curvature + damping * curvature.mean() if damping else curvature)
 
 
 def count_terms(n_scores: int, by_pair: bool) -> int:
     return n_scores * (n_scores - 1) // 2 if by_pair and n_scores > 1 else n_scores
 
 
-def diagonal_terms(problem: Problem, theta: Floats) -> tuple[Floats, Floats, Floats]:
+def diagonal_terms(problem: Problem, theta: Floats, damping: float = 0.0) -> tuple[Floats, Floats, Floats]:
     """Each score's total curvature, and the columns' means and squared deviations under it."""
     source, layout = problem.source, problem.layout
     K, d, order = layout
@@ -66,7 +70,7 @@ def diagonal_terms(problem: Problem, theta: Floats) -> tuple[Floats, Floats, Flo
 
     def sums(block: Block) -> Floats:
         factors = row_factors(problem, block, theta)
-        H = np.column_stack(list(row_curvatures(factors, block.weight, False)))
+        H = np.column_stack(list(row_curvatures(factors, block.weight, False, damping)))
         total = np.zeros((2, K, d + 1), order=order)
         accumulate_powers(block.X, H, origin, total)
         total[0, :, d] = H.sum(axis=0)
@@ -136,7 +140,7 @@ class CurvatureSampler:
         self._reach = norms + norms.mean() + 1
         self.fits_float32 = bool(np.all((spread == 0) | ((spread > 1e-9) & (spread < 1e9))))
 
-    def terms(self, theta: Floats, by_pair: bool, n_rows: int, precision: type) -> list[Term]:
+    def terms(self, theta: Floats, by_pair: bool, n_rows: int, precision: type, damping: float) -> list[Term]:
         problem, source = self._problem, self._problem.source
 
         def fill(block: Block, out: Floats) -> None:
@@ -145,7 +149,9 @@ class CurvatureSampler:
         K, d = problem.layout.n_scores, source.n_columns
         factors = source.map(fill, K, cost=1 + K / 4).T
         weight = 1.0 if source.weight is None else source.weight
-        samples = [self._draw(curvature, n_rows) for curvature in row_curvatures(factors, weight, by_pair)]
+        samples = [
+            self._draw(curvature, n_rows) for curvature in row_curvatures(factors, weight, by_pair, damping)
+        ]
 
         def summarise(sample: tuple[Integers, Floats]) -> Term:
             rows, weights = sample

@@ -22,6 +22,8 @@ _FIRST_BUDGET = 8.0
 _FREE_TIME = 2e6
 _MOST_MATRIX_ENTRIES = 1 << 26
 _LEAST_ROWS_PER_COLUMN = 4
+_MOST_BLOCK_ROWS_PER_COLUMN = 20
+_FIRST_DAMPING = 0.1
 _FLOAT32_ROUNDING = 1e-6
 
 
@@ -40,7 +42,7 @@ class Costs:
         """All but the rows' products: their curvatures, the merges and the factorisations."""
         K, d = self._K, self._d
         order, count = (K * (d + 1), 1) if by_pair else (d, K)
-        if count * order**2 > _MOST_MATRIX_ENTRIES:
+        if count * order**2 * (4 if by_pair and K > 1 else 1) > _MOST_MATRIX_ENTRIES:  # Pairs need copies.
             return np.inf
         per_term = 6e4 + 10 * self._n + 10 * d * d
         return count_terms(K, by_pair) * per_term + count * (0.015 * order + 15) * order**2
@@ -49,10 +51,15 @@ class Costs:
         products = count_terms(self._K, by_pair) * self._n * self._row_scatter
         return self.one_pass / 2 + self._fixed(by_pair) + products
 
+    def sampled(self, rows: float, by_pair: bool) -> float:
+        products = count_terms(self._K, by_pair) * rows * (self._row_scatter + 20)
+        return self.one_pass + self._fixed(by_pair) + products
+
     def rows_within(self, budget: float, by_pair: bool) -> float:
         """How many sampled rows each term can have."""
-        left = budget - self.one_pass - self._fixed(by_pair)
-        return left / (count_terms(self._K, by_pair) * (self._row_scatter + 20))
+        return (budget - self.sampled(0, by_pair)) / (
+            count_terms(self._K, by_pair) * (self._row_scatter + 20)
+        )
 
     def affords_complete(self) -> bool:
         """Whether a fit can start with a preconditioner that couples all weights."""
@@ -70,6 +77,7 @@ class Ladder:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.costs = problem, Costs(problem)
+        self._damping = 0.0
 
     def evaluate(self, theta: Floats) -> Point:
         return self.problem.evaluate(theta)
@@ -78,19 +86,27 @@ class Ladder:
     def _sampler(self) -> CurvatureSampler:
         return CurvatureSampler(self.problem)
 
-    def preconditioner(self, theta: Floats, spent: float) -> Preconditioner:
+    def preconditioner(self, theta: Floats, spent: float, overshot: bool = False) -> Preconditioner:
         problem, costs = self.problem, self.costs
         layout, ridge, budget = problem.layout, problem.ridge, costs.budget(spent)
+        # On nearly separable data most rows have no curvature, yet stop any step that reaches them.
+        self._damping = min(max(4 * self._damping, _FIRST_DAMPING), 1.0) if overshot else self._damping / 2
         for complete in (True, False) if layout.n_scores > 1 else (True,):
-            exact, rows = costs.exact(complete) <= budget, costs.rows_within(budget, complete)
-            rough = False
+            rows, damping, rough = costs.rows_within(budget, complete), 0.0, False
+            if complete:
+                exact = costs.exact(True) <= budget
+            else:  # Blocks only approximate the Hessian, so more rows and more digits would be wasted.
+                exact, damping = costs.exact(False) <= costs.budget(0) and not self._damping, self._damping
+                rows = min(rows, _MOST_BLOCK_ROWS_PER_COLUMN * layout.n_columns)
             if exact:
                 terms, cost = exact_terms(problem, theta, complete), costs.exact(complete)
-            elif rows >= _LEAST_ROWS_PER_COLUMN * layout.n_columns:
-                # Blocks only approximate the Hessian, so float32 products, twice as fast, cost them nothing.
+            elif rows >= min(_LEAST_ROWS_PER_COLUMN * layout.n_columns, problem.source.n_rows):
                 rough = not complete and self._sampler.fits_float32
-                precision = np.float32 if rough else np.float64
-                terms, cost = self._sampler.terms(theta, complete, int(rows), precision), budget
+                rows = min(rows, problem.source.n_rows)
+                terms = self._sampler.terms(
+                    theta, complete, int(rows), np.float32 if rough else np.float64, damping
+                )
+                cost = costs.sampled(rows, complete)
             else:
                 continue
             inverse: Inverse
@@ -99,7 +115,9 @@ class Ladder:
             else:
                 inverse = Blocks(layout, ridge, terms, rough * _FLOAT32_ROUNDING, parallel_map)
             return self._made(inverse, theta, cost / costs.one_pass, complete, complete and exact)
-        return self._made(Diagonal(layout, ridge, *diagonal_terms(problem, theta)), theta, 2, False, False)
+        return self._made(
+            Diagonal(layout, ridge, *diagonal_terms(problem, theta, self._damping)), theta, 2, False, False
+        )
 
     def _made(
         self, inverse: Inverse, theta: Floats, cost: float, complete: bool, exact: bool

@@ -173,8 +173,8 @@ class _TallPath:
             self._last = point, self._last[1]
         return point
 
-    def preconditioner(self, theta: Floats, spent: float) -> Preconditioner:
-        return self._ladder.preconditioner(theta, spent) if spent else self._sampled(theta)
+    def preconditioner(self, theta: Floats, spent: float, overshot: bool) -> Preconditioner:
+        return self._ladder.preconditioner(theta, spent, overshot) if spent else self._sampled(theta)
 
     def _repenalised(self) -> Point | None:
         if self._last is None:
