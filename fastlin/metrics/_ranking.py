@@ -70,7 +70,8 @@ class Ranking:
     def __init__(
         self, y_true: Input, y_score: Input, sample_weight: Input = None, *, pos_label: Any = None
     ) -> None:
-        self._sorted = SortedScores.of(_inputs.binary_problem(y_true, y_score, pos_label, sample_weight))
+        data = _inputs.binary_problem(y_true, y_score, pos_label, sample_weight)
+        self._sorted, self._score_type = SortedScores.of(data), data.scores.dtype
 
     @property
     def positives(self) -> float:
@@ -146,7 +147,12 @@ class Ranking:
         cuts, thresholds = as_floats(threshold, "threshold"), self._sorted.counts.thresholds
         if np.isnan(cuts).any():
             raise ValueError("threshold is NaN or missing. Give a number; infinity is allowed.")
-        point = self._point(len(thresholds) - 1 - np.searchsorted(thresholds[::-1], cuts))
+        compared = cuts
+        if type(threshold) in (int, float) and self._score_type.kind == "f":
+            # As in y_score >= 0.7, where NumPy rounds a Python number to the type of the scores.
+            with np.errstate(over="ignore"):
+                compared = cuts.astype(self._score_type).astype(np.float64)
+        point = self._point(len(thresholds) - 1 - np.searchsorted(thresholds[::-1], compared))
         return point._replace(threshold=cuts.copy() if cuts.ndim else float(cuts))
 
     def best_fbeta(self, beta: float = 1.0) -> OperatingPoint:
@@ -230,7 +236,7 @@ class Ranking:
 
         def measure(ranked: SortedScores) -> float:
             resample = object.__new__(Ranking)
-            resample._sorted = ranked
+            resample._sorted, resample._score_type = ranked, self._score_type
             return float(function(resample))
 
         return _intervals.bootstrap_interval(

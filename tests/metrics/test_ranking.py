@@ -134,3 +134,13 @@ def test_a_million_groups():
     found = M.scores_by_group(order % 2, s.ravel()[order], order // 2)
     assert_array_equal(found.roc_auc, (1 + np.sign(s[:, 1] - s[:, 0])) / 2)
     assert_array_equal(found.average_precision, np.where(s[:, 1] > s[:, 0], 1, 0.5))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_threshold_counts_the_rows_that_numpy_would(dtype):
+    score = (np.arange(11) / 10).astype(dtype)
+    ranking = M.Ranking(np.ones(11), score)
+    for cut in (np.arange(11) / 10).tolist():
+        assert ranking.counts_at(cut).tp == np.sum(score >= cut)
+        assert ranking.counts_at([cut]).tp == np.sum(score >= np.array([cut]))
+    assert (ranking.counts_at(1e300).tp, ranking.counts_at(-1e300).tp) == (0, 11)
