@@ -33,6 +33,7 @@ from fastlin.estimators._convex import ConvexClassifier
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._logistic import LogisticRegression
 from fastlin.estimators._parameters import check_choice, check_flags, invalid
+from fastlin.metrics._inputs import require_same_kind
 from fastlin.model_selection._rows import copy_rows, view_rows
 from fastlin.model_selection._scoring import CODES, DECISION, Metric, as_scorer, call_scorer, responses_of
 from fastlin.model_selection._splits import Split, fold_rounds
@@ -163,6 +164,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         labels, weight = label_column(y, table.shape[0]), as_weights(sample_weight, table.shape[0])
         if not isinstance(scorer, Metric):
             return call_scorer(scorer, self, X, labels, weight)
+        require_same_kind(self.classes_, labels, "classes_", "y")
         if self.scoring in (None, "accuracy"):
             return super().score(table, labels, weight)
         classes = np.union1d(self.classes_, np.unique(labels))
@@ -192,10 +194,9 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         ratios = np.zeros(1) if is_plain else _numbers(self.l1_ratios)
         if ratios is None or not ((ratios >= 0) & (ratios <= 1)).all():
             raise invalid(self, "l1_ratios", "a list of numbers from 0 to 1")
-        return Cs, np.full(len(ratios), float(self.penalty == "l1")) if self.penalty in (
-            "l1",
-            "l2",
-        ) else ratios
+        if self.penalty in ("l1", "l2"):
+            ratios[:] = self.penalty == "l1"
+        return Cs, ratios
 
     def _search(self, data: TrainingSet, splits: Iterator[Split], score: Callable[..., Floats]) -> Fitted:
         (Cs, ratios), seed = self._grid(), self._seed()

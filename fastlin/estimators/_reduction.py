@@ -145,6 +145,8 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         inner = self.estimator
         if not (isinstance(inner, Classifier) and type(inner).__module__.startswith("fastlin.")):
             return X
+        if hasattr(inner, "cv"):  # Its splitter and scorer are the user's code, which expects arrays.
+            return X
         accepts = get_tags(inner).input_tags
         return (
             X if accepts.allow_nan or accepts.string or isinstance(inner, MetaEstimatorMixin) else as_table(X)

@@ -110,6 +110,8 @@ def responses_of(model: Any, X: Any, classes: Array) -> Responses:
 
 
 def is_engine_model(model: Any) -> bool:
-    """Whether it reads a ``Table``. A user's subclass may expect arrays, as may what a wrapper wraps."""
+    """Whether it reads a ``Table``. A user's subclass may expect arrays, as may what a wrapper wraps,
+    and the splitter and scorer of a model that cross-validates.
+    """
     is_ours = isinstance(model, Classifier) and type(model).__module__.startswith("fastlin.")
-    return is_ours and not hasattr(model, "estimator")
+    return is_ours and not hasattr(model, "estimator") and not hasattr(model, "cv")

@@ -1,13 +1,20 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from sklearn import linear_model
+from sklearn import linear_model, multiclass
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GroupKFold, ShuffleSplit, StratifiedKFold
+from sklearn.model_selection import GroupKFold, ShuffleSplit, StratifiedKFold, cross_val_score
 
-from fastlin import LogisticRegression, LogisticRegressionCV, reference
+from fastlin import (
+    LogisticRegression,
+    LogisticRegressionCV,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    reference,
+)
 from fastlin._training.problem import Problem
+from fastlin.model_selection import k_fold
 from tests.support import classification
 
 
@@ -139,3 +146,21 @@ def test_a_bad_parameter_is_named_and_keeps_the_earlier_fit(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         model.set_params(**settings).fit(X, y)
     assert model.coef_ is before
+
+
+@pytest.mark.parametrize("options", [{"cv": StratifiedKFold(3)}, {"scoring": get_scorer("neg_log_loss")}])
+def test_a_splitter_or_scorer_works_when_nested(options):
+    X, y = classification(120, 3, classes=3)
+    model = LogisticRegressionCV(Cs=[0.1, 1], **options)
+    expected = cross_val_score(model, X, y, cv=3, scoring="neg_log_loss")
+    np.testing.assert_allclose(k_fold(model, X, y, cv=3, scoring="neg_log_loss").scores, expected)
+    for wrapper in OneVsOneClassifier, OneVsRestClassifier:
+        expected = getattr(multiclass, wrapper.__name__)(model).fit(X, y).decision_function(X)
+        np.testing.assert_allclose(wrapper(model).fit(X, y).decision_function(X), expected)
+        assert k_fold(wrapper(model), X, y, cv=2).mean == cross_val_score(wrapper(model), X, y, cv=2).mean()
+
+
+def test_score_refuses_labels_of_another_kind():
+    X, y = classification(60, 2)
+    with pytest.raises(ValueError, match="classes_ holds numbers and y holds strings"):
+        LogisticRegressionCV(Cs=[1]).fit(X, y).score(X, y.astype(str))
