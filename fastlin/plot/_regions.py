@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import narwhals as nw
 import numpy as np
 from scipy.ndimage import gaussian_filter
+from sklearn.utils import get_tags
 
 from fastlin._data.classes import encode_as, label_column
 from fastlin._data.inputs import as_table
@@ -110,6 +111,8 @@ class _Regions:
 
     def rows(self, points: Floats) -> Input:
         """A model that was given a frame expects the same kind again."""
+        if hasattr(self.model, "__sklearn_tags__") and get_tags(self.model).input_tags.positive_only:
+            points = np.maximum(points, 0)  # The margin reaches below the least count or category.
         if self.names is None:
             return points
         columns = dict(zip(self.names.tolist(), np.ascontiguousarray(points.T), strict=True))

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastlin import (
+    CategoricalNB,
     FisherDiscriminant,
     LinearDiscriminantAnalysis,
     LogisticRegression,
@@ -165,3 +166,10 @@ def test_bad_input_leaves_no_figure(pyplot, call, match):
     with pytest.raises(ValueError, match=match):
         call(FisherDiscriminant().fit(X, y), X, y)
     assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_regions_of_a_model_that_refuses_negative_values(d):
+    X = np.random.default_rng(0).integers(3, size=(60, d))
+    ax = plot.decision_regions(CategoricalNB().fit(X, X[:, 0] > 0), X, X[:, 0] > 0, resolution=12)
+    assert ax.get_xlim()[0] < 0
