@@ -1,10 +1,11 @@
 """ROC AUC and average precision within each of many groups."""
 
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._data.vectors import as_labels
+from fastlin._data.vectors import as_labels, is_missing
 from fastlin._ext import ranking as core
 from fastlin._threads import parallel_map
 from fastlin._types import Array, Floats, Input
@@ -42,7 +43,7 @@ def scores_by_group(
     """
     data = _inputs.binary_problem(y_true, y_score, pos_label, sample_weight)
     _inputs.refuse_non_finite(data.scores, "y_score")
-    keys = as_labels(_inputs.require_vector(_inputs.per_row(groups, "groups"), "groups"), "groups")
+    keys = _keys(groups)
     _inputs.require_same_rows(data.labels, keys, "y_true", "groups")
     if (keys[1:] >= keys[:-1]).all():
         edges = np.r_[0, np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(keys)]
@@ -56,6 +57,15 @@ def scores_by_group(
     edges = (tp + fp).astype(np.int64)
     areas = stretch_areas(data._replace(labels=order.is_positive(), pos_label=True), edges, rows)
     return GroupScores(*(column[::-1].copy() for column in (keys[rows[edges[:-1]]], *areas, np.diff(edges))))
+
+
+def _keys(groups: Input) -> Array:
+    keys = _inputs.require_vector(_inputs.per_row(groups, "groups"), "groups")
+    # Python's dates, and pandas' times in a zone, arrive as objects.
+    are_dates = keys.dtype.kind == "O" and isinstance(keys[0], date)
+    if are_dates and all(type(key) is type(keys[0]) and not is_missing(key) for key in keys):
+        return keys
+    return as_labels(keys, "groups")
 
 
 def stretch_areas(data: Scored, edges: Array, rows: Array | None = None) -> tuple[Floats, Floats]:

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import ks_2samp
@@ -144,3 +145,15 @@ def test_a_threshold_counts_the_rows_that_numpy_would(dtype):
         assert ranking.counts_at(cut).tp == np.sum(score >= cut)
         assert ranking.counts_at([cut]).tp == np.sum(score >= np.array([cut]))
     assert (ranking.counts_at(1e300).tp, ranking.counts_at(-1e300).tp) == (0, 11)
+
+
+@pytest.mark.parametrize(
+    "form", [lambda t: t.dt.date, lambda t: t.dt.tz_localize("UTC")], ids=["date", "zoned"]
+)
+def test_groups_may_be_dates_that_numpy_holds_as_objects(form):
+    y, score, day = [0, 1, 1, 0], [1, 2, 3, 4], [7, 7, 2, 2]
+    days = form(pd.Series(pd.to_datetime(day, unit="D")))
+    found = M.scores_by_group(y, score, days)
+    assert (found.groups.tolist(), found.roc_auc.tolist()) == ([days[2], days[0]], [0, 1])
+    with pytest.raises(ValueError, match="row 1"):
+        M.scores_by_group(y, score, days.mask(days.index == 1))
