@@ -114,4 +114,5 @@ def is_engine_model(model: Any) -> bool:
     and the splitter and scorer of a model that cross-validates.
     """
     is_ours = isinstance(model, Classifier) and type(model).__module__.startswith("fastlin.")
-    return is_ours and not hasattr(model, "estimator") and not hasattr(model, "cv")
+    calls_out = hasattr(getattr(model, "cv", None), "split") or callable(getattr(model, "scoring", None))
+    return is_ours and not hasattr(model, "estimator") and not calls_out
