@@ -70,6 +70,10 @@ class TrainingSet:
             raise ValueError(f"class_weight must hold finite weights of 0 or more; got {class_weight!r}.")
         return factors
 
+    def unweighted(self) -> Self:
+        """scikit-learn's ridge and online models balance the classes by rows, whatever their weights."""
+        return replace(self, source=replace(self.source, weight=None))
+
     def with_class_weight(self, class_weight: Mapping[Any, float] | str | None) -> Self:
         return self if class_weight is None else self.with_class_factors(self.class_factors(class_weight))
 

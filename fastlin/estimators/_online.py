@@ -186,13 +186,11 @@ class OnlineClassifier(SparseCoefficients):
             l2=strength * (1 - l1_share),
             average_from=float(self.average or np.inf),
         )
-        # As in scikit-learn, "balanced" counts rows here, whatever their weights.
-        unweighted = replace(data, source=replace(data.source, weight=None))
         return Plan(
             rule,
             # Bottou's first rate: the size that a weight is expected to reach.
             rate=alpha**-0.25 if self.learning_rate == "optimal" else float(self.eta0),
-            class_factors=unweighted.class_factors(self.class_weight),
+            class_factors=data.unweighted().class_factors(self.class_weight),
             seed=draw_seed(self.random_state) if self.shuffle else None,
             max_epochs=self.max_iter,
             tol=self.tol,

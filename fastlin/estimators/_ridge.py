@@ -41,7 +41,8 @@ class RidgeClassifier(LinearClassifier):
     tol : float, default=1e-4
         The iterative methods stop when ``sqrt((f - f*) / f)`` is estimated to be no more than this.
     class_weight : dict or "balanced", optional
-        Multiplies the weight of each class's rows. For multilabel y: "balanced", or a list of dicts.
+        Multiplies the weight of each class's rows; "balanced" counts rows, whatever their weights. For
+        multilabel y: "balanced", or a list of dicts.
     solver : str, default="auto"
         scikit-learn's names are accepted, and all find the optimum. The shape of X decides how.
     positive : bool, default=False
@@ -132,8 +133,7 @@ class RidgeClassifier(LinearClassifier):
         truth, guess = as_indicators(y), self.decision_function(X) > 0
         if truth is None or truth.shape != guess.shape:
             raise ValueError(f"y must have shape {guess.shape}: a 0 or 1 for each row and label of the fit.")
-        right = (truth == guess).all(axis=1)
-        return accuracy_score(np.ones_like(right), right, sample_weight=sample_weight)
+        return accuracy_score(truth, guess, sample_weight=sample_weight)
 
     def _check_parameters(self) -> None:
         check_flags(self, "fit_intercept", "copy_X", "positive")
@@ -142,7 +142,8 @@ class RidgeClassifier(LinearClassifier):
         check_choice(self, "solver", *_SOLVERS)
 
     def _learn(self, data: TrainingSet) -> Fitted:
-        data = data.with_class_weight(self.class_weight)
+        if self.class_weight is not None:
+            data = data.with_class_factors(data.unweighted().class_factors(self.class_weight))
         data.require_two_classes()
         targets = 2 * np.eye(len(data.classes)) - 1
         return self._solve(data, targets[:, 1:] if len(targets) == 2 else targets)
@@ -186,7 +187,7 @@ class RidgeClassifier(LinearClassifier):
         factors = np.ones(len(sets))
         for present, class_weight in zip(sets.T.astype(np.int32), each, strict=True):
             label = TrainingSet(replace(data.source, y=present[data.codes]), np.arange(2))
-            factors *= label.class_factors(class_weight)[present]
+            factors *= label.unweighted().class_factors(class_weight)[present]
         return dict(enumerate(factors.tolist()))
 
     def __sklearn_tags__(self) -> Any:

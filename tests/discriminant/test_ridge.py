@@ -140,6 +140,15 @@ def test_attributes_match_scikit_learn(classes, options):
     assert ours.solver_ == theirs.solver_
 
 
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_balanced_counts_rows_whatever_their_weights(multilabel):
+    X, y = classification(classes=3)
+    weight, y = 1.0 + 4 * (y == 0), np.eye(3)[y] if multilabel else y
+    ours = RidgeClassifier(class_weight="balanced").fit(X, y, weight)
+    theirs = linear_model.RidgeClassifier(class_weight="balanced").fit(X, y, weight)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-12)
+
+
 def test_wide_data_needs_no_square_matrix_and_repeats_on_any_threads():
     X = sp.random_array((20_000, 30_000), density=1e-3, format="csr", rng=0)
     y = np.arange(20_000) % 2
