@@ -14,6 +14,7 @@ from fastlin._data.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_array, as_weights, frozen, is_missing
 from fastlin._kernels.links import PROBABILITIES
+from fastlin._links import softmax
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
@@ -29,8 +30,8 @@ class EMClassifier(GenerativeClassifier):
     It starts from the labelled rows. Each step then shares every unlabelled row among the classes by its
     posterior, and fits again. The objective is log p(x, y) over the labelled rows, plus log p(x) over the
     others, plus the log-prior that the model's ``alpha`` stands for. It never falls, unless the model moves
-    its covariances away from maximum likelihood (``ddof``, shrinkage, a large ``var_smoothing``). What it
-    reaches is a local optimum, which helps as far as the model suits the data.
+    its covariances away from maximum likelihood (``ddof``, shrinkage, ``reg_param``, a large
+    ``var_smoothing``). What it reaches is a local optimum, which helps as far as the model suits the data.
 
     Parameters
     ----------
@@ -99,6 +100,29 @@ class EMClassifier(GenerativeClassifier):
         self._require_fitted()
         return self.estimator_.sample(n_samples, random_state, **options)
 
+    def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
+        """Return the accuracy of ``predict(X)`` on the rows that have a label."""
+        from fastlin.metrics import accuracy_score
+
+        guess = self.predict(X)
+        classes, codes = self._encode(y, len(guess))
+        rows, weight = codes != _UNLABELLED, as_weights(sample_weight, len(guess))
+        return accuracy_score(
+            classes[codes[rows]], guess[rows], sample_weight=None if weight is None else weight[rows]
+        )
+
+    @property
+    def coef_(self) -> Floats:
+        """The weights of ``estimator_``, if it is linear."""
+        self._require_fitted()
+        return self.estimator_.coef_
+
+    @property
+    def intercept_(self) -> Floats:
+        """The bias that goes with each row of ``coef_``."""
+        self._require_fitted()
+        return self.estimator_.intercept_
+
     def _check_parameters(self) -> None:
         model = self.estimator
         if not (isinstance(model, OnePassClassifier) and isinstance(model, GenerativeClassifier)):
@@ -116,7 +140,7 @@ class EMClassifier(GenerativeClassifier):
     def _encode(self, y: Input, n_rows: int) -> tuple[Array, Array]:
         """The classes, and each row's position among them, or ``_UNLABELLED``."""
         missing = np.zeros(n_rows, bool)
-        if y is not None and (y := as_array(y, "y")).ndim and y.size == n_rows:
+        if y is not None and (y := _label_cells(y)).ndim and y.size == n_rows:
             cells = y.ravel().tolist()
             missing[:] = [is_missing(cell) or cell == self.missing_label for cell in cells]
             if missing.all():
@@ -145,6 +169,8 @@ class EMClassifier(GenerativeClassifier):
 
         known = summarise(np.maximum(codes, 0), weight * ~unlabelled)
         refit(known)
+        if problem := getattr(model, "_unsolved_", None):
+            raise ValueError(f"The labelled rows alone give no model to start from. {problem}")
         joint, K = model._log_joint(table), len(data.classes)
         curve: list[float] = []
         for _ in range(self.max_iter):
@@ -182,12 +208,19 @@ class EMClassifier(GenerativeClassifier):
         return tags
 
 
+def _label_cells(y: Input) -> Array:
+    """NumPy would turn a column of integers with nulls into floats, and so change the labels."""
+    labels = as_array(y, "y")
+    as_list = getattr(y, "to_list", getattr(y, "to_pylist", None))
+    if labels.dtype.kind == "f" and as_list and np.isnan(labels).any():
+        return np.array(as_list(), dtype=object)
+    return labels
+
+
 def _posterior(model: Any, table: Any, joint: Floats) -> Floats:
-    greatest = joint.max(axis=1, keepdims=True)
-    if np.isinf(greatest).any():  # Only the model knows how to share a row that no class can give.
+    if np.isinf(joint.max(axis=1)).any():  # Only the model knows how to share a row that no class can give.
         return model._predict(table, PROBABILITIES)
-    relative = np.exp(joint - greatest)
-    return relative / relative.sum(axis=1, keepdims=True)
+    return softmax(joint)
 
 
 def _has_settled(curve: list[float], tolerance: float) -> bool:

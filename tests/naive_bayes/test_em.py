@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastlin
 from fastlin import ComplementNB, EMClassifier, GaussianNB, MultinomialNB, NaiveBayes
+from fastlin.geometry import hyperplane
 from fastlin.reference import bayes_posterior, multinomial_nb
 from tests.naive_bayes.cases import counts
 
@@ -117,3 +119,32 @@ def test_a_level_seen_only_without_a_label_joins_the_class_of_its_neighbours():
 def test_bad_input_is_refused(model, y, complaint):
     with pytest.raises(ValueError, match=complaint):
         model.fit([[0.0], [1.0]], y)
+
+
+LINE = [[0.0], [1], [8], [9], [0.5], [8.5]]
+
+
+@pytest.mark.parametrize("gap", [-1, None])
+def test_the_score_leaves_out_unlabelled_rows(gap):
+    model = EMClassifier(GaussianNB(), missing_label=gap).fit(LINE, [0, 0, 1, 1, gap, gap])
+    assert model.score(LINE, [0, 0, 1, 1, gap, gap]) == 1
+    assert model.score(LINE, [0, 1, 1, gap, gap, gap], [1, 2, 5, 9, 9, 9]) == 6 / 8
+
+
+@pytest.mark.parametrize("column", [lambda y: pd.Series(y, dtype="Int64"), pl.Series, pa.array])
+def test_integer_labels_with_nulls_stay_integers(column):
+    a, b = 2**53, 2**53 + 1  # One and the same float.
+    model = EMClassifier(GaussianNB()).fit(LINE, column([a, a, b, b, None, None]))
+    assert model.predict(LINE).tolist() == [a, a, b, b, a, b]
+
+
+def test_a_linear_model_keeps_its_plane():
+    y = [0, 0, 1, 1, None, None]
+    plane = hyperplane(EMClassifier(fastlin.LinearDiscriminantAnalysis()).fit(LINE, y))
+    assert plane.distance_from_origin == pytest.approx(4.5)
+    assert not hasattr(EMClassifier(GaussianNB()).fit(LINE, y), "coef_")
+
+
+def test_too_few_labels_for_a_covariance_are_explained():
+    with pytest.raises(ValueError, match=r"labelled rows alone.*reg_param"):
+        EMClassifier(fastlin.QuadraticDiscriminantAnalysis()).fit(LINE, [0, None, 1, 1, None, None])
