@@ -58,3 +58,9 @@ def softmax(scores: Input, axis: int = -1) -> Floats:
     with np.errstate(over="ignore", under="ignore"):
         shares = np.exp(np.subtract(z, greatest, out=np.zeros(z.shape), where=z != greatest))
         return shares / shares.sum(axis=axis, keepdims=True)
+
+
+def normalised_claims(claims: Floats) -> Floats:
+    """Each class's probability against the rest, over their sum; uniform where no class claims the row."""
+    shares = np.where(claims.any(axis=1, keepdims=True), claims, 1.0)
+    return shares / shares.sum(axis=1, keepdims=True)

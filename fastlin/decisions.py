@@ -3,6 +3,8 @@
 Each function takes what ``predict_proba`` returns, so none needs a new fit.
 """
 
+import numbers
+
 import numpy as np
 
 from fastlin._data.vectors import as_array, as_floats
@@ -77,7 +79,7 @@ def should_reject(proba: Input, threshold: float) -> Array:
     -------
     ndarray of bool, of shape (n_samples,)
     """
-    if not 0 <= threshold <= 1:
+    if not (isinstance(threshold, numbers.Real) and 0 <= float(threshold) <= 1):
         raise ValueError(f"threshold must be a probability from 0 to 1; got {threshold!r}.")
     return _posteriors(proba).max(axis=1) <= threshold
 

@@ -33,6 +33,21 @@ def label_column(y: Input, n_rows: int) -> Array:
     return labels
 
 
+def classes_of_batches(given: Input, earlier: Array | None) -> Array:
+    """The classes of a ``partial_fit`` call: those ``given`` at first, which later calls may only repeat."""
+    declared = None if given is None else np.unique(as_labels(given, "classes"))
+    if earlier is None:
+        if declared is None:
+            raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
+        return declared
+    if declared is not None and declared.tolist() != earlier.tolist():
+        raise ValueError(
+            f"`classes={declared.tolist()}` is not the same as on last call to partial_fit, was: "
+            f"{earlier.tolist()}. Leave it out after the first call, or start again with fit."
+        )
+    return earlier
+
+
 def encode(labels: Array) -> tuple[Array, Array]:
     """The sorted distinct labels, and each label's position among them."""
     if labels.dtype.kind in "biuf":

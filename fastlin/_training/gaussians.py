@@ -27,7 +27,7 @@ class Underdetermined(np.linalg.LinAlgError):
     """The rows so far do not fix a model. More of them might."""
 
 
-def log_shares(shares: Floats) -> Floats:
+def log_priors(shares: Floats) -> Floats:
     return np.log(shares, out=np.full(len(shares), IMPOSSIBLE), where=shares > 0)
 
 

@@ -15,6 +15,7 @@ from fastlin._kernels.links import SCORES
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._solvers.least_norm import LeastNorm
 from fastlin._training.prediction import linear_outputs
+from fastlin._training.sums import row_norms
 from fastlin._types import Floats, Integers
 
 _WORKING_ROWS = 512  # of each class
@@ -56,7 +57,7 @@ class MarginProblem:
         return self._solve(worst, np.ones(len(self._spans) + 1))
 
     def greatest_square(self) -> float:
-        return max(float((X * X).sum(axis=1).max()) for X in self._blocks())
+        return float(row_norms(self._source).max())
 
     def _widest(self, units: Floats) -> tuple[Floats, float] | None:
         # With b free, a plane exists where w . (positive - negative) >= 2 for every pair of rows.

@@ -7,10 +7,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from fastlin._blas import serial_blas
+from fastlin._data.classes import classes_of_batches
 from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
-from fastlin._data.vectors import as_labels
 from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._columns import check_columns
@@ -80,19 +80,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _next_batch(self, X: Input, y: Input, classes: Input, sample_weight: Input) -> TrainingSet:
         """The data of a ``partial_fit`` call, checked against what earlier calls saw."""
-        declared = None if classes is None else np.unique(as_labels(classes, "classes"))
+        known = classes_of_batches(classes, getattr(self, "classes_", None))
         if not self.__sklearn_is_fitted__():
-            if declared is None:
-                raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
-            return TrainingSet.of(X, y, sample_weight, declared)
-        if declared is not None and declared.tolist() != self.classes_.tolist():
-            raise ValueError(
-                f"`classes={declared.tolist()}` is not the same as on last call to partial_fit, was: "
-                f"{self.classes_.tolist()}. Leave it out after the first call, or start again with fit."
-            )
+            return TrainingSet.of(X, y, sample_weight, known)
         table = self._source(X).table
         table.names = getattr(self, "feature_names_in_", None)
-        return TrainingSet.of(table, y, sample_weight, self.classes_)
+        return TrainingSet.of(table, y, sample_weight, known)
 
     def _source(self, X: Input) -> ResidentSource:
         """Rows to predict, checked against the columns of the fit."""

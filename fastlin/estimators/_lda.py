@@ -10,7 +10,7 @@ from fastlin._training.gaussians import (
     LOG_TWO_PI,
     class_offsets,
     gaussian_outputs,
-    log_shares,
+    log_priors,
     separating_axes,
 )
 from fastlin._training.means import grand_mean
@@ -136,7 +136,7 @@ class LinearDiscriminantAnalysis(Projecting, GenerativeClassifier):
             if np.abs(origin).max() ** 2 <= _FARTHEST_ORIGIN:
                 whitened, centre = whitened + origin, np.zeros_like(centre)
         W = covariance.weights(whitened)
-        b = log_shares(shares) - 0.5 * np.einsum("kj,kj->k", whitened, whitened)
+        b = log_priors(shares) - 0.5 * np.einsum("kj,kj->k", whitened, whitened)
         if len(shares) == 2:
             W, b = np.diff(W, axis=0), np.diff(b)
         return {"coef_": W, "intercept_": b - W @ centre}
@@ -144,7 +144,7 @@ class LinearDiscriminantAnalysis(Projecting, GenerativeClassifier):
     def _log_joint(self, X: Input) -> Floats:
         source, shape = self._rows_to_score(X), self._shape_
         centre, offsets = class_offsets(self._statistic_.weight, self._statistic_.mean)
-        constant = log_shares(self._shares_) - 0.5 * (shape.log_determinant + shape.rank * LOG_TWO_PI)
+        constant = log_priors(self._shares_) - 0.5 * (shape.log_determinant + shape.rank * LOG_TWO_PI)
         joint = gaussian_outputs(source, centre, shape.whiten, shape.whiten(offsets), constant, SCORES)
         joint[:, self._shares_ == 0] = -np.inf
         return joint

@@ -101,7 +101,9 @@ class OneVsOneClassifier(BinaryReduction):
             rows = rows_of(k)
             if batch.is_partial and not (len(rows) if weight is None else weight[rows].any()):
                 return starts[k]
-            return batch.select(rows, is_pairwise).teach(starts[k], codes[rows] == pairs[k][1])
+            negative, positive = pairs[k]
+            problem = f"class {classes[positive]} (as 1) against class {classes[negative]} (as 0)"
+            return batch.select(rows, is_pairwise).teach(starts[k], codes[rows] == positive, problem)
 
         return {
             "estimators_": tuple(self._solve(batch, solve, len(pairs))),

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, clone
 from sklearn.utils.metaestimators import available_if
 
 from fastlin._data.vectors import as_array
+from fastlin._links import normalised_claims
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
@@ -103,10 +104,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         if len(self.estimators_) == 1:
             return self.estimators_[0].predict_proba(X)
         shares = np.column_stack([model.predict_proba(X)[:, 1] for model in self.estimators_])
-        if self.multilabel_:
-            return shares
-        shares[~shares.any(axis=1)] = 1.0  # No class claims the row, so none is preferred.
-        return shares / shares.sum(axis=1, keepdims=True)
+        return shares if self.multilabel_ else normalised_claims(shares)
 
     def ambiguous(self, X: Input) -> Array:
         """Return True for each row that several binary models claim, or none; never with two classes."""
@@ -132,7 +130,9 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         starts = earlier or [clone(self.estimator) for _ in range(count)]
 
         def solve(k: int) -> Any:
-            return self._announced(batch.teach(starts[k], codes == k + (count == 1)), k, count)
+            code = k + (count == 1)
+            problem = f"class {classes[code]} (as 1) against the rest (as 0)"
+            return self._announced(batch.teach(starts[k], codes == code, problem), k, count)
 
         return {
             "estimators_": self._solve(batch, solve, count),
@@ -150,7 +150,8 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         def solve(k: int) -> Any:
             if is_constant[k]:
                 return _Constant(int(totals[k] > 0))
-            return self._announced(batch.teach(clone(self.estimator), Y[:, [k]].toarray()[:, 0]), k, count)
+            model = batch.teach(clone(self.estimator), Y[:, [k]].toarray()[:, 0], f"column {k} of y")
+            return self._announced(model, k, count)
 
         models = self._solve(batch, solve, count)
         return {

@@ -12,7 +12,7 @@ from fastlin._training.gaussians import (
     class_shapes,
     for_each_class,
     gaussian_outputs,
-    log_shares,
+    log_priors,
 )
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._base import Fitted
@@ -137,7 +137,7 @@ class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
 
     def _predict(self, X: Input, link: int) -> Floats:
         source, shapes = self._rows_to_score(X), self._shapes_
-        constant = log_shares(self._shares_) - 0.5 * shapes.log_determinants
+        constant = log_priors(self._shares_) - 0.5 * shapes.log_determinants
         return gaussian_outputs(
             source, self._centre_, lambda rows: rows @ shapes.whitening, self._whitened_means_, constant, link
         )

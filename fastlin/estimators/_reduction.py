@@ -12,11 +12,11 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from fastlin._data.classes import encode, encode_as, label_column
+from fastlin._data.classes import classes_of_batches, encode, encode_as, label_column
 from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource
 from fastlin._data.table import Selection, Table
-from fastlin._data.vectors import as_labels, as_weights
+from fastlin._data.vectors import as_weights
 from fastlin._kernels.links import SCORES
 from fastlin._threads import get_num_threads, parallel_map
 from fastlin._training.prediction import linear_outputs
@@ -47,13 +47,18 @@ class Batch(NamedTuple):
         }
         return Batch(_safe_indexing(X, rows, axis=1) if is_pairwise else X, keywords, self.is_partial)
 
-    def teach(self, model: Any, is_positive: Array) -> Any:
+    def teach(self, model: Any, is_positive: Array, problem: str) -> Any:
+        """``problem`` says which classes 1 and 0 stand for, as the inner model's errors know only those."""
         y = is_positive.astype(np.int64)
-        if self.is_partial:
-            model = deepcopy(model)  # If a later problem fails, this one must not have moved.
-            model.partial_fit(self.X, y, classes=np.arange(2), **self.keywords)
-        else:
-            model.fit(self.X, y, **self.keywords)
+        try:
+            if self.is_partial:
+                model = deepcopy(model)  # If a later problem fails, this one must not have moved.
+                model.partial_fit(self.X, y, classes=np.arange(2), **self.keywords)
+            else:
+                model.fit(self.X, y, **self.keywords)
+        except ValueError as error:
+            error.add_note(f"This is the binary model of {problem}.")
+            raise
         return model
 
 
@@ -108,25 +113,13 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if not len(labels):
             raise ValueError("X is empty: found 0 sample(s). Check the step that selected it.")
         if batch.is_partial:
-            known = self._known_classes(classes)
+            known = classes_of_batches(classes, getattr(self, "classes_", None))
             codes = encode_as(labels, known)
         else:
             known, codes = encode(labels)
         if len(known) < 2:
             raise ValueError(f"y has only one class: {known.tolist()}. This model needs at least 2 classes.")
         return self._commit(batch, self._learn(batch, known, codes) | {"classes_": known})
-
-    def _known_classes(self, classes: Input) -> Array:
-        declared = None if classes is None else np.unique(as_labels(classes, "classes"))
-        known = getattr(self, "classes_", declared)
-        if known is None:
-            raise ValueError("classes must be passed on the first call to partial_fit: list every label.")
-        if declared is not None and declared.tolist() != known.tolist():
-            raise ValueError(
-                f"`classes={declared.tolist()}` is not the same as on last call to partial_fit, was: "
-                f"{known.tolist()}. Leave it out after the first call, or start again with fit."
-            )
-        return known
 
     def _batch(self, X: Input, sample_weight: Input, keywords: dict[str, Any], is_partial: bool) -> Batch:
         self._check_parameters()

@@ -7,6 +7,7 @@ from scipy.special import log_expit
 from sklearn.utils.metaestimators import available_if
 
 from fastlin._kernels.links import LOG_PROBABILITIES, PROBABILITIES, apply_link
+from fastlin._links import normalised_claims
 from fastlin._types import Floats, Input
 from fastlin.estimators._online import LOSSES, SCHEDULES, OnlineClassifier
 from fastlin.estimators._parameters import check_choice, check_number, invalid
@@ -150,8 +151,7 @@ class SGDClassifier(OnlineClassifier):
         shares = (np.clip(self.decision_function(X), -1, 1) + 1) / 2
         if shares.ndim == 1:
             return np.column_stack([1 - shares, shares])
-        shares[~shares.any(axis=1)] = 1.0  # No class claims the row, so none is preferred.
-        return shares / shares.sum(axis=1, keepdims=True)
+        return normalised_claims(shares)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Input) -> Floats:

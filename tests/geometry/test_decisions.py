@@ -72,3 +72,8 @@ def test_adjusted_priors_equal_a_generative_model_with_those_priors():
 def test_bad_input_is_refused(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_a_threshold_that_is_no_number_is_named():
+    with pytest.raises(ValueError, match="threshold must be a probability"):
+        should_reject([[0.5, 0.5]], None)
