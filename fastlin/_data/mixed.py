@@ -157,7 +157,8 @@ def _array_column(values: Array, label: Any) -> Column:
 def _pandas_column(column: Any, label: Any) -> Column:
     dtype = column.dtype
     if dtype.kind in "iuf" and not isinstance(dtype, np.dtype) and column.hasnans:
-        return Column(column.to_numpy(np.float64, na_value=np.nan))
+        values = column.to_numpy(np.float64, na_value=np.nan)
+        return _array_column(values if dtype.kind == "f" else _exact_integers(values, column), label)
     if dtype.kind in "mMc" or (isinstance(dtype, np.dtype) and dtype.kind == "b") or dtype.kind in "iuf":
         return _array_column(column.to_numpy(None if dtype.kind != "M" else "M8[s]"), label)
     try:
@@ -169,6 +170,8 @@ def _pandas_column(column: Any, label: Any) -> Column:
 
 def _arrow_column(column: Any) -> Column:
     dtype, native = column.dtype, column.to_native()
+    if dtype.is_integer() and column.null_count():
+        return _array_column(_exact_integers(np.asarray(native), column), column.name)
     if dtype.is_numeric() or dtype == nw.Boolean:
         return _array_column(np.asarray(native), column.name)
     if column.null_count() == len(column):
@@ -182,6 +185,11 @@ def _arrow_column(column: Any) -> Column:
     levels = column.drop_nulls().unique(maintain_order=True).to_list()
     codes = column.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
     return Column(codes.fill_null(-1).to_numpy(), levels, True)
+
+
+def _exact_integers(floats: Array, column: Any) -> Array:
+    """Integers with gaps arrive as floats, in which long identifiers would share a level."""
+    return np.array(column.to_list(), dtype=object) if (abs(floats) >= 2**53).any() else floats
 
 
 def _unsupported(label: Any, found: str) -> ValueError:

@@ -39,7 +39,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
     smooth_prior : bool, default=False
         Whether ``alpha`` is added to each class's count too.
     class_prior : array-like of shape (n_classes,), optional
-        Class probabilities. By default, each class's share of the weight.
+        Class probabilities, which are divided by their sum. By default, each class's share of the weight.
     ddof : float, default=0
         A variance is a sum of squares over the class's weight less ``ddof``: 0 gives maximum likelihood,
         and 1 the unbiased estimate. A class with too little weight for that takes the column's variance.
@@ -156,8 +156,8 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
     def _solve(self, statistic: MixedSummary, classes: Array, names: Array | None) -> Fitted:
         K, factors = len(classes), self._class_factors(statistic.weight, classes)
         totals = statistic.weight * factors
-        priors = totals + self.alpha * self.smooth_prior
-        priors = priors / priors.sum() if self.class_prior is None else self._given_priors("class_prior", K)
+        counted = totals + self.alpha * self.smooth_prior
+        priors = counted if self.class_prior is None else self._given_priors("class_prior", K)
         tables: list[dict[Any, Floats]] = [{} for _ in statistic.kinds]
         levels: list[list[Any]] = [[] for _ in statistic.kinds]
         normals, log_tables = {}, {}
@@ -177,7 +177,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         zeros = categories.zeros and MixedSum(list(log_tables), categories.zeros, [], densities)
         return {
             "class_count_": totals,
-            "class_log_prior_": log(priors),
+            "class_log_prior_": log(priors / priors.sum()),
             "kinds_": dict(zip(statistic.labels, statistic.kinds, strict=True)),
             "tables_": dict(zip(statistic.labels, tables, strict=True)),
             "_levels_": levels,

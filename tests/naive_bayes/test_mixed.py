@@ -177,3 +177,16 @@ def test_bad_parameters_and_tables_are_refused(options, X, complaint):
 def test_models_with_different_kinds_do_not_merge():
     with pytest.raises(ValueError, match="Column 0 is gaussian in one model and categorical"):
         NaiveBayes().fit([[1], [2]], [0, 1]).merge(NaiveBayes().fit([["a"], ["b"]], [0, 1]))
+
+
+@pytest.mark.parametrize("frame", [lambda c: pd.DataFrame(c, dtype="Int64"), pl.DataFrame, pa.table])
+def test_long_identifiers_with_gaps_keep_their_own_levels(frame):
+    X = frame({"id": [2**60, 2**60 + 1, None]})
+    model = NaiveBayes(kinds="categorical").fit(X, [0, 1, 1])
+    assert list(model.tables_["id"]) == [2**60, 2**60 + 1]
+    assert NaiveBayes().fit(X, [0, 1, 1]).kinds_ == {"id": "gaussian"}
+
+
+def test_priors_given_as_counts_still_make_a_distribution():
+    model = NaiveBayes(class_prior=[1, 3]).fit([["a"], ["b"]], [0, 1])
+    assert np.exp(model.score_samples([["a"], ["b"]])).sum() == pytest.approx(1)
