@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastlin._solvers.line_search import line_search
 from fastlin._solvers.objective import CLOSE_ENOUGH, ROUNDING, Outcome, Point, Solution, gap_target
 from fastlin._training.fading import any_row_fades
 from fastlin._training.ladder import Costs
@@ -12,7 +13,6 @@ from fastlin._types import Floats
 
 # The Hessian is used whole where it costs no more than this many passes.
 _MATRIX_BUDGET = 40
-_MOST_BACKTRACKS = 40
 
 
 def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
@@ -30,6 +30,18 @@ def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_ite
     def whole(point: Point) -> Point:
         return point._replace(value=point.value + lasso(point.theta))
 
+    def shortened(start: Point, step: Floats) -> Point | None:
+        """Mere halving would creep up on a steep row for ever, and no Hessian would see it."""
+        strength = np.repeat(problem.lasso, [len(step) - K, K])
+        side = np.where(start.theta != 0, start.theta, step)  # of zero, on which the line lies
+
+        def sloped(point: Point) -> Point:
+            signs = np.sign(np.where(point.theta != 0, point.theta, side))
+            return point._replace(gradient=point.gradient + strength * signs)
+
+        found, _ = line_search(lambda theta: sloped(whole(problem.evaluate(theta))), sloped(start), step)
+        return found and whole(problem.evaluate(found.theta))
+
     point = whole(starting_point(problem, warm))
     values = [point.value]
     for iteration in range(1, max_iter + 1):
@@ -42,12 +54,10 @@ def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_ite
             is_sound = whole(problem.evaluate(theta)).value <= point.value * (1 + CLOSE_ENOUGH)
             if is_sound:
                 return Solution(theta, Outcome.CONVERGED, iteration, values)
-        for halvings in range(_MOST_BACKTRACKS):
-            length = 0.5**halvings
-            trial = whole(problem.evaluate(point.theta + length * step if halvings else theta))
-            if trial.value <= point.value * (1 + ROUNDING) - 1e-4 * length * promised:
-                break
-        else:
+        trial: Point | None = whole(problem.evaluate(theta))
+        if trial and not trial.value <= point.value * (1 + ROUNDING) - 1e-4 * promised:
+            trial = shortened(point, step)
+        if trial is None:
             outcome = Outcome.CONVERGED if is_complete and decrement <= CLOSE_ENOUGH else Outcome.STALLED
             return Solution(point.theta, outcome, iteration, values)
         point = trial

@@ -8,7 +8,7 @@ from fastlin._data.source import Block
 from fastlin._data.vectors import frozen
 from fastlin._kernels.coordinate import column_curvatures, column_sweep, matrix_sweeps
 from fastlin._solvers.hessians import Centred, Cholesky
-from fastlin._solvers.objective import Point
+from fastlin._solvers.objective import ROUNDING, Point
 from fastlin._training.curvature import exact_terms, row_curvatures, row_factors
 from fastlin._training.problem import Problem
 from fastlin._training.sums import sum_over
@@ -43,10 +43,14 @@ class MatrixModel:
         start = np.column_stack(problem.layout.split(point.theta)).ravel()
         value = start.copy()
         for _ in range(_MOST_ROUNDS):
-            signs = np.sign(value)
+            before, slope_before = value.copy(), slope.copy()
             matrix_sweeps(H, self._lasso, _SWEEPS_PER_ROUND, value, slope)
-            is_settled = np.array_equal(np.sign(value) * (self._lasso > 0), signs * (self._lasso > 0))
-            if self._solve_on_support(H, value, slope) and is_settled:
+            is_settled = np.array_equal(*(np.sign(v) * (self._lasso > 0) for v in (before, value)))
+            # A sweep between these solves would bring back each weight that they drop.
+            while not self._solve_on_support(H, value, slope):
+                is_settled = False
+            gain = (before - value) @ (slope_before + slope) / 2 + self._lasso @ (abs(before) - abs(value))
+            if is_settled or not gain > ROUNDING * point.value:
                 break
         theta = point.theta + centred.step(value - start)
         problem.layout.split(theta)[0][:] = value.reshape(problem.layout.n_scores, -1)[:, :-1]
@@ -63,7 +67,7 @@ class MatrixModel:
         length = min(reach.min(), 1.0)
         value[support] = np.where(reach <= length, 0.0, now + length * step)
         slope += (value[support] - now) @ H[support]
-        return length == 1
+        return not length < 1
 
 
 def _penalties(problem: Problem, n_columns: int) -> tuple[Floats, Floats]:

@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastlin import LogisticRegression, reference
+from fastlin import LinearSVC, LogisticRegression, reference
 from tests.convex.helpers import objective, text_like
 from tests.support import FORMS, classification
 
@@ -52,3 +52,14 @@ def test_a_strong_penalty_leaves_only_the_intercept(d):
     model = LogisticRegression(C=1e-4, l1_ratio=1).fit(X, y)
     assert not model.coef_.any()
     assert model.predict_proba(X[:1])[0, 1] == pytest.approx(y.mean())
+
+
+@pytest.mark.parametrize("C", [1, 100])
+def test_more_columns_than_rows_with_large_means_take_few_iterations(C):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(10, 50)) + 10 ** rng.uniform(0, 4, 50), np.arange(10) % 2
+    model = LinearSVC("l1", C=C, max_iter=30).fit(X, y)
+    weights, sign = np.append(model.coef_, model.intercept_), 2 * y - 1
+    pull = 2 * C * (sign * np.maximum(1 - sign * model.decision_function(X), 0)) @ np.c_[X, np.ones(10)]
+    assert_allclose(pull[weights != 0], np.sign(weights[weights != 0]), atol=1e-3)
+    assert np.abs(pull).max() < 1 + 1e-3
