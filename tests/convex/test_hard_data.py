@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
 
 from fastlin import LinearSVC, LogisticRegression
 from tests.convex.helpers import logistic_gap
@@ -90,3 +91,13 @@ def test_a_far_outlier_on_the_right_side_changes_nothing(model, sign):
     expected = model.fit(X, y).coef_
     row = np.array([sign * 1e10 * np.sign(expected[0, 0]), 0, 0, 0])
     assert_allclose(model.fit(np.r_[X, [row]], np.append(y, sign > 0)).coef_, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_separation_is_reported_on_wide_data_with_uneven_weights_units_and_offsets(classes):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(10, 50)) * (rng.random((10, 50)) < 0.15) + 10 ** rng.uniform(0, 4, 50)
+        X, weight = sp.csr_array(X * 10 ** rng.uniform(-4, 4, 50)), 10 ** rng.uniform(-3, 3, 10)
+        with pytest.warns(ConvergenceWarning):
+            LogisticRegression(C=np.inf).fit(X, np.arange(10) % classes, weight)
