@@ -11,7 +11,7 @@ import numpy as np
 
 from fastlin._data.source import Block
 from fastlin._data.vectors import frozen
-from fastlin._solvers.objective import Outcome, Solution, gap_target
+from fastlin._solvers.objective import CLOSE_ENOUGH, Outcome, Solution, gap_target
 from fastlin._training.dual import DualAscent
 from fastlin._training.ladder import Costs
 from fastlin._training.problem import Problem
@@ -36,6 +36,7 @@ def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_ite
     assert source.y is not None
     sign, weight = 2.0 * source.y - 1, 1.0 if source.weight is None else source.weight
     target, width, values, relative_gap = max(gap_target(tol), 1e-13), _FIRST_WIDTH, [], 1.0
+    reach, total_weight = width, float(problem.class_totals.sum())
     for iteration in range(1, max_iter + 1):
         shifted = replace(source, offset=frozen((-width * sign * duals)[:, None]))
         inner_tol = max(min(relative_gap, 1e-2), target) ** 0.5 / 30
@@ -48,16 +49,38 @@ def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_ite
         theta = inner.theta
         shortfall = 1 - sign * _scores(problem, theta)
         duals = np.clip(duals + shortfall / width, 0, 1)
-        excess = np.maximum(shortfall, 0)
-        values.append(float((weight * excess).sum()) + problem.ridge_value(theta))
-        # The weights minimise the Lagrangian at the new duals, so only the rows' own gaps are left.
-        relative_gap = float((weight * (excess - duals * shortfall)).sum()) / values[-1]
-        if relative_gap <= target / 2 and inner_tol**2 <= target / 100 and inner.outcome is Outcome.CONVERGED:
-            return Solution(theta, Outcome.CONVERGED, iteration, values)
-        if inner.outcome is not Outcome.CONVERGED and width == _LEAST_WIDTH:
-            return Solution(theta, Outcome.STALLED, iteration, values)
-        width = max(width / _NARROWING, _LEAST_WIDTH)
+        # The weights minimise the Lagrangian at the new duals, so its value is a lower bound.
+        bound = float((weight * duals * shortfall).sum()) + problem.ridge_value(theta)
+        value, stretch = _best_stretch(problem, theta, shortfall, weight, target / 20)
+        values.append(value)
+        earlier_gap, relative_gap = relative_gap, abs(1 - bound / value)
+        is_closed = relative_gap <= target / 2 and inner_tol**2 <= target / 100
+        is_rounding = reach == _LEAST_WIDTH and earlier_gap / 2 <= relative_gap <= CLOSE_ENOUGH
+        if (is_closed or is_rounding) and inner.outcome is Outcome.CONVERGED:
+            return Solution(stretch * theta, Outcome.CONVERGED, iteration, values)
+        if inner.outcome is not Outcome.CONVERGED and reach == _LEAST_WIDTH:
+            return Solution(stretch * theta, Outcome.STALLED, iteration, values)
+        # Where all duals are small, as at a hard margin, the rows use only that share of the width.
+        reach = max(reach / _NARROWING, _LEAST_WIDTH)
+        # Rounding may hide them all, but their weighted sum is about the objective.
+        width = reach / max(duals.max(where=weight > 0, initial=0), min(value / total_weight, 1.0))
     return Solution(problem.null_model() if theta is None else theta, Outcome.EXHAUSTED, max_iter, values)
+
+
+def _best_stretch(
+    problem: Problem, theta: Floats, shortfall: Floats, weight: Floats | float, slack: float
+) -> tuple[float, float]:
+    """The objective at ``theta`` or, if no worse, at a multiple that clears every margin; and that factor.
+
+    At a hard margin, a shortfall of mere rounding can outweigh the penalty.
+    """
+    ridge = problem.ridge_value(theta)
+    plain = (float((weight * np.maximum(shortfall, 0)).sum()) + ridge, 1.0)
+    worst = float(shortfall.max(where=weight > 0, initial=0))
+    if worst >= 1:
+        return plain
+    stretch = (1 + slack) / (1 - worst)
+    return (stretch**2 * ridge, stretch) if stretch**2 * ridge <= plain[0] * (1 + 3 * slack) else plain
 
 
 def _scores(problem: Problem, theta: Floats) -> Floats:

@@ -94,3 +94,17 @@ def test_too_few_iterations_warn(loss, penalty):
 def test_unsupported_options_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         LinearSVC(**settings).fit(*classification())
+
+
+@pytest.mark.parametrize("C", [1e4, 1e8])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hard_margin_is_the_shortest_plane_that_clears_every_row(seed, C):
+    rng = np.random.default_rng(seed)
+    X, y = 100 * rng.normal(size=(5, 50)) + 300, np.arange(5) % 2
+    rows = (2 * y - 1)[:, None] * np.c_[X, np.ones(5)]
+    duals = np.linalg.solve(rows @ rows.T, np.ones(5))
+    assert (duals > 0).all()  # So every row is on the margin, and the optimum is half their sum.
+    model = LinearSVC(loss="hinge", C=C).fit(X, y)
+    weights = np.append(model.coef_, model.intercept_)
+    value = weights @ weights / 2 + C * np.maximum(1 - rows @ weights, 0).sum()
+    assert value == pytest.approx(duals.sum() / 2, rel=1e-6, abs=0)
