@@ -45,7 +45,7 @@ class MatrixModel:
         for _ in range(_MOST_ROUNDS):
             before, slope_before = value.copy(), slope.copy()
             matrix_sweeps(H, self._lasso, _SWEEPS_PER_ROUND, value, slope)
-            is_settled = np.array_equal(*(np.sign(v) * (self._lasso > 0) for v in (before, value)))
+            is_settled = not ((np.sign(value) != np.sign(before)) & (self._lasso > 0)).any()
             # A sweep between these solves would bring back each weight that they drop.
             while not self._solve_on_support(H, value, slope):
                 is_settled = False
