@@ -13,6 +13,9 @@ from fastlin._types import Floats
 
 # The Hessian is used whole where it costs no more than this many passes.
 _MATRIX_BUDGET = 40
+# Or, for up to this many weights, once so many iterations have shown that coordinate descent crawls.
+_MOST_MATRIX_WEIGHTS = 1000
+_CRAWLING = 15
 
 
 def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
@@ -45,6 +48,8 @@ def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_ite
     point = whole(starting_point(problem, warm))
     values = [point.value]
     for iteration in range(1, max_iter + 1):
+        if iteration == _CRAWLING and problem.layout.size <= _MOST_MATRIX_WEIGHTS:
+            model = MatrixModel(problem)
         theta, is_complete = model.minimum(point)
         step = theta - point.theta
         promised = lasso(point.theta) - lasso(theta) - float(point.gradient @ step)

@@ -63,3 +63,13 @@ def test_more_columns_than_rows_with_large_means_take_few_iterations(C):
     pull = 2 * C * (sign * np.maximum(1 - sign * model.decision_function(X), 0)) @ np.c_[X, np.ones(10)]
     assert_allclose(pull[weights != 0], np.sign(weights[weights != 0]), atol=1e-3)
     assert np.abs(pull).max() < 1 + 1e-3
+
+
+def test_many_columns_converge_where_coordinate_descent_crawls():
+    rng = np.random.default_rng(0)
+    X, y = 0.05 * rng.normal(size=(20, 350)) + rng.normal(size=(20, 1)) + 7, np.arange(20) % 2
+    model = LinearSVC("l1", C=100, fit_intercept=False, max_iter=40).fit(X, y)
+    weights, sign = model.coef_[0], 2 * y - 1
+    pull = 200 * (sign * np.maximum(1 - sign * model.decision_function(X), 0)) @ X
+    assert_allclose(pull[weights != 0], np.sign(weights[weights != 0]), atol=1e-3)
+    assert np.abs(pull).max() < 1 + 1e-3
