@@ -6,7 +6,7 @@ A table of categories has a last entry for each column, which stands for every c
 import numpy as np
 
 from fastlin._kernels.jit import kernel
-from fastlin._kernels.rows import Csr, entries
+from fastlin._kernels.rows import Csr, entries, prefetch_span
 from fastlin._types import Array, Floats, Integers
 
 
@@ -19,6 +19,7 @@ def dense_gaussians(X: Array, mean: Floats, scale: Floats, base: Floats, out: Fl
     for i0 in range(0, n, 4):
         i1, i2, i3 = min(i0 + 1, n - 1), min(i0 + 2, n - 1), min(i0 + 3, n - 1)
         x0, x1, x2, x3 = X[i0], X[i1], X[i2], X[i3]
+        prefetch_span(X, (i0 + 16) * d, (i0 + 20) * d)
         for k in range(len(base)):
             s0 = s1 = s2 = s3 = 0.0
             for j in range(d):

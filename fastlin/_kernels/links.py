@@ -31,11 +31,17 @@ def write_tile(Z: Floats, count: int, link: int, out: Floats, start: int, scratc
     """Write the link of the scores ``Z[:, :count]``, which it overwrites, to ``out[start:]``."""
     K = Z.shape[0]
     if link == BEST:
+        # Class by class rather than row by row, so that it vectorises instead of branching.
+        greatest, best = scratch[:TILE_ROWS], scratch[TILE_ROWS:]
         for i in range(count):
-            best = 0
-            for k in range(1, K):
-                best = k if Z[k, i] > Z[best, i] else best
-            out[start + i, 0] = best
+            greatest[i], best[i] = Z[0, i], 0.0
+        for k in range(1, K):
+            for i in range(count):
+                is_better = Z[k, i] > greatest[i]
+                best[i] += is_better * (k - best[i])
+                greatest[i] = Z[k, i] if is_better else greatest[i]
+        for i in range(count):
+            out[start + i, 0] = best[i]
         return
     if link != SCORES:
         subtract_greatest(Z, count, scratch)

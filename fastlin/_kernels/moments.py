@@ -134,7 +134,7 @@ def narrow_scatter(
     for start in range(0, n, tile):
         stop = min(start + tile, n)
         centre_by_group(X[start:stop], group[start:stop], weight[start:stop], total, mean, B.T, ends)
-        first, fetched = 0, stop * d
+        first, fetched = int(np.intp(0)), stop * d  # A literal 0 would compile the products twice.
         for g in range(len(scatter)):
             last = ends[len(ends) - len(scatter) + g]
             if last > first:

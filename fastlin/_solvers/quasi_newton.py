@@ -80,10 +80,11 @@ def minimise(
         if preconditioner.exact:
             history.pairs.clear()
         patience = _patience(preconditioner, iteration)
+        goal = target / (100 if preconditioner.complete else 10)
         for steps in range(_MOST_STEPS_PER_ITERATION):
             if point.value <= negligible:
                 return Solution(point.theta, Outcome.VANISHED, iteration, values, preconditioner)
-            if steps >= patience and _steps_to_go(decrements, target / 100) > 1 + patience / 2:
+            if steps >= patience and _steps_to_go(decrements, goal) > 1 + patience / 2:
                 break
             direction = history.direction(point.gradient, preconditioner)
             decrements.append(float(-(point.gradient @ direction)) / point.value)
@@ -120,7 +121,9 @@ def _patience(preconditioner: Preconditioner, iteration: int) -> float:
     """The steps after which a rebuild is considered: about as much work as it costs."""
     if preconditioner.exact:
         return 1 if preconditioner.cost <= 3 else preconditioner.cost / 2
-    return max(preconditioner.cost / 2, 2 * iteration, 3)
+    if preconditioner.complete:
+        return max(preconditioner.cost / 2, 2 * iteration, 3)
+    return max(0.7 * preconditioner.cost, 2 * iteration, 8)  # A rough one gains less from being fresh.
 
 
 def _steps_to_go(decrements: list[float], goal: float) -> float:

@@ -1,6 +1,6 @@
 """The choice of preconditioner: from the diagonal up to the exact Hessian, as far as is worth paying for.
 
-Conditioning cannot be known in advance. So a fit may spend on its next preconditioner about what it has spent
+Conditioning cannot be known in advance. So a fit may spend on its next preconditioner twice what it has spent
 so far: an easy problem never pays for a dear one, and a hard one gets it at a constant factor of delay.
 """
 
@@ -69,7 +69,7 @@ class Costs:
         )
 
     def budget(self, spent: float) -> float:
-        return max(max(_FIRST_BUDGET, spent) * self.one_pass, _FREE_TIME)
+        return max(max(_FIRST_BUDGET, 2 * spent) * self.one_pass, _FREE_TIME)
 
 
 class Ladder:

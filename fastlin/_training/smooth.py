@@ -69,7 +69,7 @@ def _solve_sample(ladder: Ladder) -> tuple[Floats | None, Preconditioner | None]
     small = Ladder(replace(problem, source=_sample(problem, n_rows)))
     try:
         theta = minimise_smooth(small.problem, None, tol=_SAMPLE_TOL, max_iter=_SAMPLE_MAX_ITER).theta
-        preconditioner = small.preconditioner(theta, 2 * ladder.costs.one_pass / small.costs.one_pass)
+        preconditioner = small.preconditioner(theta, ladder.costs.one_pass / small.costs.one_pass)
     except ValueError:
         return None, None  # The first full pass finds the bad value again, and can name its row.
     return theta, preconditioner._replace(exact=False, cost=8)
