@@ -12,7 +12,7 @@ from fastlin._types import Array
 CACHE_LINE = 64
 
 
-def prefetch(array: Array, position: int) -> None:
+def prefetch(array: Array, position: Any) -> None:
     """Fetch element ``position``, counted in memory order. Past the end is harmless: nothing is read."""
 
 
