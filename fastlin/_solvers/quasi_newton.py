@@ -87,7 +87,8 @@ def minimise(
             if steps >= patience and _steps_to_go(decrements, goal) > 1 + patience / 2:
                 break
             direction = history.direction(point.gradient, preconditioner)
-            decrements.append(float(-(point.gradient @ direction)) / point.value)
+            # Rounding can turn the direction uphill, which must not pass for a small decrement.
+            decrements.append(abs(float(point.gradient @ direction)) / point.value)
             is_fresh = steps == 0 and not on_trial
             is_proven = _is_proven(point, preconditioner, values, decrements[-1], target)
             if is_proven or _looks_done(preconditioner, is_fresh, values, decrements, target):

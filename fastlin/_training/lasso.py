@@ -21,7 +21,7 @@ _CRAWLING = 15
 def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
     costs = Costs(problem)
     enough = max(gap_target(tol) / 100, ROUNDING)
-    is_narrow = costs.exact(True) <= costs.budget(_MATRIX_BUDGET)
+    is_narrow = costs.exact(True) <= max(costs.budget(0), _MATRIX_BUDGET * costs.one_pass)
     model = MatrixModel(problem) if is_narrow else ColumnModel(problem, enough / 20)
     K = problem.layout.n_scores
 
