@@ -19,6 +19,8 @@ _MOST_SHARDS = 64
 # Work is counted in stored entries read; a row costs this many more.
 _ROW_WORK = 8
 _LEAST_SHARD_WORK = 1 << 18
+# Beyond a few shards, each must do more: short tasks spend their time passing the GIL back and forth.
+_FEW_SHARDS, _AMPLE_SHARD_WORK = 4, 1 << 20
 # A shard must do this much work for each number that it allocates and merges.
 _WORK_PER_NUMBER = 16
 # Blocks keep calls short and their temporaries small. Converted rows should also stay in the cache.
@@ -123,7 +125,8 @@ class ResidentSource:
     def _shards(self, size: int, cost: float) -> list[range]:
         """Runs of rows, one to a task. They depend on the shape alone, never on the number of threads."""
         work = cost * (self.n_values + _ROW_WORK * self.n_rows)
-        most = int(min(work // max(_LEAST_SHARD_WORK, _WORK_PER_NUMBER * size), _MOST_SHARDS, self.n_rows))
+        worthwhile = min(work // max(_LEAST_SHARD_WORK, _WORK_PER_NUMBER * size), self.n_rows)
+        most = int(min(worthwhile, max(work // _AMPLE_SHARD_WORK, _FEW_SHARDS), _MOST_SHARDS))
         if most < 2:
             return [range(self.n_rows)]
         count = 1 << (most.bit_length() - 1)  # A power of two divides evenly among the usual core counts.
