@@ -35,9 +35,10 @@ class _SerialBlas(ContextDecorator):
     def _limit(self) -> None:
         if self._libraries is None:  # Finding them takes milliseconds.
             self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-        self._saved = [(library, library.get_num_threads()) for library in self._libraries]
         for library in self._libraries:
-            library.set_num_threads(1)
+            if (count := library.get_num_threads()) != 1:
+                self._saved.append((library, count))
+                library.set_num_threads(1)
 
     def _restore(self) -> None:
         while self._saved:

@@ -44,8 +44,8 @@ class TrainingSet:
         return np.array([np.einsum("i,i", weight, 1 - y), np.einsum("i,i", weight, y)])
 
     def require_two_classes(self) -> None:
-        present = self.classes[self.class_totals > 0].tolist()
-        if len(present) < 2:
+        if np.count_nonzero(self.class_totals) < 2:
+            present = self.classes[self.class_totals > 0].tolist()
             found = f"only one class with any weight: {present[0]!r}" if present else "no class with weight"
             raise ValueError(f"y has {found}. This model needs rows of at least 2 classes.")
 

@@ -66,12 +66,10 @@ def _softmax_slopes(Z: Floats, y: Array, weight: Floats, scratch: Floats) -> flo
 
 
 @inline
-def _slopes(
-    Z: Floats, y: Array, weight: Floats, start: int, count: int, loss: int, width: float, scratch: Floats
+def _binary_slopes(
+    Z: Floats, y: Array, weight: Floats, start: int, count: int, loss: int, width: float
 ) -> float:
-    labels, weights = y[start : start + count], weight[start : start + count]
-    if len(Z) > 1:
-        return _softmax_slopes(Z, labels, weights, scratch)
+    labels, weights = y[start : start + count], weight[start:]
     if loss == LOGISTIC:
         return logistic_slopes(Z[0], labels, weights)
     squared = loss == SQUARED_HINGE
@@ -84,8 +82,9 @@ def loss_gradient(
     y: Array,
     weight: Floats,
     offset: Floats,
-    loss: int,
+    loss: int | None,
     width: float,
+    softmax_scratch: Floats | None,
     W: Floats,
     b: Floats,
     W_gradient: Floats,
@@ -93,10 +92,11 @@ def loss_gradient(
 ) -> float:
     """Return the weighted sum of losses at the scores X W' + b + offset, and add up its gradient.
 
-    The hinge's corner is rounded over ``width``.
+    One score takes a ``loss``, where the hinge's corner is rounded over ``width``. Several take a scratch
+    array of shape (2, TILE_ROWS) instead. Numba does not compile the branch of an argument that is None.
     """
     n, K = X.shape[0], W.shape[0]
-    Z, scratch = np.empty((K, TILE_ROWS)), np.empty((2, TILE_ROWS))
+    Z = np.empty((K, TILE_ROWS))
     total, tile, by_class = 0.0, tile_rows(X, K), np.empty(K)
     for start in range(0, n, tile):
         count = min(tile, n - start)
@@ -105,7 +105,10 @@ def loss_gradient(
             for i in range(count):
                 for k in range(K):
                     Z[k, i] += offset[start + i, k]
-        total += _slopes(Z, y, weight, start, count, loss, width, scratch)
+        if loss is not None:
+            total += _binary_slopes(Z, y, weight, start, count, loss, width)
+        if softmax_scratch is not None:
+            total += _softmax_slopes(Z, y[start : start + count], weight[start:], softmax_scratch)
         tile_accumulate(X, start, count, Z, W_gradient, by_class)
         for k in range(K):
             subtotal = 0.0

@@ -38,6 +38,18 @@ def _solve(H: Floats, x: Floats) -> bool:
     return True
 
 
+@inline
+def _dots(A: Floats, count: int, v: Floats, out: Floats) -> None:
+    """out[k] = A[k] . v for k < count; four at a time, which shares each load of v."""
+    for k0 in range(0, count, 4):
+        k1, k2, k3 = min(k0 + 1, count - 1), min(k0 + 2, count - 1), min(k0 + 3, count - 1)
+        a0, a1, a2, a3 = A[k0], A[k1], A[k2], A[k3]
+        s0 = s1 = s2 = s3 = 0.0
+        for i in range(len(v)):
+            s0, s1, s2, s3 = s0 + a0[i] * v[i], s1 + a1[i] * v[i], s2 + a2[i] * v[i], s3 + a3[i] * v[i]
+        out[k0], out[k1], out[k2], out[k3] = s0, s1, s2, s3
+
+
 @kernel
 def newton_logistic(
     X: Array, y: Array, weight: Floats, ridge: float, tolerance: float, theta: Floats, values: Floats
@@ -77,8 +89,7 @@ def newton_logistic(
             step[j] = row_dot(A, j, slope) + penalty * theta[j]
             for i in range(n):
                 scaled[i] = curvature[i] * A[j, i]
-            for k in range(j + 1):
-                H[j, k] = row_dot(A, k, scaled)
+            _dots(A, j + 1, scaled, H[j])
             H[j, j] += penalty
         values[iteration] = value
         if (iteration > 0 and not value <= values[iteration - 1] * (1 + 1e-14)) or not _solve(H, step):

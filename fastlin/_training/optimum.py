@@ -1,5 +1,7 @@
 """The one entry to the solvers of penalised linear models."""
 
+import math
+
 import numpy as np
 
 from fastlin._kernels.losses import HINGE, LOGISTIC
@@ -29,7 +31,10 @@ def _solve_if_tiny(problem: Problem, warm: Floats | None, tol: float, max_iter: 
     is_tiny = (source.n_rows + d) * (d + 8) ** 2 <= _TINY and not source.is_sparse
     if not (is_plain and is_tiny and source.offset is None):
         return None
-    theta = problem.null_model() if warm is None else warm.copy()
+    theta = np.zeros(d + 1) if warm is None else warm.copy()
+    if warm is None:  # The null model, without NumPy's cost for each call.
+        first, second = (math.log(max(total, 1e-300)) for total in problem.class_totals.tolist())
+        theta[d] = second - first
     values = np.empty(min(max_iter, _TINY_STEPS))
     X, y, weight, *_ = source.whole_block
     steps = newton_logistic(X, y, weight, problem.ridge.weights, gap_target(tol) / 100, theta, values)

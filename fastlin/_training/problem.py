@@ -9,7 +9,7 @@ import numpy as np
 from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block
 from fastlin._kernels.losses import LOGISTIC, loss_gradient
-from fastlin._kernels.products import scores
+from fastlin._kernels.products import TILE_ROWS, scores
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.layout import Layout
 from fastlin._solvers.objective import Point
@@ -119,7 +119,8 @@ class LossGradient:
 
     def __init__(self, problem: Problem, W: Floats, b: Floats) -> None:
         self.loss, self.gradient = 0.0, np.zeros(problem.layout.size)
-        self._arguments = (problem.loss, problem.width, W, b, *problem.layout.split(self.gradient))
+        loss, scratch = (problem.loss, None) if len(b) == 1 else (None, np.empty((2, TILE_ROWS)))
+        self._arguments = (loss, problem.width, scratch, W, b, *problem.layout.split(self.gradient))
 
     def update(self, block: Block) -> None:
         self.loss += loss_gradient(block.X, block.y, block.weight, block.offset, *self._arguments)

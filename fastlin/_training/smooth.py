@@ -5,22 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin._data.resident import ResidentSource
-from fastlin._data.rows import stack_rows, take_rows
-from fastlin._data.source import Block
 from fastlin._data.table import ReadyTable
 from fastlin._data.vectors import frozen
 from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution
 from fastlin._solvers.quasi_newton import minimise
+from fastlin._threads import parallel_map
 from fastlin._training.dual import DualAscent
 from fastlin._training.ladder import Ladder
 from fastlin._training.problem import Problem
-from fastlin._training.sums import sum_over
-from fastlin._types import Floats
+from fastlin._types import Floats, Integers
 
 # A tall problem starts from the solution of one row in this many, within these rows for each weight.
 _SAMPLE_RATIO = 25
 _SAMPLE_ROWS_PER_WEIGHT = (100, 2000)
 _LEAST_SAMPLE_ROWS = 2000
+_DRAWN_ROWS = 1 << 16
 _SAMPLE_TOL = 0.03
 _SAMPLE_MAX_ITER = 12
 
@@ -77,18 +76,18 @@ def _solve_sample(ladder: Ladder) -> tuple[Floats | None, Preconditioner | None]
 
 def _sample(problem: Problem, n_rows: int) -> ResidentSource:
     """About ``n_rows`` rows, drawn by weight, with weights that make their loss unbiased."""
-    totals = problem.class_totals
+    source, totals = problem.source, problem.class_totals
     # Half of the sample is split evenly among the classes, so that a rare one is well represented.
     rate = n_rows / 2 * (1 / totals.sum() + 1 / (len(totals) * np.maximum(totals, 1e-12 * totals.sum())))
 
-    def draw(block: Block) -> list[Block]:
-        chance = rate.take(block.y if len(totals) > 2 else block.y > 0) * block.weight
-        random = np.random.default_rng([problem.seed, block.start])
-        (rows,) = (random.random(len(chance)) < chance).nonzero()
-        weight = block.weight[rows] / np.minimum(chance[rows], 1)
-        offset = block.offset[rows] if len(block.offset) else block.offset
-        return [Block(take_rows(block.X, rows), block.y[rows], weight, offset, 0)]
+    def draw(start: int) -> tuple[Integers, Floats]:
+        assert source.y is not None
+        y = source.y[start : start + _DRAWN_ROWS]
+        weight = np.ones(len(y)) if source.weight is None else source.weight[start : start + _DRAWN_ROWS]
+        chance = rate.take(y if len(totals) > 2 else y > 0) * weight
+        (rows,) = (np.random.default_rng([problem.seed, start]).random(len(y)) < chance).nonzero()
+        return rows + start, weight[rows] / np.minimum(chance[rows], 1)
 
-    X, *columns, _ = zip(*sum_over(problem.source, draw, cost=0.1), strict=True)
-    y, weight, offset = (frozen(np.concatenate(parts)) for parts in columns)
-    return ResidentSource(ReadyTable(stack_rows(X)), y, weight, offset if len(offset) else None)
+    drawn = parallel_map(draw, range(0, source.n_rows, _DRAWN_ROWS))
+    rows, weight = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
+    return replace(source.select(rows), table=ReadyTable(source.table.take(rows)), weight=frozen(weight))
