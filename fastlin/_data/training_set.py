@@ -39,7 +39,7 @@ class TrainingSet:
         if len(self.classes) != 2:
             return np.bincount(y, weight, len(self.classes)).astype(np.float64)
         if weight is None:
-            second = np.count_nonzero(y) if y.dtype.kind == "i" else y.sum()
+            second = int(np.count_nonzero(y)) if y.dtype.kind == "i" else y.sum()
             return np.array([len(y) - second, second], np.float64)
         return np.array([np.einsum("i,i", weight, 1 - y), np.einsum("i,i", weight, y)])
 

@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from fastlin._blas import serial_blas
 from fastlin._solvers.objective import Outcome, Solution
 from fastlin._training.problem import Problem
 from fastlin._training.sums import row_norms
 from fastlin._types import Floats
 
 
+@serial_blas
+@np.errstate(all="ignore")
 def gradient_descent(
     problem: Problem, warm: Floats | None, *, rate: float | None, tol: float, max_iter: int
 ) -> Solution:

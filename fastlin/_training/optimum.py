@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fastlin._blas import serial_blas
 from fastlin._kernels.losses import HINGE, LOGISTIC
 from fastlin._kernels.small_newton import newton_logistic
 from fastlin._solvers.objective import Outcome, Solution, gap_target
@@ -41,6 +42,7 @@ def _solve_if_tiny(problem: Problem, warm: Floats | None, tol: float, max_iter: 
     return Solution(theta, Outcome.CONVERGED, steps, values[:steps].tolist()) if steps else None
 
 
+@serial_blas
 # A trial step may overflow; the solvers see that in the objective and step back.
 @np.errstate(all="ignore")
 def _solve(problem: Problem, warm: Floats | None, tol: float, max_iter: int) -> Solution:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastlin._blas import serial_blas
 from fastlin._data.source import Block
 from fastlin._training.ladder import Ladder
 from fastlin._training.problem import Problem
@@ -12,6 +13,8 @@ _LEAST_GAIN = 1e-9
 _MOST_HARM = 0.02
 
 
+@serial_blas
+@np.errstate(all="ignore")
 def is_separated(problem: Problem, theta: Floats) -> bool:
     """At a true optimum, Newton's next step helps some rows and harms others. Here it harms none.
 

@@ -249,6 +249,10 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         elif self.penalty in ("l1", "l2") and self.l1_ratio not in (None, 0, self.penalty == "l1"):
             warn(f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}. Give only l1_ratio.")
 
+    def _fit(self, data: TrainingSet) -> Self:
+        # The solvers hold BLAS themselves where they use it; a tiny fit would notice the cost.
+        return self._commit(data, self._learn(data))
+
     def _learn(self, data: TrainingSet) -> Fitted:
         self._warn_of_overridden_parameters()
         data = data.with_class_weight(self.class_weight)
@@ -258,12 +262,12 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         problem = Problem(data.source, data.class_totals, LOGISTIC, ridge, (l1, 0.0), seed=self._seed())
         with num_threads(self.n_jobs) if self.n_jobs and self.n_jobs > 0 else nullcontext():
             solution = self._solve(problem, self._warm_start(data, problem))
-        W, b = problem.layout.split(solution.theta)
+        (W, b), total = problem.layout.split(solution.theta), sum(data.class_totals.tolist())
         return {
             "coef_": W.copy(order="K"),
             "intercept_": b - b.mean() if len(b) > 1 else b.copy(),
             "n_iter_": np.array([solution.iterations], np.int32),
-            "loss_curve_": (solution.values / data.class_totals.sum()).tolist(),
+            "loss_curve_": [value / total for value in solution.values],
         }
 
     def _warm_start(self, data: TrainingSet, problem: Problem) -> Floats | None:
@@ -275,7 +279,6 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             W = W - W.mean(axis=0)
         return problem.layout.join(W, b)
 
-    @np.errstate(all="ignore")
     def _solve(self, problem: Problem, warm: Floats | None) -> Solution:
         if self.solver == "gd":
             solution = gradient_descent(
