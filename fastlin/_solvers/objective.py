@@ -60,7 +60,6 @@ class Solution(NamedTuple):
     outcome: Outcome
     iterations: int
     values: list[float]  # the objective, each time that it was found at an accepted point
-    preconditioner: Preconditioner | None = None
 
 
 def gap_target(tol: float) -> float:

@@ -25,7 +25,7 @@ from fastlin._types import Floats
 _MEMORY = 12
 _MOST_STEPS_PER_ITERATION = 100
 # The curvature must last for this many times the next step.
-_LOOK_AHEAD = 3
+LOOK_AHEAD = 3
 
 
 class _History:
@@ -83,7 +83,7 @@ def minimise(
         goal = target / (100 if preconditioner.complete else 10)
         for steps in range(_MOST_STEPS_PER_ITERATION):
             if point.value <= negligible:
-                return Solution(point.theta, Outcome.VANISHED, iteration, values, preconditioner)
+                return Solution(point.theta, Outcome.VANISHED, iteration, values)
             if steps >= patience and _steps_to_go(decrements, goal) > 1 + patience / 2:
                 break
             direction = history.direction(point.gradient, preconditioner)
@@ -92,10 +92,10 @@ def minimise(
             is_fresh = steps == 0 and not on_trial
             is_proven = _is_proven(point, preconditioner, values, decrements[-1], target)
             if is_proven or _looks_done(preconditioner, is_fresh, values, decrements, target):
-                if is_proven or not preconditioner.fades_at(point.theta + _LOOK_AHEAD * direction):
+                if is_proven or not preconditioner.fades_at(point.theta + LOOK_AHEAD * direction):
                     if preconditioner.exact:  # One more Newton step doubles the digits.
                         point = line_search(objective.evaluate, point, direction, 1)[0] or point
-                    return Solution(point.theta, Outcome.CONVERGED, iteration, values, preconditioner)
+                    return Solution(point.theta, Outcome.CONVERGED, iteration, values)
                 if not is_fresh:
                     decrements.pop()
                     history.pairs.clear()
@@ -106,7 +106,7 @@ def minimise(
             if found is None:
                 if is_fresh and not history.pairs:
                     outcome = Outcome.CONVERGED if decrements[-1] <= CLOSE_ENOUGH else Outcome.STALLED
-                    return Solution(point.theta, outcome, iteration, values, preconditioner)
+                    return Solution(point.theta, outcome, iteration, values)
                 decrements.pop()
                 history.pairs.clear()
                 break
@@ -115,7 +115,7 @@ def minimise(
             values.append(point.value)
             if wasted > preconditioner.cost / 10:
                 break
-    return Solution(point.theta, Outcome.EXHAUSTED, max_iter, values, preconditioner)
+    return Solution(point.theta, Outcome.EXHAUSTED, max_iter, values)
 
 
 def _patience(preconditioner: Preconditioner, iteration: int) -> float:

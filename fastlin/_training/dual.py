@@ -11,6 +11,7 @@ from fastlin._kernels.dual import binary_epoch, softmax_epoch
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
 from fastlin._solvers.objective import Outcome, Solution, gap_target
 from fastlin._training.curvature import probabilities
+from fastlin._training.moments import SQUARES_OVERFLOW
 from fastlin._training.problem import Problem
 from fastlin._training.sums import row_norms, sum_over
 from fastlin._types import Floats
@@ -39,7 +40,7 @@ class DualAscent:
         typical = float(self._norms.mean())
         if not math.isfinite(typical):
             source.require_finite()
-            raise ValueError("X has values so large that their squares overflow. Rescale those columns.")
+            raise ValueError(SQUARES_OVERFLOW)
         rate = 1 / problem.ridge.weights
         bias_rate = rate * _BIAS_SHARE * typical if problem.has_free_bias else 1 / problem.ridge.bias
         self._rates = (rate, bias_rate)
@@ -47,15 +48,11 @@ class DualAscent:
         self._bias_centre = np.zeros(K)
 
     @staticmethod
-    def applies(problem: Problem) -> bool:
+    def suits(problem: Problem) -> bool:
         source = problem.source
         has_classes = source.y is not None and source.y.dtype.kind == "i"
-        return problem.ridge.weights > 0 and has_classes and source.offset is None
-
-    @classmethod
-    def suits(cls, problem: Problem) -> bool:
-        source = problem.source
-        return cls.applies(problem) and source.n_rows <= _MOST_ROWS_PER_COLUMN * source.n_columns
+        is_wide = source.n_rows <= _MOST_ROWS_PER_COLUMN * source.n_columns
+        return problem.ridge.weights > 0 and has_classes and source.offset is None and is_wide
 
     def solve(self, *, tol: float, max_epochs: int) -> Solution:
         """Run until a duality gap proves convergence, or until the pace shows that it would take too long."""

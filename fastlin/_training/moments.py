@@ -20,6 +20,8 @@ _NARROW = 100
 # Above this share of stored entries, BLAS on a filled-in tile beats the sparse products.
 DENSE_SHARE = 0.2
 
+SQUARES_OVERFLOW = "X has values so large that their squares overflow. Rescale those columns."
+
 
 def spread_rows(values: Floats, positions: Integers, n_rows: int) -> Floats:
     """Zeros, but for ``values[g]`` in row ``positions[g]``."""
@@ -47,7 +49,7 @@ class _Moments:
     def require_finite(self, source: Source) -> None:
         if not (np.isfinite(self.mean).all() and np.isfinite(self.scatter).all()):
             source.require_finite()
-            raise ValueError("X has values so large that their squares overflow. Rescale those columns.")
+            raise ValueError(SQUARES_OVERFLOW)
 
     def regrouped(self, positions: Integers, n_groups: int) -> Self:
         """A copy with ``n_groups`` groups, in which group g has become group ``positions[g]``."""

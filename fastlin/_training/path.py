@@ -14,7 +14,7 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels.links import SCORES, predict_linear
 from fastlin._solvers.hessians import Blocks, Joint, Term
 from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution, gap_target
-from fastlin._solvers.quasi_newton import minimise
+from fastlin._solvers.quasi_newton import LOOK_AHEAD, minimise
 from fastlin._training.curvature import exact_terms
 from fastlin._training.fading import any_column_fades
 from fastlin._training.ladder import Costs, Ladder
@@ -30,8 +30,6 @@ _SAMPLE_ROWS_PER_WEIGHT = (20, 200)
 _LEAST_SAMPLE_ROWS = 5000
 # A step on the sample's Hessian divides the decrement by about this much.
 _STEP_GAIN = 300
-# The curvature must last for this many times the next step.
-_LOOK_AHEAD = 3
 # Two fair estimates of one decrement differ by less than this factor.
 _RECHECK_SLACK = 3
 # A Hessian serves until some row's log-odds have moved this far.
@@ -63,7 +61,7 @@ def walk_path(
             solution = tall.solve(problem, warm, guess, tol, max_iter)
         else:
             solution = find_optimum(problem, warm, tol=tol, max_iter=max_iter)
-        solutions.append(solution._replace(preconditioner=None))  # Each may hold a matrix.
+        solutions.append(solution)
     return solutions
 
 
@@ -147,7 +145,7 @@ class _TallPath:
         """Whether the sample's curvature alone leaves next to nothing to gain; other rows only add to it."""
         preconditioner = self._sampled(point.theta)
         step, decrement = self._newton_step(point, preconditioner)
-        inverse, ahead = preconditioner.inverse, point.theta + _LOOK_AHEAD * step
+        inverse, ahead = preconditioner.inverse, point.theta + LOOK_AHEAD * step
         sample = replace(self._problem, source=self._sample)
         if not decrement <= enough:
             return False

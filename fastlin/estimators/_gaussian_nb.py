@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.evidence import Evidence, GaussianSum
-from fastlin._training.moments import ColumnMoments
+from fastlin._training.moments import SQUARES_OVERFLOW, ColumnMoments
 from fastlin._types import Array, Floats
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
@@ -116,5 +116,5 @@ def overall_moments(moments: ColumnMoments) -> tuple[Floats, Floats]:
     """Each column's mean and variance over all classes."""
     overall = moments.overall()
     if not np.isfinite(overall.scatter).all():
-        raise ValueError("X has values so large that their squares overflow. Rescale those columns.")
+        raise ValueError(SQUARES_OVERFLOW)
     return overall.mean[0], overall.scatter[0] / (overall.weight[0] or 1.0)
