@@ -9,6 +9,7 @@ _HOMES = {
     "BernoulliNB": "estimators._count_nb",
     "CategoricalNB": "estimators._categorical_nb",
     "ComplementNB": "estimators._count_nb",
+    "Dataset": "_data.dataset",
     "EMClassifier": "estimators._em",
     "FisherDiscriminant": "estimators._fisher",
     "GaussianNB": "estimators._gaussian_nb",
@@ -31,7 +32,7 @@ _HOMES = {
     "sigmoid": "_links",
     "softmax": "_links",
 }
-_SUBMODULES = ("decisions", "geometry", "metrics", "model_selection", "plot", "reference")
+_SUBMODULES = ("decisions", "geometry", "io", "metrics", "model_selection", "plot", "reference")
 
 __all__ = [*_HOMES, *_SUBMODULES]
 

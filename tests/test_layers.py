@@ -10,7 +10,7 @@ import fastlin
 PACKAGE = Path(fastlin.__file__).parent
 MODULES = sorted(PACKAGE.rglob("*.py"))
 
-UTILITIES = {"_types", "_threads", "_cpus", "_blas", "_warn"}
+UTILITIES = {"_types", "_threads", "_cpus", "_blas", "_warn", "_extras", "_atomic", "_progress"}
 # What each inner layer may import of fastlin, beside itself. The faces may import anything but the reference.
 ALLOWED = {
     "reference": set(),

@@ -1,0 +1,53 @@
+"""Rows that lie elsewhere, in parts: in files, on a cluster, or in any engine that can visit them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+
+from fastlin._threads import Mergeable
+
+Summary = TypeVar("Summary", bound=Mergeable)
+State = TypeVar("State")
+
+
+class Part(NamedTuple):
+    """Some consecutive rows, in any form that ``fit`` takes in memory. There may be none.
+
+    Attributes
+    ----------
+    X : array-like, sparse matrix or data frame
+    y : array-like, optional
+    weight : array-like, optional
+    number : int
+        The part's position among the parts, from 0. It seeds the draws from these rows.
+    first_row : int, optional
+        How many rows come before, if the engine knows. It only serves error messages.
+    """
+
+    X: Any
+    y: Any = None
+    weight: Any = None
+    number: int = 0
+    first_row: int | None = None
+
+
+@runtime_checkable
+class Parts(Protocol):
+    """Rows that an engine holds. ``fit`` takes such an object in place of X, y and the weights.
+
+    Every call must visit the same parts. To reach another process, the functions need cloudpickle.
+    """
+
+    def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
+        """Call ``summarise`` on each part, and combine the results with ``earlier.merge(later)``.
+
+        ``merge`` works in place and may take over the arrays of ``later``. Any tree of neighbours will do;
+        the same tree gives the same bits.
+        """
+
+
+@runtime_checkable
+class OrderedParts(Parts, Protocol):
+    """Parts that can also be visited one after another, as the perceptron and SGD need."""
+
+    def fold(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
+        """Replace ``state`` by ``step(state, part)`` for each part: in order, or shuffled by ``seed``."""

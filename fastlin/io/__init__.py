@@ -1,0 +1,18 @@
+"""Data files in; models out to other libraries, and in from them."""
+
+from importlib import import_module as _import_module
+
+# Names load on first use, so that reading a file imports no estimator.
+_HOMES: dict[str, str] = {}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
