@@ -28,6 +28,7 @@ _HOMES = {
     "get_num_threads": "_threads",
     "logit": "_links",
     "num_threads": "_threads",
+    "scan": "io._scan",
     "set_num_threads": "_threads",
     "sigmoid": "_links",
     "softmax": "_links",
