@@ -1,0 +1,210 @@
+"""Dask arrays and data frames as `Parts`. Dask itself is imported only once such an object turns up."""
+
+import pickle
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastlin._data import dask_graphs as graphs
+from fastlin._data.dask_graphs import Column, Graph, count_rows, is_dask
+from fastlin._data.parts import OrderedParts, Part, State, Summary
+from fastlin._threads import get_num_threads, num_threads
+
+__all__ = ["DaskParts", "dask_parts", "is_dask", "lazy_rows"]
+
+_FAN_IN = 8
+# A smaller function travels inside each task, which saves a hop between workers on every pass.
+_SHARED_BYTES = 1 << 15
+_KEPT_WITHOUT_CLUSTER = 1 << 28
+
+# What a task hands on: a pickle, and the bytes of the rows behind it. Unpickling gives each task its own
+# copy to change, so a task may run again. None says that the columns' partitions did not line up.
+Message = tuple[bytes, int] | None
+
+
+def dask_parts(X: Any, y: Any = None, weight: Any = None) -> OrderedParts:
+    """The partitions of X, each with its rows of ``y`` and ``weight``. Any of them may be in memory."""
+    return DaskParts({"X": X, "y": y, "sample_weight": weight})
+
+
+class DaskParts:
+    """Up to three named columns, cut where the first Dask collection among them is.
+
+    With ``keep``, partitions that fit in memory are computed once and held while this object lives.
+    """
+
+    def __init__(self, columns: dict[str, Any], keep: bool = True) -> None:
+        from dask.base import get_scheduler
+        from dask.threaded import get
+
+        self._get = get_scheduler() or get
+        self._client = getattr(self._get, "__self__", None)
+        self._graph, self._columns = graphs.columns_of(columns)
+        self._may_keep = keep
+        self._nbytes = graphs.known_bytes(columns.values())
+        if not graphs.may_line_up(self._columns):
+            self._line_up()
+
+    def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
+        def tree(graph: Graph, name: str) -> Any:
+            level = [(f"fastlin-summarise-{name}", number) for number in range(self._n_parts)]
+            task = _with_function(graph, name, _summarise, summarise)
+            for number, key in enumerate(level):
+                graph[key] = self._visit(task, number)
+            depth = 0
+            while len(level) > 1:
+                groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
+                level = [(f"fastlin-merge-{name}", depth, number) for number in range(len(groups))]
+                graph.update((key, (_merge, *group)) for key, group in zip(level, groups, strict=True))
+                depth += 1
+            return level[0]
+
+        return self._run(tree)
+
+    def fold(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
+        def chain(graph: Graph, name: str) -> Any:
+            count = self._n_parts
+            order = range(count) if seed is None else np.random.default_rng(seed).permutation(count).tolist()
+            task = _with_function(graph, name, _step, step)
+            last = (f"fastlin-step-{name}", 0)
+            graph[last] = graphs.constant((_pickled(state), 0))
+            for position, number in enumerate(order, 1):
+                graph[last[0], position] = self._visit(task, number, last)
+                last = (last[0], position)
+            return last
+
+        return self._run(chain)
+
+    @property
+    def _leader(self) -> Column:
+        return graphs.leader(self._columns)
+
+    @property
+    def _n_parts(self) -> int:
+        return len(self._leader.keys)
+
+    def _visit(self, task: tuple[Any, ...], number: int, *inputs: Any) -> tuple[Any, ...]:
+        # A cluster runs a task on each of its threads. Here, a few parts would leave cores idle.
+        threads = 1 if self._client else max(get_num_threads() // self._n_parts, 1)
+        starts = self._leader.starts
+        place = partial(task[0], number=number, first_row=starts and starts[number], threads=threads)
+        return place, *task[1:], *inputs, *(column and column.keys[number] for column in self._columns)
+
+    def _run(self, add_tasks: Callable[[Graph, str], Any]) -> Any:
+        self._keep_if_room()
+        graph = dict(self._graph)
+        message = self._get(graph, [add_tasks(graph, uuid.uuid4().hex)])[0]
+        if message is None:
+            self._line_up()
+            return self._run(add_tasks)
+        self._nbytes = message[1]
+        return pickle.loads(message[0])
+
+    def _line_up(self) -> None:
+        self._keep_if_room()
+        self._columns = graphs.lined_up(self._graph, self._columns, self._get)
+
+    def _keep_if_room(self) -> None:
+        if not self._may_keep or self._nbytes is None:
+            return
+        self._may_keep = False
+        keys = [key for column in self._columns if column for key in column.keys]
+        if self._client is None:
+            if self._nbytes <= _KEPT_WITHOUT_CLUSTER:
+                values = self._get(self._graph, keys)
+                self._graph = {key: graphs.constant(value) for key, value in zip(keys, values, strict=True)}
+        elif self._nbytes <= _cluster_room(self._client):
+            # The scheduler remembers how these were made, and makes them again if their worker dies.
+            self._graph = dict(zip(keys, self._client.get(self._graph, keys, sync=False), strict=True))
+
+
+def _cluster_room(client: Any) -> float:
+    """Half the workers' memory: they start to spill at 60%."""
+    from distributed.system import MEMORY_LIMIT
+
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    return sum(worker["memory_limit"] or MEMORY_LIMIT / len(workers) for worker in workers) / 2
+
+
+def _pickled(value: Any) -> bytes:
+    import cloudpickle
+
+    # This protocol keeps read-only arrays read-only, so kernels meet the types they were compiled for.
+    return cloudpickle.dumps(value, protocol=5)
+
+
+def _with_function(graph: Graph, name: str, task: Callable[..., Message], function: Any) -> tuple[Any, ...]:
+    """The start of a task that takes the pickled ``function`` first."""
+    pickled = _pickled(function)
+    if len(pickled) < _SHARED_BYTES:
+        return (partial(task, pickled),)
+    graph[f"fastlin-function-{name}"] = graphs.constant(pickled)
+    return task, f"fastlin-function-{name}"
+
+
+def _call(function: bytes, *arguments: Any, threads: int = 1) -> Any:
+    from fastlin._blas import serial_blas
+
+    with num_threads(threads), serial_blas:
+        return pickle.loads(function)(*arguments)
+
+
+def _on_part(
+    function: bytes, state: Sequence[Any], columns: Sequence[Any], threads: int, **place: Any
+) -> Message:
+    from dask.sizeof import sizeof
+
+    given = [column for column in columns if column is not None]
+    if len({count_rows(column) for column in given if np.ndim(column)}) > 1:
+        return None
+    part = Part(*map(graphs.plain, columns), **place)
+    return _pickled(_call(function, *state, part, threads=threads)), sum(map(sizeof, given))
+
+
+def _summarise(function: bytes, *columns: Any, **place: Any) -> Message:
+    return _on_part(function, (), columns, **place)
+
+
+def _step(function: bytes, earlier: Message, *columns: Any, **place: Any) -> Message:
+    if earlier is None:
+        return None
+    later = _on_part(function, [pickle.loads(earlier[0])], columns, **place)
+    return later and (later[0], earlier[1] + later[1])
+
+
+def _merge(*messages: Message) -> Message:
+    from fastlin._blas import serial_blas
+
+    whole = [message for message in messages if message is not None]
+    if len(whole) < len(messages):
+        return None
+    with num_threads(1), serial_blas:
+        total = pickle.loads(whole[0][0])
+        for pickled, _ in whole[1:]:
+            total.merge(pickle.loads(pickled))
+    return _pickled(total), sum(nbytes for _, nbytes in whole)
+
+
+def lazy_rows(function: Callable[[Any], Any], X: Any, like: Any) -> Any:
+    """The Dask array of ``function(partition)``, with the type, dtype and trailing shape of ``like``.
+
+    ``function`` is copied now, so a later refit changes nothing. It never meets an empty partition.
+    """
+    import dask.array as da
+
+    graph, [column] = graphs.columns_of({"X": X})
+    assert column is not None
+    token, empty = uuid.uuid4().hex, like[:0]
+    name, shared = f"fastlin-rows-{token}", f"fastlin-function-{token}"
+    graph[shared] = graphs.constant(_pickled(function))
+    for number, key in enumerate(column.keys):
+        graph[name, number, *[0] * (like.ndim - 1)] = partial(_rows, empty), shared, key
+    heights = np.diff(column.starts).tolist() if column.starts else [np.nan] * len(column.keys)
+    return da.Array(graph, name, (tuple(heights), *((size,) for size in like.shape[1:])), meta=empty)
+
+
+def _rows(empty: Any, function: bytes, partition: Any) -> Any:
+    return _call(function, graphs.plain(partition)) if count_rows(partition) else empty
