@@ -3,7 +3,9 @@
 from importlib import import_module as _import_module
 
 # Names load on first use, so that reading a file imports no estimator.
-_HOMES: dict[str, str] = {}
+_HOMES = {
+    "load_libsvm": "_libsvm",
+}
 
 __all__ = list(_HOMES)
 
