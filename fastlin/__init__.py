@@ -22,6 +22,7 @@ _HOMES = {
     "QuadraticDiscriminantAnalysis": "estimators._qda",
     "RidgeClassifier": "estimators._ridge",
     "SGDClassifier": "estimators._sgd",
+    "TableEncoder": "estimators._table_encoder",
     "LinearSVC": "estimators._svm",
     "LogisticRegression": "estimators._logistic",
     "LogisticRegressionCV": "estimators._logistic_cv",

@@ -1,0 +1,1 @@
+"""From mixed tables to model input: read columns, gather statistics, make a plan, and apply it."""

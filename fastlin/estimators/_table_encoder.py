@@ -1,0 +1,299 @@
+"""Mixed tables as model input."""
+
+import copy
+import numbers
+import weakref
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from fastlin._data.dask import dask_parts, is_dask, lazy_rows
+from fastlin._data.dataset import Dataset
+from fastlin._data.inputs import check_shape
+from fastlin._data.parts import Part, Parts
+from fastlin._tables.columns import DATETIME, NUMBER, ZONED
+from fastlin._tables.encoding import Encoding, map_columns
+from fastlin._tables.outputs import as_frame, remember_names
+from fastlin._tables.plans import Plan, is_sparse_cheaper, make_plan
+from fastlin._tables.reading import Frame
+from fastlin._tables.statistics import Statistic, TableStatistics, measure
+from fastlin._types import Array, Input
+from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
+
+_KINDS = ("number", "category", "date", "text")
+_SCAN_TYPES = {NUMBER: "number", DATETIME: "date", ZONED: "date"}
+_MOST_BUCKETS = 1 << 24
+_MOST_FRAME_CELLS = 1 << 30
+
+# Kept apart from the encoders, whose attributes are exactly what is stored.
+_ENCODINGS: "weakref.WeakKeyDictionary[TableEncoder, Encoding]" = weakref.WeakKeyDictionary()
+
+
+class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn a pandas, Polars or Arrow table, a `Dataset` or a Dask frame into model input, in one pass.
+
+    Numbers are standardised, missing values are filled and flagged, categories become one-hot with rare
+    and unseen levels pooled, dates become a trend and cycles, and free text and huge vocabularies are
+    hashed. Columns are matched by name, and those of an array by position.
+
+    Parameters
+    ----------
+    kinds : dict, optional
+        From a column's name or position to "number", "category", "date" or "text". The rest are inferred.
+    drop : list, optional
+        Names or positions of columns to leave out.
+    min_count : int or "auto", default="auto"
+        Levels seen fewer times are pooled. "auto" is one for every 50 rows, rounded up, and at most 5.
+    max_categories : int, default=1000
+        A column with more distinct values is hashed.
+    n_buckets : int, default=262144
+        The range of the hash. Only buckets that the fit saw become columns.
+    drop_reference : bool, default=False
+        Leave out each category's commonest level, as an unpenalised fit needs.
+    non_negative : bool, default=False
+        Scale numbers to [0, 1] and never go below 0, for count models.
+    sparse : bool or "auto", default="auto"
+        Whether the output is CSR. "auto" decides at the fit, by the share of zeros.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        The kind of each column that is not dropped. An array's columns are "x0", "x1", ...
+    sparse_ : bool
+    dtype_ : str
+        "float32" if every column is, and otherwise "float64".
+    n_samples_seen_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        If the table had names. It includes the dropped columns.
+    plans_ : dict of dict
+        For each column, all that ``transform`` uses: ``kind``, the values' ``type``, ``flags_missing``
+        and a ``method``. "scale" has ``shift``, ``scale``, ``fill``, ``non_negative``, ``clock``, ``zone``
+        and ``cycles``; "one-hot" has ``levels``, ``reference`` and ``pools``; "hash" has ``n_buckets``,
+        ``buckets`` and ``pools``; "tokens" has ``n_buckets`` and ``buckets``; "ignore" had no values.
+    statistics_ : dict of dict
+        For each column, what ``partial_fit`` and ``merge`` add to: ``count``, ``type``, ``is_float32`` and
+        the settings ``override``, ``max_categories`` and ``n_buckets``. Numbers have ``mean``, its rounding
+        ``remainder``, ``std``, ``min`` and ``max``; dates also ``clock``, ``zones`` and ``has_hours``.
+        Labels have ``words``, and either ``levels`` with their counts, rare ones included, or
+        ``buckets``, ``bucket_counts`` and ``tokens``.
+    """
+
+    kinds_: dict[str, str]
+    plans_: dict[str, Plan]
+    statistics_: dict[str, Statistic]
+    sparse_: bool
+    dtype_: str
+    n_samples_seen_: int
+    n_features_in_: int
+
+    def __init__(
+        self,
+        kinds: Mapping[Any, str] | None = None,
+        *,
+        drop: Iterable[str | int] | None = None,
+        min_count: int | str = "auto",
+        max_categories: int = 1_000,
+        n_buckets: int = 1 << 18,
+        drop_reference: bool = False,
+        non_negative: bool = False,
+        sparse: bool | str = "auto",
+    ) -> None:
+        self.kinds = kinds
+        self.drop = drop
+        self.min_count = min_count
+        self.max_categories = max_categories
+        self.n_buckets = n_buckets
+        self.drop_reference = drop_reference
+        self.non_negative = non_negative
+        self.sparse = sparse
+
+    def fit(self, X: Input, y: Input = None) -> Self:
+        """Learn each column's encoding, and return self. ``y`` is not used.
+
+        If that fails, an earlier fit stays as it was.
+        """
+        self._check_parameters()
+        found = type(self)(**self.get_params())._measure(X)
+        check_shape((found.n_rows, len(found.names)))
+        return self._commit(found)
+
+    def partial_fit(self, X: Input, y: Input = None) -> Self:
+        """Add rows, if there are any, and return self. The output's columns may change."""
+        self._check_parameters()
+        total = self._statistics()
+        total.merge(self._measure(X))
+        return self._commit(total) if total.n_rows else self
+
+    def merge(self, other: "TableEncoder") -> Self:
+        """Add the rows that another encoder has seen, and return self. ``other`` is not changed."""
+        if not isinstance(other, TableEncoder):
+            raise ValueError(f"A TableEncoder merges only with another; got {type(other).__name__}.")
+        self._check_parameters()
+        total = self._statistics()
+        total.merge(other._statistics())
+        return self._commit(total) if total.n_rows else self
+
+    def transform(self, X: Input) -> Any:
+        """Encode the rows. Columns may come in any order, and extra ones are ignored.
+
+        Returns
+        -------
+        ndarray or csr_array of shape (n_samples, n_features_out)
+            Or the data frame that ``set_output`` asks for. A `Dataset` gives a lazy `Dataset`, and a Dask
+            collection a lazy Dask array; a later fit changes neither.
+        """
+        encoding = self._encoding()
+        library = self._output_library()
+        if isinstance(X, Dataset):
+            return X.map(copy.copy(self).set_output(transform=library))
+        if is_dask(X):
+            if hasattr(X, "columns"):
+                self._matched(X._meta)
+            like = np.zeros((0, encoding.width), self.dtype_)
+            matrices = copy.copy(self).set_output(transform="default")
+            return lazy_rows(matrices.transform, X, sp.csr_array(like) if self.sparse_ else like)
+        frame = self._matched(X)
+        if library == "default":
+            matrix = encoding.apply(frame, self.sparse_, self.dtype_)
+            remember_names(matrix, encoding.names)
+            return matrix
+        if self.sparse_ and (self.sparse != "auto" or frame.n_rows * encoding.width > _MOST_FRAME_CELLS):
+            raise ValueError(
+                f"The output is sparse, with {encoding.width:,} columns, but a {library} frame is dense. Use "
+                "set_output(transform='default'), whose names also reach summary, or sparse=False."
+            )
+        return as_frame(library, encoding.apply(frame, False, self.dtype_), encoding.names(), X)
+
+    def get_feature_names_out(self, input_features: Input = None) -> Array:
+        """Return the output's column names, such as "age", "age:missing" and "job=clerk"."""
+        encoding, known = self._encoding(), self._statistics()
+        given = known.names if input_features is None else list(map(str, input_features))
+        if known.is_named and given != known.names:
+            raise ValueError("input_features is not equal to feature_names_in_. Leave it out.")
+        if len(given) != len(known.names):
+            raise ValueError(
+                f"input_features should have length equal to the {len(known.names)} columns of the fit; "
+                f"got {len(given)}."
+            )
+        return np.array(encoding.names(dict(zip(known.names, given, strict=True))), dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Make ``transform`` give "pandas" or "polars" frames, which are dense, or "default" matrices."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ValueError(f"transform must be 'default', 'pandas', 'polars' or None; got {transform!r}.")
+        if transform is not None:
+            # Under this name, clone keeps it.
+            self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def _output_library(self) -> str:
+        chosen = getattr(self, "_sklearn_output_config", {})
+        return chosen.get("transform") or get_config()["transform_output"]
+
+    def _scan_types(self) -> dict[str, str]:
+        """The ``types`` under which a CSV file means what the table of the fit meant."""
+        return {name: _SCAN_TYPES.get(plan["type"], "text") for name, plan in self._encoding().plans.items()}
+
+    def _check_parameters(self) -> None:
+        kinds = {} if self.kinds is None else self.kinds
+        if not (isinstance(kinds, Mapping) and all(kind in _KINDS for kind in kinds.values())):
+            raise invalid(self, "kinds", f"a dict from columns to any of {', '.join(map(repr, _KINDS))}")
+        if not (self.drop is None or (hasattr(self.drop, "__len__") and not isinstance(self.drop, str))):
+            raise invalid(self, "drop", "a list of names or positions")
+        if not (isinstance(self.min_count, str) and self.min_count == "auto"):
+            check_number(self, "min_count", at_least=1, integer=True)
+        check_number(self, "max_categories", at_least=1, integer=True)
+        check_number(self, "n_buckets", at_least=1, at_most=_MOST_BUCKETS, integer=True)
+        check_flags(self, "drop_reference", "non_negative")
+        check_choice(self, "sparse", "auto", True, False)
+
+    def _measure(self, X: Input) -> TableStatistics:
+        parts = dask_parts(X) if is_dask(X) else X
+        # On its type, since a data frame may have a column called "reduce".
+        if not issubclass(type(parts), Parts):
+            return self._measure_table(X)
+        return parts.reduce(partial(_measure_part, self)) or TableStatistics([], False, 0, {})
+
+    def _measure_table(self, X: Input) -> TableStatistics:
+        frame, known = Frame(X), self._statistics()
+        names, is_named = (known.names, known.is_named) if known.n_rows else (frame.names, frame.is_named)
+        if not frame.n_rows:
+            return TableStatistics(names, is_named, 0, {})
+        check_shape((frame.n_rows, len(frame.names)))
+        overrides = {_named(key, names, "kinds"): kind for key, kind in (self.kinds or {}).items()}
+        dropped = {_named(key, names, "drop") for key in (() if self.drop is None else self.drop)}
+        kept = [name for name in names if name not in dropped]
+        if not kept:
+            raise invalid(self, "drop", "a list that leaves at least one column")
+        frame.match(names, kept, is_named)
+        limits = int(self.max_categories), int(self.n_buckets)
+        found = map_columns(frame, kept, lambda column: measure(column, overrides.get(column.name), *limits))
+        return TableStatistics(names, is_named, frame.n_rows, dict(zip(kept, found, strict=True)))
+
+    def _statistics(self) -> TableStatistics:
+        if not self.__sklearn_is_fitted__():
+            return TableStatistics([], False, 0, {})
+        given = getattr(self, "feature_names_in_", None)
+        names = [f"x{j}" for j in range(self.n_features_in_)] if given is None else list(given)
+        return TableStatistics(names, given is not None, self.n_samples_seen_, self.statistics_)
+
+    def _commit(self, found: TableStatistics) -> Self:
+        n_rows, columns = found.n_rows, found.columns
+        least = min(-(-n_rows // 50), 5) if isinstance(self.min_count, str) else self.min_count
+        options = n_rows, least, bool(self.drop_reference), bool(self.non_negative)
+        plans = {name: make_plan(column, *options) for name, column in columns.items()}
+        state = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        state.update(
+            kinds_={name: plan["kind"] for name, plan in plans.items()},
+            plans_=plans,
+            statistics_=columns,
+            sparse_=is_sparse_cheaper(plans, columns, n_rows) if self.sparse == "auto" else bool(self.sparse),
+            dtype_="float32" if all(column["is_float32"] for column in columns.values()) else "float64",
+            n_samples_seen_=n_rows,
+            n_features_in_=len(found.names),
+        )
+        if found.is_named:
+            state["feature_names_in_"] = np.array(found.names, dtype=object)
+        self.__dict__ = state
+        return self
+
+    def _encoding(self) -> Encoding:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This TableEncoder instance is not fitted yet. Call fit first.")
+        encoding = _ENCODINGS.get(self)
+        if encoding is None or encoding.plans is not self.plans_:
+            encoding = _ENCODINGS[self] = Encoding(self.plans_)
+        return encoding
+
+    def _matched(self, X: Input) -> Frame:
+        frame, known = Frame(X), self._statistics()
+        frame.match(known.names, list(self.plans_), known.is_named)
+        return frame
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "plans_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _measure_part(encoder: TableEncoder, part: Part) -> TableStatistics:
+    return encoder._measure_table(part.X)
+
+
+def _named(column: Any, names: list[str], parameter: str) -> str:
+    if isinstance(column, numbers.Integral) and -len(names) <= int(column) < len(names):
+        return names[int(column)]
+    if column in names:
+        return str(column)
+    listed = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
+    raise ValueError(f"{parameter} has the column {column!r}, but X has only {listed}. Correct it.")
