@@ -10,6 +10,6 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise ImportError(
-            f"{purpose} needs {error.name}, which is not installed. Install fastlin with its '{extra}' extra: "
-            f'pip install ".[{extra}]" in a clone.'
+            f"{purpose} needs {error.name}, which is not installed. Install fastlin with its '{extra}' "
+            f'extra: pip install ".[{extra}]" in a clone.'
         ) from error

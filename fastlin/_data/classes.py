@@ -10,6 +10,7 @@ from fastlin._warn import warn
 
 # Integer labels within this span are looked up in a table rather than sorted.
 _TABLE_SPAN = 1 << 16
+MOST_STREAM_CLASSES = 20_000
 
 
 def label_column(y: Input, n_rows: int) -> Array:
@@ -66,6 +67,24 @@ def encode(labels: Array) -> tuple[Array, Array]:
         return np.array(list(position), dtype=object), frozen(codes)
     classes = np.unique(labels)
     return classes, frozen(classes.searchsorted(labels).astype(np.int32))
+
+
+def union(a: Array, b: Array) -> Array:
+    """The sorted classes of two batches or models."""
+    if (a.dtype.kind in "biuf") != (b.dtype.kind in "biuf"):
+        raise ValueError(
+            f"Cannot merge models or batches whose labels are of different types: {a[:5].tolist()} and "
+            f"{b[:5].tolist()}. Spell the labels in one way."
+        )
+    return np.union1d(a, b)
+
+
+def require_few_classes(classes: Array) -> None:
+    if len(classes) > MOST_STREAM_CLASSES:
+        raise ValueError(
+            f"The labels have over {MOST_STREAM_CLASSES:,} distinct values, such as {classes[:3].tolist()}, "
+            "which is the limit on classes. Is the target an identifier or a measurement?"
+        )
 
 
 def encode_as(labels: Array, classes: Array) -> Array:

@@ -1,10 +1,14 @@
 """Rows that are read in batches, as often as a model needs them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from copy import copy
 from typing import Any, NamedTuple, Self
 
-from fastlin._data.parts import Part, State, Summary
+from fastlin._data.batch_cache import BatchCache
+from fastlin._data.parts import Part, Summary, count_rows, rows_located
+from fastlin._data.read_ahead import read_ahead
+from fastlin._progress import row_counter
 
 
 class Batch(NamedTuple):
@@ -15,17 +19,30 @@ class Batch(NamedTuple):
     weight: Any = None
 
 
-def count_rows(X: Any) -> int:
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
-
-
 class Dataset:
-    """Lazy rows with their labels and weights. Make one with `scan` or `Dataset.from_batches`."""
+    """Rows, with their labels and weights, that are read a batch at a time and never held whole.
 
+    Make one with `scan` or `Dataset.from_batches`, and pass it as ``X`` alone: ``model.fit(dataset)``.
+
+    Attributes
+    ----------
+    detected : dict
+        How `scan` reads the files, by the names of its options. Empty for other datasets.
+    """
+
+    detected: Mapping[str, Any]
     _read: Callable[[], Iterable[Batch]]
     _name: str
     _is_binary: bool
-    detected: Mapping[str, Any]
+    _verbose: bool
+    _transforms: tuple[Callable[[Any], Any], ...] = ()
+    _n_rows: int | None = None
+    _may_cache = True
+    # For rows that do not show their width: the same rows, with this many columns.
+    _with_width: "Callable[[int], Dataset] | None" = None
+
+    def __init__(self) -> None:
+        raise TypeError("Make a Dataset with fastlin.scan or Dataset.from_batches.")
 
     @classmethod
     def _of(
@@ -35,46 +52,148 @@ class Dataset:
         name: str,
         is_binary: bool = False,
         detected: Mapping[str, Any] | None = None,
+        verbose: bool = False,
+        reads_ahead: bool = True,
     ) -> Self:
         """``is_binary`` says that reading again costs about as much as reading a cache would."""
         dataset = object.__new__(cls)
-        dataset._read, dataset._name, dataset._is_binary = read, name, is_binary
-        dataset.detected = detected or {}
+        dataset._read = (lambda: read_ahead(read())) if reads_ahead else read
+        dataset._name, dataset._is_binary, dataset._verbose = name, is_binary, verbose
+        dataset.detected = {} if detected is None else detected
         return dataset
 
     @classmethod
-    def from_batches(cls, batches: Callable[[], Iterable[Any]]) -> Self:
+    def from_batches(
+        cls, batches: Callable[[], Iterable[Any]], *, cache: bool = True, verbose: bool = False
+    ) -> Self:
+        """Wrap any source of rows.
+
+        Parameters
+        ----------
+        batches : callable
+            Takes no argument, and returns an iterable of ``(X, y)``, ``(X, y, weight)`` or ``X``, in any
+            form that ``fit`` takes. Each call must give the same rows. It runs in the caller's thread.
+        cache : bool, default=True
+            Whether a fit of several passes keeps the batches in a temporary file, rather than call again.
+        verbose : bool, default=False
+            Show a progress bar for each pass, if standard error is a terminal.
+
+        Returns
+        -------
+        Dataset
+        """
+        if not callable(batches):
+            raise TypeError(
+                f"from_batches needs a function that returns the batches, since a fit may read them more "
+                f"than once; got {type(batches).__name__}. For a list, pass lambda: batches."
+            )
+
         def read() -> Iterator[Batch]:
             for batch in batches():
+                if isinstance(batch, tuple) and not 1 <= len(batch) <= 3:
+                    raise ValueError(f"A batch must be X, (X, y) or (X, y, weight); got {len(batch)} items.")
                 yield Batch(*batch) if isinstance(batch, tuple) else Batch(batch)
 
-        return cls._of(read, name="batches")
+        # Not ahead: a database connection may refuse another thread, and a reader may reuse its buffer.
+        dataset = cls._of(read, name="batches", is_binary=not cache, verbose=verbose, reads_ahead=False)
+        dataset._may_cache = cache
+        return dataset
 
     def batches(self) -> Iterator[Batch]:
-        yield from self._read()
+        """Read the rows once, as named tuples ``(X, y, weight)``; the last two are None where absent."""
+        return (Batch(*part[:3]) for part in self._shown(map(self._transformed, self._raw_parts())))
 
-    def map(self, transformer: Any) -> Self:
+    def map(self, transformer: Any) -> "Dataset":
+        """Return a lazy dataset in which each batch's X is transformed. Labels and weights stay.
+
+        Parameters
+        ----------
+        transformer : fitted transformer or callable
+            Its ``transform``, or else the function itself, must return one row for each row.
+
+        Returns
+        -------
+        Dataset
+        """
         transform = getattr(transformer, "transform", transformer)
+        if not callable(transform):
+            raise TypeError(f"map needs a fitted transformer or a function; got {transformer!r}.")
+        mapped = copy(self._fitted_to(getattr(transformer, "__self__", transformer)))
+        mapped._transforms, mapped._with_width = (*mapped._transforms, transform), None
+        return mapped
 
-        def read() -> Iterator[Batch]:
-            for batch in self.batches():
-                yield batch._replace(X=transform(batch.X))
+    @contextmanager
+    def cached(self) -> Iterator["Dataset"]:
+        """Give a dataset that is parsed only once inside a ``with`` block, however many fits use it.
 
-        return self._of(read, name=self._name, detected=self.detected)
+        Its first whole pass fills a temporary file, which is gone when the block ends.
+        """
+        if self._is_direct:
+            yield self
+            return
+        with closing(BatchCache(self._raw_parts, self._transformed, bool(self._transforms))) as cache:
+            cached = copy(self)
+            cached._read = lambda: (Batch(*part[:3]) for part in cache())
+            cached._transforms, cached._is_binary = (), True
+            yield cached
 
     def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
-        def add(total: Any, part: Part) -> Any:
-            if total is None:
-                return summarise(part)
-            total.merge(summarise(part))
-            return total
+        """Merge ``summarise(part)`` over the batches, in order. See `fastlin.backend.Parts`."""
+        return self._reduce(summarise, map(self._transformed, self._raw_parts()))
 
-        return self.fold(add, None)
+    def __repr__(self) -> str:
+        return f"<Dataset of {self._name}{', mapped' * bool(self._transforms)}>"
 
-    def fold(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
-        first_row = 0
-        with closing(self.batches()) as batches:  # type: ignore[type-var]
-            for number, batch in enumerate(batches):
-                state = step(state, Part(*batch, number, first_row))
-                first_row += count_rows(batch.X)
-        return state
+    @property
+    def _is_direct(self) -> bool:
+        """Whether a cache would save nothing, or has been declined."""
+        return self._is_binary and not (self._transforms and self._may_cache)
+
+    def _fitted_to(self, model: Any) -> "Dataset":
+        width = getattr(model, "n_features_in_", None)
+        if width is None or self._with_width is None:
+            return self
+        widened = self._with_width(width)
+        widened._verbose = self._verbose
+        return widened
+
+    def _raw_parts(self) -> Iterator[Part]:
+        """The batches that hold any rows."""
+        number = first_row = 0
+        for batch in self._read():
+            if n_rows := count_rows(batch.X):
+                yield Part(*batch, number, first_row)
+                number, first_row = number + 1, first_row + n_rows
+        if not number:
+            raise ValueError(
+                f"The dataset of {self._name} has no rows."
+                + " Its function must return them afresh at each call." * (self._name == "batches")
+            )
+
+    def _transformed(self, part: Part) -> Part:
+        X = part.X
+        with rows_located(part):
+            for transform in self._transforms:
+                X = transform(X)
+        if count_rows(X) != count_rows(part.X):
+            raise ValueError(
+                f"The function given to map turned {count_rows(part.X)} rows into {count_rows(X)}, so they "
+                "would lose their labels. To choose rows, use Dataset.from_batches."
+            )
+        return part._replace(X=X)
+
+    def _shown(self, parts: Iterable[Part]) -> Generator[Part, None, None]:
+        n_rows = 0
+        with row_counter(self._verbose, f"Reading {self._name}", self._n_rows) as count:
+            for part in parts:
+                yield part
+                count(count_rows(part.X))
+                n_rows += count_rows(part.X)
+        self._n_rows = n_rows
+
+    def _reduce(self, summarise: Callable[[Part], Summary], parts: Iterable[Part]) -> Summary:
+        with closing(self._shown(parts)) as shown:
+            total = summarise(next(shown))
+            for part in shown:
+                total.merge(summarise(part))
+        return total

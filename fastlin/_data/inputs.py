@@ -3,11 +3,30 @@
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.dask import is_dask
 from fastlin._data.frames import frame_table, is_frame
 from fastlin._data.sparse import SparseTable
 from fastlin._data.table import DenseTable, Table
 from fastlin._data.vectors import as_array, as_floats
 from fastlin._types import Input
+
+
+def is_stream(X: Input) -> bool:
+    """Whether X is a Dask collection or `Parts`. Some arrays have a ``reduce`` of their own."""
+    return (hasattr(type(X), "reduce") and not hasattr(type(X), "__array__")) or is_dask(X)
+
+
+def require_resident(
+    X: Input,
+    what: str = "This call",
+    alternative: str = "A model's fit, predict and score take it as it is",
+) -> None:
+    if is_stream(X):
+        raise ValueError(needs_memory(what, alternative))
+
+
+def needs_memory(what: str, alternative: str) -> str:
+    return f"{what} needs all rows in memory, so it cannot run on a Dataset or on Dask. {alternative}."
 
 
 def as_table(X: Input) -> Table:
@@ -20,6 +39,7 @@ def as_table(X: Input) -> Table:
         if is_frame(X):
             check_shape(X.shape)
             return frame_table(X)
+        require_resident(X)
         X = as_array(X, "X")
     check_shape(X.shape)
     if X.dtype.kind in "mM":

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from fastlin._data.classes import encode
 from fastlin._data.frames import ColumnTable, feature_names, is_frame
-from fastlin._data.inputs import check_shape
+from fastlin._data.inputs import check_shape, require_resident
 from fastlin._data.table import DenseTable, Table
 from fastlin._data.vectors import as_array, is_missing
 from fastlin._kernels.rows import Rows
@@ -118,6 +118,7 @@ class MixedTable(Table):
 def as_mixed_table(X: Input) -> MixedTable:
     if isinstance(X, MixedTable):
         return X
+    require_resident(X)
     if sp.issparse(X):
         raise ValueError(
             "X is sparse, but a mixed table must be dense. Use X.toarray(), or a model for one kind of "

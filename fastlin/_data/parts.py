@@ -1,6 +1,8 @@
 """Rows that lie elsewhere, in parts: in files, on a cluster, or in any engine that can visit them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from fastlin._threads import Mergeable
@@ -51,3 +53,24 @@ class OrderedParts(Parts, Protocol):
 
     def fold(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
         """Replace ``state`` by ``step(state, part)`` for each part: in order, or shuffled by ``seed``."""
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+@contextmanager
+def rows_located(part: Part) -> Iterator[None]:
+    """The checks count rows from the start of what they are given; users count from the start of all."""
+    try:
+        yield
+    except ValueError as error:
+
+        def located(found: re.Match[str]) -> str:
+            if part.first_row is None:
+                return f"{found[0]} of part {part.number}"
+            return f"at row {part.first_row + int(found[1])}"
+
+        if len(error.args) == 1 and isinstance(error.args[0], str):
+            error.args = (re.sub(r"\bat row (\d+)", located, error.args[0]),)
+        raise

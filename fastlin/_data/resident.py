@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from fastlin._data.parts import Summary
 from fastlin._data.rows import locate, stored_values, without_repeats
 from fastlin._data.source import Block, S, Visit
 from fastlin._data.table import Selection, Table
@@ -45,10 +46,27 @@ class ResidentSource:
     n_columns: int = field(init=False)
     n_values: int = field(init=False)
     is_sparse: bool = field(init=False)
+    read_cost = 0.0
 
     def __post_init__(self) -> None:
         self.n_rows, self.n_columns = self.table.shape
         self.n_values, self.is_sparse = self.table.n_values, self.table.is_sparse
+
+    @property
+    def names(self) -> Array | None:
+        return self.table.names
+
+    @property
+    def origin(self) -> Floats:
+        return np.zeros(self.n_columns) if self.is_sparse else self.table.rows(0, 1)[0].astype(np.float64)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weight is not None
+
+    @property
+    def least_weight(self) -> float:
+        return 1.0 if self.weight is None else float(self.weight.min(where=self.weight > 0, initial=np.inf))
 
     def select(self, rows: Integers) -> Self:
         """Some of the rows, without a copy of X."""
@@ -66,7 +84,11 @@ class ResidentSource:
 
         return parallel_merge(summarise, self._shards(size, cost))
 
+    def over_parts(self, summarise: "Callable[[ResidentSource, int], Summary]") -> Summary:
+        return summarise(self, 0)
+
     def map(self, fill: Callable[[Block, Floats], object], width: int, *, cost: float = 1.0) -> Floats:
+        """An array of shape (rows, width); ``fill(block, out)`` writes the part for one block."""
         out = np.empty((self.n_rows, width))
 
         def fill_shard(shard: range) -> None:
@@ -77,6 +99,7 @@ class ResidentSource:
         return out
 
     def walk(self, seed: int | None = None) -> Iterator[Visit]:
+        """Every row once: in order, or shuffled by ``seed``. The order does not depend on the storage."""
         if seed is None:
             for block in self._blocks(range(self.n_rows)):
                 rows = np.arange(block.X.shape[0])

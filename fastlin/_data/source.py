@@ -1,10 +1,14 @@
-"""What a model knows of its data: blocks of rows, and the three ways to visit them."""
+"""What a model knows of its data: blocks of rows, and how to pass over them."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol, Self, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeVar
 
+from fastlin._data.parts import Summary
 from fastlin._kernels.rows import Rows
 from fastlin._types import Array, Floats, Integers
+
+if TYPE_CHECKING:
+    from fastlin._data.resident import ResidentSource
 
 
 class Block(NamedTuple):
@@ -37,10 +41,33 @@ S = TypeVar("S", bound=Statistic)
 
 
 class Source(Protocol):
+    """Rows that can be passed over. ``ResidentSource`` adds what needs random access or a result per row."""
+
     n_rows: int
     n_columns: int
     n_values: int  # stored entries
     is_sparse: bool
+
+    @property
+    def names(self) -> Array | None: ...
+
+    @property
+    def offset(self) -> Floats | None: ...
+
+    @property
+    def origin(self) -> Floats:
+        """A point near the rows, about which their squares keep their digits; 0 if they are sparse."""
+
+    @property
+    def is_weighted(self) -> bool: ...
+
+    @property
+    def least_weight(self) -> float:
+        """The least weight above 0."""
+
+    @property
+    def read_cost(self) -> float:
+        """Rough nanoseconds to bring all rows into memory, which each pass pays."""
 
     def reduce(self, new: Callable[[], S], *, size: int = 0, cost: float = 1.0) -> S:
         """The statistic of all rows, with the same bits on any number of threads.
@@ -49,11 +76,8 @@ class Source(Protocol):
         relative to reading it. They decide how finely the rows are split.
         """
 
-    def walk(self, seed: int | None = None) -> Iterator[Visit]:
-        """Every row once: in order, or shuffled by ``seed``. The order does not depend on the storage."""
-
-    def map(self, fill: Callable[[Block, Floats], object], width: int, *, cost: float = 1.0) -> Floats:
-        """An array of shape (rows, width); ``fill(block, out)`` writes the part for one block."""
+    def over_parts(self, summarise: "Callable[[ResidentSource, int], Summary]") -> Summary:
+        """Merge the summaries of the parts that are resident at one time, each given with its number."""
 
     def require_finite(self) -> None:
         """Raise a ValueError that names the first NaN or infinity, if there is one.

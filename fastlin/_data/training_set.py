@@ -14,6 +14,13 @@ from fastlin._data.vectors import as_weights, frozen
 from fastlin._types import Array, Floats, Input, Integers
 
 
+def require_two_classes(classes: Array, totals: Floats) -> None:
+    if np.count_nonzero(totals) < 2:
+        present = classes[totals > 0].tolist()
+        found = f"only one class with any weight: {present[0]!r}" if present else "no class with weight"
+        raise ValueError(f"y has {found}. This model needs rows of at least 2 classes.")
+
+
 @dataclass
 class TrainingSet:
     source: ResidentSource
@@ -44,10 +51,7 @@ class TrainingSet:
         return np.array([np.einsum("i,i", weight, 1 - y), np.einsum("i,i", weight, y)])
 
     def require_two_classes(self) -> None:
-        if np.count_nonzero(self.class_totals) < 2:
-            present = self.classes[self.class_totals > 0].tolist()
-            found = f"only one class with any weight: {present[0]!r}" if present else "no class with weight"
-            raise ValueError(f"y has {found}. This model needs rows of at least 2 classes.")
+        require_two_classes(self.classes, self.class_totals)
 
     def class_factors(self, class_weight: Mapping[Any, float] | str | None) -> Floats:
         """What ``class_weight`` multiplies each class by."""

@@ -125,7 +125,9 @@ def as_row_values(values: Input, n_rows: int, name: str) -> Floats:
     return packed(array, np.float64)
 
 
-def as_weights(values: Input, n_rows: int, name: str = "sample_weight") -> Floats | None:
+def as_weights(
+    values: Input, n_rows: int, name: str = "sample_weight", *, may_be_all_zero: bool = False
+) -> Floats | None:
     """Finite weights of zero or more, not all zero; None stays None."""
     if values is None:
         return None
@@ -136,7 +138,7 @@ def as_weights(values: Input, n_rows: int, name: str = "sample_weight") -> Float
             f"Negative values in data passed to `{name}` (first at row {row}: {weight[row]}). "
             "Use 0 to leave a row out."
         )
-    if n_rows and weight.max() == 0:
+    if n_rows and not may_be_all_zero and weight.max() == 0:
         raise ValueError(
             f"All weights in {name} are zero. Sample weights must contain at least one non-zero number."
         )

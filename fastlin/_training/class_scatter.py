@@ -11,6 +11,7 @@ from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.rows import Rows
 from fastlin._training.moments import ColumnMoments, ScatterMoments
+from fastlin._training.sums import gather_blocks
 from fastlin._types import Array, Floats, Integers
 
 _SMALL_SIDE = 256
@@ -60,7 +61,7 @@ class ClassScatter:
         n, d = source.n_rows, source.n_columns
         if may_keep_rows and d > max(n, _SMALL_SIDE):
             require_room((n, d), source.n_values)
-            return cls(ColumnMoments.of(source, n_classes), _joined([visit.block for visit in source.walk()]))
+            return cls(ColumnMoments.of(source, n_classes), _joined(gather_blocks(source)))
         require_room((d, d) if pooled else (n_classes, d, d), source.n_values)
         return cls(ScatterMoments.of(source, n_classes, pooled))
 

@@ -1,19 +1,21 @@
 """The Hessian of a problem's loss, as moments of the rows weighted by their curvature."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import Self
 
 import numpy as np
 
-from fastlin._data.source import Block
+from fastlin._data.resident import ResidentSource
+from fastlin._data.source import Block, Source
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
 from fastlin._kernels.products import accumulate_powers
 from fastlin._kernels.rows import scaled_norms
 from fastlin._solvers.hessians import Term
 from fastlin._threads import parallel_map, parallel_merge
 from fastlin._training.moments import ColumnMoments, ScatterMoments
-from fastlin._training.problem import Problem
+from fastlin._training.problem import LossGradient, Problem
 from fastlin._training.sums import sum_over
 from fastlin._types import Floats, Integers
 
@@ -66,7 +68,7 @@ def diagonal_terms(problem: Problem, theta: Floats, damping: float = 0.0) -> tup
     """Each score's total curvature, and the columns' means and squared deviations under it."""
     source, layout = problem.source, problem.layout
     K, d, order = layout
-    origin = np.zeros(d) if source.is_sparse else source.table.rows(0, 1)[0].astype(np.float64)
+    origin = source.origin
 
     def sums(block: Block) -> Floats:
         factors = row_factors(problem, block, theta)
@@ -86,39 +88,58 @@ def diagonal_terms(problem: Problem, theta: Floats, damping: float = 0.0) -> tup
     return weight, mean, scatter
 
 
-class Scatters:
-    """The statistic: full moments for each term."""
+class _TermMoments:
+    def __init__(self, moments: list[ScatterMoments]) -> None:
+        self.moments = moments
 
-    def __init__(self, problem: Problem, theta: Floats, by_pair: bool) -> None:
-        self._problem, self._theta, self._by_pair = problem, theta, by_pair
+    def merge(self, other: Self) -> None:
+        for moments, part in zip(self.moments, other.moments, strict=True):
+            moments.merge(part)
+
+    def terms(self, source: Source) -> list[Term]:
+        for moments in self.moments:
+            moments.require_finite(source)
+        return [Term(moments.weight[0], moments.mean[0], moments.scatter[0]) for moments in self.moments]
+
+
+class Scatters(_TermMoments):
+    """The statistic: full moments for each term and, if it is asked for, the loss with its gradient."""
+
+    def __init__(self, problem: Problem, theta: Floats, by_pair: bool, with_loss: bool) -> None:
         n_terms = count_terms(problem.layout.n_scores, by_pair)
-        self.moments = [ScatterMoments(1, problem.layout.n_columns) for _ in range(n_terms)]
+        super().__init__([ScatterMoments(1, problem.layout.n_columns) for _ in range(n_terms)])
+        self._problem, self._theta, self._by_pair = problem, theta, by_pair
+        self.losses = [LossGradient(problem, *problem.layout.split(theta))] if with_loss else []
+
+    @classmethod
+    def of(cls, problem: Problem, theta: Floats, by_pair: bool, with_loss: bool = False) -> Self:
+        source, n_terms = problem.source, count_terms(problem.layout.n_scores, by_pair)
+        return source.reduce(
+            lambda: cls(problem, theta, by_pair, with_loss),
+            size=8 * n_terms * source.n_columns**2,
+            cost=n_terms * (2 + source.n_values / source.n_rows / 16),
+        )
 
     def update(self, block: Block) -> None:
         factors = row_factors(self._problem, block, self._theta)
         curvatures = row_curvatures(factors, block.weight, self._by_pair)
         for moments, curvature in zip(self.moments, curvatures, strict=True):
             moments.add_ungrouped(block.X, curvature)
+        for loss in self.losses:
+            loss.update(block)
 
     def merge(self, other: Self) -> None:
-        for moments, part in zip(self.moments, other.moments, strict=True):
-            moments.merge(part)
+        super().merge(other)
+        for loss, part in zip(self.losses, other.losses, strict=True):
+            loss.merge(part)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process only merges it."""
+        return {"moments": self.moments, "losses": self.losses}
 
 
 def exact_terms(problem: Problem, theta: Floats, by_pair: bool) -> list[Term]:
-    source = problem.source
-    n_terms = count_terms(problem.layout.n_scores, by_pair)
-    scatters = source.reduce(
-        lambda: Scatters(problem, theta, by_pair),
-        size=8 * n_terms * source.n_columns**2,
-        cost=n_terms * (2 + source.n_values / source.n_rows / 16),
-    )
-    return [_as_term(problem, moments) for moments in scatters.moments]
-
-
-def _as_term(problem: Problem, moments: ScatterMoments) -> Term:
-    moments.require_finite(problem.source)
-    return Term(moments.weight[0], moments.mean[0], moments.scatter[0])
+    return Scatters.of(problem, theta, by_pair).terms(problem.source)
 
 
 class CurvatureSampler:
@@ -130,7 +151,7 @@ class CurvatureSampler:
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._random = problem, np.random.default_rng(problem.seed)
-        source, d = problem.source, problem.source.n_columns
+        source, d = problem.resident, problem.source.n_columns
         moments = source.reduce(lambda: _Ungrouped(1, d), size=2 * d)
         moments.require_finite(source)
         mean, variance = moments.mean[0], moments.scatter[0] / moments.weight[0]
@@ -141,7 +162,12 @@ class CurvatureSampler:
         self.fits_float32 = bool(np.all((spread == 0) | ((spread > 1e-9) & (spread < 1e9))))
 
     def terms(self, theta: Floats, by_pair: bool, n_rows: int, precision: type, damping: float) -> list[Term]:
-        problem, source = self._problem, self._problem.source
+        return self.moments(theta, by_pair, n_rows, precision, damping).terms(self._problem.source)
+
+    def moments(
+        self, theta: Floats, by_pair: bool, n_rows: int, precision: type, damping: float
+    ) -> _TermMoments:
+        problem, source = self._problem, self._problem.resident
 
         def fill(block: Block, out: Floats) -> None:
             out[:] = row_factors(problem, block, theta).T
@@ -153,7 +179,7 @@ class CurvatureSampler:
             self._draw(curvature, n_rows) for curvature in row_curvatures(factors, weight, by_pair, damping)
         ]
 
-        def summarise(sample: tuple[Integers, Floats]) -> Term:
+        def summarise(sample: tuple[Integers, Floats]) -> ScatterMoments:
             rows, weights = sample
             # Each piece is a task, and must repay its own d x d result.
             values = len(rows) * source.n_values // source.n_rows
@@ -165,9 +191,9 @@ class CurvatureSampler:
                     moments.add_ungrouped(source.table.take(rows[part::pieces]), weights[part::pieces])
                 return moments
 
-            return _as_term(problem, parallel_merge(piece, range(pieces)))
+            return parallel_merge(piece, range(pieces))
 
-        return parallel_map(summarise, samples)
+        return _TermMoments(parallel_map(summarise, samples))
 
     def _draw(self, curvature: Floats, n_rows: int) -> tuple[Integers, Floats]:
         """About ``n_rows`` rows, with weights that make their sums unbiased."""
@@ -177,6 +203,25 @@ class CurvatureSampler:
             np.minimum(chance, 1, out=chance)
         rows = np.flatnonzero(self._random.random(len(chance)) < chance)
         return rows, curvature[rows] / chance[rows]
+
+
+class PartSampler:
+    """The same for a stream, in one pass: each part draws its share of the rows."""
+
+    fits_float32 = False
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._random = problem, np.random.default_rng(problem.seed)
+
+    def terms(self, theta: Floats, by_pair: bool, n_rows: int, precision: type, damping: float) -> list[Term]:
+        problem, seed = self._problem, int(self._random.integers(1 << 62))
+
+        def sample(part: ResidentSource, number: int) -> _TermMoments:
+            share = -(-n_rows * part.n_rows // problem.source.n_rows)
+            sampler = CurvatureSampler(replace(problem, source=part, seed=seed + number))
+            return sampler.moments(theta, by_pair, share, precision, damping)
+
+        return problem.source.over_parts(sample).terms(problem.source)
 
 
 class _Ungrouped(ColumnMoments):

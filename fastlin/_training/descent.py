@@ -3,9 +3,12 @@
 import numpy as np
 
 from fastlin._blas import serial_blas
+from fastlin._data.rows import without_repeats
+from fastlin._data.source import Block
+from fastlin._kernels.rows import squared_norms
 from fastlin._solvers.objective import Outcome, Solution
 from fastlin._training.problem import Problem
-from fastlin._training.sums import row_norms
+from fastlin._training.sums import sum_over
 from fastlin._types import Floats
 
 
@@ -31,7 +34,12 @@ def gradient_descent(
 
 def _greatest_curvature(problem: Problem) -> float:
     """An upper limit on the Hessian's eigenvalues; a step of its inverse always descends."""
-    weight = 1.0 if problem.source.weight is None else problem.source.weight
-    squared_lengths = float(np.sum(weight * (row_norms(problem.source) + problem.has_bias)))
+
+    def weighted_lengths(block: Block) -> float:
+        lengths = np.empty(len(block.weight))
+        squared_norms(without_repeats(block.X), lengths)
+        return float(block.weight @ (lengths + problem.has_bias))
+
+    squared_lengths = sum_over(problem.source, weighted_lengths)
     of_loss = 1 / 4 if problem.layout.n_scores == 1 else 1 / 2
     return of_loss * squared_lengths + problem.ridge.weights

@@ -31,7 +31,7 @@ _CALL_ROWS = 20
 class DualAscent:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        source, K = problem.source, problem.layout.n_scores
+        source, K = problem.resident, problem.layout.n_scores
         self.theta = np.zeros(problem.layout.size)
         self.duals = np.zeros(source.n_rows) if K == 1 else np.eye(K)[source.y]
         self._gaps, self._lag = np.zeros(source.n_rows), np.zeros(source.n_rows)
@@ -49,7 +49,7 @@ class DualAscent:
 
     @staticmethod
     def suits(problem: Problem) -> bool:
-        source = problem.source
+        source = problem.resident
         has_classes = source.y is not None and source.y.dtype.kind == "i"
         is_wide = source.n_rows <= _MOST_ROWS_PER_COLUMN * source.n_columns
         return problem.ridge.weights > 0 and has_classes and source.offset is None and is_wide
@@ -75,7 +75,7 @@ class DualAscent:
         _, b = problem.layout.split(self.theta)
         if problem.has_free_bias:
             b[:], self._bias_centre = 2 * b - self._bias_centre, b.copy()
-        least_loss = self._sweep(problem.source.walk(problem.seed + number))
+        least_loss = self._sweep(problem.resident.walk(problem.seed + number))
         gap = self._gaps.sum()
         self._revisit(gap / len(self._gaps))
         return float(gap / (least_loss + problem.ridge_value(self.theta)))
@@ -91,7 +91,7 @@ class DualAscent:
         self._mean_gap = mean_gap
         while len(lagging) and (budget := budget - len(lagging) - _CALL_ROWS) >= 0:
             for _ in range(2):
-                self._sweep(self._problem.source.visit(lagging))
+                self._sweep(self._problem.resident.visit(lagging))
             lagging = lagging[self._gaps[lagging] > mean_gap / 4]
 
     def _sweep(self, visits: Iterable[Visit]) -> float:
@@ -114,7 +114,7 @@ class DualAscent:
                 @ block.weight
             )
 
-        loss, gap = sum_over(problem.source, sums, cost=1 + problem.layout.n_scores / 4)
+        loss, gap = sum_over(problem.resident, sums, cost=1 + problem.layout.n_scores / 4)
         if problem.has_free_bias and self._rates[1] > 0:
             # The duals miss their constraint by move / rate, which costs that times the bias's own error.
             move = problem.layout.split(self.theta)[1] - self._bias_centre

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import to_scipy, without_repeats
 from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
@@ -153,7 +154,7 @@ class GaussianSum(Sum):
         return bool(np.isfinite(out).all())
 
 
-def class_outputs(source: Source, evidence: Evidence, log_prior: Floats, link: int) -> Floats:
+def class_outputs(source: ResidentSource, evidence: Evidence, log_prior: Floats, link: int) -> Floats:
     """The link of log p(x, class); raises if a value is unfit.
 
     Where every class has probability 0, the posterior is shared by those with the fewest zero factors.

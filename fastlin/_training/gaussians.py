@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlin._blas import serial_blas
-from fastlin._data.source import Block, Source
+from fastlin._data.resident import ResidentSource
+from fastlin._data.source import Block
 from fastlin._kernels.distances import gaussian_scores, subtract_centre
 from fastlin._kernels.links import apply_link
 from fastlin._solvers.covariance import Covariance
@@ -102,7 +103,7 @@ def _singular(label: object) -> Underdetermined:
 
 
 def gaussian_outputs(
-    source: Source,
+    source: ResidentSource,
     centre: Floats,
     whiten: Callable[[Floats], Floats],
     means: Floats,

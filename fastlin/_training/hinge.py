@@ -25,7 +25,7 @@ _MOST_INNER_ITERATIONS = 100
 
 
 def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
-    source, costs = problem.source, Costs(problem)
+    source, costs = problem.resident, Costs(problem)
     theta, duals = warm, np.zeros(source.n_rows)
     if not costs.affords_complete() and max_iter > 0:
         ascent = DualAscent(problem)
@@ -87,4 +87,4 @@ def _scores(problem: Problem, theta: Floats) -> Floats:
     def fill(block: Block, out: Floats) -> None:
         out[:, 0] = problem.block_scores(block, theta)[0]
 
-    return problem.source.map(fill, 1)[:, 0]
+    return problem.resident.map(fill, 1)[:, 0]

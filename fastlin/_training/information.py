@@ -166,16 +166,18 @@ def _score_products(problem: Problem, theta: Floats, scores: list[int], centre: 
 
 def null_loss(problem: Problem) -> float:
     """The least loss without any column: with only the offsets and, if the model has them, the biases."""
-    source = problem.source
-    if source.offset is None:
+    if problem.source.offset is None:
         return problem.null_value()
+    source = problem.resident
     blank = replace(problem, source=replace(source, table=as_table(np.zeros((source.n_rows, 1)))))
     return blank.evaluate(find_optimum(blank, None, tol=1e-6, max_iter=100).theta).value
 
 
 def saturated_loss(problem: Problem) -> float:
     """The loss of a model that gives each row its own share of successes; 0 for plain labels."""
-    y, weight = problem.source.y, problem.source.weight
+    if not problem.is_resident:
+        return 0.0
+    y, weight = problem.resident.y, problem.resident.weight
     assert y is not None
     if y.dtype.kind == "i":
         return 0.0

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fastlin._solvers.hessians import Blocks, Diagonal, Joint
+from fastlin._solvers.hessians import Blocks, Diagonal, Joint, Term
 from fastlin._solvers.objective import Inverse, Point, Preconditioner
 from fastlin._threads import parallel_map
-from fastlin._training.curvature import CurvatureSampler, count_terms, diagonal_terms, exact_terms
+from fastlin._training.curvature import CurvatureSampler, PartSampler, Scatters, count_terms, diagonal_terms
 from fastlin._training.fading import any_column_fades
 from fastlin._training.moments import DENSE_SHARE
 from fastlin._training.problem import Problem
@@ -35,7 +35,8 @@ class Costs:
         self._n, self._K, self._d = source.n_rows, K, d
         stored = source.n_values / source.n_rows
         per_value = 1.5 + 0.5 * K if source.is_sparse else 0.35 + 0.12 * K
-        self.one_pass = 4e4 + self._n * (4 + 6 * K + stored * per_value) + 15 * K * d
+        self.one_pass = 4e4 + self._n * (4 + 6 * K + stored * per_value) + 15 * K * d + source.read_cost
+        self._read = source.read_cost
         self._row_scatter = 8 * stored + 0.8 * stored**2 if stored < DENSE_SHARE * d else 2 * d + 0.04 * d * d
 
     def _fixed(self, by_pair: bool) -> float:
@@ -49,7 +50,7 @@ class Costs:
 
     def exact(self, by_pair: bool) -> float:
         products = count_terms(self._K, by_pair) * self._n * self._row_scatter
-        return self.one_pass / 2 + self._fixed(by_pair) + products
+        return (self.one_pass + self._read) / 2 + self._fixed(by_pair) + products
 
     def sampled(self, rows: float, by_pair: bool) -> float:
         products = count_terms(self._K, by_pair) * rows * (self._row_scatter + 20)
@@ -78,13 +79,27 @@ class Ladder:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.costs = problem, Costs(problem)
         self._damping = 0.0
+        # Where reading is most of a pass, Newton's method takes its Hessian along with each gradient.
+        self._ahead: tuple[Floats, Scatters] | None = None
 
     def evaluate(self, theta: Floats) -> Point:
-        return self.problem.evaluate(theta)
+        if self._ahead is None:
+            return self.problem.evaluate(theta)
+        self._ahead = theta, Scatters.of(self.problem, theta, by_pair=True, with_loss=True)
+        return self.problem.penalised(theta, self._ahead[1].losses[0])
+
+    def _exact_terms(self, theta: Floats, complete: bool) -> list[Term]:
+        if complete and self._ahead is not None and self._ahead[0] is theta:
+            scatters = self._ahead[1]
+        else:
+            scatters = Scatters.of(self.problem, theta, complete)
+        if complete and not self.problem.is_resident and self.costs.exact(True) <= 3 * self.costs.one_pass:
+            self._ahead = theta.copy(), scatters  # A copy matches no later call: its terms are spent.
+        return scatters.terms(self.problem.source)
 
     @cached_property
-    def _sampler(self) -> CurvatureSampler:
-        return CurvatureSampler(self.problem)
+    def _sampler(self) -> CurvatureSampler | PartSampler:
+        return (CurvatureSampler if self.problem.is_resident else PartSampler)(self.problem)
 
     def preconditioner(self, theta: Floats, spent: float, overshot: bool = False) -> Preconditioner:
         problem, costs = self.problem, self.costs
@@ -99,7 +114,7 @@ class Ladder:
                 exact, damping = costs.exact(False) <= costs.budget(0) and not self._damping, self._damping
                 rows = min(rows, _MOST_BLOCK_ROWS_PER_COLUMN * layout.n_columns)
             if exact:
-                terms, cost = exact_terms(problem, theta, complete), costs.exact(complete)
+                terms, cost = self._exact_terms(theta, complete), costs.exact(complete)
             elif rows >= min(_LEAST_ROWS_PER_COLUMN * layout.n_columns, problem.source.n_rows):
                 rough = not complete and self._sampler.fits_float32
                 rows = min(rows, problem.source.n_rows)

@@ -89,7 +89,7 @@ class ColumnModel:
         self._held = np.empty(0, np.intp)
         self._centre = np.empty(0)
         # X's held columns as rows, and last a row of ones for the bias.
-        self._transposed = sp.csr_array(np.ones((1, problem.source.n_rows)))
+        self._transposed = sp.csr_array(np.ones((1, problem.resident.n_rows)))
 
     def minimum(self, point: Point) -> tuple[Floats, bool]:
         """The model's minimiser, and whether every weight that wants to move was free to."""
@@ -123,7 +123,7 @@ class ColumnModel:
         return n_wanting == 0
 
     def _hold(self, new: Integers) -> None:
-        source = self._problem.source
+        source = self._problem.resident
 
         def columns(block: Block) -> list[sp.csr_array]:
             return [to_scipy(block.X)[:, new] if source.is_sparse else sp.csr_array(block.X[:, new])]
@@ -143,15 +143,15 @@ class ColumnModel:
         self._held, self._centre = np.concatenate([new, self._held]), np.concatenate([centre, self._centre])
 
     def _descend(self, point: Point, start: Floats, slope: Floats) -> Floats:
-        problem, (K, m), n = self._problem, start.shape, self._problem.source.n_rows
+        problem, (K, m), n = self._problem, start.shape, self._problem.resident.n_rows
         columns = csr(self._transposed.data, self._transposed.indices, self._transposed.indptr, n)
         lasso, ridge = _penalties(problem, m - 1)
-        weight = 1.0 if problem.source.weight is None else problem.source.weight
+        weight = 1.0 if problem.resident.weight is None else problem.resident.weight
 
         def fill(block: Block, out: Floats) -> None:
             out[:] = row_factors(problem, block, point.theta).T
 
-        factors = np.ascontiguousarray(problem.source.map(fill, K).T)
+        factors = np.ascontiguousarray(problem.resident.map(fill, K).T)
         curvature, diagonal = weight * factors, np.empty((K, m))
         for out, of_rows in zip(diagonal, row_curvatures(factors, weight, False), strict=True):
             column_curvatures(columns, of_rows, out)

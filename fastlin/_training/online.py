@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import take_rows, without_repeats
 from fastlin._data.source import Source, Visit
+from fastlin._data.stream import StreamSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import frozen
 from fastlin._kernels import sgd
@@ -79,18 +81,18 @@ class History:
 def descend(data: TrainingSet, plan: Plan, start: Progress) -> tuple[Progress, History]:
     """Run each problem until it stops by its own record. ``start`` is left as it is."""
     learner, history = _Learner(data, plan, start), History()
-    state, source = learner.state, data.source
-    best, stalled = np.full(len(state), np.inf), np.zeros(len(state), np.intp)
-    active = np.arange(len(state))
-    visits = source.walk(_epoch_seed(plan, 0))
+    source, n_problems = data.source, len(start.biases)
+    best, stalled = np.full(n_problems, np.inf), np.zeros(n_problems, np.intp)
+    active = np.arange(n_problems)
+    epochs = (
+        _StreamEpochs(source, plan) if isinstance(source, StreamSource) else _ResidentEpochs(source, plan)
+    )
     for epoch in range(1, plan.max_epochs + 1):
-        following = source.walk(_epoch_seed(plan, epoch))
-        if len(active) == 1 and epoch < plan.max_epochs and source.n_rows >= _LEAST_ROWS_TO_SHUFFLE_AHEAD:
-            following = _started_during(following, learner.run_epoch, visits, active)
-        else:
-            learner.run_epoch(visits, active)
-        visits = following
+        learner.state[:, sgd.LOSS] = learner.state[:, sgd.MISTAKES] = 0.0
+        learner = epochs.run(learner, epoch, active)
+        learner.settle(source)
 
+        state = learner.state
         losses = state[:, sgd.LOSS] / learner.total_weights
         history.mistakes.append(int(state[:, sgd.MISTAKES].sum()))
         history.losses.append(float(losses.sum()))
@@ -118,28 +120,50 @@ def _epoch_seed(plan: Plan, epoch: int) -> int | None:
     return None if plan.seed is None else plan.seed + (epoch << 31)
 
 
-def _started_during(
-    visits: Iterator[Visit], task: Callable[..., None], *arguments: object
-) -> Iterator[Visit]:
-    """Run the task while another thread shuffles for ``visits``, which its first visit brings about."""
-    first: list[Visit] = []
-    jobs = [lambda: task(*arguments), lambda: first.append(next(visits))]
-    parallel_map(lambda job: job(), jobs)
-    return chain(first, visits)
+class _ResidentEpochs:
+    def __init__(self, source: ResidentSource, plan: Plan) -> None:
+        self._source, self._plan = source, plan
+        self._visits = source.walk(_epoch_seed(plan, 0))
+
+    def run(self, learner: "_Learner", epoch: int, active: Integers) -> "_Learner":
+        source, visits = self._source, self._visits
+        self._visits = following = source.walk(_epoch_seed(self._plan, epoch))
+        if len(active) > 1 or epoch == self._plan.max_epochs or source.n_rows < _LEAST_ROWS_TO_SHUFFLE_AHEAD:
+            return learner.take(visits, active)
+        # Another thread shuffles for the next epoch, which its first visit brings about.
+        jobs: list[Callable[[], Any]] = [lambda: learner.take(visits, active), lambda: next(following)]
+        self._visits = chain(parallel_map(lambda job: job(), jobs)[1:], following)
+        return learner
+
+
+class _StreamEpochs:
+    def __init__(self, source: StreamSource, plan: Plan) -> None:
+        self._source, self._plan = source, plan
+
+    def run(self, learner: "_Learner", epoch: int, active: Integers) -> "_Learner":
+        """The learner travels to the parts, so what comes back may be a copy."""
+        seed = _epoch_seed(self._plan, epoch - 1)
+
+        def step(learner: _Learner, part: ResidentSource, number: int) -> _Learner:
+            return learner.take(
+                part.walk(None if seed is None else seed + (number << 40) % (1 << 62)), active
+            )
+
+        return self._source.in_turn(step, learner, seed)
 
 
 class _Learner:
     """The arrays that the kernel updates."""
 
     def __init__(self, data: TrainingSet, plan: Plan, start: Progress) -> None:
-        self.source: Source = data.source
-        self.rule, self.step, self.weighted = plan.rule, start.step, data.source.weight is not None
+        source = data.source
+        self.rule, self.step, self.weighted = plan.rule, start.step, source.is_weighted
+        self.is_sparse, self.n_values, self.is_finite = source.is_sparse, source.n_values, True
         n_problems, self.width = start.weights.shape
         self.averages = plan.rule.average_from < np.inf
         self.V = _aligned_rows(n_problems, self.width)
         self.U = _aligned_rows(n_problems, self.width) if self.averages else _UNUSED
         self.paid = _aligned_rows(n_problems, self.width) if plan.rule.l1 else _UNUSED
-        self.weights = self.V[:, : self.width]
         self.weights[:] = start.weights
 
         self.positives = np.arange(n_problems) + (n_problems == 1)
@@ -155,7 +179,7 @@ class _Learner:
         self.is_trained: Array | None = None
         if plan.held_out is not None:
             self.validation = data.select(plan.held_out)
-            self.is_trained = np.ones(self.source.n_rows, bool)
+            self.is_trained = np.ones(source.n_rows, bool)
             self.is_trained[plan.held_out] = False
             totals = totals - self.validation.class_totals
             if plan.tol is None:  # No pass would ever read the rows that are held out.
@@ -164,16 +188,19 @@ class _Learner:
         both = own * state[:, sgd.POSITIVE_FACTOR] + (totals.sum() - own) * state[:, sgd.NEGATIVE_FACTOR]
         self.total_weights = np.where(both > 0, both, 1.0)
 
-    def run_epoch(self, visits: Iterator[Visit], active: Integers) -> None:
-        self.state[:, sgd.LOSS] = self.state[:, sgd.MISTAKES] = 0.0
-        groups, finite = self._groups(active), True
-        for visit in visits:
-            finite = self._take_steps(visit, groups)
-            if not finite:
-                break
+    @property
+    def weights(self) -> Floats:
+        return self.V[:, : self.width]
+
+    def take(self, visits: Iterator[Visit], active: Integers) -> Self:
+        groups = self._groups(active)
+        self.is_finite = self.is_finite and all(self._take_steps(visit, groups) for visit in visits)
+        return self
+
+    def settle(self, source: Source) -> None:
         sgd.settle(self.V, self.U, self.state)
-        if not (finite and np.isfinite(self.V).all() and np.isfinite(self.state).all()):
-            self.source.require_finite()
+        if not (self.is_finite and np.isfinite(self.V).all() and np.isfinite(self.state).all()):
+            source.require_finite()
             raise ValueError(
                 "Floating-point under-/overflow occurred: the weights grew without bound. Scale the columns "
                 "(with StandardScaler, say), or lower the learning rate."
@@ -181,7 +208,7 @@ class _Learner:
 
     def _groups(self, active: Integers) -> list[Integers]:
         """The problems of each task. They do not interact, so the grouping cannot change a result."""
-        if len(active) == 1 or len(active) * self.source.n_values < _LEAST_THREADED_WORK:
+        if len(active) == 1 or len(active) * self.n_values < _LEAST_THREADED_WORK:
             return [active]
         threads = get_num_threads()
         rounds = -(-len(active) * self.width // (threads * _GROUP_WEIGHTS))
@@ -192,7 +219,7 @@ class _Learner:
         weight = visit.block.weight if self.weighted else _UNWEIGHTED
         if self.is_trained is not None:
             rows = frozen(rows[self.is_trained[visit.numbers]])
-        if self.source.is_sparse and (self.rule.l1 or self.rule.schedule >= sgd.AGGRESSIVE_1):
+        if self.is_sparse and (self.rule.l1 or self.rule.schedule >= sgd.AGGRESSIVE_1):
             # These rules are not linear in the values, so entries that repeat must be summed first.
             X, y = without_repeats(take_rows(X, rows)), frozen(y[rows])
             weight = frozen(weight[rows]) if self.weighted else weight

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastlin._blas import serial_blas
+from fastlin._data.resident import ResidentSource
 from fastlin._kernels.losses import HINGE, LOGISTIC
 from fastlin._kernels.small_newton import newton_logistic
 from fastlin._solvers.objective import Outcome, Solution, gap_target
@@ -28,6 +29,8 @@ def find_optimum(problem: Problem, warm: Floats | None, *, tol: float, max_iter:
 
 def _solve_if_tiny(problem: Problem, warm: Floats | None, tol: float, max_iter: int) -> Solution | None:
     source, (n_scores, d, _) = problem.source, problem.layout
+    if not isinstance(source, ResidentSource):
+        return None
     is_plain = problem.loss == LOGISTIC and n_scores == 1 and problem.has_free_bias and not problem.lasso[0]
     is_tiny = (source.n_rows + d) * (d + 8) ** 2 <= _TINY and not source.is_sparse
     if not (is_plain and is_tiny and source.offset is None):

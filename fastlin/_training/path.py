@@ -100,7 +100,7 @@ class _TallPath:
 
     @classmethod
     def of(cls, problem: Problem) -> "_TallPath | None":
-        source, n = problem.source, problem.source.n_rows
+        source, n = problem.resident, problem.resident.n_rows
         fewest, plenty = (rows * problem.layout.size for rows in _SAMPLE_ROWS_PER_WEIGHT)
         least = max(fewest, _LEAST_SAMPLE_ROWS)
         if n < least * _SAMPLE_RATIOS[0] or not Costs(problem).affords_complete():
@@ -121,7 +121,7 @@ class _TallPath:
     def solve(
         self, problem: Problem, warm: Floats, guess: Floats | None, tol: float, max_iter: int
     ) -> Solution:
-        source = problem.source
+        source = problem.resident
         self._ladder = Ladder(problem)
         self._problem = replace(
             problem, source=_Sparing(source.table, source.y, source.weight, source.offset)

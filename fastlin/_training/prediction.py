@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fastlin._data.source import Block, Source
+from fastlin._data.resident import ResidentSource
+from fastlin._data.source import Block
 from fastlin._kernels.links import BEST, SCORES, predict_linear
 from fastlin._types import Floats
 
@@ -11,14 +12,14 @@ def link_width(n_scores: int, link: int) -> int:
     return 1 if link == BEST else n_scores if link == SCORES else max(n_scores, 2)
 
 
-def laid_out_for(source: Source, W: Floats) -> Floats:
+def laid_out_for(source: ResidentSource, W: Floats) -> Floats:
     """W in the memory order that is fast for these rows, unless they are too few to repay a copy."""
     if source.n_values < source.n_columns and (W.flags.c_contiguous or W.flags.f_contiguous):
         return W
     return np.asfortranarray(W) if source.is_sparse else np.ascontiguousarray(W)
 
 
-def linear_outputs(source: Source, W: Floats, b: Floats, link: int) -> Floats:
+def linear_outputs(source: ResidentSource, W: Floats, b: Floats, link: int) -> Floats:
     """The link of X W' + b for finite W of shape (scores, columns); raises if X is not finite."""
     W = laid_out_for(source, W)
     finite: list[bool] = []

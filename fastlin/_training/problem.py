@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fastlin._data.resident import ResidentSource
-from fastlin._data.source import Block
+from fastlin._data.source import Block, Source
 from fastlin._kernels.losses import LOGISTIC, loss_gradient
 from fastlin._kernels.products import TILE_ROWS, scores
 from fastlin._solvers.hessians import Ridge
@@ -23,7 +23,7 @@ class Problem:
     ``evaluate`` gives the smooth part, which is all of it but the lasso.
     """
 
-    source: ResidentSource
+    source: Source
     class_totals: Floats
     loss: int
     ridge: Ridge
@@ -35,6 +35,16 @@ class Problem:
     def __post_init__(self) -> None:
         n_scores = len(self.class_totals) if len(self.class_totals) > 2 else 1
         self.layout = Layout(n_scores, self.source.n_columns, "F" if self.source.is_sparse else "C")
+
+    @property
+    def is_resident(self) -> bool:
+        return isinstance(self.source, ResidentSource)
+
+    @property
+    def resident(self) -> ResidentSource:
+        """The source, for the solvers that need random access."""
+        assert isinstance(self.source, ResidentSource)
+        return self.source
 
     @property
     def has_bias(self) -> bool:
@@ -67,16 +77,17 @@ class Problem:
 
     def negligible_value(self) -> float:
         """Without a penalty, a value that only a model that separates the classes can reach."""
-        if self.is_penalised:
-            return 0.0
-        weight = self.source.weight
-        return 1e-4 * (1.0 if weight is None else float(weight.min(where=weight > 0, initial=np.inf)))
+        return 0.0 if self.is_penalised else 1e-4 * self.source.least_weight
 
     def evaluate(self, theta: Floats) -> Point:
         W, b = self.layout.split(theta)
         total = self.source.reduce(
             lambda: LossGradient(self, W, b), size=len(theta), cost=1 + (len(W) - 1) / 4
         )
+        return self.penalised(theta, total)
+
+    def penalised(self, theta: Floats, total: "LossGradient") -> Point:
+        W, b = self.layout.split(theta)
         W_gradient, b_gradient = self.layout.split(total.gradient)
         if self.ridge.weights:
             W_gradient += self.ridge.weights * W
@@ -129,3 +140,7 @@ class LossGradient:
         self.loss += other.loss
         with np.errstate(invalid="ignore", over="ignore"):
             self.gradient += other.gradient
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process only merges it."""
+        return {"loss": self.loss, "gradient": self.gradient}

@@ -17,12 +17,14 @@ from fastlin._solvers.semidefinite import own_scale, solve_definite, solve_nonne
 from fastlin._training.least_squares import LeastSquares, one_group
 from fastlin._training.means import grand_mean
 from fastlin._training.moments import ScatterMoments
+from fastlin._training.sums import gather_blocks
 from fastlin._types import Floats, Integers
 
 # A square matrix with a side up to the first is always cheap; one beyond the second is never formed.
 _SMALL_SIDE, _LARGEST_SIDE = 512, 4096
 _MOST_GROUPS = 64
 _TILE_VALUES = 1 << 20
+_MOST_GATHERED_VALUES = 1 << 23
 
 
 class Ridge(NamedTuple):
@@ -44,8 +46,8 @@ class RidgeFit(NamedTuple):
 def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> RidgeFit:
     """``totals`` is the weight of the rows that have each row of ``targets``."""
     n, d = source.n_rows, source.n_columns
-    # Passes over sparse rows are cheap, and few of them are needed if there is a penalty.
-    passes_are_cheaper = source.is_sparse and ridge.alpha.all()
+    # Passes over sparse rows in memory are cheap, and few of them are needed if there is a penalty.
+    passes_are_cheaper = source.is_sparse and ridge.alpha.all() and not source.read_cost
     if d <= _SMALL_SIDE or (_affordable(d, source) and not passes_are_cheaper):
         return _from_moments(source, targets, totals, ridge)
     level = grand_mean(totals, targets) if ridge.fit_intercept else np.zeros(targets.shape[1])
@@ -55,6 +57,7 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
     else:
         # The dual cannot take the units out of the columns, so the iteration still has the last word.
         dual = n < d and (n <= _SMALL_SIDE or (not source.is_sparse and _affordable(n, source)))
+        dual = dual and (not source.read_cost or source.n_values <= _MOST_GATHERED_VALUES)
         start = _from_dual(problem, ridge) if dual else np.zeros_like(problem.diagonal)
         found = conjugate_gradients(problem, start, ridge.tol, ridge.max_iter)
         method = "sparse_cg" if found.iterations.any() or not dual else "cholesky"
@@ -120,7 +123,7 @@ def _from_moments(source: Source, targets: Floats, totals: Floats, ridge: Ridge)
 
 def _from_dual(problem: LeastSquares, ridge: Ridge) -> Floats:
     """W = A' Z with (Z Z' + alpha I) A = T, where Z and T are centred rows times their weights' roots."""
-    blocks = [visit.block for visit in problem.source.walk()]
+    blocks = gather_blocks(problem.source)
     root = np.sqrt(np.concatenate([block.weight for block in blocks]))
     T = root[:, None] * problem.targets[np.concatenate([block.y for block in blocks])]
     n, centre = len(root), problem.centre

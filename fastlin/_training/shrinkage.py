@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import take_rows, to_dense
 from fastlin._data.source import Block, Source
 from fastlin._solvers.semidefinite import own_scale
@@ -73,7 +74,7 @@ def ledoit_wolf(statistic: ClassScatter, source: Source) -> Shrinkage:
     return Shrinkage(1 - share, (share * level * n)[:, None] * scale**2)
 
 
-def estimated_scatter(estimator: Any, source: Source, weight: Floats) -> Floats:
+def estimated_scatter(estimator: Any, source: ResidentSource, weight: Floats) -> Floats:
     """Each class's count times the ``covariance_`` of a copy of ``estimator``, fitted on its rows."""
     d = source.n_columns
     require_room((len(weight), d, d), source.n_values)

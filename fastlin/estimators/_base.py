@@ -8,12 +8,16 @@ from sklearn.exceptions import NotFittedError
 
 from fastlin._blas import serial_blas
 from fastlin._data.classes import classes_of_batches
-from fastlin._data.inputs import as_table
+from fastlin._data.inputs import as_table, is_stream
 from fastlin._data.resident import ResidentSource
+from fastlin._data.streams import stream_set
+from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES
 from fastlin._types import Array, Floats, Input
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._columns import check_columns
+from fastlin.estimators._streaming import by_parts, stream_accuracy
 
 # The attributes that a fit produces, by name.
 Fitted = dict[str, Any]
@@ -25,12 +29,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
     classes_: Array
     n_features_in_: int
 
-    def fit(self, X: Input, y: Input, sample_weight: Input = None) -> Self:
+    def fit(self, X: Input, y: Input = None, sample_weight: Input = None) -> Self:
         """Fit the model. If that fails, an earlier fit stays as it was.
 
         Parameters
         ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+            It may be a Dask collection. A `Dataset` holds its own labels and weights.
         y : array-like of shape (n_samples,)
             Integers, strings, bools or categoricals.
         sample_weight : array-like of shape (n_samples,), optional
@@ -41,17 +46,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self
         """
         self._check_parameters()
-        return self._fit(TrainingSet.of(X, y, sample_weight))
+        if is_stream(X):
+            return self._fit_stream(X, y, sample_weight)
+        return self._fit(TrainingSet.of(self._first_table(X), y, sample_weight))
 
+    @by_parts(shapes.labels)
     def predict(self, X: Input) -> Array:
         """Return the class with the greatest score for each row; a tie goes to the first in ``classes_``."""
         best = self._predict(X, BEST)
         return self.classes_[best[:, 0].astype(np.intp)]
 
-    def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
+    def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
         """Return the accuracy of ``predict(X)`` against ``y``."""
         from fastlin.metrics import accuracy_score
 
+        if is_stream(X):
+            return stream_accuracy(self, X, y, sample_weight)
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
     def _check_parameters(self) -> None:
@@ -69,12 +79,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
         with serial_blas:
             return self._commit(data, self._learn(data))
 
+    def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
+        self._check_streamable()
+        with stream_set(X, y, sample_weight, bool(getattr(self, "verbose", False))) as data, serial_blas:
+            fitted = self._learn(data, **options)
+        return self._commit(data, fitted)
+
+    def _check_streamable(self) -> None:
+        """Raise if the parameters ask for a solver that needs all rows in memory."""
+
+    def _first_table(self, X: Input) -> Table:
+        """X in the form that a model reads when it starts afresh."""
+        return as_table(X)
+
     def _commit(self, data: TrainingSet, fitted: Fitted) -> Self:
+        return self._replace_fit(fitted, data.classes, data.source.n_columns, data.source.names)
+
+    def _replace_fit(self, fitted: Fitted, classes: Array, n_columns: int, names: Array | None) -> Self:
         """Replace all fitted attributes at once. Private state that ends in an underscore is one too."""
         state = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        state.update(fitted, classes_=data.classes, n_features_in_=data.source.n_columns)
-        if data.source.table.names is not None:
-            state["feature_names_in_"] = data.source.table.names
+        state.update(fitted, classes_=classes, n_features_in_=n_columns)
+        if names is not None:
+            state["feature_names_in_"] = names
         self.__dict__ = state
         return self
 
@@ -113,10 +139,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 class ProbabilisticClassifier(Classifier):
     """A classifier whose scores are log-probabilities, up to a constant for each row."""
 
+    @by_parts(shapes.per_class)
     def predict_proba(self, X: Input) -> Floats:
         """Return probabilities of shape (n_samples, n_classes), in the order of ``classes_``."""
         return self._predict(X, PROBABILITIES)
 
+    @by_parts(shapes.per_class)
     def predict_log_proba(self, X: Input) -> Floats:
         """Return the logarithm of ``predict_proba(X)``, finite even where that underflows to 0."""
         return self._predict(X, LOG_PROBABILITIES)

@@ -9,11 +9,13 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._training.counts import FeatureCounts
 from fastlin._training.evidence import linear_evidence
 from fastlin._types import Array, Floats
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._bayes import log_shares, pseudo_likelihood
 from fastlin.estimators._discrete_nb import LinearNB
 from fastlin.estimators._generative import GenerativeClassifier
 from fastlin.estimators._parameters import check_flags, check_number
+from fastlin.estimators._streaming import by_parts
 
 
 def _log_frequencies(counts: Floats) -> Floats:
@@ -138,6 +140,7 @@ class ComplementNB(LinearNB):
         )
         self.norm = norm
 
+    @by_parts(shapes.per_class)
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """Return each class's score, with shape (n_samples, n_classes). They are not log p(x, y)."""
         return self._log_joint(X)

@@ -1,12 +1,13 @@
 """What the discriminant models share: from class moments, through shrinkage, to a model."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from fastlin._data.source import Source
-from fastlin._data.training_set import TrainingSet
+from fastlin._data.inputs import needs_memory
+from fastlin._data.resident import ResidentSource
+from fastlin._data.training_set import TrainingSet, require_two_classes
 from fastlin._data.vectors import as_floats
 from fastlin._kernels.links import SCORES
 from fastlin._solvers.covariance import Covariance
@@ -16,10 +17,11 @@ from fastlin._training.prediction import linear_outputs
 from fastlin._training.shrinkage import Shrinkage, estimated_scatter, fixed_shrinkage, ledoit_wolf
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
-from fastlin.estimators._base import Fitted
+from fastlin.estimators._base import Classifier, Fitted
 from fastlin.estimators._generative import OnePassClassifier
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._parameters import check_number, invalid
+from fastlin.estimators._streaming import by_parts
 
 
 class Spread(NamedTuple):
@@ -116,6 +118,16 @@ class Discriminant(OnePassClassifier):
             statistic.pool()
         return fitted | {"_statistic_": statistic}
 
+    def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
+        if self.covariance_estimator is not None:
+            raise ValueError(needs_memory("covariance_estimator", "Use shrinkage='auto'"))
+        fit = Classifier._fit_stream if self.shrinkage == "auto" else OnePassClassifier._fit_stream
+        return fit(self, X, y, sample_weight)
+
+    def _solved_whole(self, statistic: ClassScatter, classes: Array, names: Array | None) -> Fitted:
+        require_two_classes(classes, statistic.weight)
+        return self._model(self._fixed_spread(statistic), classes) | {"_statistic_": statistic}
+
     def _solve(self, statistic: ClassScatter, classes: Array, names: Array | None) -> Fitted:
         self._check_incremental()
         if len(classes) < 2:
@@ -130,7 +142,7 @@ class Discriminant(OnePassClassifier):
     def _fixed_spread(self, statistic: ClassScatter) -> Spread:
         return Spread(statistic, fixed_shrinkage(statistic, float(self.shrinkage or 0)))
 
-    def _rows_to_score(self, X: Input) -> Source:
+    def _rows_to_score(self, X: Input) -> ResidentSource:
         self._require_model()
         return self._source(X)
 
@@ -146,6 +158,7 @@ class Projecting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearClassi
     # Weights of shape (components, columns), and biases.
     _projection_: tuple[Floats, Floats]
 
+    @by_parts(lambda model: np.empty((0, model._n_features_out)), stays_lazy=True)
     def transform(self, X: Input) -> Floats:
         """Return the rows' coordinates on the discriminant directions, the most separating one first."""
         return linear_outputs(self._rows_to_score(X), *self._projection_, SCORES)

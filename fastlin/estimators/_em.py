@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
 from fastlin._data.classes import encode, label_column
+from fastlin._data.inputs import require_resident
 from fastlin._data.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_array, as_weights, frozen, is_missing
@@ -75,7 +76,7 @@ class EMClassifier(GenerativeClassifier):
         self.max_iter = max_iter
         self.tol = tol
 
-    def fit(self, X: Input, y: Input, sample_weight: Input = None) -> Self:
+    def fit(self, X: Input, y: Input = None, sample_weight: Input = None) -> Self:
         """Fit the model. If that fails, an earlier fit stays as it was.
 
         Parameters
@@ -90,6 +91,7 @@ class EMClassifier(GenerativeClassifier):
         self
         """
         self._check_parameters()
+        require_resident(X, type(self).__name__, "Use its estimator on the labelled rows")
         table = self.estimator._first_table(X)
         classes, codes = self._encode(y, table.shape[0])
         weight = as_weights(sample_weight, len(codes))
@@ -100,10 +102,11 @@ class EMClassifier(GenerativeClassifier):
         self._require_fitted()
         return self.estimator_.sample(n_samples, random_state, **options)
 
-    def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
+    def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
         """Return the accuracy of ``predict(X)`` on the rows that have a label."""
         from fastlin.metrics import accuracy_score
 
+        require_resident(X, "EMClassifier.score", "Use estimator_.score on the labelled rows")
         guess = self.predict(X)
         classes, codes = self._encode(y, len(guess))
         rows, weight = codes != _UNLABELLED, as_weights(sample_weight, len(guess))

@@ -1,19 +1,26 @@
 """What generative models share: fitting from one mergeable statistic, and the joint distribution."""
 
 import numbers
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import logsumexp
+from sklearn.base import clone
 
 from fastlin._blas import serial_blas
+from fastlin._data.classes import union
 from fastlin._data.inputs import as_table
+from fastlin._data.part_rows import require_weight
 from fastlin._data.resident import ResidentSource
+from fastlin._data.streams import as_parts
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
 from fastlin._types import Array, Floats, Input
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Classifier, Fitted, ProbabilisticClassifier
 from fastlin.estimators._parameters import draw_seed
+from fastlin.estimators._streaming import LabelledStatistic, by_parts
 
 
 class OnePassClassifier(Classifier):
@@ -24,12 +31,6 @@ class OnePassClassifier(Classifier):
     """
 
     _statistic_: Any
-
-    def fit(self, X: Input, y: Input, sample_weight: Input = None) -> Self:
-        self._check_parameters()
-        return self._fit(TrainingSet.of(self._first_table(X), y, sample_weight))
-
-    fit.__doc__ = Classifier.fit.__doc__
 
     def partial_fit(self, X: Input, y: Input, classes: Input = None, sample_weight: Input = None) -> Self:
         """Add a batch of rows. Any batches, in any order, give the model of one ``fit`` on them all.
@@ -54,7 +55,7 @@ class OnePassClassifier(Classifier):
             statistic = self._summarise(data)
             if self.__sklearn_is_fitted__():
                 statistic.merge(self._statistic_)
-            return self._commit(data, self._solved(statistic, data.classes, data.source.table.names))
+            return self._commit(data, self._solved(statistic, data.classes, data.source.names))
 
     def merge(self, other: Self) -> Self:
         """Add what another model has seen, as if this one had been fitted on the rows of both.
@@ -72,25 +73,29 @@ class OnePassClassifier(Classifier):
         self._check_parameters()
         self._check_incremental()
         self._check_alike(other)
-        classes = _union(self.classes_, other.classes_)
+        classes = union(self.classes_, other.classes_)
         statistic, addition = (
             model._statistic_.regrouped(classes.searchsorted(model.classes_), len(classes))
             for model in (self, other)
         )
+        names = getattr(self, "feature_names_in_", None)
         with serial_blas:
             statistic.merge(addition)
-            fitted = self._solved(statistic, classes, getattr(self, "feature_names_in_", None))
-        kept = ("n_features_in_", "feature_names_in_")
-        state = {name: value for name, value in vars(self).items() if name in kept or not name.endswith("_")}
-        self.__dict__ = state | fitted | {"classes_": classes}
-        return self
+            fitted = self._solved(statistic, classes, names)
+        return self._replace_fit(fitted, classes, self.n_features_in_, names)
+
+    def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
+        found = as_parts(X, y, sample_weight).reduce(partial(LabelledStatistic, clone(self)))
+        require_weight(0 if found.statistic is None else found.statistic.weight.sum())
+        with serial_blas:
+            fitted = self._solved_whole(found.statistic, found.classes, found.columns.names)
+        return self._replace_fit(fitted, found.classes, *found.columns)
 
     def _table(self, X: Input) -> Table:
         """X in the form that a fitted model reads."""
         return as_table(X)
 
     def _first_table(self, X: Input) -> Table:
-        """The same for a model that starts afresh."""
         return self._table(X)
 
     def _source(self, X: Input) -> ResidentSource:
@@ -109,10 +114,14 @@ class OnePassClassifier(Classifier):
         """Raise if the parameters ask for something that ``partial_fit`` and ``merge`` cannot do."""
 
     def _learn(self, data: TrainingSet) -> Fitted:
-        return self._solved(self._summarise(data), data.classes, data.source.table.names)
+        return self._solved(self._summarise(data), data.classes, data.source.names)
 
     def _solved(self, statistic: Any, classes: Array, names: Array | None) -> Fitted:
         return self._solve(statistic, classes, names) | {"_statistic_": statistic}
+
+    def _solved_whole(self, statistic: Any, classes: Array, names: Array | None) -> Fitted:
+        """The same where no more rows will come, so that too few are an error."""
+        return self._solved(statistic, classes, names)
 
     def _check_alike(self, other: Self) -> None:
         model = type(self).__name__
@@ -141,23 +150,16 @@ def _same(a: Any, b: Any) -> bool:
     return bool(np.array_equal(np.asarray(a, dtype=object), np.asarray(b, dtype=object)))
 
 
-def _union(a: Array, b: Array) -> Array:
-    if (a.dtype.kind in "biuf") != (b.dtype.kind in "biuf"):
-        raise ValueError(
-            f"Cannot merge models whose labels are of different types: {a.tolist()} and {b.tolist()}. "
-            "Spell the labels in one way."
-        )
-    return np.union1d(a, b)
-
-
 class GenerativeClassifier(ProbabilisticClassifier):
     """A model of p(x, y). A subclass supplies ``_log_joint``, ``_class_shares`` and ``_draw``."""
 
+    @by_parts(shapes.per_class)
     def predict_joint_log_proba(self, X: Input) -> Floats:
         """Return log p(x, y), with shape (n_samples, n_classes), in the order of ``classes_``."""
         self._require_fitted()
         return self._log_joint(X)
 
+    @by_parts(shapes.numbers)
     def score_samples(self, X: Input) -> Floats:
         """Return log p(x) for each row: the joint distribution summed over the classes."""
         return logsumexp(self.predict_joint_log_proba(X), axis=1)

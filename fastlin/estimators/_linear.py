@@ -10,7 +10,9 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels.links import SCORES, predict_linear
 from fastlin._training.prediction import linear_outputs, link_width
 from fastlin._types import Floats, Input
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Classifier
+from fastlin.estimators._streaming import by_parts
 
 # Up to this many values, planning blocks and threads would take longer than scoring them.
 _INLINE_VALUES = 1 << 14
@@ -23,6 +25,7 @@ class LinearClassifier(Classifier):
     coef_: Any
     intercept_: Any
 
+    @by_parts(shapes.scores)
     def decision_function(self, X: Input) -> Floats:
         """Return the scores ``X @ coef_.T + intercept_``.
 

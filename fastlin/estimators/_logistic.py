@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin._data.binomial import as_offset, binomial_training_set
+from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES, SCORES, apply_link
 from fastlin._kernels.losses import LOGISTIC
@@ -21,10 +22,12 @@ from fastlin._training.problem import Problem
 from fastlin._training.separation import is_separated
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted, ProbabilisticClassifier
 from fastlin.estimators._convex import ConvexClassifier
 from fastlin.estimators._inference import summarise
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
+from fastlin.estimators._streaming import by_parts
 from fastlin.estimators._summary import Summary
 
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga", "auto", "gd")
@@ -127,7 +130,13 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         self.learning_rate = learning_rate
 
     def fit(
-        self, X: Input, y: Input, sample_weight: Input = None, *, offset: Input = None, trials: Input = None
+        self,
+        X: Input,
+        y: Input = None,
+        sample_weight: Input = None,
+        *,
+        offset: Input = None,
+        trials: Input = None,
     ) -> Self:
         """Fit the model. If that fails, an earlier fit stays as it was.
 
@@ -148,6 +157,10 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         self
         """
         self._check_parameters()
+        if type(X) is not np.ndarray and is_stream(X):
+            if offset is not None or trials is not None:
+                raise ValueError(needs_memory("A fit with offset or trials", "Weights do run there"))
+            return self._fit_stream(X, y, sample_weight)
         if trials is None:
             data = TrainingSet.of(X, y, sample_weight)
         else:
@@ -157,22 +170,26 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             data = replace(data, source=replace(data.source, offset=offset))
         return self._fit(data)
 
+    @by_parts(shapes.scores)
     def decision_function(self, X: Input, *, offset: Input = None) -> Floats:
         """Return ``X @ coef_.T + intercept_ + offset``: for two classes the log-odds of ``classes_[1]``."""
         scores = self._predict_shifted(X, SCORES, offset)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @by_parts(shapes.labels)
     def predict(self, X: Input, *, offset: Input = None) -> Array:
         """Return the most probable class of each row; a tie goes to the first in ``classes_``."""
         best = self._predict_shifted(X, BEST, offset)
         return self.classes_[best[:, 0].astype(np.intp)]
 
+    @by_parts(shapes.per_class)
     def predict_proba(self, X: Input, *, offset: Input = None) -> Floats:
         """Return probabilities of shape (n_samples, n_classes), in the order of ``classes_``."""
         if offset is None:
             return self._predict(X, PROBABILITIES)
         return self._predict_shifted(X, PROBABILITIES, offset)
 
+    @by_parts(shapes.per_class)
     def predict_log_proba(self, X: Input, *, offset: Input = None) -> Floats:
         """Return the logarithm of ``predict_proba``, finite even where that underflows to 0."""
         return self._predict_shifted(X, LOG_PROBABILITIES, offset)
@@ -236,6 +253,11 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             raise invalid(self, "learning_rate", "None unless solver='gd'")
         if self.solver == "gd" and self._penalties()[1] > 0:
             raise invalid(self, "solver", "other than 'gd' for an L1 penalty, which has no gradient")
+
+    def _check_streamable(self) -> None:
+        if self._penalties()[1] > 0:
+            alternative = "Use l1_ratio=0, or SGDClassifier(loss='log_loss', penalty='l1')"
+            raise ValueError(needs_memory("LogisticRegression with an L1 penalty", alternative))
 
     def _penalties(self) -> tuple[float, float]:
         """The strengths of the L2 and L1 penalties beside the summed loss."""

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastlin._blas import serial_blas
 from fastlin._data.classes import encode_as, label_column
-from fastlin._data.inputs import as_table
+from fastlin._data.inputs import as_table, require_resident
 from fastlin._data.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
@@ -132,7 +132,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
 
-    def fit(self, X: Input, y: Input, sample_weight: Input = None, *, groups: Input = None) -> Self:
+    def fit(self, X: Input, y: Input = None, sample_weight: Input = None, *, groups: Input = None) -> Self:
         """Score the grid on every fold, and fit the best. If that fails, an earlier fit stays as it was.
 
         Parameters
@@ -149,6 +149,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         self
         """
         self._check_parameters()
+        require_resident(X, type(self).__name__, "Use LogisticRegression, which can")
         data = TrainingSet.of(X, y, sample_weight)
         weighted = data.with_class_weight(self.class_weight)
         weighted.require_two_classes()
@@ -157,9 +158,10 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             fitted = self._search(weighted, chain.from_iterable(rounds), partial(self._test_scores, X, data))
         return self._commit(data, fitted)
 
-    def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
+    def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
         """Return the score that ``scoring`` names, which by default is minus the log loss."""
         self._require_fitted()
+        require_resident(X, "LogisticRegressionCV.score", "Apply a metric to its predictions")
         scorer, table = self._scorer(), as_table(X)
         labels, weight = label_column(y, table.shape[0]), as_weights(sample_weight, table.shape[0])
         if not isinstance(scorer, Metric):
@@ -318,7 +320,7 @@ def _numbers(values: Any) -> Floats | None:
 
 def _training_problem(whole: Problem, split: Split, classes: Array) -> Problem:
     """A fold is a set of weights, unless most rows would then be read for nothing."""
-    source = whole.source
+    source = whole.resident
     if split.train is not None and 2 * len(split.train) < source.n_rows:
         source = replace(source.select(split.train), table=view_rows(source.table, split.train))
     else:

@@ -20,6 +20,7 @@ from fastlin.estimators._columns import check_columns
 from fastlin.estimators._gaussian_nb import LEAST_RELATIVE_VARIANCE, overall_moments, weighted_moments
 from fastlin.estimators._generative import GenerativeClassifier
 from fastlin.estimators._parameters import check_flags, check_number, invalid
+from fastlin.estimators._streaming import by_parts
 
 
 class NaiveBayes(BayesClassifier, GenerativeClassifier):
@@ -87,6 +88,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         self.var_smoothing = var_smoothing
         self.class_weight = class_weight
 
+    @by_parts(lambda model: np.empty((0, model.n_features_in_, len(model.classes_))))
     def evidence(self, X: Input) -> Floats:
         """Return each column's log p(x_j | class), with shape (n_samples, n_features, n_classes).
 

@@ -9,8 +9,10 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from fastlin._types import Array, Floats, Input, Integers
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._reduction import Batch, BinaryReduction, confidence, inner_has, threshold
+from fastlin.estimators._streaming import by_parts
 
 
 class OneVsOneClassifier(BinaryReduction):
@@ -45,7 +47,7 @@ class OneVsOneClassifier(BinaryReduction):
         self.estimator = estimator
         self.n_jobs = n_jobs
 
-    def fit(self, X: Input, y: Input, sample_weight: Input = None, **fit_params: Any) -> Self:
+    def fit(self, X: Input, y: Input = None, sample_weight: Input = None, **fit_params: Any) -> Self:
         """Fit the binary models. If one fails, an earlier fit stays as it was.
 
         Parameters
@@ -69,11 +71,13 @@ class OneVsOneClassifier(BinaryReduction):
         """Update each pair that has rows here. The first call needs ``classes``, which lists every label."""
         return self._fit_labels(self._batch(X, sample_weight, fit_params, is_partial=True), y, classes)
 
+    @by_parts(shapes.labels)
     def predict(self, X: Input) -> Array:
         """Return the class with the most votes for each row; the summed confidences break a tie."""
         best = np.add(*self._poll(X)).argmax(axis=1)
         return self.classes_[best]
 
+    @by_parts(shapes.scores)
     def decision_function(self, X: Input) -> Floats:
         """Return each class's votes, plus its summed confidences squeezed to between -1/3 and 1/3.
 
@@ -82,6 +86,7 @@ class OneVsOneClassifier(BinaryReduction):
         scores = np.add(*self._poll(X))
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
+    @by_parts(shapes.flags)
     def ambiguous(self, X: Input) -> Array:
         """Return True for each row on which several classes share the most votes."""
         votes, _ = self._poll(X)

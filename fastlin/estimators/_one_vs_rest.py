@@ -11,9 +11,11 @@ from fastlin._data.vectors import as_array
 from fastlin._links import normalised_claims
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_number
 from fastlin.estimators._reduction import Batch, BinaryReduction, confidence, inner_has, threshold
+from fastlin.estimators._streaming import by_parts
 
 
 class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
@@ -52,7 +54,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Input, y: Input, sample_weight: Input = None, **fit_params: Any) -> Self:
+    def fit(self, X: Input, y: Input = None, sample_weight: Input = None, **fit_params: Any) -> Self:
         """Fit the binary models. If one fails, an earlier fit stays as it was.
 
         Parameters
@@ -82,6 +84,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
             raise ValueError("partial_fit does not support multilabel models. Use fit.")
         return self._fit_labels(self._batch(X, sample_weight, fit_params, is_partial=True), y, classes)
 
+    @by_parts(shapes.labels)
     def predict(self, X: Input) -> Any:
         """Return the most confident class for each row (the first in a tie), or the matrix of labels."""
         scores = self._confidences(X)
@@ -92,12 +95,14 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         return self.classes_[best]
 
     @available_if(inner_has("decision_function"))
+    @by_parts(shapes.scores)
     def decision_function(self, X: Input) -> Floats:
         """Return each binary model's score: shape (n_samples, n_classes), or (n_samples,) for two classes."""
         scores = self._confidences(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @available_if(inner_has("predict_proba"))
+    @by_parts(shapes.per_class)
     def predict_proba(self, X: Input) -> Floats:
         """Return each binary model's probability; unless the model is multilabel, divided by their sum."""
         X = self._checked_rows(X)
@@ -106,6 +111,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         shares = np.column_stack([model.predict_proba(X)[:, 1] for model in self.estimators_])
         return shares if self.multilabel_ else normalised_claims(shares)
 
+    @by_parts(shapes.flags)
     def ambiguous(self, X: Input) -> Array:
         """Return True for each row that several binary models claim, or none; never with two classes."""
         claims = self._claims(self._confidences(X))

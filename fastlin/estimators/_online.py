@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
+from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats
 from fastlin._kernels import sgd
@@ -69,7 +70,7 @@ class OnlineClassifier(SparseCoefficients):
     def fit(  # type: ignore[override]  # scikit-learn puts sample_weight last here.
         self,
         X: Input,
-        y: Input,
+        y: Input = None,
         coef_init: Input = None,
         intercept_init: Input = None,
         sample_weight: Input = None,
@@ -90,6 +91,8 @@ class OnlineClassifier(SparseCoefficients):
         self
         """
         self._check_parameters()
+        if is_stream(X):
+            return self._fit_stream(X, y, sample_weight, coef=coef_init, intercept=intercept_init)
         data = TrainingSet.of(X, y, sample_weight)
         return self._commit(data, self._learn(data, coef_init, intercept_init))
 
@@ -142,6 +145,10 @@ class OnlineClassifier(SparseCoefficients):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 check_number(self, name, at_least=least, integer=True)
         check_jobs(self)
+
+    def _check_streamable(self) -> None:
+        if self.early_stopping:
+            raise ValueError(needs_memory("early_stopping", f"Use {type(self).__name__} without it"))
 
     def _learn(self, data: TrainingSet, coef: Input = None, intercept: Input = None) -> Fitted:
         data.require_two_classes()

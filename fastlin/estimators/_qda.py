@@ -15,10 +15,12 @@ from fastlin._training.gaussians import (
     log_priors,
 )
 from fastlin._types import Array, Floats, Input
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._discriminant import Discriminant, Spread, class_priors, degrees_of_freedom
 from fastlin.estimators._generative import GenerativeClassifier
 from fastlin.estimators._parameters import check_choice, check_flags, check_number
+from fastlin.estimators._streaming import by_parts
 
 
 class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
@@ -91,6 +93,7 @@ class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
         self.covariance_estimator = covariance_estimator
         self.ddof = ddof
 
+    @by_parts(shapes.scores)
     def decision_function(self, X: Input) -> Floats:
         """Return each class's log-posterior, up to a constant for each row.
 

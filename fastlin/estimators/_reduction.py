@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from fastlin._data.classes import classes_of_batches, encode, encode_as, label_column
-from fastlin._data.inputs import as_table
+from fastlin._data.inputs import as_table, is_stream, require_resident
 from fastlin._data.resident import ResidentSource
 from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import as_weights
@@ -26,6 +26,7 @@ from fastlin.estimators._columns import check_columns
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._parameters import invalid
+from fastlin.estimators._streaming import stream_accuracy
 
 
 class Batch(NamedTuple):
@@ -90,6 +91,12 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """The number of classes."""
         return len(self.classes_)
 
+    def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
+        """Return the accuracy of ``predict(X)`` against ``y``."""
+        if is_stream(X):
+            return stream_accuracy(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)
+
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn that the keywords of ``fit`` and ``partial_fit`` go to the inner model."""
         methods = MethodMapping().add(caller="fit", callee="fit")
@@ -123,6 +130,9 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _batch(self, X: Input, sample_weight: Input, keywords: dict[str, Any], is_partial: bool) -> Batch:
         self._check_parameters()
+        require_resident(
+            X, type(self).__name__, "Use LogisticRegression or LinearSVC, which take many classes"
+        )
         X = self._checked_rows(X) if is_partial and hasattr(self, "classes_") else self._rows(X)
         if not isinstance(X, Table):
             (X,) = indexable(X)

@@ -9,14 +9,17 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin._blas import serial_blas
+from fastlin._data.inputs import is_stream
 from fastlin._data.label_sets import as_indicators, encode_sets
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.ridge import Ridge, fit_ridge
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
+from fastlin.estimators._streaming import by_parts
 
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 _DEFAULT_MAX_ITER = 15_000
@@ -90,7 +93,7 @@ class RidgeClassifier(LinearClassifier):
         self.positive = positive
         self.random_state = random_state
 
-    def fit(self, X: Input, y: Input, sample_weight: Input = None) -> Self:
+    def fit(self, X: Input, y: Input = None, sample_weight: Input = None) -> Self:
         """Fit the model. If that fails, an earlier fit stays as it was.
 
         Parameters
@@ -105,7 +108,7 @@ class RidgeClassifier(LinearClassifier):
         -------
         self
         """
-        indicators = as_indicators(y)
+        indicators = None if is_stream(X) else as_indicators(y)
         if indicators is None:
             return super().fit(X, y, sample_weight)
         self._check_parameters()
@@ -117,6 +120,7 @@ class RidgeClassifier(LinearClassifier):
         fitted["_label_form_"] = sp.csr_matrix((0, 0)) if sp.issparse(y) else np.empty((0, 0))
         return self._commit(replace(data, classes=np.arange(sets.shape[1])), fitted)
 
+    @by_parts(shapes.labels)
     def predict(self, X: Input) -> Array:
         """Return the class with the greatest score; after multilabel y, a 1 for each positive score."""
         if self._label_form_ is None:
@@ -124,7 +128,7 @@ class RidgeClassifier(LinearClassifier):
         indicators = (self.decision_function(X) > 0).astype(np.int64)
         return sp.csr_matrix(indicators) if sp.issparse(self._label_form_) else indicators
 
-    def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
+    def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
         """Return the accuracy of ``predict(X)``; a multilabel row counts only if all its labels are right."""
         if self._label_form_ is None:
             return super().score(X, y, sample_weight)

@@ -9,8 +9,10 @@ from sklearn.utils.metaestimators import available_if
 from fastlin._kernels.links import LOG_PROBABILITIES, PROBABILITIES, apply_link
 from fastlin._links import normalised_claims
 from fastlin._types import Floats, Input
+from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._online import LOSSES, SCHEDULES, OnlineClassifier
 from fastlin.estimators._parameters import check_choice, check_number, invalid
+from fastlin.estimators._streaming import by_parts
 
 
 def _has_probabilities(model: "SGDClassifier") -> bool:
@@ -141,6 +143,7 @@ class SGDClassifier(OnlineClassifier):
         self.average = average
 
     @available_if(_has_probabilities)
+    @by_parts(shapes.per_class)
     def predict_proba(self, X: Input) -> Floats:
         """Return probabilities of shape (n_samples, n_classes), for the log and modified Huber losses.
 
@@ -154,6 +157,7 @@ class SGDClassifier(OnlineClassifier):
         return normalised_claims(shares)
 
     @available_if(_has_probabilities)
+    @by_parts(shapes.per_class)
     def predict_log_proba(self, X: Input) -> Floats:
         """Return the logarithm of ``predict_proba(X)``; for the log loss it is always finite."""
         if self.loss == "log_loss":

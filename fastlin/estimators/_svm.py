@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._data.inputs import needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.losses import HINGE, SQUARED_HINGE
 from fastlin._solvers.hessians import Ridge
@@ -108,6 +109,13 @@ class LinearSVC(ConvexClassifier):
                 self, "multi_class", "'ovr' (for a joint model of all classes, use LogisticRegression)"
             )
 
+    def _check_streamable(self) -> None:
+        if self.loss == "hinge" or self.penalty == "l1":
+            option = "loss='hinge'" if self.loss == "hinge" else "penalty='l1'"
+            raise ValueError(
+                needs_memory(f"LinearSVC({option})", f"Use LinearSVC() or SGDClassifier({option})")
+            )
+
     def _learn(self, data: TrainingSet) -> Fitted:
         data.require_two_classes()
         n_classes, factors = len(data.classes), data.class_factors(self.class_weight)
@@ -123,11 +131,10 @@ class LinearSVC(ConvexClassifier):
             problem = replace(self._problem(pair), seed=seed)
             return find_optimum(problem, start, tol=self.tol, max_iter=self.max_iter)
 
-        # Whole problems share the threads best, unless there are too few of them.
+        # Whole problems share the threads best, unless there are too few of them or each reads a stream.
         scores = range(n_classes if n_classes > 2 else 1)
-        solutions = (
-            parallel_map(solve, scores) if len(scores) >= get_num_threads() else list(map(solve, scores))
-        )
+        side_by_side = len(scores) >= get_num_threads() and not data.source.read_cost
+        solutions = parallel_map(solve, scores) if side_by_side else list(map(solve, scores))
         self._report(next((s for s in solutions if s.outcome is not Outcome.CONVERGED), solutions[0]))
         thetas = np.array([solution.theta for solution in solutions])
         return {

@@ -1,0 +1,69 @@
+"""Keep what one pass has read and worked out, for the passes that follow."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from fastlin._data.read_ahead import read_ahead
+from fastlin._data.spool import Packed, Spool
+from fastlin._warn import warn
+
+# Basis functions can multiply the size of a batch. They are then worked out again on each pass.
+_MOST_GROWTH = 8
+
+
+class BatchCache:
+    """``finish(batch)`` for each of ``read()``: from a temporary file, once a whole pass has filled that."""
+
+    def __init__(
+        self, read: Callable[[], Iterable[Any]], finish: Callable[[Any], Any], may_grow: bool
+    ) -> None:
+        self._read, self._finish, self._may_grow = read, finish, may_grow
+        self._spool: Spool | None = None
+        self._is_wanted = True
+
+    def __call__(self) -> Iterator[Any]:
+        if (spool := self._spool) is None:
+            yield from self._fill() if self._is_wanted else map(self._finish, self._read())
+            return
+        for batch, is_finished in read_ahead(spool[position] for position in range(len(spool))):
+            yield batch if is_finished else self._finish(batch)
+
+    def _fill(self) -> Iterator[Any]:
+        spool = None
+        try:
+            for batch in self._read():
+                finished = self._finish(batch)
+                if self._is_wanted:
+                    try:
+                        spool = Spool() if spool is None else spool
+                        spool.append(self._packed(batch, finished))
+                    except (OSError, pickle.PicklingError, TypeError) as error:
+                        self._give_up(spool, error)
+                yield finished
+            if self._is_wanted and self._spool is None:
+                self._spool = spool
+        finally:
+            if spool is not None and spool is not self._spool:
+                spool.close()
+
+    def _packed(self, batch: Any, finished: Any) -> Packed:
+        packed = Packed((finished, True))
+        if self._may_grow and packed.size > _MOST_GROWTH * (raw := Packed((batch, False))).size:
+            return raw
+        return packed
+
+    def _give_up(self, spool: Spool | None, error: Exception) -> None:
+        self._is_wanted = False
+        if spool is not None:
+            spool.close()
+        warn(
+            f"The rows cannot be cached in {tempfile.tempdir or 'a temporary folder'} ({error}), so each "
+            "pass reads them afresh, which is slower. Set TMPDIR to a folder with more room."
+        )
+
+    def close(self) -> None:
+        spool, self._spool, self._is_wanted = self._spool, None, False
+        if spool is not None:
+            spool.close()

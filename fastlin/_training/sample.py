@@ -1,0 +1,46 @@
+"""A weighted sample of a problem's rows, which proposes where to start."""
+
+from typing import Self
+
+import numpy as np
+
+from fastlin._data.resident import ResidentSource
+from fastlin._data.rows import stack_rows
+from fastlin._data.table import ReadyTable
+from fastlin._data.vectors import frozen
+from fastlin._threads import parallel_map
+from fastlin._training.problem import Problem
+from fastlin._types import Array, Floats, Integers
+
+_DRAWN_ROWS = 1 << 16
+
+
+def draw_sample(problem: Problem, n_rows: int) -> ResidentSource:
+    """About ``n_rows`` rows, drawn by weight, with weights that make their loss unbiased."""
+    totals, seed = problem.class_totals, problem.seed
+    # Half of the sample is split evenly among the classes, so that a rare one is well represented.
+    rate = n_rows / 2 * (1 / totals.sum() + 1 / (len(totals) * np.maximum(totals, 1e-12 * totals.sum())))
+    pieces = problem.source.over_parts(lambda part, number: _Drawn(part, rate, [seed, number])).pieces
+    X, *vectors = zip(*pieces, strict=True)
+    y, weight, offset = (None if v[0] is None else frozen(np.concatenate(v)) for v in vectors)
+    return ResidentSource(ReadyTable(X[0] if len(X) == 1 else stack_rows(X)), y, weight, offset)
+
+
+class _Drawn:
+    def __init__(self, source: ResidentSource, rate: Floats, seed: list[int]) -> None:
+        def draw(start: int) -> tuple[Integers, Floats]:
+            assert source.y is not None
+            y = source.y[start : start + _DRAWN_ROWS]
+            weight = np.ones(len(y)) if source.weight is None else source.weight[start : start + _DRAWN_ROWS]
+            chance = rate.take(y if len(rate) > 2 else y > 0) * weight
+            random = np.random.default_rng([seed[0], start, seed[1]])
+            (rows,) = (random.random(len(y)) < chance).nonzero()
+            return rows + start, weight[rows] / np.minimum(chance[rows], 1)
+
+        drawn = parallel_map(draw, range(0, source.n_rows, _DRAWN_ROWS))
+        rows, weight = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
+        y, offset = (None if v is None else v[rows] for v in (source.y, source.offset))
+        self.pieces: list[tuple[Array | None, ...]] = [(source.table.take(rows), y, weight, offset)]
+
+    def merge(self, other: Self) -> None:
+        self.pieces += other.pieces

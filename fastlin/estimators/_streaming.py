@@ -1,0 +1,105 @@
+"""Prediction on rows that are not in memory, and the one-pass fit of such rows."""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from fastlin._blas import serial_blas
+from fastlin._data.classes import require_few_classes, union
+from fastlin._data.dask import is_dask, lazy_rows
+from fastlin._data.dataset import Dataset
+from fastlin._data.inputs import is_stream
+from fastlin._data.part_rows import Columns, checked_part
+from fastlin._data.parts import Part, count_rows, rows_located
+from fastlin._data.streams import as_parts
+from fastlin._types import Array, Input
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def by_parts(like: Callable[[Any], Array], stays_lazy: bool = False) -> Callable[[Method], Method]:
+    """Let a method of rows take a stream. ``like(model)`` is its result for no rows, which Dask must know."""
+
+    def decorate(method: Method) -> Method:
+        @wraps(method)
+        def dispatch(self: Any, X: Input, **options: Any) -> Any:
+            if type(X) is np.ndarray or not is_stream(X):
+                return method(self, X, **options)
+            if given := [name for name, value in options.items() if value is not None]:
+                raise ValueError(f"{given[0]} needs X in memory. Predict one batch at a time instead.")
+            check_is_fitted(self)
+            function = partial(getattr(type(self), method.__name__), self)
+            if is_dask(X):
+                return lazy_rows(function, X, like(self))
+            if isinstance(X, Dataset):
+                X = X._fitted_to(self)
+                if stays_lazy:
+                    return X.map(function)
+            pieces = X.reduce(partial(_Pieces, function)).arrays
+            return np.concatenate(pieces) if pieces else like(self)
+
+        return cast(Method, dispatch)
+
+    return decorate
+
+
+class _Pieces:
+    def __init__(self, function: Callable[[Any], Any], part: Part) -> None:
+        with rows_located(part):
+            results = [function(part.X)] if count_rows(part.X) else []
+        self.arrays = [result.toarray() if hasattr(result, "toarray") else result for result in results]
+
+    def merge(self, other: Self) -> None:
+        self.arrays += other.arrays
+
+
+def stream_accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> float:
+    check_is_fitted(model)
+    parts = as_parts(X._fitted_to(model) if isinstance(X, Dataset) else X, y, sample_weight)
+    return parts.reduce(partial(_Confusion, model)).matrix.accuracy()
+
+
+class _Confusion:
+    def __init__(self, model: Any, part: Part) -> None:
+        from fastlin.metrics import ConfusionMatrix
+
+        self.matrix = ConfusionMatrix()
+        with rows_located(part):
+            if count_rows(part.X) and (part.weight is None or np.any(np.asarray(part.weight) != 0)):
+                if part.y is None:
+                    raise ValueError("The rows have no labels. Name their column with scan(..., target=).")
+                self.matrix.update(part.y, model.predict(part.X), part.weight)
+
+    def merge(self, other: Self) -> None:
+        self.matrix.merge(other.matrix)
+
+
+class LabelledStatistic:
+    """A one-pass model's statistic of a part, with the classes that it has met. So one read finds both."""
+
+    def __init__(self, model: Any, part: Part) -> None:
+        self.statistic: Any = None
+        with rows_located(part), serial_blas:
+            if (data := checked_part(part, model._first_table)) is not None:
+                self.classes, self.columns = data.classes, Columns.of(data.source.table)
+                self.statistic = model._summarise(data)
+
+    def merge(self, other: Self) -> None:
+        if self.statistic is None:
+            vars(self).update(vars(other))
+        elif other.statistic is not None:
+            self.columns.require_same(other.columns)
+            classes = union(self.classes, other.classes)
+            require_few_classes(classes)
+            self.statistic, addition = (side._among(classes) for side in (self, other))
+            self.classes = classes
+            with serial_blas:
+                self.statistic.merge(addition)
+
+    def _among(self, classes: Array) -> Any:
+        if len(classes) == len(self.classes):
+            return self.statistic
+        return self.statistic.regrouped(classes.searchsorted(self.classes), len(classes))
