@@ -4,7 +4,10 @@ from importlib import import_module as _import_module
 
 # Names load on first use, so that reading a file imports no estimator.
 _HOMES = {
+    "from_sklearn": "_sklearn",
     "load_libsvm": "_libsvm",
+    "to_onnx": "_onnx",
+    "to_sklearn": "_sklearn",
 }
 
 __all__ = list(_HOMES)
