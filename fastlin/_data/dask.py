@@ -4,7 +4,7 @@ import pickle
 import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,17 +12,48 @@ from fastlin._data import dask_graphs as graphs
 from fastlin._data.dask_graphs import Column, Graph, count_rows, is_dask
 from fastlin._data.parts import OrderedParts, Part, State, Summary
 from fastlin._threads import get_num_threads, num_threads
+from fastlin._warn import Held, held_warnings, warn
 
-__all__ = ["DaskParts", "dask_parts", "is_dask", "lazy_rows"]
+__all__ = ["DaskParts", "any_dask", "dask_parts", "gathered", "is_dask", "lazy_rows"]
 
 _FAN_IN = 8
 # A smaller function travels inside each task, which saves a hop between workers on every pass.
 _SHARED_BYTES = 1 << 15
 _KEPT_WITHOUT_CLUSTER = 1 << 28
 
-# What a task hands on: a pickle, and the bytes of the rows behind it. Unpickling gives each task its own
-# copy to change, so a task may run again. None says that the columns' partitions did not line up.
-Message = tuple[bytes, int] | None
+
+class _Result(NamedTuple):
+    """What a task hands on. Unpickling gives the next its own copy to change, so any task may run again."""
+
+    pickled: bytes
+    row_bytes: int
+    warnings: Held
+
+
+Message = _Result | None  # None says that the columns' partitions did not line up.
+
+
+def any_dask(*columns: Any) -> bool:
+    for column in columns:  # A generator would show in the time of a small metric.
+        if column is not None and type(column) is not np.ndarray and is_dask(column):
+            return True
+    return False
+
+
+def gathered(**columns: Any) -> list[Any]:
+    """The same columns in memory. Those on Dask are computed together, so that they share their work."""
+    graph, lazy = graphs.columns_of({name: values for name, values in columns.items() if is_dask(values)})
+    found = [column for column in lazy if column]
+    for column, pieces in zip(found, _scheduler()(graph, [column.keys for column in found]), strict=True):
+        columns[column.name] = graphs.stacked(pieces)
+    return list(columns.values())
+
+
+def _scheduler() -> Callable[..., Any]:
+    from dask.base import get_scheduler
+    from dask.threaded import get
+
+    return get_scheduler() or get
 
 
 def dask_parts(X: Any, y: Any = None, weight: Any = None) -> OrderedParts:
@@ -37,13 +68,11 @@ class DaskParts:
     """
 
     def __init__(self, columns: dict[str, Any], keep: bool = True) -> None:
-        from dask.base import get_scheduler
-        from dask.threaded import get
-
-        self._get = get_scheduler() or get
+        self._get = _scheduler()
         self._client = getattr(self._get, "__self__", None)
         self._graph, self._columns = graphs.columns_of(columns)
         self._may_keep = keep
+        self._warned: Held = []
         self._nbytes = graphs.known_bytes(columns.values())
         if not graphs.may_line_up(self._columns):
             self._line_up()
@@ -70,7 +99,7 @@ class DaskParts:
             order = range(count) if seed is None else np.random.default_rng(seed).permutation(count).tolist()
             task = _with_function(graph, name, _step, step)
             last = (f"fastlin-step-{name}", 0)
-            graph[last] = graphs.constant((_pickled(state), 0))
+            graph[last] = graphs.constant(_Result(_pickled(state), 0, []))
             for position, number in enumerate(order, 1):
                 graph[last[0], position] = self._visit(task, number, last)
                 last = (last[0], position)
@@ -100,8 +129,12 @@ class DaskParts:
         if message is None:
             self._line_up()
             return self._run(add_tasks)
-        self._nbytes = message[1]
-        return pickle.loads(message[0])
+        self._nbytes = message.row_bytes
+        for warning in message.warnings:
+            if warning not in self._warned:
+                self._warned.append(warning)
+                warn(*warning)
+        return pickle.loads(message.pickled)
 
     def _line_up(self) -> None:
         self._keep_if_room()
@@ -161,7 +194,9 @@ def _on_part(
     if len({count_rows(column) for column in given if np.ndim(column)}) > 1:
         return None
     part = Part(*map(graphs.plain, columns), **place)
-    return _pickled(_call(function, *state, part, threads=threads)), sum(map(sizeof, given))
+    with held_warnings() as held:
+        result = _call(function, *state, part, threads=threads)
+    return _Result(_pickled(result), sum(map(sizeof, given)), held)
 
 
 def _summarise(function: bytes, *columns: Any, **place: Any) -> Message:
@@ -171,8 +206,8 @@ def _summarise(function: bytes, *columns: Any, **place: Any) -> Message:
 def _step(function: bytes, earlier: Message, *columns: Any, **place: Any) -> Message:
     if earlier is None:
         return None
-    later = _on_part(function, [pickle.loads(earlier[0])], columns, **place)
-    return later and (later[0], earlier[1] + later[1])
+    later = _on_part(function, [pickle.loads(earlier.pickled)], columns, **place)
+    return later and _after([earlier, later], later.pickled)
 
 
 def _merge(*messages: Message) -> Message:
@@ -182,10 +217,15 @@ def _merge(*messages: Message) -> Message:
     if len(whole) < len(messages):
         return None
     with num_threads(1), serial_blas:
-        total = pickle.loads(whole[0][0])
-        for pickled, _ in whole[1:]:
-            total.merge(pickle.loads(pickled))
-    return _pickled(total), sum(nbytes for _, nbytes in whole)
+        total = pickle.loads(whole[0].pickled)
+        for later in whole[1:]:
+            total.merge(pickle.loads(later.pickled))
+    return _after(whole, _pickled(total))
+
+
+def _after(results: Sequence[_Result], pickled: bytes) -> _Result:
+    warnings = dict.fromkeys(warning for result in results for warning in result.warnings)
+    return _Result(pickled, sum(result.row_bytes for result in results), list(warnings))
 
 
 def lazy_rows(function: Callable[[Any], Any], X: Any, like: Any) -> Any:

@@ -67,6 +67,9 @@ def columns_of(named: dict[str, Any]) -> tuple[Graph, list[Column | None]]:
     graph: Graph = {}
     found: dict[str, Column] = {}
     lazy = {name: values for name, values in named.items() if is_dask(values)}
+    for collection in lazy.values():
+        if hasattr(collection, "chunks"):
+            graph.update(collection.__dask_graph__())  # Optimising drops the futures of a persisted array.
     for name, collection in zip(lazy, _optimized(list(lazy.values())), strict=True):
         graph.update(collection.__dask_graph__())
         found[name] = _partitions(name, collection, graph)
@@ -103,7 +106,7 @@ def _partitions(name: str, collection: Any, graph: Graph) -> Column:
     if collection.ndim == 2 and collection.numblocks[1] == 1:
         keys = [row[0] for row in keys]
     elif collection.ndim == 2:
-        keys = _added(graph, "join", [(partial(joined, axis=1), *row) for row in keys])
+        keys = _added(graph, "join", [(partial(_joined, axis=1), *row) for row in keys])
     heights = collection.chunks[0]
     return Column(name, keys, None if math.isnan(sum(heights)) else [0, *accumulate(map(int, heights))])
 
@@ -115,7 +118,7 @@ def _added(graph: Graph, verb: str, tasks: list[Any]) -> list[Any]:
     return keys
 
 
-def joined(*pieces: Any, axis: int = 0) -> Any:
+def _joined(*pieces: Any, axis: int = 0) -> Any:
     """Arrays, sparse matrices or pandas objects, end to end."""
     pieces = tuple(map(plain, pieces))
     if len(pieces) == 1:
@@ -129,6 +132,11 @@ def joined(*pieces: Any, axis: int = 0) -> Any:
 
         return (sp.hstack if axis else sp.vstack)([sp.csr_array(piece) for piece in pieces], format="csr")
     return np.concatenate(pieces, axis=axis)
+
+
+def stacked(pieces: Sequence[Any]) -> Any:
+    # An empty partition may have another dtype, which must not spread.
+    return _joined(*([piece for piece in pieces if count_rows(piece)] or pieces[:1]))
 
 
 def leader(columns: Sequence[Column | None]) -> Column:
@@ -203,6 +211,4 @@ def _sliced(rows: Any, start: int, stop: int) -> Any:
 
 
 def _recut(spans: list[tuple[int, int]], *partitions: Any) -> Any:
-    pieces = [_sliced(rows, *span) for rows, span in zip(partitions, spans, strict=True)]
-    # An empty partition may have another dtype, which must not spread.
-    return joined(*([piece for piece in pieces if count_rows(piece)] or pieces[:1]))
+    return stacked([_sliced(rows, *span) for rows, span in zip(partitions, spans, strict=True)])

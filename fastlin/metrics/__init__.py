@@ -11,6 +11,7 @@ from fastlin.metrics._agreement import (
     zero_one_loss,
 )
 from fastlin.metrics._areas import average_precision_score, roc_auc_score
+from fastlin.metrics._calibration import calibration_curve
 from fastlin.metrics._curves import (
     auc,
     break_even_point,
@@ -23,7 +24,6 @@ from fastlin.metrics._groups import scores_by_group
 from fastlin.metrics._intervals import delong_test, mcnemar_test, wilson_interval
 from fastlin.metrics._losses import (
     brier_score_loss,
-    calibration_curve,
     hinge_loss,
     log_loss,
     mean_squared_error,

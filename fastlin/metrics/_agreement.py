@@ -7,7 +7,8 @@ import numpy as np
 from fastlin._types import Array, Input
 from fastlin._warn import warn
 from fastlin.metrics._inputs import check_number, check_option, positions, warn_undefined
-from fastlin.metrics._pairs import Pairs, compare, compare_labels
+from fastlin.metrics._pairs import compare, compare_labels
+from fastlin.metrics._tallies import Pairs
 
 
 def accuracy_score(
@@ -114,8 +115,9 @@ def multilabel_confusion_matrix(
     elif isinstance(targets, Pairs):
         raise ValueError("Samplewise metrics need multilabel targets. Give 0/1 indicator matrices.")
     else:
-        weight = 1 if targets.weight is None else targets.weight
-        hits, predicted, true = (weight * tally for tally in targets.tallies(labels, samplewise=True))
+        rows = targets.by_sample()
+        weight = 1 if rows.weight is None else rows.weight
+        hits, predicted, true = (weight * tally for tally in rows.tallies(labels, samplewise=True))
         total = weight * len(targets.listed(labels))
     rejected = np.maximum(total - predicted - (true - hits), 0)
     return np.stack([rejected, predicted - hits, true - hits, hits], axis=1).reshape(-1, 2, 2)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._data.dask import any_dask, gathered
 from fastlin._ext import ranking as core
 from fastlin._threads import parallel_map
 from fastlin._types import Array, Floats, Input
@@ -91,6 +92,8 @@ def roc_auc_score(
     check_option("average", average, _AVERAGES)
     check_option("multi_class", multi_class, ("raise", "ovr", "ovo"))
     max_fpr = checked_max_fpr(max_fpr)
+    if any_dask(y_true, y_score, sample_weight):
+        y_true, y_score, sample_weight = gathered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
     true, scores = _inputs.per_row(y_true, "y_true"), _inputs.as_numbers(y_score, "y_score")
     if true.ndim == 2:
         return _per_label(
@@ -138,6 +141,8 @@ def average_precision_score(
         0, with a warning, where there is no positive.
     """
     check_option("average", average, _AVERAGES)
+    if any_dask(y_true, y_score, sample_weight):
+        y_true, y_score, sample_weight = gathered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
     true = _inputs.per_row(y_true, "y_true")
     if true.ndim == 1:
         true, classes = _inputs.labels_and_classes(true)

@@ -1,11 +1,19 @@
 """Matches the classes in y_true to the columns of a matrix of scores."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastlin._data.vectors import as_labels
 from fastlin._types import Array, Input
 from fastlin._warn import warn
 from fastlin.metrics import _inputs
+
+
+class FoundClasses(NamedTuple):
+    """Stands for ``labels=None`` in a part of y_true: the sorted classes of all of it."""
+
+    classes: Array
 
 
 def true_columns(y_true: Array, labels: Input, scores: Array, name: str, unsorted: str = "raise") -> Array:
@@ -18,6 +26,8 @@ def true_columns(y_true: Array, labels: Input, scores: Array, name: str, unsorte
     y_true = as_labels(y_true, "y_true")
     if labels is None:
         classes = _inputs.distinct(y_true)
+    elif isinstance(labels, FoundClasses):
+        classes, labels = labels.classes, None
     else:
         listed = _inputs.listed_labels(labels, y_true)
         classes = _inputs.distinct(listed)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.dask import any_dask, gathered
 from fastlin._data.vectors import as_labels, is_missing
 from fastlin._ext import ranking as core
 from fastlin._threads import parallel_map
@@ -41,6 +42,10 @@ def scores_by_group(
         Arrays ``groups``, ``roc_auc``, ``average_precision`` and ``size`` (in rows). Among many groups some
         usually lack a class, so their NaN comes without a warning.
     """
+    if any_dask(y_true, y_score, groups, sample_weight):
+        y_true, y_score, groups, sample_weight = gathered(
+            y_true=y_true, y_score=y_score, groups=groups, sample_weight=sample_weight
+        )
     data = _inputs.binary_problem(y_true, y_score, pos_label, sample_weight)
     _inputs.refuse_non_finite(data.scores, "y_score")
     keys = _keys(groups)

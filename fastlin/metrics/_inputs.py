@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.dask import any_dask, gathered
 from fastlin._data.vectors import as_array, as_floats, as_labels, as_weights
 from fastlin._threads import parallel_map
 from fastlin._types import Array, Floats, Input
@@ -88,6 +89,11 @@ def per_row(values: Input, name: str) -> Array:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if not 1 <= values.ndim <= 2:
+        if values.ndim == 0 and hasattr(values.item(), "fold"):
+            raise ValueError(
+                f"{name} is a Dataset, which only the streaming metrics take. Use "
+                "ConfusionMatrix().update(dataset.map(model.predict)), or RankingSketch."
+            )
         raise ValueError(
             f"{name} has shape {values.shape}. Give one value, or one row of values, per sample."
         )
@@ -300,5 +306,7 @@ def binary_problem(
     y_true: Input, y_score: Input, pos_label: Any, sample_weight: Input, name: str = "y_score"
 ) -> Scored:
     """The rows of ``pos_label`` against all the others."""
+    if any_dask(y_true, y_score, sample_weight):
+        y_true, y_score, sample_weight = gathered(y_true=y_true, y_score=y_score, sample_weight=sample_weight)
     labels, classes = labels_and_classes(require_vector(per_row(y_true, "y_true"), "y_true"))
     return scored(labels, positive_class(classes, pos_label), y_score, sample_weight, name)

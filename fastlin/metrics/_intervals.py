@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.dask import DaskParts, any_dask, gathered
 from fastlin._data.vectors import as_floats, as_labels
 from fastlin._threads import parallel_map
 from fastlin._types import Array, Floats, Input
-from fastlin.metrics import _inputs
+from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._shards import shards
 from fastlin.metrics._sorted import SortedScores, sort
 
@@ -124,6 +125,10 @@ def delong_test(
         ``difference`` (a minus b), its limits ``low`` and ``high``, ``statistic`` and ``pvalue``.
     """
     z = _z(confidence)
+    if any_dask(y_true, score_a, score_b, sample_weight):
+        y_true, score_a, score_b, sample_weight = gathered(
+            y_true=y_true, score_a=score_a, score_b=score_b, sample_weight=sample_weight
+        )
     first = _inputs.binary_problem(y_true, score_a, pos_label, sample_weight, "score_a")
     second = _inputs.scored(first.labels, first.pos_label, score_b, None, "score_b")
     numbers, areas, placements = np.arange(len(first.scores), dtype=np.int64), [], []
@@ -145,6 +150,19 @@ def _in_row_order(values: Floats, rows: Array) -> Floats:
     return out
 
 
+def _alone_right(y_true: Input, pred_a: Input, pred_b: Input) -> tuple[int, int]:
+    def checked(values: Input, name: str) -> Array:
+        return as_labels(_inputs.require_vector(_inputs.per_row(values, name), name), name)
+
+    true, right = checked(y_true, "y_true"), []
+    for values, name in (pred_a, "pred_a"), (pred_b, "pred_b"):
+        predicted = checked(values, name)
+        _inputs.require_same_rows(true, predicted, "y_true", name)
+        _inputs.require_same_kind(true, predicted, "y_true", name)
+        right.append(true == predicted)
+    return int(np.count_nonzero(right[0] > right[1])), int(np.count_nonzero(right[0] < right[1]))
+
+
 def mcnemar_test(y_true: Input, pred_a: Input, pred_b: Input, *, exact: bool = True) -> ErrorComparison:
     """McNemar's test of whether two models have the same error rate on the same samples.
 
@@ -161,17 +179,12 @@ def mcnemar_test(y_true: Input, pred_a: Input, pred_b: Input, *, exact: bool = T
         ``only_a_right``, ``only_b_right``, ``statistic`` and the two-sided ``pvalue``.
     """
     _inputs.check_option("exact", exact, (True, False))
-
-    def checked(values: Input, name: str) -> Array:
-        return as_labels(_inputs.require_vector(_inputs.per_row(values, name), name), name)
-
-    true, right = checked(y_true, "y_true"), []
-    for values, name in (pred_a, "pred_a"), (pred_b, "pred_b"):
-        predicted = checked(values, name)
-        _inputs.require_same_rows(true, predicted, "y_true", name)
-        _inputs.require_same_kind(true, predicted, "y_true", name)
-        right.append(true == predicted)
-    a, b = int(np.count_nonzero(right[0] > right[1])), int(np.count_nonzero(right[0] < right[1]))
+    if any_dask(y_true, pred_a, pred_b):
+        parts = DaskParts({"y_true": y_true, "pred_a": pred_a, "pred_b": pred_b}, keep=False)
+        counts = _parts.reduced(parts, lambda part: _alone_right(*part[:3]), np.add)
+        a, b = map(int, _parts.require_rows(counts))
+    else:
+        a, b = _alone_right(y_true, pred_a, pred_b)
     if not exact:
         statistic = (abs(a - b) - 1) ** 2 / (a + b) if a != b else 0.0
         return ErrorComparison(a, b, statistic, math.erfc(math.sqrt(statistic / 2)))

@@ -1,13 +1,15 @@
-"""Metrics that judge each row's scores or probabilities on their own, and the calibration curve."""
+"""Metrics that judge each row's scores or probabilities on their own."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fastlin._data.dask import any_dask
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
-from fastlin.metrics import _inputs
-from fastlin.metrics._columns import true_columns
+from fastlin.metrics import _inputs, _parts
+from fastlin.metrics._columns import FoundClasses, true_columns
 from fastlin.metrics._inputs import check_option, finite_numbers, metric_weights, per_row
 from fastlin.metrics._shards import row_mean
 
@@ -24,6 +26,9 @@ def mean_squared_error(
     multioutput : {"uniform_average", "raw_values"} or array-like of shape (n_outputs,)
         Average the outputs' errors, return each, or average them with these weights.
     """
+    if any_dask(y_true, y_pred, sample_weight):
+        error = partial(mean_squared_error, multioutput=multioutput)
+        return _parts.row_average(error, y_true, y_pred, sample_weight, "y_pred")
     true, predicted = _inputs.as_numbers(y_true, "y_true"), _inputs.as_numbers(y_pred, "y_pred")
     _inputs.require_same_rows(true, predicted, "y_true", "y_pred")
     if true.shape != predicted.shape:
@@ -53,7 +58,7 @@ def mean_squared_error(
     return float(np.average(errors, weights=shares))
 
 
-def _probabilities(values: Input, name: str) -> Array:
+def probabilities(values: Input, name: str) -> Array:
     array = _inputs.as_numbers(values, name)
     if not 0 <= array.min() <= array.max() <= 1:
         _inputs.refuse_non_finite(array, name)
@@ -140,7 +145,10 @@ def log_loss(
             raise ValueError("Cannot use both y_pred and y_proba. Pass y_proba alone.")
         warn("log_loss's y_pred is now called y_proba. Use that name.", FutureWarning)
         y_proba = y_pred
-    proba = _probabilities(y_proba, "y_proba")
+    if any_dask(y_true, y_proba, sample_weight):
+        loss = partial(log_loss, normalize=False, labels=_parts.shared_labels(y_true, labels))
+        return float(_parts.row_sum(loss, y_true, y_proba, sample_weight, "y_proba", normalize))
+    proba = probabilities(y_proba, "y_proba")
     true, eps = _outcomes(y_true, labels, proba), float(np.finfo(proba.dtype).eps)
 
     def log_likelihoods(rows: slice) -> Floats:
@@ -155,7 +163,7 @@ def log_loss(
     return -float(row_mean(log_likelihoods, len(true), metric_weights(sample_weight, len(true)), normalize))
 
 
-def _two_classes(y_true: Input) -> tuple[Array, list[Any] | None]:
+def two_classes(y_true: Input) -> tuple[Array, list[Any] | None]:
     labels, classes = _inputs.labels_and_classes(_inputs.require_vector(per_row(y_true, "y_true"), "y_true"))
     if classes is not None and len(classes) > 2:
         raise ValueError(
@@ -163,6 +171,14 @@ def _two_classes(y_true: Input) -> tuple[Array, list[Any] | None]:
             "Compare y_true with one class first."
         )
     return labels, classes
+
+
+def _brier_classes(y_true: Input, pos_label: Any) -> tuple[Array, Any]:
+    """The checked labels, and the positive class."""
+    true, classes = two_classes(y_true)
+    if pos_label is None and classes and not _inputs.is_text(true) and classes != [-1]:
+        pos_label = classes[-1]
+    return true, _inputs.positive_class(classes, pos_label)
 
 
 def brier_score_loss(
@@ -186,14 +202,17 @@ def brier_score_loss(
         Halve the sum over classes, so that it lies in [0, 1]. "auto" does so for two classes.
     """
     check_option("scale_by_half", scale_by_half, ("auto", True, False))
-    proba = _probabilities(y_proba, "y_proba")
+    if any_dask(y_true, y_proba, sample_weight):
+        if _parts.is_vector(y_proba):
+            pos_label = _brier_classes(_parts.all_classes(y_true), pos_label)[1]
+        else:
+            labels = _parts.shared_labels(y_true, labels)
+        loss = partial(brier_score_loss, pos_label=pos_label, labels=labels, scale_by_half=scale_by_half)
+        return _parts.row_average(loss, y_true, y_proba, sample_weight, "y_proba")
+    proba = probabilities(y_proba, "y_proba")
     if proba.ndim == 1:
-        true, classes = _two_classes(y_true)
-        if pos_label is None and classes and not _inputs.is_text(true) and classes != [-1]:
-            pos_label = classes[-1]
-        data = _inputs.scored(
-            true, _inputs.positive_class(classes, pos_label), proba, sample_weight, "y_proba"
-        )
+        true, pos_label = _brier_classes(y_true, pos_label)
+        data = _inputs.scored(true, pos_label, proba, sample_weight, "y_proba")
         half = row_mean(
             lambda rows: (proba[rows].astype(float) - data.flags(rows)) ** 2, len(true), data.weight
         )
@@ -223,6 +242,12 @@ def hinge_loss(
         Every class; needed if ``y_true`` lacks one.
     sample_weight : array-like of shape (n_samples,), optional
     """
+    if any_dask(y_true, pred_decision, sample_weight):
+        labels = _parts.shared_labels(y_true, labels)
+        if isinstance(labels, FoundClasses) and len(labels.classes) == 1:
+            labels = None  # Each partition then meets the lone class, as the whole does.
+        loss = partial(hinge_loss, labels=labels)
+        return _parts.row_average(loss, y_true, pred_decision, sample_weight, "pred_decision")
     true, scores = (
         _inputs.require_vector(per_row(y_true, "y_true"), "y_true"),
         finite_numbers(pred_decision, "pred_decision"),
@@ -267,6 +292,30 @@ def top_k_accuracy_score(
     """
     k = _inputs.check_count("k", k, 1)
     check_option("normalize", normalize, (True, False))
+    if not any_dask(y_true, y_score, sample_weight):
+        return _top_k(y_true, y_score, sample_weight, k, labels, normalize)
+    labels, cut = _parts.shared_labels(y_true, labels), None
+    if _parts.is_vector(y_score):
+        cut = _parts.column_summary(
+            y_score, "y_score", lambda part: _cut(finite_numbers(part, "y_score")), min
+        )
+    hits = partial(_top_k, k=k, labels=labels, normalize=False, cut=cut)
+    return float(_parts.row_sum(hits, y_true, y_score, sample_weight, "y_score", normalize))
+
+
+def _cut(scores: Array) -> float:
+    return 0.5 if scores.ndim == 1 and scores.min() >= 0 and scores.max() <= 1 else 0
+
+
+def _top_k(
+    y_true: Input,
+    y_score: Input,
+    sample_weight: Input,
+    k: int,
+    labels: Input,
+    normalize: bool,
+    cut: float | None = None,
+) -> float:
     scores = finite_numbers(y_score, "y_score")
     columns = true_columns(per_row(y_true, "y_true"), labels, scores, "y_score")
     width = 2 if scores.ndim == 1 else scores.shape[1]
@@ -274,7 +323,7 @@ def top_k_accuracy_score(
         _inputs.warn_undefined(
             f"k={k} covers all {width} classes, so the score is perfect. Choose a smaller k."
         )
-    cut = 0.5 if scores.ndim == 1 and scores.min() >= 0 and scores.max() <= 1 else 0
+    cut = _cut(scores) if cut is None else cut
 
     def hits(rows: slice) -> Array:
         values, true = scores[rows], columns[rows]
@@ -285,36 +334,3 @@ def top_k_accuracy_score(
         return ahead.sum(axis=1) < k
 
     return float(row_mean(hits, len(columns), metric_weights(sample_weight, len(columns)), normalize, width))
-
-
-def calibration_curve(
-    y_true: Input, y_prob: Input, *, pos_label: Any = None, n_bins: int = 5, strategy: str = "uniform"
-) -> tuple[Floats, Floats]:
-    """The share of positives and the mean probability in each bin that holds a sample.
-
-    Parameters
-    ----------
-    y_true, y_prob : array-like of shape (n_samples,)
-    pos_label : label, optional
-        Needed unless the labels are 0 and 1, or -1 and 1.
-    n_bins : int
-    strategy : {"uniform", "quantile"}
-        Bins of equal width, or with equal numbers of samples. A bin includes its upper edge.
-    """
-    n_bins = _inputs.check_count("n_bins", n_bins, 1)
-    check_option("strategy", strategy, ("uniform", "quantile"))
-    true, classes = _two_classes(y_true)
-    proba = _probabilities(y_prob, "y_prob")
-    data = _inputs.scored(true, _inputs.positive_class(classes, pos_label), proba, None, "y_prob")
-    edges = np.linspace(0, 1, n_bins + 1)[1:-1]
-    if strategy == "quantile":
-        edges = np.percentile(np.sort(proba), 100 * edges)
-
-    def sums(rows: slice) -> Floats:
-        bins = np.searchsorted(edges, proba[rows])
-        columns = None, data.flags(rows), proba[rows].astype(np.float64, copy=False)
-        return np.array([[np.bincount(bins, column, n_bins) for column in columns]])
-
-    size, positives, expected = row_mean(sums, len(true), None, normalize=False)
-    used = size > 0
-    return positives[used] / size[used], expected[used] / size[used]

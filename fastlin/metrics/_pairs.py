@@ -1,112 +1,55 @@
 """The one counting pass behind every metric of predicted labels."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from fastlin._data.dask import any_dask, gathered
+from fastlin._data.parts import Parts
 from fastlin._data.vectors import as_array, as_labels
 from fastlin._ext import confusion as core
 from fastlin._threads import parallel_map
 from fastlin._types import Array, Floats, Input
-from fastlin.metrics import _inputs
+from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._shards import shards
+from fastlin.metrics._tallies import Indicators, LabelTotals, Pairs, Targets
 
 _SMALL_LABELS = 64
 _LARGEST_TABLE = 256
 _TRIAL_ROWS = 1024
 
 
-class Tallies(NamedTuple):
-    """For each class, or each sample: the weight rightly predicted, predicted, and true."""
-
-    hits: Array
-    predicted: Array
-    true: Array
-
-
-class Pairs(NamedTuple):
-    """A confusion matrix as a list of cells, which may repeat; it never has more than there are rows."""
-
-    classes: Array
-    true: Array
-    predicted: Array
-    weight: Array
-
-    def total(self) -> Any:
-        return self.weight.sum()
-
-    def right_and_wrong(self) -> tuple[float, float]:
-        right = self.true == self.predicted
-        return float(self.weight[right].sum()), float(self.weight[~right].sum())
-
-    def listed(self, labels: Input) -> Array:
-        return self.classes if labels is None else _inputs.listed_labels(labels, self.classes)
-
-    def tallies(self, labels: Input = None) -> Tallies:
-        right = self.weight * (self.true == self.predicted)
-        # A listed label that never occurs has position -1: the spare zero at the end.
-        place = slice(-1) if labels is None else _inputs.positions(self.listed(labels), self.classes)
-        columns = (self.true, right), (self.predicted, self.weight), (self.true, self.weight)
-        size = len(self.classes) + 1
-        return Tallies(*(np.bincount(c, w, size)[place].astype(self.weight.dtype) for c, w in columns))
-
-    def matrix(self, labels: Input = None) -> Array:
-        listed = self.listed(labels)
-        if len(_inputs.distinct(listed)) < len(listed):
-            raise ValueError(f"labels lists a class twice: {listed.tolist()}. List each once.")
-        place, k = _inputs.positions(self.classes, listed), len(listed)
-        rows, columns = place[self.true], place[self.predicted]
-        kept = (rows >= 0) & (columns >= 0)
-        cells = np.bincount(rows[kept] * k + columns[kept], self.weight[kept], k * k)
-        return cells.reshape(k, k).astype(self.weight.dtype, copy=False)
-
-
-class Indicators(NamedTuple):
-    """Multilabel targets: two bool matrices, both dense or both sparse."""
-
-    true: Any
-    predicted: Any
-    weight: Floats | None
-
-    @property
-    def classes(self) -> Array:
-        return np.arange(self.true.shape[1])
-
-    def total(self) -> Any:
-        return self.true.shape[0] if self.weight is None else self.weight.sum()
-
-    def right_and_wrong(self) -> tuple[float, float]:
-        right = (self.true != self.predicted).sum(axis=1) == 0
-        weight = np.ones(len(right)) if self.weight is None else self.weight
-        return float(weight[right].sum()), float(weight[~right].sum())
-
-    def listed(self, labels: Input) -> Array:
-        if labels is None:
-            return self.classes
-        listed = _inputs.listed_labels(labels, self.classes)
-        if listed.min() < 0 or listed.max() >= len(self.classes):
-            raise ValueError(
-                f"For multilabel targets, labels are column numbers from 0 to {len(self.classes) - 1}; "
-                f"got {listed.tolist()}."
-            )
-        return listed.astype(np.intp)
-
-    def tallies(self, labels: Input = None, samplewise: bool = False) -> Tallies:
-        """Samplewise tallies leave the weights out."""
-        true, predicted = self.true, self.predicted
-        if labels is not None:
-            true, predicted = true[:, self.listed(labels)], predicted[:, self.listed(labels)]
-        matrices = true * predicted, predicted, true
-        if samplewise or self.weight is None:
-            return Tallies(*(matrix.sum(axis=int(samplewise)) for matrix in matrices))
-        if isinstance(true, np.ndarray):
-            return Tallies(*(np.einsum("i,ij->j", self.weight, matrix) for matrix in matrices))
-        return Tallies(*(self.weight @ matrix for matrix in matrices))
-
-
 def compare(
     y_true: Input, y_pred: Input, sample_weight: Input, names: tuple[str, str] = ("y_true", "y_pred")
+) -> Targets:
+    if not any_dask(y_true, y_pred, sample_weight):
+        return _compare(y_true, y_pred, sample_weight, names)
+    found = _parts.require_rows(
+        compare_parts(_parts.on_dask(y_true, y_pred, sample_weight, names), names, _compare)
+    )
+    if isinstance(found, Pairs):
+        return found
+
+    def rows() -> Any:
+        true, predicted, weight = gathered(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+        return _compare(true, predicted, weight, names)
+
+    return found._replace(rows=rows)
+
+
+def compare_parts(parts: Parts, names: tuple[str, str], count: Callable[..., Any]) -> Any:
+    """The sum over the parts of ``count``, which is a ``compare``; None if there is no row."""
+
+    def judge(true: Input, predicted: Input, sample_weight: Input) -> Pairs | LabelTotals:
+        found = count(true, predicted, sample_weight, names)
+        return found.compact() if isinstance(found, Pairs) else LabelTotals.of(found)
+
+    return _parts.weighed(parts, judge, lambda a, b: a.plus(b), lambda found: found.weightless())[0]
+
+
+def _compare(
+    y_true: Input, y_pred: Input, sample_weight: Input, names: tuple[str, str]
 ) -> Pairs | Indicators:
     true, predicted = _target(y_true, names[0]), _target(y_pred, names[1])
     if true.shape[1:] != predicted.shape[1:]:
@@ -129,7 +72,10 @@ def compare_labels(
     y_true: Input, y_pred: Input, sample_weight: Input, names: tuple[str, str] = ("y_true", "y_pred")
 ) -> Pairs:
     """``compare`` for one label per sample. Integer weights give integer cells."""
-    pairs = compare(y_true, y_pred, sample_weight, names)
+    if any_dask(y_true, y_pred, sample_weight):
+        parts = _parts.on_dask(y_true, y_pred, sample_weight, names)
+        return _parts.require_rows(compare_parts(parts, names, compare_labels))
+    pairs = _compare(y_true, y_pred, sample_weight, names)
     if isinstance(pairs, Indicators):
         raise ValueError(
             "multilabel-indicator is not supported by this metric. Give one label per sample, or use "

@@ -8,7 +8,8 @@ import numpy as np
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.metrics._inputs import check_number, check_option, warn_undefined
-from fastlin.metrics._pairs import Indicators, Pairs, Tallies, compare
+from fastlin.metrics._pairs import compare
+from fastlin.metrics._tallies import Pairs, Tallies, Targets
 
 MEASURES = ("precision", "recall", "f-score")
 
@@ -68,7 +69,7 @@ class Averager(NamedTuple):
 
 
 def averager(
-    targets: Pairs | Indicators, labels: Input, pos_label: Any, average: str | None, zero_division: Any
+    targets: Targets, labels: Input, pos_label: Any, average: str | None, zero_division: Any
 ) -> Averager:
     check_option("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
     if not (isinstance(zero_division, float | np.floating) and np.isnan(zero_division)):
@@ -82,15 +83,16 @@ def averager(
             raise ValueError(
                 "Samplewise metrics need multilabel targets. Choose another average than 'samples'."
             )
-        return Averager(targets.tallies(labels, samplewise=True), average, targets.weight, zero_division)
+        rows = targets.by_sample()
+        return Averager(rows.tallies(labels, samplewise=True), average, rows.weight, zero_division)
     tallies = targets.tallies(labels)
     if average == "micro":
         tallies = Tallies(*(tally.sum(keepdims=True) for tally in tallies))
     return Averager(tallies, average, tallies.true if average == "weighted" else None, zero_division)
 
 
-def _positive_tallies(targets: Pairs | Indicators, pos_label: Any) -> Tallies:
-    if isinstance(targets, Indicators) or len(targets.classes) > 2:
+def _positive_tallies(targets: Targets, pos_label: Any) -> Tallies:
+    if not isinstance(targets, Pairs) or len(targets.classes) > 2:
         kind = "multiclass" if isinstance(targets, Pairs) else "multilabel-indicator"
         raise ValueError(
             f"Target is {kind} but average='binary'. Choose average='micro', 'macro', 'weighted' or None."

@@ -5,8 +5,9 @@ from typing import Any
 from fastlin._types import Input
 from fastlin._warn import warn
 from fastlin.metrics._inputs import check_count, positions
-from fastlin.metrics._pairs import Indicators, Pairs, compare
+from fastlin.metrics._pairs import compare
 from fastlin.metrics._precision_recall import MEASURES, averager
+from fastlin.metrics._tallies import Pairs, Targets
 
 _COLUMNS = ("precision", "recall", "f1-score", "support")
 
@@ -41,7 +42,7 @@ def classification_report(
 
 
 def report(
-    targets: Pairs | Indicators,
+    targets: Targets,
     labels: Input,
     target_names: Input,
     digits: int,

@@ -5,13 +5,15 @@ which the occupied bins fit. Bins of different levels nest, so they depend on ne
 Only pairs inside one bin have an unknown order, and not even those if the bin holds a single value.
 """
 
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastlin._data.parts import Parts
 from fastlin._threads import parallel_fold
 from fastlin._types import Array, Floats, Input
-from fastlin.metrics import _areas, _inputs
+from fastlin.metrics import _areas, _inputs, _parts
 from fastlin.metrics._shards import shards
 from fastlin.metrics._sorted import SortedScores
 
@@ -65,6 +67,15 @@ def _joined(first: _Bins | None, second: _Bins, capacity: int) -> _Bins:
     return _coarsened(_Bins(low, high, positive, negative, max(first.level, second.level)), capacity)
 
 
+def _columns_of(pos_label: Any, y_true: Input) -> list[int]:
+    """The columns that could be the positive class's, of two in the classes' sorted order."""
+    if pos_label is None:
+        return [1]
+    classes = _parts.all_classes(y_true)
+    _inputs.require_same_kind(classes, np.array([pos_label]), "y_true", "pos_label")
+    return [j for j, others in enumerate((classes < pos_label, classes > pos_label)) if not others.any()]
+
+
 class RankingSketch:
     """A summary of labelled scores that bounds ROC AUC, for streams too long to keep.
 
@@ -89,8 +100,17 @@ class RankingSketch:
         """The memory that the bins take now."""
         return 0 if self._bins is None else sum(column.nbytes for column in self._bins[:4])
 
-    def update(self, y_true: Input, y_score: Input, sample_weight: Input = None) -> Self:
-        """Add a batch of labels and scores, which may be empty or hold one class."""
+    def update(self, y_true: Input, y_score: Input = None, sample_weight: Input = None) -> Self:
+        """Add a batch of labels and scores, which may be empty or hold one class.
+
+        Parameters
+        ----------
+        y_true, y_score, sample_weight : array-like of shape (n_samples,), in memory or on Dask
+            Or, alone, a `Dataset` whose X is the scores, or the two columns of
+            ``dataset.map(model.predict_proba)``.
+        """
+        if (parts := _parts.stream_parts(y_true, y_score, sample_weight, "y_score")) is not None:
+            return self.merge(self._of_parts(parts, takes_columns=y_score is None))
         if _inputs.is_empty_batch(y_true, y_score):
             return self
         data = _inputs.binary_problem(y_true, y_score, self._pos_label, sample_weight)
@@ -146,6 +166,33 @@ class RankingSketch:
             return "<RankingSketch, empty>"
         middle, reach = self._middle_and_reach()
         return f"<RankingSketch of {self.nbytes:,} bytes: ROC AUC {middle:.6f} +/- {reach:.1e}>"
+
+    def _of_parts(self, parts: Parts, takes_columns: bool) -> "RankingSketch":
+        # Sketches go by the column that they read: a part of positives alone does not show which is theirs.
+        Sketches = dict[int | None, RankingSketch]
+        pos_label, empty = (
+            self._pos_label,
+            partial(RankingSketch, self._capacity * _BIN_BYTES, pos_label=self._pos_label),
+        )
+
+        def judge(true: Input, scores: Input, sample_weight: Input) -> Sketches:
+            scores = _inputs.as_numbers(scores, "y_score")
+            if not takes_columns or scores.shape[1:] != (2,):
+                return {None: empty().update(true, scores, sample_weight)}
+            return {
+                j: empty().update(true, scores[:, j], sample_weight) for j in _columns_of(pos_label, true)
+            }
+
+        def combine(first: Sketches, second: Sketches) -> Sketches:
+            return {j: first[j].merge(second[j]) for j in first if j in second}
+
+        found = _parts.weighed(parts, judge, combine, lambda found: {j: empty() for j in found})[0]
+        if found is not None and len(found) != 1:
+            raise ValueError(
+                f"The labels do not show which of the two columns belongs to pos_label={pos_label!r}. "
+                "Pick it: dataset.map(lambda X: model.predict_proba(X)[:, 1])."
+            )
+        return empty() if found is None else found.popitem()[1]
 
     def _middle_and_reach(self) -> tuple[float, float]:
         if self._bins is None:

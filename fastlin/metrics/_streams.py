@@ -2,14 +2,13 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from fastlin._types import Array, Input
-from fastlin.metrics import _inputs
+from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._agreement import normalized
-from fastlin.metrics._pairs import Pairs, compare_labels
+from fastlin.metrics._pairs import compare_labels, compare_parts
 from fastlin.metrics._precision_recall import MEASURES, averager
 from fastlin.metrics._report import report
+from fastlin.metrics._tallies import Pairs
 
 
 class ConfusionMatrix:
@@ -27,9 +26,18 @@ class ConfusionMatrix:
     def __init__(self) -> None:
         self._pairs: Pairs | None = None
 
-    def update(self, y_true: Input, y_pred: Input, sample_weight: Input = None) -> Self:
-        """Add a batch of labels, which may be empty."""
-        if not _inputs.is_empty_batch(y_true, y_pred):
+    def update(self, y_true: Input, y_pred: Input = None, sample_weight: Input = None) -> Self:
+        """Add a batch of labels, which may be empty.
+
+        Parameters
+        ----------
+        y_true, y_pred, sample_weight : array-like of shape (n_samples,), in memory or on Dask
+            Or, alone, a `Dataset` whose X is the predictions: ``dataset.map(model.predict)``.
+        """
+        if (parts := _parts.stream_parts(y_true, y_pred, sample_weight, "y_pred")) is not None:
+            if (pairs := compare_parts(parts, ("y_true", "y_pred"), compare_labels)) is not None:
+                self._add(pairs)
+        elif not _inputs.is_empty_batch(y_true, y_pred):
             self._add(compare_labels(y_true, y_pred, sample_weight))
         return self
 
@@ -92,13 +100,4 @@ class ConfusionMatrix:
         return self._pairs
 
     def _add(self, new: Pairs) -> None:
-        both = [new] if self._pairs is None else [self._pairs, new]
-        _inputs.require_same_kind(both[0].classes, new.classes, "the stream", "this batch")
-        classes = np.union1d(both[0].classes, new.classes)
-        k, places = len(classes), [_inputs.positions(pairs.classes, classes) for pairs in both]
-        listed = [
-            place[pairs.true] * k + place[pairs.predicted] for place, pairs in zip(places, both, strict=True)
-        ]
-        cells, which = np.unique(np.concatenate(listed), return_inverse=True)
-        weight = np.concatenate([pairs.weight for pairs in both])
-        self._pairs = Pairs(classes, cells // k, cells % k, np.bincount(which, weight).astype(weight.dtype))
+        self._pairs = new.compact() if self._pairs is None else self._pairs.plus(new)

@@ -1,0 +1,78 @@
+"""A Dask cluster of worker processes that stays on loopback, and a count of what it sends."""
+
+import os
+import sys
+from collections import Counter
+from contextlib import contextmanager
+from unittest import mock
+
+LOOPBACK = "127.0.0.1"
+_guarding = False
+
+
+def _refuse_other_hosts(event, arguments):
+    if _guarding and event in ("socket.bind", "socket.connect", "socket.sendto"):
+        address = arguments[1]
+        if isinstance(address, tuple) and address[0] != LOOPBACK:
+            raise RuntimeError(f"The test cluster must stay on {LOOPBACK}, but tried {event} on {address}.")
+
+
+sys.addaudithook(_refuse_other_hosts)
+
+
+def dask_setup(worker):
+    """Each worker runs this as it starts."""
+    global _guarding
+    _guarding = True
+
+
+@contextmanager
+def local_client(n_workers=2):
+    """The default client of a new cluster, with one thread for each worker and no dashboard."""
+    import dask
+    from distributed import Client, LocalCluster
+
+    global _guarding
+    options = {
+        "host": LOOPBACK,
+        "protocol": "tcp",
+        "dashboard_address": None,
+        # Even without a dashboard, the scheduler has an HTTP server, by default on a fixed port.
+        "scheduler_kwargs": {"dashboard_address": f"{LOOPBACK}:0"},
+        "preload": [__name__],
+        "silence_logs": 50,
+    }
+    _guarding = True
+    try:
+        # Dask sets OMP_NUM_THREADS for its workers in this process's own environment.
+        with (
+            mock.patch.dict(os.environ),
+            dask.config.set({"distributed.worker.profile.enabled": False}),
+            LocalCluster(n_workers=n_workers, threads_per_worker=1, processes=True, **options) as cluster,
+            Client(cluster) as client,
+        ):
+            yield client
+    finally:
+        _guarding = False
+
+
+def _bytes_sent_by_worker(dask_worker):
+    return dask_worker.transfer_outgoing_bytes_total
+
+
+@contextmanager
+def traffic(client):
+    """Counts the graphs submitted ("passes"), their bytes ("out"), and the bytes of the results that
+    workers send to each other and to the client ("back"). Dask's own heartbeats are left out."""
+    counts, send = Counter(), client._send_to_scheduler
+
+    def counting(message):
+        if message["op"] == "update-graph":
+            counts["passes"] += 1
+            counts["out"] += sum(memoryview(frame).nbytes for frame in message["expr_ser"].frames)
+        return send(message)
+
+    before = sum(client.run(_bytes_sent_by_worker).values())
+    with mock.patch.object(client, "_send_to_scheduler", counting):
+        yield counts
+    counts["back"] = sum(client.run(_bytes_sent_by_worker).values()) - before
