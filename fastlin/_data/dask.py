@@ -79,7 +79,7 @@ class DaskParts:
 
     def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
         def tree(graph: Graph, name: str) -> Any:
-            level = [(f"fastlin-summarise-{name}", number) for number in range(self._n_parts)]
+            level: list[Any] = [(f"fastlin-summarise-{name}", number) for number in range(self._n_parts)]
             task = _with_function(graph, name, _summarise, summarise)
             for number, key in enumerate(level):
                 graph[key] = self._visit(task, number)

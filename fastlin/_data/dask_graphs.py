@@ -184,6 +184,7 @@ def _cut_like(first: Column, column: Column, graph: Graph) -> Column:
     assert wanted is not None
     if column.keys and starts == wanted:
         return column
+    tasks: list[Any]
     if starts is None:
         tasks = [(partial(np.full, stop - start, column.in_memory),) for start, stop in pairwise(wanted)]
     elif starts[-1] != wanted[-1]:
