@@ -1,0 +1,180 @@
+"""Delimited text files as a `Dataset`: one type for each column, and one dialect for each file."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastlin._data.dataset import Batch
+from fastlin.io._cells import NUMBER_MARKERS, TEXT_MARKERS
+from fastlin.io._csv_chunks import Column, read_columns
+from fastlin.io._csv_sample import Sample
+from fastlin.io._dialect import detect_dialect
+from fastlin.io._records import data_chunks
+from fastlin.io._roles import Request, Roles, Rows, labels_of
+from fastlin.io._text_file import SETTINGS, TextFile
+
+CHUNK_BYTES = 8 << 20
+# The files share these: what is sampled, and what is searched for values that the sample lacks.
+SAMPLE_BYTES = 1 << 20
+REACH_BYTES = 256 << 20
+
+
+class CsvReader:
+    def __init__(self, paths: list[str], request: Request, options: Mapping[str, Any]) -> None:
+        self._files = [_text_file(path, options) for path in paths]
+        for file in self._files:
+            detect_dialect(file, request.names())
+        first, missing = self._files[0], options.get("missing")
+        roles = request.resolve(first.names, first.path)
+        samples = [_sample(file, roles, request, missing, len(paths)) for file in self._files]
+        samples = [sample for sample in samples if sample.surveys]
+        if not samples:
+            raise ValueError(
+                f"{first.path} has a header and no rows. If it has no header, pass header=False."
+            )
+        self._leftovers = _leftovers(samples, roles, request)
+        self._roles = roles = request.resolve(first.names, first.path, self._leftovers.get(first.path, ()))
+        for file in self._files[1:]:
+            names = [name for name in file.names if name not in self._leftovers.get(file.path, ())]
+            request.check_agreement(roles, first.path, file.path, names)
+        _settle_conventions(samples)
+        columns = {name: _agree(name, samples, roles, missing) for name in roles.needed}
+        self._columns = {sample.file.path: _for_file(columns, sample) for sample in samples}
+        seen = (sample.markers_in(name, columns[name].markers) for sample in samples for name in columns)
+        self.detected: dict[str, Any] = {
+            "format": "csv",
+            "columns": first.names,
+            **self._settings(),
+            "missing": sorted(set().union(*seen) if missing is None else missing),
+            "types": {name: _PUBLIC.get(column.kind, column.kind) for name, column in columns.items()},
+        }
+
+    def _settings(self) -> dict[str, Any]:
+        """One value for each setting, or a value for each path where the files differ."""
+        settings = {}
+        for name, usual in SETTINGS.items():
+            values = {file.path: getattr(file, name) for file in self._files}
+            values = {path: usual if value is None else value for path, value in values.items()}
+            settings[name] = values if len(set(values.values())) > 1 else values[self._files[0].path]
+        return settings
+
+    def read(self) -> Iterator[Rows]:
+        features, target, weight, _ = self._roles
+        for file in (file for file in self._files if file.path in self._columns):
+            columns, before = self._columns[file.path], (file.encoding, file.skip_footer or 0)
+            is_text = target is not None and columns[target].kind == "text"
+            advice = ", or missing=[] if a marker such as NA is a class" if is_text else ""
+            with closing(data_chunks(file, CHUNK_BYTES)) as chunks:
+                for chunk in chunks:
+                    if before != (now := (file.encoding, file.skip_footer or 0)):
+                        before = now
+                        self.detected.update(self._settings())
+                    arrays = read_columns(file, chunk, columns)
+                    y, is_unlabeled = (None, None) if target is None else labels_of(arrays[target])
+                    weights = None if weight is None else arrays[weight].to_numpy(False, True)
+                    batch = Batch(pa.table({name: arrays[name] for name in features}), y, weights)
+                    yield Rows(batch, partial(self._locate, file, chunk.lines), is_unlabeled, advice)
+
+    def _locate(self, file: TextFile, lines: np.ndarray, row: int, role: str) -> str:
+        return file.place(lines[row], file.names.index(getattr(self._roles, role)))
+
+
+_PUBLIC = {"integer": "number", "boolean": "number"}
+
+
+def _text_file(path: str, options: Mapping[str, Any]) -> TextFile:
+    given = {name: options[name].get(path) for name in SETTINGS}
+    if given["decimal"] is None and given["thousands"] in (".", ","):
+        given["decimal"] = ",.".replace(given["thousands"], "")
+    return TextFile(path, **given, given=frozenset(name for name in given if given[name] is not None))
+
+
+def _sample(file: TextFile, roles: Roles, request: Request, missing: Any, files: int) -> Sample:
+    needed = set(roles.needed)
+    sample = Sample(
+        file, [name for name in file.names if request.columns is None or name in needed], roles, missing
+    )
+    if request.columns is not None:
+        request.check_agreement(roles, "The first file", file.path, file.names)
+    sample.read(max(SAMPLE_BYTES // 16, min(SAMPLE_BYTES, 4 * SAMPLE_BYTES // files)), REACH_BYTES // files)
+    return sample
+
+
+def _leftovers(samples: list[Sample], roles: Roles, request: Request) -> dict[str, set[str]]:
+    """For each path, the columns that are left out. One that holds data in any file is kept in all."""
+    if request.columns is not None:
+        return {}
+    found = {sample.file.path: sample.leftovers() for sample in samples}
+    kept = {name for sample in samples for name in sample.surveys if name not in found[sample.file.path]}
+    kept |= {name for name in (roles.target, roles.weight, *roles.types) if name is not None}
+    return {path: names - kept for path, names in found.items()}
+
+
+def _settle_conventions(samples: list[Sample]) -> None:
+    """Each file's decimal mark and order of dates: from its own cells, or else from the other files'."""
+    for setting, evidence in (("decimal", "decimals"), ("day_first", "day_firsts")):
+        votes = [
+            Counter(
+                vote for found in sample.surveys.values() for vote in sorted(getattr(found, evidence))[::-1]
+            )
+            for sample in samples
+        ]
+        shared = set().union(*votes)
+        for sample, own in zip(samples, votes, strict=True):
+            if getattr(sample.file, setting) is None and (own or len(shared) == 1):
+                setattr(sample.file, setting, own.most_common(1)[0][0] if own else next(iter(shared)))
+    for sample in samples:
+        file = sample.file
+        if file.decimal is None:
+            _check_unambiguous(sample)
+            file.decimal = "." if file.delimiter == "," else None
+        separators = {mark for found in sample.surveys.values() for mark in found.separators}
+        if file.thousands is None and (separators := separators - {file.decimal or "."}):
+            file.thousands = " " if min(separators).isspace() else min(separators)
+
+
+def _check_unambiguous(sample: Sample) -> None:
+    file = sample.file
+    for name, found in sample.surveys.items():
+        cell = found.ambiguous if found.kind == "number" else None
+        if cell and (file.delimiter == ";" or (file.delimiter != "," and "," in cell)):
+            raise ValueError(
+                f"{file.place(sample.line_of(name, cell), file.names.index(name))}: the mark in {cell!r} could "
+                "set off decimals or thousands. Pass decimal='.' or decimal=','."
+            )
+
+
+def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[str] | None) -> Column:
+    kinds = {sample.surveys[name].kind: sample.file.path for sample in reversed(samples)}
+    kinds.pop("empty", None)
+    if "code" in kinds or (not kinds and any(sample.has_words(name) for sample in samples)):
+        kinds = {"text": ""}
+    if len({_PUBLIC.get(kind, kind) for kind in kinds}) > 1:
+        listed = " and ".join(f"{kind} in {path}" for kind, path in kinds.items())
+        raise ValueError(f"Column {name!r} is {listed}. Pass types={{{name!r}: 'text'}} to read it as text.")
+    kind = "boolean" if set(kinds) == {"boolean"} else next(iter(kinds.keys() - {"boolean"}), "number")
+    if name != roles.target:
+        kind = _PUBLIC.get(kind, kind)
+    elif kind == "number":
+        surveys = [sample.surveys[name] for sample in samples if sample.surveys[name].kind == "number"]
+        kind = "integer" if all(found.is_whole for found in surveys) else kind
+    usual = TEXT_MARKERS if kind == "text" else NUMBER_MARKERS
+    return Column(kind, usual if missing is None else missing)
+
+
+def _for_file(columns: Mapping[str, Column], sample: Sample) -> dict[str, Column]:
+    own = {}
+    for name, found in sample.surveys.items():
+        if name in columns:
+            is_grouped = bool(found.separators - {sample.file.decimal or "."})
+            is_plain = found.is_plain and not is_grouped and columns[name].kind in ("number", "integer")
+            own[name] = columns[name]._replace(unit=found.unit, is_plain=is_plain)
+        elif found.kind == "empty":
+            # It is left out for being empty, so it must stay so.
+            own[name] = Column("empty", ())
+    return own

@@ -1,0 +1,131 @@
+"""A chunk of records as typed Arrow columns."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from fastlin._threads import get_num_threads
+from fastlin.io._cells import BOOLEANS, BadCell, match_date, number_pattern, to_dates, to_numbers, trimmed
+from fastlin.io._records import Chunk, evened
+from fastlin.io._text_file import TextFile
+
+
+class Column(NamedTuple):
+    """``kind`` is "number", "text" or "date"; for labels also "integer" or "boolean"; or "empty"."""
+
+    kind: str
+    markers: Collection[str]
+    unit: str = ""
+    is_plain: bool = False
+
+
+def split_columns(
+    file: TextFile, chunk: Chunk, names: Collection[str], numeric: Mapping[str, Column] | None = None
+) -> dict[str, Any]:
+    """The columns as strings, except those in ``numeric``, as long as Arrow can read all of these."""
+    numeric = numeric or {}
+    markers = ["", *next(iter(numeric.values())).markers] if numeric else []
+    # A block must hold the longest record, and enough rows to pay for setting up each column.
+    block_size = max(1 << 20, 2 * int(np.diff(chunk.bounds).max()) + 2, 2048 * len(file.names))
+
+    def read(data: bytes, numbers: Collection[str]) -> dict[str, Any]:
+        # Arrow's threads may be the last to let go of the text, and abort if they need Python as it exits.
+        text = pa.allocate_buffer(len(data))
+        memoryview(text).cast("B")[:] = data
+        table = csv.read_csv(
+            text,
+            csv.ReadOptions(
+                use_threads=get_num_threads() > 1, block_size=block_size, column_names=file.names
+            ),
+            csv.ParseOptions(
+                delimiter=file.delimiter,
+                quote_char=file.quote or False,
+                newlines_in_values=bool(file.quote) and (file.quote or "").encode() in data,
+                ignore_empty_lines=False,
+            ),
+            csv.ConvertOptions(
+                check_utf8=False,
+                column_types={name: pa.float64() if name in numbers else pa.string() for name in names},
+                null_values=[*markers, *(" " + marker for marker in markers)],
+                decimal_point=file.decimal or ".",
+                include_columns=list(names),
+            ),
+        )
+        return {name: column.combine_chunks() for name, column in zip(names, table.columns, strict=True)}
+
+    for numbers in (numeric, ()) if numeric else ((),):
+        try:
+            return read(chunk.data, numbers)
+        except pa.ArrowInvalid:
+            continue
+    return read(evened(file, chunk).data, ())
+
+
+def read_columns(file: TextFile, chunk: Chunk, columns: Mapping[str, Column]) -> dict[str, Any]:
+    numeric = {name: column for name, column in columns.items() if column.is_plain}
+    arrays = split_columns(file, chunk, columns, numeric)
+    for name, column in columns.items():
+        try:
+            arrays[name] = _convert(file, arrays[name], column)
+        except BadCell as error:
+            cell = split_columns(file, chunk, [name])[name][error.row].as_py().strip()
+            place = file.place(chunk.lines[error.row], file.names.index(name))
+            raise ValueError(f"{place}: {cell[:60]!r} {_cause(file, name, column.kind, cell)}") from None
+    return arrays
+
+
+def _convert(file: TextFile, cells: Any, column: Column) -> Any:
+    if cells.type == pa.string():
+        cells = trimmed(cells, column.markers)
+        if column.kind == "text":
+            return cells
+        if column.kind == "date":
+            return to_dates(cells, file.day_first)
+        if column.kind == "empty":
+            _require(cells.is_null())
+        # With the decimal mark unknown, 1,234 could be either.
+        thousands = "" if file.decimal is None else file.thousands if "thousands" in file.given else None
+        cells = to_numbers(cells, file.decimal or ".", thousands, column.unit)
+    if column.kind in ("integer", "boolean"):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+        least, most = (0, 1) if column.kind == "boolean" else (1.0 - 2**53, 2.0**53 - 1)
+        _require(pc.equal(cells, pc.floor(pc.max_element_wise(pc.min_element_wise(cells, most), least))))
+        return cells.cast(pa.bool_() if column.kind == "boolean" else pa.int64())
+    return cells
+
+
+def _require(holds: Any) -> None:
+    if (row := pc.index(holds, False).as_py()) >= 0:
+        raise BadCell(row)
+
+
+def _cause(file: TextFile, name: str, kind: str, cell: str) -> str:
+    def is_number(decimal: str) -> bool:
+        return pc.match_substring_regex(cell, number_pattern(decimal, None)).as_py()
+
+    as_text = f"types={{{name!r}: 'text'}}"
+    if kind == "empty":
+        return f"is in a column that has no name and began empty. Pass {as_text} to read it, or columns=."
+    if cell == name and file.header:
+        return "repeats the header. Remove the line, or scan the joined files separately."
+    if kind == "date" and "first" in (match_date(cell) or {}):
+        if file.day_first is None:
+            return "could have the day or the month first. Pass day_first=True or day_first=False."
+        order = "day" if file.day_first else "month"
+        return f"is not a date with the {order} first. Mend it, or pass day_first= or {as_text}."
+    if kind in ("integer", "boolean") and (is_number(file.decimal or ".") or cell.lower() in BOOLEANS):
+        what = "true or false" if kind == "boolean" else "a whole number of at most 15 digits"
+        return f"is not {what}, as the labels before it are. Mend it, or pass {as_text}."
+    if kind != "date" and (is_number(".") or is_number(",")):
+        return (
+            f"is not a number with the decimal mark {file.decimal or '.'!r}. "
+            f"Pass decimal= and thousands=, or {as_text}."
+        )
+    return (
+        f"is not a {'date' if kind == 'date' else 'number'}, as this column needs. Mend it, list it in "
+        f"missing= if it marks a missing value, or pass {as_text}."
+    )

@@ -1,0 +1,47 @@
+"""How one delimited text file was saved."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class TextFile:
+    """The settings are `scan`'s options of the same names. None stands for one that is not known yet."""
+
+    path: str
+    encoding: str | None = None
+    delimiter: str | None = None
+    quote: str | None = None
+    comment: str | None = None
+    skip_lines: int | None = None
+    header: bool | None = None
+    skip_footer: int | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    day_first: bool | None = None
+
+    names: list[str] = field(default_factory=list)
+    # The positions of the columns that the header leaves blank.
+    unnamed: set[int] = field(default_factory=set)
+    # The settings that the user gave.
+    given: frozenset[str] = frozenset()
+
+    def place(self, line: int, column: int | None = None) -> str:
+        if column is None:
+            return f"{self.path}, line {line}"
+        name = repr(self.names[column]) if column < len(self.names) else column
+        return f"{self.path}, line {line}, column {name}"
+
+
+# What a setting is when nothing in the file speaks of it.
+SETTINGS = {
+    "encoding": "utf-8",
+    "delimiter": ",",
+    "quote": '"',
+    "comment": None,
+    "skip_lines": 0,
+    "header": True,
+    "skip_footer": 0,
+    "decimal": ".",
+    "thousands": None,
+    "day_first": None,
+}
