@@ -62,6 +62,10 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None, *, dtype: An
     if dtype not in (np.float32, np.float64, float, "float32", "float64"):
         raise ValueError(f"dtype must be np.float32 or np.float64; got {dtype!r}.")
     leaves = _leaves(model)
+    if not leaves:
+        raise ValueError(
+            f"Every label of this {type(model).__name__} is constant: there is nothing to export."
+        )
     texts = set().union(*map(text_columns, leaves))
     width = getattr(model, "n_features_in_", None) or leaves[0]._hyperplanes()[0].shape[1]
     names = list(getattr(model, "feature_names_in_", (f"x{j}" for j in range(width))))

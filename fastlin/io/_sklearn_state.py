@@ -84,13 +84,13 @@ def online_out(ours: Any, theirs: Any) -> None:
         theirs.coef_ = W.copy()  # Its steps need C order.
     if theirs.average:
         last = getattr(ours, "_progress_", None) or Progress(W, b)
-        has_begun = theirs.t_ > theirs.average
+        has_begun = getattr(theirs, "t_", 1.0) > theirs.average
         theirs._standard_coef, theirs._standard_intercept = last.weights.copy(), last.biases.copy()
         theirs._average_coef, theirs._average_intercept = np.multiply(W, has_begun, order="C"), b * has_begun
 
 
 def online_in(theirs: Any, ours: Any) -> None:
-    ours.n_iter_, ours._progress_ = int(theirs.n_iter_), None
+    ours._progress_ = None
     if theirs.average and hasattr(theirs, "_standard_coef"):
         W, b = ours._hyperplanes()
         count = max(float(theirs.t_ - theirs.average), 0.0)

@@ -179,6 +179,12 @@ def test_float32_models_become_float64(name):
     assert_same_answers(native, from_sklearn(native), X, rtol=1e-5, skip=["predict_joint_log_proba"])
 
 
+def test_weights_that_were_set_by_hand():
+    native = linear_model.SGDClassifier()
+    native.coef_, native.intercept_, native.classes_ = np.ones((1, 5)), np.zeros(1), np.array([0, 1])
+    assert_same_answers(native, from_sklearn(native), rows()[0])
+
+
 def test_sparse_weights_and_warned_defaults():
     X, y = rows()
     ours = fastlin.SGDClassifier(alpha=0.1).fit(X, y).sparsify()
