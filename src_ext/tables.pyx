@@ -6,6 +6,7 @@ The hash and the rules for words are part of the stored format: a change would s
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cython cimport floating
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from unicodedata import category, normalize
@@ -154,20 +155,42 @@ def hash_words(list values not None, Py_ssize_t n_buckets):
     return buckets[:n], bounds
 
 
+def survey(const double[::1] values not None, double shift, double scale):
+    """Whether any value is NaN, and the first row that would scale to infinity, or else -1."""
+    cdef Py_ssize_t i, gaps = 0, wild = 0
+    with nogil:
+        for i in range(values.shape[0]):
+            gaps += values[i] != values[i]
+            wild += fabs((values[i] - shift) / scale) == INFINITY
+    if wild:
+        for i in range(values.shape[0]):
+            if fabs((values[i] - shift) / scale) == INFINITY:
+                return gaps > 0, i
+    return gaps > 0, -1
+
+
 cdef struct Piece:
     Py_ssize_t first
+    double shift, scale, fill, floor
     const double* values
     const int32_t* codes
     const int64_t* starts
     const int32_t* places
 
 
-cdef class Rows:
-    """Encoded columns, each ``(first, values, codes, starts, places)``, seen as rows.
+cdef inline double scaled(const Piece* piece, Py_ssize_t i) noexcept nogil:
+    cdef double value = piece.values[i]
+    value = ((value if value == value else piece.fill) - piece.shift) / piece.scale
+    return value if value > piece.floor else piece.floor
 
-    Row i has ``values[i]`` in output column ``first``. Without values, it has a 1 in column ``first + p``
-    for each p in ``places[starts[codes[i]]:starts[codes[i] + 1]]``, or for ``p = codes[i]`` alone if there
-    are no starts. A negative code stands for nothing.
+
+cdef class Rows:
+    """Encoded columns, each ``(first, values, codes, starts, places, scaling)``, seen as rows.
+
+    With ``scaling = (shift, scale, fill, floor)``, row i has ``(values[i] - shift) / scale``, or ``floor`` if
+    that is more, in output column ``first``; NaN counts as ``fill``. Without values, the row has a 1 in
+    column ``first + p`` for each p in ``places[starts[codes[i]]:starts[codes[i] + 1]]``, or for
+    ``p = codes[i]`` alone if there are no starts. A negative code stands for nothing.
     """
 
     cdef Piece* pieces
@@ -186,7 +209,8 @@ cdef class Rows:
             raise MemoryError
         for k in range(self.n_pieces):
             piece = &self.pieces[k]
-            piece.first, values, codes, starts, places = pieces[k]
+            piece.first, values, codes, starts, places, scaling = pieces[k]
+            piece.shift, piece.scale, piece.fill, piece.floor = scaling
             if (codes.shape[0] if values is None else values.shape[0]) != n_rows:
                 raise ValueError("The columns of X differ in length.")
             piece.values = NULL
@@ -211,7 +235,7 @@ cdef class Rows:
                 for k in range(self.n_pieces):
                     piece = &self.pieces[k]
                     if piece.values != NULL:
-                        out[i, piece.first] = <floating>piece.values[i]
+                        out[i, piece.first] = <floating>scaled(piece, i)
                         continue
                     code = piece.codes[i]
                     if code >= 0 and piece.starts == NULL:
@@ -231,7 +255,7 @@ cdef class Rows:
                 piece = self.pieces[k]
                 if piece.values != NULL:
                     for i in range(self.n_rows):
-                        out[i + 1] += piece.values[i] != 0
+                        out[i + 1] += scaled(&piece, i) != 0
                 elif piece.starts == NULL:
                     for i in range(self.n_rows):
                         out[i + 1] += piece.codes[i] >= 0
@@ -247,6 +271,7 @@ cdef class Rows:
         self, floating[::1] data, index_t[::1] indices, Py_ssize_t n, Py_ssize_t start, Py_ssize_t stop
     ):
         """Row ``start`` begins at entry ``n``."""
+        cdef double value
         cdef Py_ssize_t i, k, p, code
         cdef Piece* piece
         with nogil:
@@ -254,8 +279,9 @@ cdef class Rows:
                 for k in range(self.n_pieces):
                     piece = &self.pieces[k]
                     if piece.values != NULL:
-                        if piece.values[i] != 0:
-                            data[n], indices[n] = <floating>piece.values[i], <index_t>piece.first
+                        value = scaled(piece, i)
+                        if value != 0:
+                            data[n], indices[n] = <floating>value, <index_t>piece.first
                             n += 1
                         continue
                     code = piece.codes[i]

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
@@ -23,6 +23,9 @@ _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 # Python's dates end at the years 1 and 9999.
 _EARLIEST, _LATEST = -6.2e10, 2.5e11
+# From Monday, with a last entry for a missing day.
+_ANGLES = 2 * np.pi * np.arange(7) / 7
+_WEEKDAYS = [np.append(column, np.nan) for column in (np.sin(_ANGLES), np.cos(_ANGLES), np.arange(7) >= 5)]
 
 
 def seconds(values: Array) -> Floats:
@@ -73,7 +76,12 @@ def wall_clock(moments: Floats, zone: str | None) -> Floats:
         return moments
     if zone[0] in "+-":
         return moments + int(f"{zone[0]}1") * (3600 * int(zone[1:3]) + 60 * int(zone[4:]))
-    rules = ZoneInfo(zone)
+    try:
+        rules = ZoneInfo(zone)
+    except ZoneInfoNotFoundError:
+        raise ValueError(
+            f"The time zone {zone!r} is not known here. Install tzdata, or fit on times in UTC."
+        ) from None
 
     def offsets(times: Floats) -> Floats:
         local = [(_EPOCH + dt.timedelta(seconds=time)).astimezone(rules) for time in times.tolist()]
@@ -91,9 +99,11 @@ def wall_clock(moments: Floats, zone: str | None) -> Floats:
 
 def cycle_values(cycle: str, local: Floats) -> list[Floats]:
     """The columns of ``CYCLES[cycle]``, NaN where the time is."""
-    # 1970 began on a Thursday.
-    turns = (np.floor(local / DAY) + 3) / 7 if cycle == "week" else local / (YEAR if cycle == "year" else DAY)
-    phase = turns - np.floor(turns)
-    # Single precision is several times faster, but would not round alike on every CPU.
-    columns = [np.sin(2 * np.pi * phase), np.cos(2 * np.pi * phase)]
-    return [*columns, np.floor(phase + 2.5 / 7)] if cycle == "week" else columns
+    if cycle == "week":
+        # 1970 began on a Thursday.
+        days = np.floor(local / DAY) + 3
+        weekday = np.fmin(days - 7 * np.floor(days / 7), 7).astype(np.intp)
+        return [column.take(weekday, mode="clip") for column in _WEEKDAYS]
+    turns = local / (YEAR if cycle == "year" else DAY)
+    angle = 2 * np.pi * (turns - np.floor(turns))
+    return [np.sin(angle), np.cos(angle)]

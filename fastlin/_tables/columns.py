@@ -32,11 +32,15 @@ class Column(NamedTuple):
     def numbers(self, parse: Callable[[str], float] = float, expected: str = "a number") -> Floats:
         """May be the caller's own array."""
         if self.levels is None:
-            return np.asarray(self.values, np.float64)
+            is_direct = self.values.flags.aligned
+            return np.ascontiguousarray(self.values, np.float64) if is_direct else self.values.astype(float)
         lookup = np.full(len(self.levels) + 1, np.nan)
         for code, level in enumerate(self.levels):
             try:
-                lookup[code] = parse(level) if isinstance(level, str) else float(level)
+                if not isinstance(level, str):
+                    lookup[code] = float(level)
+                elif level.strip():
+                    lookup[code] = parse(level)
             except (ValueError, OverflowError, KeyError):
                 raise self.unfit(level, self.values == code, expected) from None
         return lookup[self.values]

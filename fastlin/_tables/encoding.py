@@ -1,14 +1,15 @@
 """Applying the plans to a table."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._ext.tables import Rows, hash_values, hash_words
-from fastlin._tables.clock import cycle_values, wall_clock
-from fastlin._tables.columns import BOOLEAN, MIXED, NUMBER, STRING, TIME, Column
+from fastlin._ext.tables import Rows, hash_values, hash_words, survey
+from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
+from fastlin._tables.columns import BOOLEAN, MIXED, NUMBER, STRING, TIME, Column, from_cells
 from fastlin._tables.plans import Plan, output_names, width
 from fastlin._tables.reading import Frame
 from fastlin._tables.statistics import require_no_infinity
@@ -18,14 +19,8 @@ from fastlin._types import Array, Floats
 Result = TypeVar("Result")
 
 _ROWS_PER_TASK = 1 << 14
-# What a column may hold, beside its type at the fit. A CSV file can give bools and times only as text.
-_ALSO_TAKES = {
-    NUMBER: (BOOLEAN,),
-    BOOLEAN: (NUMBER, STRING),
-    TIME: (STRING,),
-    STRING: (MIXED,),
-    MIXED: (NUMBER, BOOLEAN, STRING),
-}
+# Shift, scale, fill and floor.
+_AS_IT_IS, _LIFTED = (0.0, 1.0, 0.0, -math.inf), (-1.0, 2.0, 0.0, 0.0)
 
 
 class Piece(NamedTuple):
@@ -36,6 +31,7 @@ class Piece(NamedTuple):
     codes: Array | None = None
     starts: Array | None = None
     places: Array | None = None
+    scaling: tuple[float, float, float, float] = _AS_IT_IS
 
 
 def map_columns(frame: Frame, names: list[str], task: Callable[[Column], Result]) -> list[Result]:
@@ -86,7 +82,7 @@ class _Coder:
     """One column's plan. Every place that it gives lies within ``width(plan)``, which ``Rows`` relies on."""
 
     def __init__(self, plan: Plan, first: int) -> None:
-        self.plan, self.first = plan, first
+        self.plan, self.first, self.types = plan, first, _accepted_types(plan)
         self.flag = width(plan) - 1 if plan["flags_missing"] else -1
         self.pool = width(plan) - 1 - bool(plan["flags_missing"]) if plan.get("pools") else -1
         if plan["method"] == "one-hot":
@@ -96,14 +92,15 @@ class _Coder:
             self.lookup[plan["buckets"]] = np.arange(len(plan["buckets"]))
 
     def pieces(self, column: Column) -> list[Piece]:
-        method, fitted = self.plan["method"], self.plan["type"]
+        method = self.plan["method"]
         if method == "ignore":
             return []
-        is_expected = column.type in (fitted, None, self.plan.get("clock"))
-        if not (is_expected or (column.type in _ALSO_TAKES.get(fitted, ()) and self._converts(column))):
+        if column.type not in self.types:
             raise self._changed(column)
         if method == "scale":
             return self._scaled(column)
+        if self.plan["type"] == BOOLEAN and column.type == STRING:
+            column = from_cells(column.name, [flag if flag != flag else flag == 1 for flag in column.flags()])
         labels, codes = column.labels()
         if method == "tokens":
             return self._tokens(labels, codes)
@@ -115,10 +112,6 @@ class _Coder:
         lookup[:-1], lookup[-1] = places, self.flag if self.flag >= 0 else self.pool
         return [Piece(self.first, None, lookup[codes])]
 
-    def _converts(self, column: Column) -> bool:
-        """As labels, True and 1 differ, so that all of one would be unseen levels of the other."""
-        return self.plan["method"] == "scale" or MIXED in (column.type, self.plan["type"])
-
     def _changed(self, column: Column) -> ValueError:
         fitted = self.plan.get("clock") or self.plan["type"]
         return ValueError(
@@ -126,31 +119,27 @@ class _Coder:
             "was fitted. Convert it to that type."
         )
 
-    @np.errstate(over="ignore", under="ignore")
     def _scaled(self, column: Column) -> list[Piece]:
         plan = self.plan
-        if plan["clock"] and column.type in (STRING, MIXED):
-            column = column.parsed_moments() if column.type == STRING else column
-            if column.type not in (plan["clock"], None):
-                raise self._changed(column)
+        if plan["clock"] and column.type == STRING:
+            column = column.parsed_moments()
+        if plan["clock"] and column.type not in (plan["clock"], None):
+            raise self._changed(column)
         values = column.flags() if plan["type"] == BOOLEAN else column.numbers()
-        scaled = values - plan["shift"]
-        scaled /= plan["scale"]
-        gaps = None
-        if not np.isfinite(scaled).all():
+        has_gaps, wild = survey(values, plan["shift"], plan["scale"])
+        if wild >= 0:
             require_no_infinity(column, values)
-            if (rows := np.isinf(scaled)).any():
-                raise column.unfit(float(values[rows.argmax()]), rows, "within float64 once it is scaled")
-            gaps = np.isnan(values)
-            scaled[gaps] = (plan["fill"] - plan["shift"]) / plan["scale"]
-        outputs = [np.maximum(scaled, 0, out=scaled) if plan["non_negative"] else scaled]
+            raise column.unfit(float(values[wild]), values == values[wild], "finite once it is scaled")
+        scaling = plan["shift"], plan["scale"], plan["fill"], 0.0 if plan["non_negative"] else -math.inf
+        pieces = [Piece(self.first, values, scaling=scaling)]
         local = wall_clock(values, plan["zone"]) if plan["cycles"] else values
         for cycle in plan["cycles"]:
-            for j, wave in enumerate(cycle_values(cycle, local)):
-                if gaps is not None:
-                    wave[gaps] = 0
-                outputs.append((wave + 1) / 2 if plan["non_negative"] and j < 2 else wave)
-        return [Piece(j, output) for j, output in enumerate(outputs, self.first)] + self._flagged(gaps)
+            for part, wave in zip(CYCLES[cycle], cycle_values(cycle, local), strict=True):
+                is_lifted = plan["non_negative"] and part != "weekend"
+                pieces.append(
+                    Piece(self.first + len(pieces), wave, scaling=_LIFTED if is_lifted else _AS_IT_IS)
+                )
+        return pieces + self._flagged(np.isnan(values)) if has_gaps else pieces
 
     def _tokens(self, labels: list[str], codes: Array) -> list[Piece]:
         buckets, starts = hash_words(labels, len(self.lookup))
@@ -166,7 +155,21 @@ class _Coder:
         words = Piece(self.first, None, np.ascontiguousarray(codes, np.int32), starts, pairs.astype(np.int32))
         return [words, *self._flagged(codes < 0)]
 
-    def _flagged(self, gaps: Array | None) -> list[Piece]:
-        if gaps is None or self.flag < 0:
+    def _flagged(self, gaps: Array) -> list[Piece]:
+        if self.flag < 0:
             return []
         return [Piece(self.first + self.flag, None, np.subtract(gaps, 1, dtype=np.int32))]
+
+
+def _accepted_types(plan: Plan) -> set[str | None]:
+    """The type of the fit, and any other whose values mean the same."""
+    fitted, scales = plan["type"], plan["method"] == "scale"
+    types = {None, fitted, plan.get("clock")}
+    # A CSV file can give bools and times only as text.
+    if fitted == MIXED or (scales and fitted in (BOOLEAN, STRING)):
+        return types | {NUMBER, BOOLEAN, STRING, MIXED}
+    if fitted == STRING:
+        return types | {MIXED}
+    if fitted == BOOLEAN or plan.get("clock") == TIME:
+        return types | {STRING}
+    return types | {BOOLEAN} if scales and fitted == NUMBER else types

@@ -100,8 +100,8 @@ def width(plan: Plan) -> int:
     if plan["method"] == "scale":
         own = 1 + sum(len(CYCLES[cycle]) for cycle in plan["cycles"])
     else:
-        own = len(plan["levels" if plan["method"] == "one-hot" else "buckets"]) + plan.get("pools", False)
-    return int(own + plan["flags_missing"])
+        own = len(plan["levels" if plan["method"] == "one-hot" else "buckets"]) + bool(plan.get("pools"))
+    return own + bool(plan["flags_missing"])
 
 
 def output_names(name: str, plan: Plan) -> list[str]:

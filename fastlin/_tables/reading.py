@@ -105,7 +105,10 @@ def _pandas_column(name: str, column: Any) -> Column:
     if hasattr(dtype, "pyarrow_dtype"):
         return _arrow_column(name, column.array.__arrow_array__())
     if dtype.name == "category":
-        return from_levels(name, dtype.categories.tolist(), column.array.codes, is_categorical=True)
+        values = column.array
+        if len(values) + _FEW_ROWS < len(dtype.categories):
+            values = values.remove_unused_categories()
+        return from_levels(name, values.categories.tolist(), values.codes, is_categorical=True)
     if dtype.kind == "M":
         return from_array(name, column.to_numpy(f"M8[{dtype.unit}]"), str(dtype.tz))
     if dtype.name.startswith("period"):

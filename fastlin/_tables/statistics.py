@@ -196,6 +196,8 @@ def _common_type(name: str, a: Statistic, b: Statistic) -> str:
     if ("mean" in a) == ("mean" in b) and a.get("clock") == b.get("clock"):
         if len(types) == 1:
             return a["type"]
+        if "clock" in a:  # Some were parsed.
+            return STRING
         if types <= {NUMBER, BOOLEAN, STRING, MIXED}:
             return NUMBER if types == {NUMBER, BOOLEAN} else MIXED
     first, second = (

@@ -15,6 +15,7 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_row_values, as_weights
 from fastlin._kernels.losses import LOGISTIC
 from fastlin._solvers.hessians import Ridge
+from fastlin._tables.outputs import remembered_names
 from fastlin._training.information import Uncertainty, null_loss, saturated_loss, uncertainty
 from fastlin._training.problem import Problem
 from fastlin._types import Floats, Input
@@ -41,12 +42,14 @@ def summarise(
     confidence: float,
     robust: bool,
     reference: Any,
+    names: Input = None,
 ) -> Summary:
     if not (isinstance(confidence, Real) and 0 < confidence < 1):
         raise ValueError(f"confidence must be a number between 0 and 1, such as 0.95; got {confidence!r}.")
     if not isinstance(robust, bool | np.bool_):
         raise ValueError(f"robust must be True or False; got {robust!r}.")
     data = _checked_rows(model, X, y, sample_weight, offset, trials)
+    terms = ["intercept"] * bool(model.fit_intercept) + _column_names(model, X, names)
     labels = model.classes_.tolist()
     if reference is not None and not (np.ndim(reference) == 0 and reference in labels):
         raise ValueError(f"reference must be one of the classes, {labels}; got {reference!r}.")
@@ -75,8 +78,6 @@ def summarise(
     planes = np.column_stack([W, b])[:, shown]
     planes = planes if len(W) > 1 else np.vstack([np.zeros_like(planes), planes])
     coef = planes[others] - planes[base]
-    names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(d)])
-    terms = ["intercept"] * bool(model.fit_intercept) + [str(name) for name in names]
 
     caveats = _caveats_on_fit(model, found, terms)
     if not robust and _has_fractions(data.source.weight):
@@ -107,6 +108,20 @@ def summarise(
         n_parameters=found.rank,
         caveats=caveats,
     )
+
+
+def _column_names(model: "LogisticRegression", X: Input, names: Input) -> list[str]:
+    d = model.n_features_in_
+    if names is None:
+        names = getattr(model, "feature_names_in_", None)
+    if names is None:
+        return remembered_names(X) or [f"x{j}" for j in range(d)]
+    if np.shape(names) != (d,):
+        raise ValueError(
+            f"names must list one name for each of the {d} columns, but has shape {np.shape(names)}. "
+            "For a pipeline, pass pipeline[:-1].get_feature_names_out()."
+        )
+    return [str(name) for name in names]
 
 
 def _checked_rows(
@@ -160,7 +175,8 @@ def _caveats_on_fit(model: "LogisticRegression", found: Uncertainty, terms: Sequ
         more = f" and {len(tangled) - _MOST_LISTED} more" * (len(tangled) > _MOST_LISTED)
         caveats["collinearity"] = (
             f"Constant or collinear columns leave {', '.join(tangled[:_MOST_LISTED])}{more} undetermined, "
-            "with no standard errors. Drop the redundant ones, such as one level of each one-hot encoding."
+            "with no standard errors. Drop the redundant ones, such as one level of each one-hot encoding "
+            "(drop_reference=True in TableEncoder)."
         )
     return caveats
 

@@ -205,6 +205,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         confidence: float = 0.95,
         robust: bool = False,
         reference: Any = None,
+        names: Input = None,
     ) -> Summary:
         """Return the coefficients with their standard errors, tests, limits and odds ratios.
 
@@ -221,13 +222,15 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             rather than on the classical errors, which take a weight as a count of identical rows.
         reference : label, optional
             The class that the others' log-odds are against; by default ``classes_[0]``.
+        names : list of str, optional
+            The columns' names; by default a data frame's own, or those of the `TableEncoder` that made X.
 
         Returns
         -------
         Summary
             Prints as a table. Its columns are attributes, and ``to_dict()`` suits a data frame.
         """
-        return summarise(self, X, y, sample_weight, offset, trials, confidence, robust, reference)
+        return summarise(self, X, y, sample_weight, offset, trials, confidence, robust, reference, names)
 
     def _predict_shifted(self, X: Input, link: int, offset: Input) -> Floats:
         if offset is None:

@@ -24,6 +24,7 @@ from fastlin._tables.plans import Plan, is_sparse_cheaper, make_plan
 from fastlin._tables.reading import Frame
 from fastlin._tables.statistics import Statistic, TableStatistics, measure
 from fastlin._types import Array, Input
+from fastlin.estimators._columns import check_columns
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 
 _KINDS = ("number", "category", "date", "text")
@@ -274,6 +275,8 @@ class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     def _matched(self, X: Input) -> Frame:
         frame, known = Frame(X), self._statistics()
         frame.match(known.names, list(self.plans_), known.is_named)
+        if frame.is_named != known.is_named:
+            check_columns(self, np.array(frame.names) if frame.is_named else None, len(frame.names))
         return frame
 
     def __sklearn_is_fitted__(self) -> bool:
