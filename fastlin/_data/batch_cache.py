@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 from fastlin._data.read_ahead import read_ahead
@@ -23,7 +23,7 @@ class BatchCache:
         self._spool: Spool | None = None
         self._is_wanted = True
 
-    def __call__(self) -> Iterator[Any]:
+    def __call__(self) -> Generator[Any, None, None]:
         if (spool := self._spool) is None:
             yield from self._fill() if self._is_wanted else map(self._finish, self._read())
             return

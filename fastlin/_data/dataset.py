@@ -10,6 +10,9 @@ from fastlin._data.parts import Part, Summary, count_rows, rows_located
 from fastlin._data.read_ahead import read_ahead
 from fastlin._progress import row_counter
 
+# Closing one ends its reading thread, which a traceback would otherwise keep alive.
+PartReader = Generator[Part, None, None]
+
 
 class Batch(NamedTuple):
     """Consecutive rows of a `Dataset`."""
@@ -101,7 +104,7 @@ class Dataset:
 
     def batches(self) -> Iterator[Batch]:
         """Read the rows once, as named tuples ``(X, y, weight)``; the last two are None where absent."""
-        return (Batch(*part[:3]) for part in self._shown(map(self._transformed, self._raw_parts())))
+        return (Batch(*part[:3]) for part in self._shown(self._parts()))
 
     def map(self, transformer: Any) -> "Dataset":
         """Return a lazy dataset in which each batch's X is transformed. Labels and weights stay.
@@ -139,7 +142,7 @@ class Dataset:
 
     def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
         """Merge ``summarise(part)`` over the batches, in order. See `fastlin.backend.Parts`."""
-        return self._reduce(summarise, map(self._transformed, self._raw_parts()))
+        return self._reduce(summarise, self._parts())
 
     def __repr__(self) -> str:
         return f"<Dataset of {self._name}{', mapped' * bool(self._transforms)}>"
@@ -170,6 +173,10 @@ class Dataset:
                 + " Its function must return them afresh at each call." * (self._name == "batches")
             )
 
+    def _parts(self) -> PartReader:
+        for part in self._raw_parts():
+            yield self._transformed(part)
+
     def _transformed(self, part: Part) -> Part:
         X = part.X
         with rows_located(part):
@@ -182,16 +189,16 @@ class Dataset:
             )
         return part._replace(X=X)
 
-    def _shown(self, parts: Iterable[Part]) -> Generator[Part, None, None]:
+    def _shown(self, parts: PartReader) -> PartReader:
         n_rows = 0
-        with row_counter(self._verbose, f"Reading {self._name}", self._n_rows) as count:
+        with closing(parts), row_counter(self._verbose, f"Reading {self._name}", self._n_rows) as count:
             for part in parts:
                 yield part
                 count(count_rows(part.X))
                 n_rows += count_rows(part.X)
         self._n_rows = n_rows
 
-    def _reduce(self, summarise: Callable[[Part], Summary], parts: Iterable[Part]) -> Summary:
+    def _reduce(self, summarise: Callable[[Part], Summary], parts: PartReader) -> Summary:
         with closing(self._shown(parts)) as shown:
             total = summarise(next(shown))
             for part in shown:

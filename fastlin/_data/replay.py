@@ -1,6 +1,6 @@
 """A dataset for the length of one fit: parsed and checked once, and shuffled through a temporary file."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from copy import copy
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastlin._data.batch_cache import BatchCache
-from fastlin._data.dataset import Dataset
+from fastlin._data.dataset import Dataset, PartReader
 from fastlin._data.part_rows import Labels, checked_part
 from fastlin._data.parts import Part, State, Summary, rows_located
 from fastlin._data.read_ahead import read_ahead
@@ -47,9 +47,8 @@ class Replay:
         if self._pieces is not None:
             self._pieces.close()
 
-    def _in_order(self) -> Iterable[Part]:
-        dataset = self._dataset
-        return map(dataset._transformed, dataset._raw_parts()) if dataset._is_direct else self._cache()
+    def _in_order(self) -> PartReader:
+        return self._dataset._parts() if self._dataset._is_direct else self._cache()
 
     def _ready(self, part: Part) -> Part:
         """In the kernels' own form, which a later pass need not check or convert."""
@@ -61,7 +60,7 @@ class Replay:
         table.names = data.source.names
         return part._replace(X=table, y=Labels(data.classes, data.codes), weight=data.source.weight)
 
-    def _shuffled(self, seed: int) -> Iterator[Part]:
+    def _shuffled(self, seed: int) -> PartReader:
         if self._pieces is None:
             self._pieces = Spool()
             self._cut(self._pieces)

@@ -22,6 +22,10 @@ from tests.support import classification
 METHODS = "predict predict_proba predict_log_proba predict_joint_log_proba decision_function score_samples"
 
 
+def reading_threads():
+    return [thread for thread in threading.enumerate() if thread.name.startswith("fastlin-reader")]
+
+
 @pytest.fixture
 def temporary_files(monkeypatch):
     files, make = [], tempfile.TemporaryFile
@@ -85,7 +89,7 @@ def test_basis_functions_are_not_stored_whole(monkeypatch):
 
 
 @pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
-@pytest.mark.parametrize("place", ["reading", "solving"])
+@pytest.mark.parametrize("place", ["reading", "surveying", "solving"])
 def test_the_cache_goes_with_a_failure(failure, place, temporary_files, monkeypatch):
     def fail(*_):
         raise failure
@@ -94,11 +98,15 @@ def test_the_cache_goes_with_a_failure(failure, place, temporary_files, monkeypa
         yield classification()
         if place == "reading":
             fail()
+        yield classification(seed=1)
 
+    if place == "surveying":
+        monkeypatch.setattr("fastlin._data.survey.Survey.merge", fail)
     monkeypatch.setattr("fastlin._training.problem.LossGradient.update", fail)
     with pytest.raises(failure) as kept:  # The traceback holds the frames, and with them any open file.
         fl.LogisticRegression().fit(fl.Dataset.from_batches(batches))
     assert kept.traceback and [file.closed for file in temporary_files] == [True]
+    assert not reading_threads()
 
 
 def test_a_full_disk_only_slows_the_fit(monkeypatch):
@@ -160,7 +168,7 @@ def test_the_next_item_is_read_while_one_is_in_use():
         abandoned = read_ahead(items())
         next(abandoned), abandoned.close()
     assert closed == [True, True]
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("fastlin-reader")]
+    assert not reading_threads()
 
 
 @pytest.mark.parametrize("verbose, is_terminal", [(True, True), (True, False), (False, True)])
