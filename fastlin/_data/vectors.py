@@ -7,6 +7,11 @@ import numpy as np
 
 from fastlin._types import Array, Floats, Input
 
+# DLPack's device types: the CPU's own memory, and the same when CUDA or ROCm has pinned it.
+_HOST_DEVICES = (1, 3, 11)
+_CUDA = 2
+_EXPORT_ERRORS = (BufferError, RuntimeError, TypeError, ValueError)
+
 
 def frozen(array: Array) -> Array:
     """A read-only view. Kernels then see one type, and cannot change the caller's data."""
@@ -22,22 +27,68 @@ def packed(array: Array, dtype: Any) -> Array:
 
 
 def as_array(values: Input, name: str) -> Array:
-    """An ndarray from an array, a list, or a pandas, Polars or Arrow column; no copy where possible."""
+    """An ndarray from a list, a tensor, or a pandas, Polars or Arrow column; no copy where possible."""
     if type(values) is np.ndarray:
         return values
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         row = np.argwhere(values.mask)[0][0]
         raise ValueError(f"{name} has a masked value (first at row {row}). Fill it, or drop those rows.")
+    if _is_tensor(values):
+        return _from_tensor(values, name)
     try:
         array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} has rows of different lengths. Give each the same width.") from error
+    except (ValueError, TypeError, RuntimeError) as error:
+        if isinstance(error, ValueError) and not hasattr(values, "__array__"):
+            raise ValueError(f"{name} has rows of different lengths. Give each the same width.") from error
+        raise _unreadable(name, error) from error
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         # NumPy would turn the numbers and NaN in a list of strings into text.
         objects = np.array(values, dtype=object)
         if not all(issubclass(kind, str) for kind in set(map(type, objects.flat))):
             return objects
     return array
+
+
+def _is_tensor(values: Input) -> bool:
+    """Whether it comes by DLPack, or from a GPU. Arrow's arrays offer DLPack too, but not for every type."""
+    kind = type(values)
+    if issubclass(kind, np.ndarray) or hasattr(kind, "__arrow_c_array__"):
+        return False
+    return hasattr(kind, "__dlpack__") or hasattr(kind, "__cuda_array_interface__")
+
+
+def _from_tensor(tensor: Any, name: str) -> Array:
+    try:
+        device = int(tensor.__dlpack_device__()[0]) if hasattr(tensor, "__dlpack_device__") else None
+        if device is None and not hasattr(tensor, "__dlpack__"):
+            device = _CUDA
+        if device is None or device in _HOST_DEVICES:
+            return _host_array(tensor)
+    except _EXPORT_ERRORS as error:
+        raise _unreadable(name, error) from error
+    raise ValueError(
+        f"{name} is on another device (DLPack device type {device}), but fastlin reads CPU memory only. "
+        "Move it first: in PyTorch, with .cpu()."
+    )
+
+
+def _host_array(tensor: Any) -> Array:
+    if getattr(tensor, "is_neg", bool)() is True:  # PyTorch negates lazily, and DLPack would lose the sign.
+        tensor = tensor.resolve_neg()
+    try:
+        return np.from_dlpack(tensor)
+    except _EXPORT_ERRORS:
+        # DLPack has no text, and its older versions have no read-only memory.
+        if not (hasattr(tensor, "__array__") or hasattr(tensor, "__array_interface__")):
+            raise
+        return np.asarray(tensor)
+
+
+def _unreadable(name: str, error: Exception) -> ValueError:
+    return ValueError(
+        f"{name} cannot be read as an array: {str(error).rstrip('.')}. A tensor must be dense, on the CPU, "
+        "free of gradients and of a type that NumPy has: in PyTorch, use .detach().cpu().float()."
+    )
 
 
 def as_labels(values: Input, name: str = "y") -> Array:
