@@ -1,4 +1,4 @@
-"""Builds each ``src_ext/NAME.pyx`` as ``fastlin._ext.NAME``; all else is in pyproject.toml."""
+"""Builds each ``src_ext/NAME.pyx``, by default as ``fastlin._ext.NAME``; all else is in pyproject.toml."""
 
 import sys
 from pathlib import Path
@@ -9,9 +9,14 @@ from setuptools import Extension, setup
 # Some Pythons build with -O2, which leaves the loops scalar. Unfused products round alike on every CPU.
 flags = [] if sys.platform == "win32" else ["-O3", "-funroll-loops", "-ffp-contract=off", "-g0"]
 
+# Other Cython code links to this one by name, through the .pxd beside it.
+public = {"cython_metrics": "fastlin.backend.cython_metrics"}
+
 extensions = [
-    Extension(f"fastlin._ext.{source.stem}", [source.as_posix()], extra_compile_args=flags)
+    Extension(
+        public.get(source.stem, f"fastlin._ext.{source.stem}"), [source.as_posix()], extra_compile_args=flags
+    )
     for source in sorted(Path("src_ext").glob("*.pyx"))
 ]
 
-setup(ext_modules=cythonize(extensions, build_dir="build", include_path=["src_ext"]))
+setup(ext_modules=cythonize(extensions, build_dir="build", include_path=["src_ext", "."]))

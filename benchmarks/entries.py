@@ -29,6 +29,7 @@ PACKAGES = {
     "scors": "scors",
     "fast_stats": "fast-stats",
     "confidenceinterval": "confidenceinterval",
+    "lightgbm": "lightgbm",
     "polars": "polars",
     "statsmodels": "statsmodels",
 }

@@ -34,7 +34,7 @@ _HOMES = {
     "sigmoid": "_links",
     "softmax": "_links",
 }
-_SUBMODULES = ("decisions", "geometry", "io", "metrics", "model_selection", "plot", "reference")
+_SUBMODULES = ("backend", "decisions", "geometry", "io", "metrics", "model_selection", "plot", "reference")
 
 __all__ = [*_HOMES, *_SUBMODULES]
 
