@@ -2,6 +2,8 @@
 
 from importlib import import_module as _import_module
 
+from fastlin import _forks
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that importing fastlin imports neither Numba nor scikit-learn.
@@ -31,8 +33,10 @@ _HOMES = {
     "num_threads": "_threads",
     "scan": "io._scan",
     "set_num_threads": "_threads",
+    "show_versions": "_versions",
     "sigmoid": "_links",
     "softmax": "_links",
+    "warmup": "_warmup",
 }
 _SUBMODULES = ("backend", "decisions", "geometry", "io", "metrics", "model_selection", "plot", "reference")
 
@@ -40,6 +44,7 @@ __all__ = [*_HOMES, *_SUBMODULES]
 
 
 def __getattr__(name: str) -> object:
+    _forks.allow_imports_at_exit()
     if name in _SUBMODULES:
         return _import_module(f"{__name__}.{name}")
     if name not in _HOMES:

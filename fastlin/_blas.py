@@ -3,54 +3,123 @@
 import os
 import threading
 from contextlib import ContextDecorator
+from contextvars import ContextVar
+from queue import SimpleQueue
 from typing import Any
 
 # SciPy's BLAS must be loaded before the controller looks for libraries.
 import scipy.linalg  # noqa: F401
 from threadpoolctl import ThreadpoolController
 
+from fastlin._errands import is_helper, start_thread, thread_setups
 
-class _SerialBlas(ContextDecorator):
-    """Counts its users: overlapping save-and-restore pairs would leave the process on one thread."""
+# A helper relies on its caller's guard, so that one abandoned at Ctrl-C does not keep BLAS limited.
+_is_guarded = ContextVar("fastlin_blas", default=False)
+
+
+class _Limit:
+    """Counts its users: overlapping save-and-restore pairs would leave a library on one thread."""
 
     def __init__(self) -> None:
+        self.users = 0
+        self.saved: list[tuple[Any, int]] = []
+
+    def enter(self, libraries: list[Any]) -> None:
+        if self.users == 0:
+            for library in libraries:
+                if (count := library.get_num_threads()) != 1:
+                    self.saved.append((library, count))
+                    library.set_num_threads(1)
+
+    def restore_if_unused(self) -> None:
+        """Safe to repeat, if Ctrl-C cuts it short."""
+        while self.saved and self.users == 0:
+            library, count = self.saved[-1]
+            if library.get_num_threads() == 1:  # Any other number was chosen by the user meanwhile.
+                library.set_num_threads(count)
+            self.saved.pop()
+
+
+class _ThreadLimit(_Limit, threading.local):
+    """For the libraries that keep a count for each thread, as MKL and those on OpenMP do."""
+
+
+class _SerialBlas(ContextDecorator):
+    def __init__(self, libraries: list[Any] | None = None) -> None:
         self._lock = threading.Lock()
-        self._users = 0
-        self._libraries: list[Any] | None = None
-        self._saved: list[tuple[Any, int]] = []
+        self._unsorted = libraries
+        self._of_process: list[Any] = []
+        self._of_thread: list[Any] = []
+        self._process, self._thread = _Limit(), _ThreadLimit()
 
     def __enter__(self) -> None:
+        is_caller = not is_helper()
+        if not is_caller and _is_guarded.get():
+            return
         with self._lock:
-            if self._users == 0:
-                self._limit()
-            self._users += 1
+            try:
+                if self._unsorted is None or self._unsorted:
+                    self._sort_libraries()
+                self._process.enter(self._of_process)
+                self._thread.enter(self._of_thread)
+                _is_guarded.set(is_caller)
+            except BaseException:
+                self._restore()
+                raise
+            self._process.users += 1
+            self._thread.users += 1
 
     def __exit__(self, *exception: object) -> None:
+        if _is_guarded.get() and is_helper():
+            return
         with self._lock:
             # A child that was forked inside the guard has been reset already.
-            self._users = max(self._users - 1, 0)
-            if self._users == 0:
+            self._process.users -= self._process.users > 0
+            self._thread.users -= self._thread.users > 0
+            try:
                 self._restore()
-
-    def _limit(self) -> None:
-        if self._libraries is None:  # Finding them takes milliseconds.
-            self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-        for library in self._libraries:
-            if (count := library.get_num_threads()) != 1:
-                self._saved.append((library, count))
-                library.set_num_threads(1)
+            except BaseException:
+                self._restore()
+                raise
 
     def _restore(self) -> None:
-        while self._saved:
-            library, count = self._saved.pop()
-            library.set_num_threads(count)
+        if self._thread.users == 0 and not is_helper():
+            _is_guarded.set(False)
+        self._process.restore_if_unused()
+        self._thread.restore_if_unused()
+
+    def _sort_libraries(self) -> None:
+        """Learn each library's scope when it first has threads, by whether another thread sees a change."""
+        if self._unsorted is None:  # Finding them takes milliseconds.
+            self._unsorted = ThreadpoolController().select(user_api="blas").lib_controllers
+        for library in self._unsorted.copy():
+            if (count := library.get_num_threads()) != 1:
+                self._process.saved.append((library, count))
+                library.set_num_threads(1)
+                if _count_elsewhere(library) == 1:
+                    self._of_process.append(library)
+                else:
+                    self._thread.saved.append(self._process.saved.pop())
+                    self._of_thread.append(library)
+                self._unsorted.remove(library)
+
+    def limit_own_thread(self) -> None:
+        """Our helpers run nothing else, so they stay on one thread."""
+        for library in self._of_thread:
+            library.set_num_threads(1)
 
     def reset_in_child(self) -> None:
         self._lock = threading.Lock()
-        self._users = 0
+        self._process.users = self._thread.users = 0
         self._restore()
 
 
+def _count_elsewhere(library: Any) -> int:
+    counts: SimpleQueue[int] = SimpleQueue()
+    return counts.get() if start_thread(lambda: counts.put(library.get_num_threads())) else 1
+
+
 serial_blas = _SerialBlas()
+thread_setups.append(serial_blas.limit_own_thread)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=serial_blas.reset_in_child)

@@ -4,12 +4,14 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import partial
+from queue import SimpleQueue
 from typing import Generic, Protocol, Self, TypeVar
 
 from fastlin._cpus import usable_cpus
+from fastlin._errands import Errand, start_thread, stop_if_abandoned
 
 
 class Mergeable(Protocol):
@@ -20,19 +22,22 @@ Part = TypeVar("Part", bound=Mergeable)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_WORKERS = 1024
-
 _process_count: int | None = None
+_default_count: int | None = None
 _scoped_count: ContextVar[int | None] = ContextVar("fastlin_threads", default=None)
-_pool: ThreadPoolExecutor
 
 
 def get_num_threads() -> int:
     """Return the number of threads that fastlin uses here and now."""
-    global _process_count
-    if _process_count is None:
-        _process_count = usable_cpus()
-    return _scoped_count.get() or _process_count
+    return _scoped_count.get() or _count_for_process()
+
+
+def _count_for_process() -> int:
+    global _default_count
+    count = _process_count or _default_count
+    if count is None:
+        count = _default_count = usable_cpus()
+    return count
 
 
 def set_num_threads(n: int | None) -> None:
@@ -44,8 +49,8 @@ def set_num_threads(n: int | None) -> None:
         ``None`` restores the default: the least of the CPU affinity, the container's quota and
         ``OMP_NUM_THREADS``.
     """
-    global _process_count
-    _process_count = None if n is None else _checked_count(n)
+    global _process_count, _default_count
+    _process_count, _default_count = None if n is None else _checked_count(n), None
 
 
 @contextmanager
@@ -83,51 +88,51 @@ def parallel_fold(
 ) -> None:
     """Run ``task`` on each item, and hand the results to ``absorb`` one at a time, in the items' order.
 
-    If tasks fail, the error of the earliest item is raised, as on one thread.
+    If tasks fail, the error of the earliest item is raised, as on one thread. After Ctrl-C it returns at
+    once, and tasks that have begun run on until they next call ``stop_if_abandoned``.
     """
-    helpers = min(get_num_threads(), len(items)) - 1 if len(items) > 1 else 0
-    if helpers == 0:
+    threads = get_num_threads() if len(items) > 1 else 1
+    if threads == 1:
         for item in items:
+            stop_if_abandoned()
             absorb(task(item))
         return
     job = _Job(task, items, absorb)
-    started: list[Future[None]] = []
     try:
-        with suppress(RuntimeError):  # The pool refuses work while the interpreter exits.
-            started.extend(_pool.submit(copy_context().run, job.work) for _ in range(helpers))
-        job.work()
-    finally:
-        job.stopped = True
-        for future in started:
-            if not future.cancel():
-                future.result()
+        _pool.run(job, min(threads, len(items)) - 1, max(threads, _count_for_process()))
+        job.join()
+    except BaseException:
+        job.is_abandoned = job.stopped = True
+        raise
     if job.errors:
         raise job.errors[min(job.errors)]
 
 
-class _Job(Generic[Item, Result]):
+class _Job(Errand, Generic[Item, Result]):
     """A queue of items that the caller and its helpers empty together."""
 
     def __init__(
         self, task: Callable[[Item], Result], items: Sequence[Item], absorb: Callable[[Result], object]
     ) -> None:
+        super().__init__()
         self.task, self.items, self.absorb = task, items, absorb
-        self.errors: dict[int, Exception] = {}
+        self.errors: dict[int, BaseException] = {}
         self.stopped = False
         self._positions = iter(range(len(items)))
         self._finished: dict[int, Result] = {}
         self._absorbed = 0
         self._lock = threading.Lock()
 
-    def work(self) -> None:
-        # Nested calls run inline: a worker that waited for other workers could starve the pool.
-        with num_threads(1):
-            while not self.stopped and (position := next(self._positions, None)) is not None:
-                try:
-                    self._hand_in(position, self.task(self.items[position]))
-                except Exception as error:
-                    self.errors[position] = error
-                    self.stopped = True
+    def work(self, caught: type[BaseException], is_crowded: Callable[[], bool] = bool) -> None:
+        """Call it in a copy of the caller's context."""
+        _scoped_count.set(1)  # Nested calls run inline: the threads are all taken.
+        while not (self.stopped or is_crowded()) and (position := next(self._positions, None)) is not None:
+            try:
+                stop_if_abandoned()
+                self._hand_in(position, self.task(self.items[position]))
+            except caught as error:
+                self.errors[position] = error
+                self.stopped = True
 
     def _hand_in(self, position: int, result: Result) -> None:
         with self._lock:
@@ -137,12 +142,52 @@ class _Job(Generic[Item, Result]):
                 self._absorbed += 1
 
 
-def _new_pool() -> None:
-    """Threads start on demand. A forked child needs its own, since it inherits none."""
-    global _pool
-    _pool = ThreadPoolExecutor(_MOST_WORKERS, thread_name_prefix="fastlin")
+class _Pool:
+    """Helpers that start on demand. All callers share them; they stand back when callers fill the cores."""
+
+    def __init__(self) -> None:
+        self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._size = 0
+        self._working: set[int] = set()
+
+    def run(self, job: _Job, helpers: int, cores: int) -> None:
+        """Work on the job until all of its items are taken."""
+        me = threading.get_ident()
+        # A request that waits in the queue must not keep a finished job's data alive.
+        offer = [job]
+        try:
+            self._working.add(me)
+            helpers = min(helpers, cores - len(self._working))
+            wanted = min(len(self._working) - 1 + helpers, cores - 1) if helpers > 0 else 0
+            while self._size < wanted and start_thread(self._take_requests):
+                self._size += 1
+            for _ in range(min(helpers, self._size)):
+                self._requests.put(partial(copy_context().run, self._help, offer, cores))
+            copy_context().run(job.work, Exception)
+        finally:
+            self._working.discard(me)
+            offer.clear()
+
+    def _take_requests(self) -> None:
+        while True:
+            self._requests.get()()
+
+    def _help(self, offer: list[_Job], cores: int) -> None:
+        def work(job: _Job) -> None:
+            self._working.add(threading.get_ident())
+            job.work(BaseException, lambda: len(self._working) > cores)
+            self._working.discard(threading.get_ident())
+
+        for job in offer.copy():
+            job.serve(partial(work, job))
 
 
-_new_pool()
+def _reset_in_child() -> None:
+    """A forked child inherits no threads, and may be given other CPUs before its first call."""
+    global _pool, _default_count
+    _pool, _default_count = _Pool(), None
+
+
+_pool = _Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_pool)
+    os.register_at_fork(after_in_child=_reset_in_child)

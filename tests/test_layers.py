@@ -11,11 +11,12 @@ PACKAGE = Path(fastlin.__file__).parent
 MODULES = sorted(PACKAGE.rglob("*.py"))
 
 UTILITIES = {"_types", "_threads", "_cpus", "_blas", "_warn", "_extras", "_atomic", "_progress"}
+UTILITIES |= {"_errands", "_forks", "_cached"}
 # What each inner layer may import of fastlin, beside itself. The faces may import anything but the reference.
 ALLOWED = {
     "reference": set(),
-    "_kernels": {"_types"},
-    "_solvers": {"_types"},
+    "_kernels": {"_types", "_errands", "_forks"},
+    "_solvers": {"_types", "_errands", "_cached"},
     "_data": UTILITIES | {"_kernels"},
     "_training": UTILITIES | {"_kernels", "_data", "_solvers"},
     **dict.fromkeys(UTILITIES, UTILITIES),

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from fastlin._cached import cached_property
 from fastlin._data.parts import Summary
 from fastlin._data.rows import locate, stored_values, without_repeats
 from fastlin._data.source import Block, S, Visit
 from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import frozen
+from fastlin._errands import stop_if_abandoned
 from fastlin._kernels.shuffle import fill_walk
 from fastlin._threads import parallel_map, parallel_merge
 from fastlin._types import Array, Floats, Integers
@@ -114,6 +115,7 @@ class ResidentSource:
         step = self._block_rows()
         whole = None if self.table.whole is None else self.whole_block
         for start in range(0, len(order), step):
+            stop_if_abandoned()
             numbers = frozen(order[start : start + step])
             if whole is not None:
                 yield Visit(whole, numbers, numbers)
@@ -162,6 +164,7 @@ class ResidentSource:
     def _blocks(self, rows: range) -> Iterator[Block]:
         step = self._block_rows()
         for start in rows[::step]:
+            stop_if_abandoned()
             stop = min(start + step, rows.stop)
             yield self._block(self.table.rows(start, stop), slice(start, stop), start)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from fastlin._cached import cached_property
 from fastlin._data.dask import dask_parts, is_dask
 from fastlin._data.dataset import Dataset
 from fastlin._data.part_rows import require_weight

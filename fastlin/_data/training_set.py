@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from fastlin._cached import cached_property
 from fastlin._data.classes import encode, encode_as, label_column
 from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource

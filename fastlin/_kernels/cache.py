@@ -8,8 +8,10 @@ in a folder named after a digest of all kernel sources.
 import hashlib
 import os
 import pickle
+import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -22,23 +24,33 @@ import numpy as np
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
 
+from fastlin._kernels import IMPORTED_DIGEST, digest_of_sources
+
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_DIGITS = 16
+_PREFIX = "kernels-"
+_UNUSED_SECONDS = 30 * 24 * 3600
+_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT", "USING_SVML")
+
+# The kernels that this process compiled and could not store.
+unsaved: set[str] = set()
 
 
 @cache
 def cache_folder() -> Path | None:
-    """``$FASTLIN_CACHE_DIR``, or else the user's cache folder; None if there is no safe place."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    """In ``$FASTLIN_CACHE_DIR``, or else the user's cache folder; None if there is no safe place."""
+    if IMPORTED_DIGEST is None:
+        return None
     try:
-        root = os.environ.get("FASTLIN_CACHE_DIR") or (
-            Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fastlin"
-        )
-        digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
+        root = Path(
+            os.environ.get("FASTLIN_CACHE_DIR")
+            or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fastlin")
+        ).absolute()
     except (OSError, RuntimeError):
         return None
-    build = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
-    digest.update(repr((build, numba.config.BOUNDSCHECK, numba.config.OPT)).encode())
-    return Path(root) / digest.hexdigest()[:16] if sources else None
+    build = [sys.version, numba.__version__, llvmlite.__version__, np.__version__]
+    build += [getattr(numba.config, name, None) for name in _SETTINGS]
+    return root / (_PREFIX + _short_digest((IMPORTED_DIGEST, build)))
 
 
 class KernelCache(NullCache):
@@ -56,25 +68,51 @@ class KernelCache(NullCache):
         except OSError:
             return None
         checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-        if hashlib.sha256(payload).digest() != checksum:
+        if _checksum(path, payload) != checksum:
             return None
+        with suppress(OSError):
+            os.utime(path.parent)  # Marks the folder as in use.
         target_context.refresh()
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:
         path = self._path(signature, result.codegen)
         if path is None or result.library.has_dynamic_globals:
+            unsaved.add(self._name)
             return
         payload = serialize.dumps(result._reduce())
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            if not path.parent.is_dir():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                _remove_unused_folders(path.parent.parent)
             with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
                 draft = Path(scratch, path.name)
-                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+                draft.write_bytes(_checksum(path, payload) + payload)
                 draft.replace(path)
+        except OSError:
+            unsaved.add(self._name)
 
     def _path(self, signature: Any, codegen: Any) -> Path | None:
         folder = cache_folder()
+        # Once the files have changed, this process may hold code of either version.
+        if folder is None or digest_of_sources() != IMPORTED_DIGEST:
+            return None
         # The key names the CPU, since machines of different kinds may share a home folder.
-        key = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
-        return None if folder is None else folder / f"{self._name}-{key}"
+        return folder / f"{self._name}-{_short_digest((signature, codegen.magic_tuple()))}"
+
+
+def _short_digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:_DIGITS]
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    """It covers the names, so that a sound file in the wrong place is refused too."""
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + payload).digest()
+
+
+def _remove_unused_folders(root: Path) -> None:
+    """Each upgrade leaves a folder behind. A recent one may be that of another environment."""
+    for folder in root.glob(_PREFIX + "[0-9a-f]" * _DIGITS):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _UNUSED_SECONDS:
+                shutil.rmtree(folder)

@@ -1,13 +1,16 @@
 """The decorators that own every compile option."""
 
-import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import ffi
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
+from fastlin._errands import interruptibly
+from fastlin._forks import fork_locks
 from fastlin._kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -61,14 +64,22 @@ def by_storage(sparse: Function) -> Callable[[Function], Function]:
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     dispatcher = numba.njit(nogil=True, **options)(function)
-    dispatcher._cache = KernelCache(function)
+    if dispatcher is not function:  # With the JIT off it is.
+        dispatcher._cache = KernelCache(function)
+        dispatcher.compile = partial(_compile_out_of_reach, dispatcher.compile)
     return cast(Function, dispatcher)
 
 
-# A child forked while another thread compiles would inherit a lock that nobody releases.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
+def _compile_out_of_reach(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+    """Inside the compiler, Ctrl-C is lost in a callback from LLVM, or leaves Numba's tables half filled."""
+    if global_compiler_lock.is_locked():  # By this thread: it is compiling a caller of the kernel.
+        return compile_for(signature)
+    return interruptibly(partial(compile_for, signature))
+
+
+# Numba saves and restores the warning filters while it compiles, and two threads that do so at once leave the
+# wrong ones behind. So this is also the lock for any other call of ours that is known to do that.
+filters_lock = global_compiler_lock
+
+# The garbage collector takes LLVM's lock without the compiler's.
+fork_locks.extend([global_compiler_lock._lock, ffi.lib._lock._lock])

@@ -1,12 +1,13 @@
 """A covariance matrix in the form that whitens, solves and samples, whatever its rank and units."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.linalg import qr
 
+from fastlin._cached import cached_property
+from fastlin._errands import interruptible_if_large
 from fastlin._solvers.semidefinite import noise_level, own_scale
 from fastlin._types import Floats
 
@@ -24,6 +25,7 @@ class Covariance:
     rest: float = 0.0
 
     @classmethod
+    @interruptible_if_large
     def of(cls, matrix: Floats, tol: float, scale: Floats | None = None) -> Self:
         """Keeps the axes along which the standardised columns have a deviation above ``tol``."""
         scale = own_scale(matrix.diagonal()) if scale is None else scale
@@ -33,6 +35,7 @@ class Covariance:
         return cls(scale, axes[:, kept], variances[kept])
 
     @classmethod
+    @interruptible_if_large
     def of_rows(cls, rows: Floats, added: Floats, tol: float) -> Self:
         """The same for rows' rows + diag(added), through the products of the rows, which are few."""
         rest = 1.0 if added.any() else 0.0

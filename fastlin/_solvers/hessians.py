@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.blas import dtrsv
 
+from fastlin._errands import interruptible_if_large
 from fastlin._solvers.layout import Layout
 from fastlin._types import Floats
 
@@ -40,6 +41,7 @@ class Ridge(NamedTuple):
 class Cholesky:
     """Solves with a symmetric matrix that may be singular or badly scaled. Overwrites the matrix."""
 
+    @interruptible_if_large
     def __init__(self, matrix: Floats, ridge: float = _RIDGE) -> None:
         diagonal = matrix.diagonal()
         self._scale = np.maximum(diagonal, _NO_CURVATURE) ** -0.5

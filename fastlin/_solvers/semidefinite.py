@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import nnls
 
+from fastlin._errands import interruptible_if_large
 from fastlin._types import Floats
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -23,6 +24,7 @@ def noise_level(eigenvalues: Floats) -> float:
     return (len(eigenvalues) + 32) * _EPSILON * float(eigenvalues.max(initial=0.0))
 
 
+@interruptible_if_large
 def solve_definite(A: Floats, B: Floats, scale: Floats) -> Floats | None:
     """A^-1 B, or None if A / (scale scale') is close to singular."""
     scaled = A / scale / scale[:, None]
@@ -33,6 +35,7 @@ def solve_definite(A: Floats, B: Floats, scale: Floats) -> Floats | None:
     return lapack.dpotrs(factor, B / scale[:, None])[0] / scale[:, None]
 
 
+@interruptible_if_large
 def solve_semidefinite(A: Floats, B: Floats, scale: Floats) -> Floats:
     """The shortest solution of A W = B, with the rank judged on A / (scale scale')."""
     if (solution := solve_definite(A, B, scale)) is not None:
@@ -50,6 +53,7 @@ def solve_semidefinite(A: Floats, B: Floats, scale: Floats) -> Floats:
     return scaled / column
 
 
+@interruptible_if_large
 def solve_nonnegative(A: Floats, B: Floats, scale: Floats) -> Floats:
     """For each column b of B, which lies in the range of A, the w >= 0 with the least w'Aw / 2 - b'w."""
     values, vectors = np.linalg.eigh(A / scale / scale[:, None])

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from fastlin._cached import cached_property
 from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import to_scipy, without_repeats
 from fastlin._data.source import Block, Source

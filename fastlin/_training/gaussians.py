@@ -8,6 +8,7 @@ import numpy as np
 from fastlin._blas import serial_blas
 from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block
+from fastlin._errands import interruptible_if_large
 from fastlin._kernels.distances import gaussian_scores, subtract_centre
 from fastlin._kernels.links import apply_link
 from fastlin._solvers.covariance import Covariance
@@ -58,6 +59,7 @@ class ClassShapes(NamedTuple):
     log_determinants: Floats
 
 
+@interruptible_if_large
 def class_shapes(
     covariances: Floats, weight: Floats, mean: Floats, classes: Array, tol: float
 ) -> ClassShapes:

@@ -14,6 +14,7 @@ from scipy.special import entr, expit
 from fastlin._data.inputs import as_table
 from fastlin._data.source import Block
 from fastlin._data.vectors import frozen
+from fastlin._errands import interruptible_if_large
 from fastlin._solvers.hessians import Centred
 from fastlin._solvers.objective import Point
 from fastlin._solvers.semidefinite import noise_level, own_scale, solve_definite
@@ -83,6 +84,7 @@ def _information(problem: Problem, theta: Floats) -> Centred:
     return centred
 
 
+@interruptible_if_large
 def _invert(matrix: Floats, is_free: Array) -> tuple[Floats, Floats]:
     """A generalised inverse of the free part, and a basis of its null space; zero in all other rows."""
     part = matrix[np.ix_(is_free, is_free)]

@@ -4,10 +4,9 @@ Conditioning cannot be known in advance. So a fit may spend on its next precondi
 so far: an easy problem never pays for a dear one, and a hard one gets it at a constant factor of delay.
 """
 
-from functools import cached_property
-
 import numpy as np
 
+from fastlin._cached import cached_property
 from fastlin._solvers.hessians import Blocks, Diagonal, Joint, Term
 from fastlin._solvers.objective import Inverse, Point, Preconditioner
 from fastlin._threads import parallel_map

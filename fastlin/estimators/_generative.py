@@ -19,7 +19,7 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Classifier, Fitted, ProbabilisticClassifier
-from fastlin.estimators._parameters import draw_seed
+from fastlin.estimators._parameters import generator
 from fastlin.estimators._streaming import LabelledStatistic, by_parts
 
 
@@ -199,5 +199,5 @@ class GenerativeClassifier(ProbabilisticClassifier):
         self._require_fitted()
         if not isinstance(n_samples, numbers.Integral) or n_samples < 1:
             raise ValueError(f"n_samples must be an integer of 1 or more; got {n_samples!r}.")
-        rng, shares = np.random.default_rng(draw_seed(random_state)), self._class_shares()
+        rng, shares = generator(random_state), self._class_shares()
         return rng.choice(len(shares), n_samples, p=shares / shares.sum()), rng

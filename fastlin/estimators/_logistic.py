@@ -1,7 +1,6 @@
 """Logistic and softmax regression."""
 
 import math
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,7 +14,6 @@ from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES, SCORE
 from fastlin._kernels.losses import LOGISTIC
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.objective import Outcome, Solution
-from fastlin._threads import num_threads
 from fastlin._training.descent import gradient_descent
 from fastlin._training.optimum import find_optimum
 from fastlin._training.problem import Problem
@@ -26,6 +24,7 @@ from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted, ProbabilisticClassifier
 from fastlin.estimators._convex import ConvexClassifier
 from fastlin.estimators._inference import summarise
+from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators._summary import Summary
@@ -71,7 +70,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
     warm_start : bool, default=False
         Start from the last fit's coefficients, if they have the right shape.
     n_jobs : int, optional
-        If positive, the number of threads for ``fit``; otherwise ``fastlin.get_num_threads()``.
+        The most threads for ``fit``. None and -1 mean ``fastlin.get_num_threads()``, -2 all but one.
     learning_rate : float, optional
         The step of ``solver="gd"`` on the mean objective. By default, one that is sure to descend.
 
@@ -249,7 +248,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         check_choice(self, "solver", *_SOLVERS)
         check_number(self, "C", above=0, at_most=math.inf)
         check_number(self, "l1_ratio", at_least=0, at_most=1, or_none=self.penalty != "elasticnet")
-        check_number(self, "n_jobs", integer=True, or_none=True)
+        check_jobs(self)
         check_number(self, "learning_rate", above=0, or_none=True)
         check_flags(self, "dual")
         if self.learning_rate is not None and self.solver != "gd":
@@ -285,7 +284,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         l2, l1 = self._penalties()
         ridge = Ridge(l2, 0.0 if self.fit_intercept else math.inf)
         problem = Problem(data.source, data.class_totals, LOGISTIC, ridge, (l1, 0.0), seed=self._seed())
-        with num_threads(self.n_jobs) if self.n_jobs and self.n_jobs > 0 else nullcontext():
+        with thread_limit(self.n_jobs):
             solution = self._solve(problem, self._warm_start(data, problem))
         (W, b), total = problem.layout.split(solution.theta), sum(data.class_totals.tolist())
         return {

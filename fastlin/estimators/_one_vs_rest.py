@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, clone
 from sklearn.utils.metaestimators import available_if
 
 from fastlin._data.vectors import as_array
+from fastlin._kernels.jit import filters_lock
 from fastlin._links import normalised_claims
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
@@ -126,9 +127,10 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
 
         # Given each label only once, it would take many classes for a regression target.
         example = np.eye(len(self.classes_), dtype=int) if self.multilabel_ else self.classes_.repeat(3)
-        return LabelBinarizer(sparse_output=True).fit(
-            sp.csr_array(example) if self._sparse_labels_ else example
-        )
+        with filters_lock:
+            return LabelBinarizer(sparse_output=True).fit(
+                sp.csr_array(example) if self._sparse_labels_ else example
+            )
 
     def _learn(self, batch: Batch, classes: Array, codes: Array) -> Fitted:
         count = len(classes) if len(classes) > 2 else 1

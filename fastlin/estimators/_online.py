@@ -11,13 +11,21 @@ from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats
 from fastlin._kernels import sgd
+from fastlin._kernels.jit import filters_lock
 from fastlin._training.online import History, Plan, Progress, descend
 from fastlin._types import Floats, Input, Integers
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._linear import SparseCoefficients
-from fastlin.estimators._parameters import check_choice, check_flags, check_number, draw_seed, invalid
+from fastlin.estimators._parameters import (
+    check_choice,
+    check_flags,
+    check_number,
+    draw_seed,
+    invalid,
+    private_state,
+)
 
 LOSSES = {
     "hinge": sgd.HINGE,
@@ -213,10 +221,11 @@ class OnlineClassifier(SparseCoefficients):
         from sklearn.model_selection import StratifiedShuffleSplit
 
         splitter = StratifiedShuffleSplit(
-            1, test_size=self.validation_fraction, random_state=self.random_state
+            1, test_size=self.validation_fraction, random_state=private_state(self.random_state)
         )
         try:
-            _, rows = next(splitter.split(data.codes, data.codes))
+            with filters_lock:
+                _, rows = next(splitter.split(data.codes, data.codes))
         except ValueError as error:
             raise ValueError(
                 f"early_stopping cannot hold out validation_fraction={self.validation_fraction} of each "

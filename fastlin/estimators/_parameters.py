@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,17 @@ def check_flags(estimator: object, *names: str) -> None:
             raise invalid(estimator, name, "True or False")
 
 
+def private_state(random_state: Any) -> np.random.RandomState:
+    """For a fit. ``None`` gives a copy of NumPy's global state, which is the user's to advance."""
+    state = check_random_state(random_state)
+    return deepcopy(state) if random_state is None else state
+
+
 def draw_seed(random_state: Any) -> int:
-    """A seed for our own generators. ``None`` draws from NumPy's global state, as in scikit-learn."""
-    return int(check_random_state(random_state).randint(2**31 - 1))
+    """A seed for a fit's own generators."""
+    return int(private_state(random_state).randint(2**31 - 1))
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """For samples and splits, where ``None`` must give new ones at each call."""
+    return np.random.default_rng(None if random_state is None else draw_seed(random_state))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._errands import interruptible_if_large
 from fastlin._kernels.links import SCORES
 from fastlin._training.gaussians import (
     LOG_TWO_PI,
@@ -123,9 +124,8 @@ class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
         shapes = class_shapes(covariances, weight, means, classes, tol)
         centre, offsets = class_offsets(weight, means)
         # The roots keep small variances that the covariances themselves would round away.
-        axes = for_each_class(
-            lambda k: np.linalg.svd(shapes.colouring[k], full_matrices=False), [*range(K)], d
-        )
+        svd = interruptible_if_large(np.linalg.svd)
+        axes = for_each_class(lambda k: svd(shapes.colouring[k], full_matrices=False), [*range(K)], d)
         fitted = {
             "means_": means.copy(),
             "priors_": priors,

@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
+from fastlin._blas import serial_blas
 from fastlin._data.classes import classes_of_batches, encode, encode_as, label_column
 from fastlin._data.inputs import as_table, is_stream, require_resident
 from fastlin._data.resident import ResidentSource
@@ -169,7 +170,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """``solve(k)`` for each binary problem k."""
         if not isinstance(batch.X, Table):
             return Parallel(n_jobs=self.n_jobs)(delayed(solve)(k) for k in range(count))
-        with thread_limit(self.n_jobs):
+        with serial_blas, thread_limit(self.n_jobs):
             if count < get_num_threads():  # Too few to fill the pool, so let each of them use it.
                 return [solve(k) for k in range(count)]
             return parallel_map(solve, range(count))

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
+from fastlin._cached import cached_property
 from fastlin._ext.libsvm import NO_QUERY
 from fastlin._threads import parallel_map
 from fastlin.io._libsvm_blocks import Block, Rows, Rules, empty_rows, read_blocks

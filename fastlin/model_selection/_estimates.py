@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastlin._types import Floats, Input
-from fastlin.estimators._parameters import draw_seed
+from fastlin.estimators._parameters import generator
 from fastlin.model_selection._experiment import Experiment
 from fastlin.model_selection._scoring import as_scorer
 from fastlin.model_selection._splits import Round, Units, check_count, fold_rounds
@@ -98,9 +98,7 @@ def k_fold(
     if shuffle and not isinstance(cv, int | np.integer | None):
         raise ValueError("shuffle=True needs cv to be a number. Set the splitter's own shuffle instead.")
     trial = Experiment(estimator, X, y, sample_weight)
-    seeds: list[Any] = (
-        _generator(random_state).integers(2**31, size=n_repeats).tolist() if shuffle else [None]
-    )
+    seeds: list[Any] = generator(random_state).integers(2**31, size=n_repeats).tolist() if shuffle else [None]
     repeats = (fold_rounds(cv, X, trial.labels, trial.codes, len(trial.classes), groups, s) for s in seeds)
     return _estimate(trial, chain.from_iterable(repeats), scoring)
 
@@ -136,7 +134,7 @@ def hold_out(
     Estimate, or for a list or dict of scorings, a dict of them by name
     """
     check_count("n_repeats", n_repeats, 1)
-    trial, rng = Experiment(estimator, X, y, sample_weight), _generator(random_state)
+    trial, rng = Experiment(estimator, X, y, sample_weight), generator(random_state)
     units = Units(trial.codes, len(trial.classes), groups)
     return _estimate(trial, ([units.held_out(test_size, rng)] for _ in range(n_repeats)), scoring)
 
@@ -170,13 +168,9 @@ def bootstrap(
     Estimate, or for a list or dict of scorings, a dict of them by name
     """
     check_count("n_resamples", n_resamples, 1)
-    trial, rng = Experiment(estimator, X, y, sample_weight), _generator(random_state)
+    trial, rng = Experiment(estimator, X, y, sample_weight), generator(random_state)
     units = Units(trial.codes, len(trial.classes), groups)
     return _estimate(trial, ([units.resampled(rng)] for _ in range(n_resamples)), scoring)
-
-
-def _generator(random_state: Any) -> np.random.Generator:
-    return np.random.default_rng(draw_seed(random_state))
 
 
 def _estimate(trial: Experiment, rounds: Iterable[Round], scoring: Any) -> Any:

@@ -2,12 +2,15 @@
 
 import numbers
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlin._data.classes import encode
 from fastlin._data.vectors import as_labels
+from fastlin._kernels.jit import filters_lock
 from fastlin._kernels.shuffle import fill_permutation
 from fastlin._threads import parallel_map
 from fastlin._types import Array, Input, Integers
@@ -94,7 +97,16 @@ def fold_rounds(
         if groups is not None:
             raise ValueError("groups has no effect on a list of splits. Leave it out, or pass a splitter.")
         return _in_rounds(cv, len(codes))
-    return _in_rounds(cv.split(X, labels, *([] if groups is None else [groups])), len(codes))
+    return _in_rounds(_splits_of(cv, X, labels, *([] if groups is None else [groups])), len(codes))
+
+
+def _splits_of(splitter: Any, *data: Input) -> Iterator[Any]:
+    """scikit-learn's splitters swap the warning filters while they check their input."""
+    lock = filters_lock if type(splitter).__module__.startswith("sklearn.") else nullcontext()
+    with lock:
+        pairs = iter(splitter.split(*data))
+        first = list(islice(pairs, 1))
+    return chain(first, pairs)
 
 
 def _in_rounds(pairs: Iterable[Any], n_rows: int) -> Iterator[Round]:

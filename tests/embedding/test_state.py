@@ -1,0 +1,188 @@
+"""Importing and calling fastlin leaves the process as it was."""
+
+import threading
+
+import numpy as np
+import pytest
+
+import fastlin
+from fastlin._blas import _SerialBlas
+from tests.embedding.models import counts
+from tests.embedding.processes import run
+
+
+def test_importing_fastlin_loads_nothing_heavy():
+    script = "import sys, fastlin; print({'numpy', 'numba', 'sklearn', 'scipy'} & set(sys.modules))"
+    assert run(script) == "set()"
+
+
+def test_no_global_state_changes():
+    def child():
+        import contextlib
+        import gc
+        import importlib
+        import locale
+        import logging
+        import os
+        import pickle
+        import random
+        import signal
+        import sys
+        import threading
+        import warnings
+
+        # These add warning filters and variables of their own when anyone imports them.
+        for name in ("numba", "scipy.stats", "sklearn.model_selection", "sklearn.preprocessing"):
+            importlib.import_module(name)
+        import numba
+        import numpy as np
+        import pytest
+        import sklearn
+        import threadpoolctl
+        from numba.core.compiler_lock import global_compiler_lock
+
+        def state():
+            return {
+                "threads": [library["num_threads"] for library in threadpoolctl.threadpool_info()],
+                "random": (random.getstate(), pickle.dumps(np.random.get_state())),
+                "warnings": (list(warnings.filters), warnings.showwarning),
+                "logging": (logging.root.level, list(logging.root.handlers), logging.root.manager.disable),
+                "numpy": (np.geterr(), np.get_printoptions()),
+                "settings": (sklearn.get_config(), numba.config.NUMBA_NUM_THREADS, numba.config.CACHE_DIR),
+                "process": (dict(os.environ), os.getcwd(), locale.setlocale(locale.LC_ALL), list(sys.path)),
+                "hooks": (signal.getsignal(signal.SIGINT), sys.excepthook, threading.excepthook),
+                "python": (sys.getrecursionlimit(), sys.getswitchinterval(), gc.isenabled()),
+            }
+
+        def check(step):
+            assert not (changed := [key for key, value in state().items() if value != before[key]]), (
+                step,
+                changed,
+            )
+
+        before = state()
+        import fastlin
+        from tests.embedding.models import counts, every_model, outputs
+
+        for name in set(fastlin.__all__) - {"plot"}:
+            getattr(fastlin, name)
+        models = every_model()
+        check("import")
+
+        def swap_filters(self, enter=warnings.catch_warnings.__enter__):
+            assert global_compiler_lock.is_locked(), "Two threads at once would leave the wrong filters."
+            return enter(self)
+
+        warnings.catch_warnings.__enter__ = swap_filters
+        X, y = counts(2_000)
+        spoiled = np.where(X == 4, np.inf, X)
+        for model in models:
+            outputs(model.fit(X, y), X)
+            model.score(X, y) if hasattr(model, "score") else None
+            model.sample(5) if hasattr(model, "sample") else None
+            getattr(model, "label_binarizer_", None)
+            with pytest.raises(ValueError, match="inf"):
+                model.fit(spoiled, y)
+            check(model)
+        selection, bayes = fastlin.model_selection, fastlin.GaussianNB()
+        selection.k_fold(bayes, X, y, shuffle=True)
+        selection.k_fold(bayes, X, y, groups=np.arange(len(y)) % 10)
+        selection.bootstrap(bayes, X, y, n_resamples=3)
+        fastlin.metrics.Ranking(y, X[:, 0]).bootstrap(n_resamples=10)
+        with contextlib.redirect_stdout(None):
+            fastlin.show_versions()
+        check("the rest")
+
+    run(child, OPENBLAS_NUM_THREADS=2)
+
+
+def test_an_unseeded_fit_follows_the_global_seed_and_unseeded_samples_are_new():
+    X, y = counts(200, 5)
+
+    def fit(seed):
+        np.random.seed(seed)
+        return fastlin.SGDClassifier(max_iter=2, tol=None).fit(X, y).coef_.tolist()
+
+    saved = np.random.get_state()
+    try:
+        assert fit(1) == fit(1) != fit(2)
+    finally:
+        np.random.set_state(saved)
+    model = fastlin.GaussianNB().fit(X, y)
+    assert model.sample(3)[0].tolist() != model.sample(3)[0].tolist()
+
+
+class Library:
+    """A BLAS as threadpoolctl shows it."""
+
+    count = 8
+
+    def get_num_threads(self):
+        return self.count
+
+    def set_num_threads(self, count):
+        self.count = count
+
+
+class LibraryByThread(Library, threading.local):
+    pass
+
+
+@pytest.mark.parametrize("kind", [Library, LibraryByThread])
+def test_guards_that_overlap_in_two_threads_restore_each_count(kind):
+    library, meeting, seen = kind(), threading.Barrier(2, timeout=120), []
+    guard = _SerialBlas([library])
+
+    def later():
+        with guard:
+            meeting.wait()
+            meeting.wait()
+            seen.append(library.count)
+        seen.append(library.count)
+
+    with guard:
+        (other := threading.Thread(target=later)).start()
+        meeting.wait()
+        seen.append(library.count)
+    meeting.wait()
+    other.join()
+    assert [*seen, library.count] == [1, 1, 8, 8]
+
+
+def test_a_count_that_the_user_sets_during_a_fit_stays():
+    library = Library()
+    with _SerialBlas([library]):
+        library.set_num_threads(3)
+    assert library.count == 3
+
+
+@pytest.mark.parametrize("count", [1, 8], ids=["entering", "leaving"])
+def test_an_interrupt_inside_the_guard_still_restores_the_count(count):
+    class Interrupted(Library):
+        armed = False
+
+        def set_num_threads(self, new):
+            self.count = new if new == 1 or not self.armed else self.count
+            if self.armed and new == count:
+                self.armed = False
+                raise KeyboardInterrupt
+
+    library = Interrupted()
+    guard = _SerialBlas([library])
+    library.armed = True
+    with pytest.raises(KeyboardInterrupt), guard:
+        pass
+    assert library.count == 8
+
+
+@pytest.mark.parametrize(("n_jobs", "expected"), [(None, 4), (2, 2), (9, 4), (-1, 4), (-2, 3), (-9, 1)])
+def test_n_jobs_only_limits_the_threads(n_jobs, expected):
+    class Watched(fastlin.LogisticRegression):
+        def _solve(self, *arguments):
+            seen.append(fastlin.get_num_threads())
+            return super()._solve(*arguments)
+
+    seen = []
+    with fastlin.num_threads(4):
+        Watched(n_jobs=n_jobs).fit(*counts(50, 2))
+    assert seen == [expected]
