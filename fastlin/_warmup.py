@@ -1,0 +1,164 @@
+"""Compiling ahead of time, by running each model on small data of the shapes that take different routes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import get_tags
+
+import fastlin
+from fastlin._kernels import cache
+from fastlin._types import Array
+from fastlin._warn import warn
+
+_SEEDED = {"max_iter": 2, "tol": None, "random_state": 0}
+# The settings that lead a model to other kernels.
+_SETTINGS: dict[str, list[dict[str, Any]]] = {
+    "LogisticRegression": [{}, {"l1_ratio": 1, "C": 0.5}],
+    "LogisticRegressionCV": [{"Cs": [0.1, 1.0], "cv": 2}],
+    "LinearSVC": [{"C": 0.1}, {"C": 0.1, "loss": "hinge"}, {"C": 0.1, "penalty": "l1"}],
+    "Perceptron": [_SEEDED, _SEEDED | {"penalty": "l1"}],
+    "SGDClassifier": [_SEEDED | {"loss": "log_loss"}, _SEEDED | {"penalty": "l1", "early_stopping": True}],
+    "RidgeClassifier": [{}],
+    "LinearDiscriminantAnalysis": [{}, {"solver": "lsqr", "shrinkage": "auto"}],
+    "QuadraticDiscriminantAnalysis": [{"reg_param": 0.5}],
+    "FisherDiscriminant": [{"shrinkage": 0.5}],
+    "GaussianNB": [{}],
+    "BernoulliNB": [{}],
+    "MultinomialNB": [{}],
+    "ComplementNB": [{}],
+    "CategoricalNB": [{}],
+    "NaiveBayes": [{}],
+}
+_METHODS = ("predict", "predict_proba", "decision_function", "transform")
+# Rows, columns and the share of entries that are not zero: tiny, tall, middling and wide.
+_SHAPES = ((60, 3, 0.9), (20_000, 12, 0.5), (600, 120, 0.1), (60, 3_000, 0.02))
+_MOST_QUADRATIC_COLUMNS = 200
+_DTYPES = ("float64", "float32")
+_FORMATS = ("dense", "csr", "csr64")
+
+
+def warmup(
+    models: Any = None,
+    *,
+    dtypes: Any = _DTYPES,
+    formats: Any = ("dense", "csr"),
+    n_classes: Any = (2, 3),
+) -> Path | None:
+    """Compile kernels now and store them, so that later calls and later processes need not.
+
+    With an empty cache the defaults take minutes. Each argument is one value or several.
+
+    Parameters
+    ----------
+    models : str, estimator class or "metrics", optional
+        The models whose fits and predictions to compile; by default all of them, and the metrics. For
+        ``OneVsRestClassifier`` and the other wrappers, name the model inside.
+    dtypes : {"float64", "float32"}, default=("float64", "float32")
+        The type of X. Integers and bools are read as float64.
+    formats : {"dense", "csr", "csr64"}, default=("dense", "csr")
+        "dense" includes data frames, "csr" is any sparse matrix with 32-bit indices, and "csr64" any with
+        64-bit indices.
+    n_classes : int, default=(2, 3)
+        Any number above 2 stands for all of them.
+
+    Returns
+    -------
+    pathlib.Path or None
+        The folder that holds the kernels. None, with a warning, if they could not be stored.
+    """
+    choices = (*_SETTINGS, "metrics")
+    names = _chosen("models", choices if models is None else models, choices, _model_name)
+    dtypes = _chosen("dtypes", dtypes, _DTYPES, lambda dtype: np.dtype(dtype).name)
+    formats = _chosen("formats", formats, _FORMATS, str)
+    n_classes = _chosen("n_classes", n_classes, (2, 3), lambda count: min(count, 3))
+    for shape, count, dtype in product(_SHAPES, n_classes, dtypes):
+        values, y = _sample(*shape, count)
+        forms = [_stored(values.astype(dtype), form) for form in formats]
+        for X in chain.from_iterable(map(_variants, forms)):
+            for model in _models(names, X):
+                # A model may meet another format, and a single row takes a route of its own.
+                _predict(model.fit(X, y), [X, *(form[:n] for form in forms for n in (1, 50))])
+    if "metrics" in names:
+        _run_metrics()
+    if cache.unsaved:
+        warn(
+            f"The kernels could not be stored in {cache.cache_folder() or 'any folder'}, so the next process "
+            "will compile them again. Set FASTLIN_CACHE_DIR to a folder that can be written."
+        )
+        return None
+    return cache.cache_folder()
+
+
+def _model_name(model: Any) -> str:
+    return model if isinstance(model, str) else (model if isinstance(model, type) else type(model)).__name__
+
+
+def _chosen(parameter: str, given: Any, choices: tuple, standard: Callable[[Any], Any]) -> list[Any]:
+    chosen = []
+    for value in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+        try:
+            chosen.append(choices[choices.index(standard(value))])
+        except (TypeError, ValueError):
+            raise ValueError(f"{parameter} must be one or more of {choices}; got {value!r}.") from None
+    return list(dict.fromkeys(chosen))
+
+
+def _sample(n: int, d: int, density: float, n_classes: int) -> tuple[Array, Array]:
+    """Small counts, which every model accepts, in classes that overlap."""
+    random = np.random.default_rng(0)
+    y = np.arange(n) % n_classes
+    X = random.integers(1, 4, (n, d)) * (random.random((n, d)) < density)
+    X[:, 0] += y
+    return X, y
+
+
+def _stored(X: Array, form: str) -> Any:
+    if form == "dense":
+        return X
+    matrix, width = sp.csr_array(X), np.int64 if form == "csr64" else np.int32
+    matrix.indices, matrix.indptr = matrix.indices.astype(width), matrix.indptr.astype(width)
+    return matrix
+
+
+def _variants(X: Any) -> Iterator[Any]:
+    """X, and the same numbers in the order that needs a kernel to tidy it."""
+    yield X
+    if sp.issparse(X):
+        flipped = X[:, ::-1].sorted_indices()
+        flipped.indices = (X.shape[1] - 1 - flipped.indices).astype(X.indices.dtype)
+        flipped.indptr, flipped.has_sorted_indices = X.indptr, False
+        yield flipped
+    else:
+        yield np.asfortranarray(X)
+
+
+def _models(names: list[str], X: Any) -> Iterator[Any]:
+    for name in names:
+        if name == "NaiveBayes":
+            if not sp.issparse(X):
+                yield from (fastlin.NaiveBayes(kinds=kind) for kind in ("gaussian", "categorical"))
+        elif name != "QuadraticDiscriminantAnalysis" or X.shape[1] <= _MOST_QUADRATIC_COLUMNS:
+            yield from (getattr(fastlin, name)(**setting) for setting in _SETTINGS.get(name, ()))
+
+
+def _predict(model: Any, forms: list[Any]) -> None:
+    for X, method in product(forms, _METHODS):
+        if hasattr(model, method) and (get_tags(model).input_tags.sparse or not sp.issparse(X)):
+            getattr(model, method)(X)
+
+
+def _run_metrics() -> None:
+    y, score = np.arange(20) % 2, np.arange(20.0)
+    ranking = fastlin.metrics.Ranking(y, score)  # type: ignore[attr-defined]
+    ranking.precision_recall_curve(drop_intermediate=True)
+    ranking.roc_curve()
+    ranking.ks()
+    ranking.best_fbeta()
+    ranking.lowest_cost([[0, 1], [1, 0]])
+    ranking.best_recall(0.5)
+    ranking.best_precision(0.5)
+    ranking.bootstrap(n_resamples=10, random_state=0)
