@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
+from unicodedata import normalize
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,7 +36,8 @@ BOOLEANS = {"false": "0", "true": "1"}
 DATE = pa.timestamp("us")
 _BLANKS = " \u00a0\u202f'’"
 
-_MONTHS = "january february march april may june july august september october november december".split()
+_MONTHS = ["january", "february", "march", "april", "may", "june"]
+_MONTHS += ["july", "august", "september", "october", "november", "december"]
 _TIME = (
     r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<sign>[+-])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?)?"
@@ -78,6 +80,18 @@ def trimmed(cells: Any, markers: Collection[str]) -> Any:
     cells = pc.utf8_trim_whitespace(cells)
     is_missing = pc.is_in(cells, strings(["", *markers]))
     return pc.if_else(is_missing, None, cells) if pc.any(is_missing).as_py() else cells
+
+
+def composed(cells: Any) -> Any:
+    """With each accent joined to its letter, as macOS does not always save it."""
+    is_ascii = pc.all(pc.string_is_ascii(cells)).as_py()
+    if (
+        is_ascii
+        or not pc.any(pc.match_substring_regex(cells, "[\u0300-\u036f\u1160-\u11ff\u3099\u309a]")).as_py()
+    ):
+        return cells
+    levels = pc.unique(cells).drop_null()
+    return strings([normalize("NFC", level) for level in levels.to_pylist()]).take(pc.index_in(cells, levels))
 
 
 def number_pattern(decimal: str, thousands: str | None) -> str:

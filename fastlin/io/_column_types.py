@@ -14,7 +14,8 @@ _UNIT = re.compile(r"[-+−(]?([$€£¥₹]) ?\d[\d.,' ]*\)?|[-+−]?\d[\d.,'\s
 # A zero in front, or more digits than float64 holds.
 _CODE = r"^(?:0\d+|\d{16,})$"
 _THREE_DECIMALS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
-_GROUPED = re.compile(r"\d([^\d])\d{3}(?!\d)")
+DECIMAL_QUESTION = r"[.,](?:\d\d?|\d{4,})$|^-?0[.,]"
+_GROUPED = re.compile(r"(?<=\d)([^\deE])\d{3}(?!\d)")
 
 
 @dataclass
@@ -82,7 +83,7 @@ def _survey_numbers(levels: Any, counts: np.ndarray, declared: str | None, is_la
     found.decimals = {mark for mark, sure in ((".", point & ~comma), (",", comma & ~point)) if sure.any()}
     either = levels.filter(point & comma & _matches(bare, "[.,]"))
     found.ambiguous = either[0].as_py() if len(either) else None
-    grouped = bare.filter((point | comma) & _matches(bare, _GROUPED.pattern.replace(r"(?!\d)", "")))
+    grouped = bare.filter((point | comma) & _matches(bare, r"\d\D\d{3}"))
     found.separators = {mark for cell in grouped[:200].to_pylist() for mark in _GROUPED.findall(cell)}
     return found
 
@@ -133,5 +134,5 @@ def open_question(found: Survey, delimiter: str | None, settled: Collection[str]
     # Beside semicolons, whole numbers often turn out to have decimal commas.
     is_doubtful = delimiter == ";" or (delimiter != "," and found.ambiguous and "," in found.ambiguous)
     if found.kind == "number" and is_doubtful and "decimal" not in settled:
-        return r"[.,](?:\d\d?|\d{4,})$|^-?0[.,]"
+        return DECIMAL_QUESTION
     return None

@@ -12,16 +12,13 @@ import pyarrow as pa
 from fastlin._data.dataset import Batch
 from fastlin.io._cells import NUMBER_MARKERS, TEXT_MARKERS
 from fastlin.io._csv_chunks import Column, read_columns
-from fastlin.io._csv_sample import Sample
+from fastlin.io._csv_sample import Sample, nameless_leftovers
 from fastlin.io._dialect import detect_dialect
 from fastlin.io._records import data_chunks
 from fastlin.io._roles import Request, Roles, Rows, labels_of
 from fastlin.io._text_file import SETTINGS, TextFile
 
 CHUNK_BYTES = 8 << 20
-# The files share these: what is sampled, and what is searched for values that the sample lacks.
-SAMPLE_BYTES = 1 << 20
-REACH_BYTES = 256 << 20
 
 
 class CsvReader:
@@ -29,26 +26,35 @@ class CsvReader:
         self._files = [_text_file(path, options) for path in paths]
         for file in self._files:
             detect_dialect(file, request.names())
-        first, missing = self._files[0], options.get("missing")
-        roles = request.resolve(first.names, first.path)
-        samples = [_sample(file, roles, request, missing, len(paths)) for file in self._files]
+        first, missing = self._files[0], options["missing"]
+        leftovers = _leftovers(self._files, request)
+        # A delimiter at the end of each line makes no column: -1 is the one before it.
+        names = list(first.names)
+        while leftovers[first.path].get(names[-1]) == "empty" and len(names) > 1:
+            names.pop()
+        self._roles = roles = request.resolve(names, first.path, leftovers[first.path])
+        needed = set(roles.needed)
+        for file in self._files[1:]:
+            present = [name for name in file.names if name in needed or name not in leftovers[file.path]]
+            request.check_agreement(roles, first.path, file.path, present)
+        samples = [Sample(file, roles, missing, len(paths)) for file in self._files]
         samples = [sample for sample in samples if sample.surveys]
         if not samples:
             raise ValueError(
                 f"{first.path} has a header and no rows. If it has no header, pass header=False."
             )
-        self._leftovers = _leftovers(samples, roles, request)
-        self._roles = roles = request.resolve(first.names, first.path, self._leftovers.get(first.path, ()))
-        for file in self._files[1:]:
-            names = [name for name in file.names if name not in self._leftovers.get(file.path, ())]
-            request.check_agreement(roles, first.path, file.path, names)
         _settle_conventions(samples)
         columns = {name: _agree(name, samples, roles, missing) for name in roles.needed}
         self._columns = {sample.file.path: _for_file(columns, sample) for sample in samples}
+        if request.columns is None:
+            # What is left out for being empty must stay so.
+            for path, own in self._columns.items():
+                empty = [name for name, why in leftovers[path].items() if why == "empty" and name not in own]
+                own |= dict.fromkeys(empty, Column("empty", ()))
         seen = (sample.markers_in(name, columns[name].markers) for sample in samples for name in columns)
         self.detected: dict[str, Any] = {
             "format": "csv",
-            "columns": first.names,
+            "columns": names,
             **self._settings(),
             "missing": sorted(set().union(*seen) if missing is None else missing),
             "types": {name: _PUBLIC.get(column.kind, column.kind) for name, column in columns.items()},
@@ -94,25 +100,12 @@ def _text_file(path: str, options: Mapping[str, Any]) -> TextFile:
     return TextFile(path, **given, given=frozenset(name for name in given if given[name] is not None))
 
 
-def _sample(file: TextFile, roles: Roles, request: Request, missing: Any, files: int) -> Sample:
-    needed = set(roles.needed)
-    sample = Sample(
-        file, [name for name in file.names if request.columns is None or name in needed], roles, missing
-    )
-    if request.columns is not None:
-        request.check_agreement(roles, "The first file", file.path, file.names)
-    sample.read(max(SAMPLE_BYTES // 16, min(SAMPLE_BYTES, 4 * SAMPLE_BYTES // files)), REACH_BYTES // files)
-    return sample
-
-
-def _leftovers(samples: list[Sample], roles: Roles, request: Request) -> dict[str, set[str]]:
+def _leftovers(files: list[TextFile], request: Request) -> dict[str, dict[str, str]]:
     """For each path, the columns that are left out. One that holds data in any file is kept in all."""
-    if request.columns is not None:
-        return {}
-    found = {sample.file.path: sample.leftovers() for sample in samples}
-    kept = {name for sample in samples for name in sample.surveys if name not in found[sample.file.path]}
-    kept |= {name for name in (roles.target, roles.weight, *roles.types) if name is not None}
-    return {path: names - kept for path, names in found.items()}
+    found = {file.path: nameless_leftovers(file, len(files)) for file in files}
+    kept = {name for file in files for name in file.names if name not in found[file.path]}
+    kept |= {str(key) for key in request.mentioned()}
+    return {path: {name: why for name, why in own.items() if name not in kept} for path, own in found.items()}
 
 
 def _settle_conventions(samples: list[Sample]) -> None:
@@ -144,8 +137,8 @@ def _check_unambiguous(sample: Sample) -> None:
         cell = found.ambiguous if found.kind == "number" else None
         if cell and (file.delimiter == ";" or (file.delimiter != "," and "," in cell)):
             raise ValueError(
-                f"{file.place(sample.line_of(name, cell), file.names.index(name))}: the mark in {cell!r} could "
-                "set off decimals or thousands. Pass decimal='.' or decimal=','."
+                f"{file.place(sample.line_of(name, cell), file.names.index(name))}: the mark in {cell!r} "
+                "could set off decimals or thousands. Pass decimal='.' or decimal=','."
             )
 
 
@@ -170,11 +163,7 @@ def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[s
 def _for_file(columns: Mapping[str, Column], sample: Sample) -> dict[str, Column]:
     own = {}
     for name, found in sample.surveys.items():
-        if name in columns:
-            is_grouped = bool(found.separators - {sample.file.decimal or "."})
-            is_plain = found.is_plain and not is_grouped and columns[name].kind in ("number", "integer")
-            own[name] = columns[name]._replace(unit=found.unit, is_plain=is_plain)
-        elif found.kind == "empty":
-            # It is left out for being empty, so it must stay so.
-            own[name] = Column("empty", ())
+        is_grouped = bool(found.separators - {sample.file.decimal or "."})
+        is_plain = found.is_plain and not is_grouped and columns[name].kind in ("number", "integer")
+        own[name] = columns[name]._replace(unit=found.unit, is_plain=is_plain)
     return own

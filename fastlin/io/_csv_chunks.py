@@ -9,7 +9,16 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from fastlin._threads import get_num_threads
-from fastlin.io._cells import BOOLEANS, BadCell, match_date, number_pattern, to_dates, to_numbers, trimmed
+from fastlin.io._cells import (
+    BOOLEANS,
+    BadCell,
+    composed,
+    match_date,
+    number_pattern,
+    to_dates,
+    to_numbers,
+    trimmed,
+)
 from fastlin.io._records import Chunk, evened
 from fastlin.io._text_file import TextFile
 
@@ -82,7 +91,7 @@ def _convert(file: TextFile, cells: Any, column: Column) -> Any:
     if cells.type == pa.string():
         cells = trimmed(cells, column.markers)
         if column.kind == "text":
-            return cells
+            return composed(cells)
         if column.kind == "date":
             return to_dates(cells, file.day_first)
         if column.kind == "empty":
@@ -109,7 +118,7 @@ def _cause(file: TextFile, name: str, kind: str, cell: str) -> str:
 
     as_text = f"types={{{name!r}: 'text'}}"
     if kind == "empty":
-        return f"is in a column that has no name and began empty. Pass {as_text} to read it, or columns=."
+        return f"is in a column that has no name and began empty. Pass {as_text} to read it."
     if cell == name and file.header:
         return "repeats the header. Remove the line, or scan the joined files separately."
     if kind == "date" and "first" in (match_date(cell) or {}):

@@ -8,41 +8,45 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlin.io._cells import NUMBER_MARKERS, strings, trimmed
-from fastlin.io._column_types import Survey, open_question, survey
+from fastlin.io._column_types import DECIMAL_QUESTION, Survey, open_question, survey
 from fastlin.io._csv_chunks import split_columns
 from fastlin.io._records import data_chunks
 from fastlin.io._roles import Roles
 from fastlin.io._text_file import TextFile
 
+# The files share these: what is sampled, and what is searched for values that the sample lacks.
+SAMPLE_BYTES = 1 << 20
+REACH_BYTES = 256 << 20
+
 
 class Sample:
-    """``surveys`` has an entry for each column asked for, unless the file has no rows."""
+    """``surveys`` has an entry for each needed column, unless the file has no rows."""
 
-    def __init__(
-        self, file: TextFile, names: list[str], roles: Roles, missing: Collection[str] | None
-    ) -> None:
-        self.file, self._names, self._roles, self._missing = file, names, roles, missing
+    def __init__(self, file: TextFile, roles: Roles, missing: Collection[str] | None, files: int) -> None:
+        self.file, self._roles, self._missing = file, roles, missing
         self.surveys: dict[str, Survey] = {}
+        self._first: dict[str, Any] = {}
         self._cells: dict[str, Any] = {}
-
-    def read(self, size: int, reach: int) -> None:
-        """Survey ``size`` bytes, and look through up to ``reach`` more."""
-        questions = dict.fromkeys(self._names, "")
-        with closing(data_chunks(self.file, size)) as chunks:
+        size = max(SAMPLE_BYTES // 16, min(SAMPLE_BYTES, 4 * SAMPLE_BYTES // files))
+        questions, reach = dict.fromkeys(roles.needed, ""), REACH_BYTES // files
+        with closing(data_chunks(file, size)) as chunks:
             for chunk in chunks:
-                for name, cells in split_columns(self.file, chunk, questions).items():
-                    self._add(name, pc.utf8_trim_whitespace(cells), questions[name])
-                questions = self._open_questions()
-                reach -= len(chunk.data)
+                has_marks = b"," in chunk.data or b"." in chunk.data
+                if asked := [name for name in questions if has_marks or questions[name] != DECIMAL_QUESTION]:
+                    for name, cells in split_columns(file, chunk, asked).items():
+                        self._add(name, pc.utf8_trim_whitespace(cells), questions[name])
+                questions, reach = self._open_questions(), reach - len(chunk.data)
                 if not questions or reach < 0:
                     return
 
     def _add(self, name: str, cells: Any, question: str) -> None:
         markers = NUMBER_MARKERS if self._missing is None else self._missing
-        if question:
-            if not pc.any(pc.match_substring_regex(trimmed(cells, markers), question)).as_py():
-                return
-            cells = pa.concat_arrays([self._cells[name], cells])
+        if not question:
+            self._first[name] = cells
+        elif pc.any(pc.match_substring_regex(trimmed(cells, markers), question)).as_py():
+            cells = pa.concat_arrays([self._first[name], cells])
+        else:
+            return
         self._cells[name] = cells
         declared = "number" if name == self._roles.weight else self._roles.types.get(name)
         self.surveys[name] = survey(trimmed(cells, markers).drop_null(), declared, name == self._roles.target)
@@ -64,17 +68,6 @@ class Sample:
         """Whether a column without values has markers that would be values in a column of text."""
         return self._missing is None and bool(self.markers_in(name, ("None", "none")))
 
-    def leftovers(self) -> set[str]:
-        """The nameless columns that hold no data: empty ones, and the row numbers of pandas and R."""
-        file = self.file
-        nameless = {file.names[i] for i in (file.unnamed if file.header else [len(file.names) - 1])}
-        empty = {name for name in nameless if name in self.surveys and not any(self._cells[name].to_pylist())}
-        first = self._cells.get(file.names[0])
-        if 0 in file.unnamed and first is not None and len(file.unnamed) < len(file.names):
-            if pc.all(pc.ascii_is_decimal(first)).as_py() and len(pc.unique(first)) == len(first):
-                return empty | {file.names[0]}
-        return empty
-
     def line_of(self, name: str, cell: str) -> int:
         with closing(data_chunks(self.file, 1 << 20)) as chunks:
             for chunk in chunks:
@@ -82,3 +75,20 @@ class Sample:
                 if (row := pc.index(cells, cell).as_py()) >= 0:
                     return int(chunk.lines[row])
         raise ValueError(f"{self.file.path} changed while it was read.")
+
+
+def nameless_leftovers(file: TextFile, files: int) -> dict[str, str]:
+    """The nameless columns that hold no data: "empty" ones, and the "index" that pandas and R write."""
+    positions = file.unnamed if file.header else {len(file.names) - 1}
+    empty, index = [file.names[i] for i in positions], {}
+    size, reach, is_first = SAMPLE_BYTES // 16, REACH_BYTES // 8 // files, True
+    with closing(data_chunks(file, size)) as chunks:
+        while empty and reach >= 0 and (chunk := next(chunks, None)):
+            columns = {name: trimmed(cells, ()) for name, cells in split_columns(file, chunk, empty).items()}
+            empty = [name for name, cells in columns.items() if cells.null_count == len(cells)]
+            if is_first and 0 in file.unnamed:
+                first = columns[file.names[0]]
+                is_count = pc.all(pc.ascii_is_decimal(first), skip_nulls=False).as_py()
+                index = {file.names[0]: "index"} if is_count and len(pc.unique(first)) == len(first) else {}
+            reach, is_first = reach - len(chunk.data), False
+    return dict.fromkeys(empty, "empty") | index

@@ -8,9 +8,11 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from contextlib import closing
+from statistics import median_low
 from typing import NamedTuple
+from unicodedata import normalize
 
-from fastlin.io._cells import NUMBER_MARKERS, is_typed
+from fastlin.io._cells import NUMBER_MARKERS, is_typed, match_date
 from fastlin.io._limits import check_columns
 from fastlin.io._quoting import cells_with_quotes, count_cells, regularise, split_cells
 from fastlin.io._records import find_records, marks, whole_lines, without_blanks
@@ -34,7 +36,7 @@ def detect_dialect(file: TextFile, wanted: Collection[str]) -> None:
     if declared := re.match(rb'"?sep=([^\r\n"])"?[,;\t]*\r?\n', head):
         file.delimiter = file.delimiter or declared[1].decode()
         head, first_line = head[declared.end() :], first_line + 1
-    file.delimiter = file.delimiter or _choose_delimiter(file, head)
+    file.delimiter = file.delimiter or _choose_delimiter(file, head, wanted)
     if file.quote is None:
         file.quote = _choose_quote(head, file.delimiter.encode())
     rows = _rows(file, head, file.delimiter, file.quote, first_line)
@@ -85,31 +87,39 @@ def _rows(file: TextFile, head: bytes, delimiter: str, quote: str, first_line: i
 def _usual_width(widths: list[int]) -> int:
     """The commonest; in a tie the greatest, as titles and notes are narrower than their table."""
     counts = Counter(widths)
-    return max(counts, key=lambda width: (width > 1, counts[width], width), default=1)
+    return max(counts, key=lambda width: (counts[width], width), default=1)
 
 
-def _choose_delimiter(file: TextFile, head: bytes) -> str:
-    def fit(delimiter: str) -> float:
-        if delimiter.encode() not in head:
-            return 0
-        shares = [0.0]
-        for quote in ('"', "") if file.quote is None else (file.quote,):
-            rows = _rows(file, head, delimiter, quote)
-            widths = [row.width for row in rows if row.text[:1] != b"#"] or [row.width for row in rows]
-            width = _usual_width(widths)
-            if width > 1:
-                shares.append(widths.count(width) / len(widths))
-                # With every cell quoted, the delimiter splits evenly even if quotes are ignored.
-                if not quote and all(row.text.count(b'"') == 2 for row in rows[1:]):
-                    shares.pop()
-        return max(shares)
+def _choose_delimiter(file: TextFile, head: bytes, wanted: Collection[str]) -> str:
+    # A first line that is one of the user's names can only be the header of a single column.
+    if head.partition(b"\n")[0].decode(errors="replace").strip() not in wanted:
+        fits = {delimiter: _fit(file, head, delimiter) for delimiter in _DELIMITERS}
+        best = max(fits, key=fits.__getitem__)
+        # Blanks also part words, so they must fit nearly all lines and set some numbers apart.
+        if fits[best] < 0.5 and _fit(file, head, " ") > 1:
+            return " "
+        if fits[best]:
+            return best
+    # One column: any delimiter will do that splits no line.
+    unused = (d for d in (",", *_DELIMITERS) if all(row.width == 1 for row in _rows(file, head, d, '"')))
+    return next(unused, ",")
 
-    fits = {delimiter: fit(delimiter) for delimiter in _DELIMITERS}
-    best = max(fits, key=fits.__getitem__)
-    if fits[best] > 0.3:
-        return best
-    # Blanks also part the words of a single column of text, so they must do better.
-    return " " if fit(" ") > 0.9 else best if fits[best] else ","
+
+def _fit(file: TextFile, head: bytes, delimiter: str) -> float:
+    """The share of lines that have the usual width, and a little more for each cell that is a number."""
+    for quote in ('"', "") if file.quote is None else (file.quote,):
+        rows = _rows(file, head, delimiter, quote) if delimiter.encode() in head else []
+        rows = [row for row in rows if not row.text.startswith(b"#")] or rows
+        width = _usual_width([row.width for row in rows])
+        even = [row for row in rows if row.width == width]
+        if width > 1 and (quote == '"' or file.quote == quote or len(even) == len(rows)):
+            middle = even[len(even) // 2].text[:2000]
+            cells = split_cells(middle, delimiter.encode(), quote.encode())
+            if delimiter == " " and match_date(" ".join(cells)):
+                return 0
+            typed = sum(map(is_typed, cells)) / len(cells)
+            return len(even) / len(rows) + (0.1 * typed if delimiter != " " else 0.3 * (typed > 0.3))
+    return 0
 
 
 def _choose_quote(head: bytes, delimiter: bytes) -> str:
@@ -130,9 +140,9 @@ def _find_top(table: list[list[str]], wanted: Collection[str], header: bool | No
     """The table's first row, below any titles, comments, export details and names of column groups."""
     rows = [row for row in table if not row[0].startswith("#")] or table
     width = _usual_width([len(row) for row in rows])
-    filled = sorted(sum(map(bool, row)) for row in rows if len(row) == width)[len(rows) // 2 :][:1] or [width]
+    filled = median_low(sum(map(bool, row)) for row in rows if len(row) == width)
     top = 0
-    while top < len(table) - 1 and _is_remark(table[top], table[top + 1 :], width, filled[0], wanted):
+    while top < len(table) - 1 and _is_remark(table[top], table[top + 1 :], width, filled, wanted):
         top += 1
     if header is False:
         return top
@@ -199,7 +209,9 @@ def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str])
     if numbers == [str(i) for i in range(len(numbers))] and (len(numbers) > 3 or "." in "".join(body[0])):
         return True  # What pandas writes for columns that have no names.
     words = [(top, values) for top, values in columns if values and not _is_typed_column(values)]
-    if any(top in values or top in NUMBER_MARKERS for top, values in words):
+    # Data recurs in a column of few levels, and a name seldom does.
+    recurring = sum(top in values or top in NUMBER_MARKERS for top, values in words)
+    if recurring and 2 * recurring >= sum(2 * len(set(values)) <= len(values) for _, values in words):
         return False
     typed = [top for top, values in columns if _is_typed_column(values)]
     if not typed:
@@ -224,10 +236,11 @@ def _name_columns(file: TextFile, first: list[str], body: list[list[str]]) -> No
             given.pop()
         if not any(any(row[len(given) :]) for row in body):
             given += [""] * (width - len(given))
-    file.unnamed = {i for i, name in enumerate(given) if not name}
-    if not file.header:
-        file.unnamed = set()
-    file.names = unique_names([name or str(i) for i, name in enumerate(given)])
+    file.unnamed = {i for i, name in enumerate(given) if not name and file.header}
+    # A name from the file goes before a position that is spelled the same.
+    order = sorted(range(len(given)), key=file.unnamed.__contains__)
+    names = dict(zip(order, _unique([normalize("NFC", given[i]) or str(i) for i in order]), strict=True))
+    file.names = [names[i] for i in range(len(given))]
 
 
 def _has_row_names(body: list[list[str]]) -> bool:
@@ -235,7 +248,7 @@ def _has_row_names(body: list[list[str]]) -> bool:
     return len(body) > 1 and [row[0] for row in body] == [str(i + 1) for i in range(len(body))]
 
 
-def unique_names(names: list[str]) -> list[str]:
+def _unique(names: list[str]) -> list[str]:
     """A repeated "a" becomes "a.1", "a.2" and so on."""
     taken, repeats, unique = set(names), Counter[str](), []
     for name in names:

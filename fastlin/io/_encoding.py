@@ -16,7 +16,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 # What spreadsheets write on Windows. Among equally good readings, the earlier wins.
-_CODE_PAGES = ("cp1252", "gbk", "cp932", "cp949", "big5", "gb18030", "cp1251", "cp1250")
+_CODE_PAGES = ["cp1252", "gbk", "cp932", "cp949", "big5", "gb18030", "cp1251"]
 _EQUALLY_GOOD = 0.05
 
 
@@ -82,9 +82,10 @@ def _guess_encoding(block: bytes) -> str:
     # A few accents are too little for the library, which would take them for Chinese or Cyrillic.
     words = [word for word in re.findall(rb"[A-Za-z\x80-\xff]+", evidence) if not word.isascii()]
     accented = sum(len(word) == 1 or 2 * len(word.decode("ascii", "ignore")) > len(word) for word in words)
-    candidates = ["cp1252", "cp1250"] if 2 * accented > len(words) else list(_CODE_PAGES)
+    if 2 * accented > len(words):
+        return western
     library = import_extra("charset_normalizer", "files", "Detecting an encoding")
-    matches = list(library.from_bytes(evidence, cp_isolation=candidates, preemptive_behaviour=False))
+    matches = list(library.from_bytes(evidence, cp_isolation=_CODE_PAGES, preemptive_behaviour=False))
     least = min((match.chaos for match in matches), default=0)
     good = {
         name
@@ -92,4 +93,4 @@ def _guess_encoding(block: bytes) -> str:
         if match.chaos <= least + _EQUALLY_GOOD
         for name in match.could_be_from_charset
     }
-    return next((name for name in candidates if name in good), western)
+    return next((name for name in _CODE_PAGES if name in good), western)

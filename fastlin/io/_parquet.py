@@ -30,7 +30,9 @@ class ParquetReader:
             with _opened(path) as file:
                 schemas[path], indexes[path] = _describe(file, path, self._partitions[path])
         first = next(iter(files))
-        self._roles = roles = request.resolve(list(schemas[first]), first, indexes[first])
+        # pandas stores its index last, where it would pass for column -1.
+        columns = [name for name in schemas[first] if name not in indexes[first] or name in request.names()]
+        self._roles = roles = request.resolve(columns, first, indexes[first])
         for path, schema in schemas.items():
             names = [name for name in schema if name not in indexes[path] or name in roles.needed]
             request.check_agreement(roles, first, path, names)
@@ -38,7 +40,7 @@ class ParquetReader:
         self._lengths = self._list_lengths()
         check_columns(len(roles.features) + sum(self._lengths.values()), first)
         types = {name: _kind(self._types[name]) for name in roles.needed}
-        self.detected = {"format": "parquet", "columns": list(schemas[first]), "types": types}
+        self.detected = {"format": "parquet", "columns": columns, "types": types}
 
     def _agree(self, name: str, schemas: Mapping[str, Mapping[str, Any]]) -> Any:
         declared = "number" if name == self._roles.weight else self._roles.types.get(name)

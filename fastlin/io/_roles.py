@@ -34,9 +34,13 @@ class Request:
     columns: Sequence[Any] | None = None
     types: Mapping[Any, str] = field(default_factory=dict)
 
+    def mentioned(self) -> list[Any]:
+        return [
+            key for key in (self.target, self.weight, *(self.columns or ()), *self.types) if key is not None
+        ]
+
     def names(self) -> set[str]:
-        keys = [self.target, self.weight, *(self.columns or ()), *self.types]
-        return {key for key in keys if isinstance(key, str)}
+        return {key for key in self.mentioned() if isinstance(key, str)}
 
     def resolve(self, names: list[str], path: str, left_out: Collection[str] = ()) -> Roles:
         """``left_out`` are the columns that are no features unless they are asked for."""

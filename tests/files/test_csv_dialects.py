@@ -1,0 +1,247 @@
+"""Files as they were saved give the table of a clean one."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastlin
+from tests.files.support import gather, overrides, read, write
+
+CLEAN = "size,town,y\n1.5,Köln,0\n2000.25,Paris,1\n-3,Köln,1\n4,Rome,0\n"
+TABLE = {"size": [1.5, 2000.25, -3, 4], "town": ["Köln", "Paris", "Köln", "Rome"]}
+HEADER, BODY = CLEAN.split("\n", 1)
+SEMICOLONS = CLEAN.replace(",", ";")
+
+SAVED = {
+    "tabs": (CLEAN.replace(",", "\t"), {"delimiter": "\t"}),
+    "bars": (CLEAN.replace(",", "|"), {"delimiter": "|"}),
+    "aligned": (CLEAN.replace(",", "   ").replace("\n", "\n  "), {"delimiter": " "}),
+    "decimal commas": (SEMICOLONS.replace(".", ","), {"delimiter": ";", "decimal": ","}),
+    "thousands points": (SEMICOLONS.replace(".", ",").replace("2000", "2.000"), {"thousands": "."}),
+    "thousands blanks": (SEMICOLONS.replace(".", ",").replace("2000", "2\u202f000"), {"thousands": " "}),
+    "thousands commas": (CLEAN.replace("2000.25", '"2,000.25"'), {"thousands": ",", "decimal": "."}),
+    "sep line": ("sep=:\r\n" + CLEAN.replace(",", ":"), {"delimiter": ":", "skip_lines": 1}),
+    "crlf": (CLEAN.replace("\n", "\r\n"), {}),
+    "cr": (CLEAN.replace("\n", "\r"), {}),
+    "cr cr lf": (CLEAN.replace("\n", "\r\r\n"), {}),
+    "no last line end": (CLEAN[:-1], {}),
+    "dos end mark": (CLEAN + "\x1a", {}),
+    "title": ('Sales "so far, 2024\n\n' + CLEAN, {"skip_lines": 2}),
+    "padded title": ("Sales,,\n,,\n" + CLEAN, {"skip_lines": 2}),
+    "export details": ("Exported by,Ann\nRows,4\n" + CLEAN, {"skip_lines": 2}),
+    "comments": ("# one, two, three\n# four\n" + CLEAN, {"skip_lines": 2}),
+    "commented header": ("# note\n# " + CLEAN, {"skip_lines": 1}),
+    "groups above names": ("House,,Result\n" + CLEAN, {"skip_lines": 1}),
+    "blank rows": (CLEAN.replace("\n-3", '\n\n  \n,,\n"","",""\n-3') + ",,\n\n", {}),
+    "padded cells": (CLEAN.replace(",", " , "), {}),
+    "padded quotes": (CLEAN.replace(",Paris,", ', "Paris" , '), {}),
+    "single quotes": (CLEAN.replace("Köln", "'Köln'").replace("Rome", "'Rome'"), {"quote": "'"}),
+    "trailing delimiters": (CLEAN.replace("\n", ",\n"), {"columns": ["size", "town", "y"]}),
+    "trailing in rows": (HEADER + "\n" + BODY.replace("\n", ",\n"), {}),
+    "trailing in header": (HEADER + ",\n" + BODY, {}),
+    "trailing once": (CLEAN.replace("Paris,1", "Paris,1,,"), {}),
+    "pandas index": ("".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.split())), {}),
+    "r row names": (HEADER + "\n" + "".join(f"{i},{line}\n" for i, line in enumerate(BODY.split(), 1)), {}),
+    "loose accents": (CLEAN.replace("ö", "o\u0308", 1), {}),
+    "accountant": (CLEAN.replace("-3", "(3)"), {}),
+    "labels with a point": (CLEAN.replace(",1\n", ",1.0\n"), {}),
+}
+
+
+def assert_clean(dataset):
+    X, y, _ = gather(dataset)
+    assert X.to_pydict() == TABLE
+    assert y.tolist() == [0, 1, 1, 0] and y.dtype == "int64"
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_saved_file_is_the_clean_table(tmp_path, name):
+    text, expected = SAVED[name]
+    path = write(tmp_path, text)
+    dataset = fastlin.scan(path, target=-1)
+    assert_clean(dataset)
+    assert {key: dataset.detected[key] for key in expected} == expected
+    assert_clean(fastlin.scan(path, target="y", **overrides(dataset)))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *(
+            (name, "Köln 東京")
+            for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+        ),
+        *(
+            ("cp1252", word)
+            for word in ("café", "Größe", "£", "“naïve” – señor", "Ærø", "é", "São João", "1º")
+        ),
+        *(("gbk", word) for word in ("是", "青绿", "北京市朝阳区")),
+        ("cp932", "これは赤いリンゴです"),
+        ("cp1251", "Москва столица"),
+    ],
+)
+def test_encodings(tmp_path, encoding, word):
+    dataset = fastlin.scan(write(tmp_path, f"x,name\r\n1,{word}\r\n2,plain\r\n", encoding=encoding))
+    assert gather(dataset)[0].to_pydict() == {"x": [1, 2], "name": [word, "plain"]}
+    assert dataset.detected["encoding"] == encoding
+
+
+def test_an_encoding_that_shows_far_down_is_detected_and_reported(tmp_path, small_chunks):
+    dataset = fastlin.scan(write(tmp_path, "x,name\n" + "1,a\n" * 900 + "2,café\n", encoding="cp1252"))
+    assert dataset.detected["encoding"] == "utf-8"
+    assert gather(dataset)[0]["name"].to_pylist() == ["a"] * 900 + ["café"]
+    assert dataset.detected["encoding"] == "cp1252"
+
+
+def test_a_bad_byte_in_utf8_is_located(tmp_path, small_chunks):
+    path = write(tmp_path, "x,name\n1,é\n".encode() + b"1,a\n" * 900 + b"2,caf\xe9\n")
+    with pytest.raises(ValueError, match=r"data.csv, line 903, column 'name': .*not valid utf-8.*encoding="):
+        read(path)
+    assert read(path, encoding="latin-1")["name"][-1] == "café"
+
+
+def zipped(data):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("data.csv", data)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zipped])
+def test_compressed(tmp_path, compress):
+    assert_clean(fastlin.scan(write(tmp_path, compress(CLEAN.encode("utf-16")), "data"), target="y"))
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("1,a\n2,b\n", ["0", "1"]),
+        ("1,5;2,5;a\n3,5;4,5;b\n", ["0", "1", "2"]),
+        ("a,x\nb,y\na,y\n", ["0", "1"]),
+        ("?,a\n2,b\n3,c\n", ["0", "1"]),
+        ("1,a,\n2,b,\n", ["0", "1"]),
+        ("colour,shape\nred,round\nred,flat\n", ["colour", "shape"]),
+        ("0,1,2\n0.5,1.5,1\n0.25,2,0\n", ["0", "1", "2"]),
+        (",0,1\n0,0.5,1\n1,0.25,0\n", ["0.1", "0", "1"]),
+        ("kind,400,410,420\n" + "a,3,2,1\nb,1,1,1\n" * 6, ["kind", "400", "410", "420"]),
+        ("a,a,,a.1,a\n1,2,3,4,5\n", ["a", "a.2", "2", "a.1", "a.3"]),
+        ('"two\nlines",b\n1,2\n', ["two\nlines", "b"]),
+        ("#,b\n1,2\n2,3\n", ["#", "b"]),
+        ("x,tags\n1,a;b\n2,c;d\n", ["x", "tags"]),
+        ('text\nsee you soon\n"yes, do"\nwait; what\n', ["text"]),
+        ("first name\nAnn Lee\nJo Doe\n", ["first name"]),
+    ],
+)
+def test_headers(tmp_path, text, names):
+    assert fastlin.scan(write(tmp_path, text)).detected["columns"] == names
+
+
+def test_each_guess_can_be_overridden(tmp_path):
+    path = write(tmp_path, "a,b\n1,2\n# note\n3,4\n5,6\n")
+    assert read(path, header=False, comment="#", types={0: "text", 1: "text"})["0"] == ["a", "1", "3", "5"]
+    assert read(path, skip_lines=3, header=True) == {"3": [5], "4": [6]}
+    assert read(path, comment="#", skip_footer=1, missing=["3"]) == {"a": [1, None], "b": [2, 4]}
+    assert read(path, delimiter=";") == {"a,b": ["1,2", "# note", "3,4", "5,6"]}
+    with pytest.raises(ValueError, match="line 3.*comment='#'"):
+        read(path)
+
+
+@pytest.mark.parametrize("footer", ["Total,,2", "(4 rows)", "Source: the census,,", "\n# end\n# of file"])
+def test_a_footer_is_reported(tmp_path, footer):
+    path = write(tmp_path, CLEAN + footer)
+    with pytest.warns(UserWarning, match="line [67]: .* begins a footer"):
+        dataset = fastlin.scan(path, target="y")
+    assert_clean(dataset)
+    assert_clean(fastlin.scan(path, target="y", skip_footer=dataset.detected["skip_footer"]))
+
+
+@pytest.mark.parametrize("rows", range(250, 258))
+def test_a_footer_is_found_wherever_the_chunks_end(tmp_path, small_chunks, rows):
+    dataset = fastlin.scan(write(tmp_path, "x,y\n" + "1,2\n" * rows + "Total,9\nEnd of report\n"))
+    with pytest.warns(UserWarning, match=f"line {rows + 2}: 'Total,9'"):
+        assert len(gather(dataset)[0]) == rows
+    assert dataset.detected["skip_footer"] == 2
+
+
+def test_a_level_called_total_is_no_footer(tmp_path):
+    assert read(write(tmp_path, "a,b\nTotal,1\nPart,2\nTotal,3\n"))["b"] == [1, 2, 3]
+
+
+def test_quotes_that_are_text(tmp_path):
+    texts = ['"Hi" she said', '"open', "plain", 'a 5" disk', 'closed"']
+    path = write(tmp_path, "".join(f"ham\t{text}\n" for text in texts))
+    assert read(path)["1"] == texts
+
+
+def test_stray_and_escaped_quotes(tmp_path):
+    path = write(tmp_path, 'x,t\n1,a 5" disk\n2,"b, c"\n3,"say \\"hi\\" now, ok"\n4,7" tape\n')
+    assert read(path)["t"] == ['a 5" disk', "b, c", 'say "hi" now, ok', '7" tape']
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "rows", "message"),
+    [
+        (",", '2,"open\n3,b\n4,"c"\n', "column 't': the cell opens a quote"),
+        (",", '2,"open\n3,b\n', "column 't': the cell opens a quote"),
+        ("\t", '2,"open\n3,b\n4,shut"\n', "lines that look like rows"),
+        (",", "2\n", "column 't': the row has 1 cell and the table has 2"),
+        (",", "2,a,b\n", "the row has 3 cells"),
+        (",", "x,t\n1,a\n", "repeats the header"),
+    ],
+)
+def test_no_row_is_lost_to_a_fault(tmp_path, small_chunks, delimiter, rows, message):
+    text = 'x,t\n\n1,"two\nlines"\n' + "1,a\n" * 500 + rows
+    with pytest.raises(ValueError, match=f"line 505.*{message}"):
+        read(write(tmp_path, text.replace(",", delimiter)))
+
+
+def test_limits(tmp_path, monkeypatch, small_chunks):
+    with pytest.raises(ValueError, match="line 1: 100,002 columns are more than the limit"):
+        fastlin.scan(write(tmp_path, "1," * 100_001 + "1\n"))
+    monkeypatch.setattr("fastlin.io._limits.MAX_LINE_BYTES", 2000)
+    for rest in ("1," + "a" * 9000, '1,"' + "a\n" * 4000):
+        with pytest.raises(ValueError, match="line 202.*longer than the limit of 2,000"):
+            read(write(tmp_path, "x,t\n" + "1,a\n" * 200 + rest))
+
+
+def test_a_cell_longer_than_a_chunk(tmp_path, small_chunks):
+    cell = "word, word\n" * 300 + "end"
+    assert read(write(tmp_path, f'x,t\n1,a\n2,"{cell}"\n3,b\n'))["t"] == ["a", cell, "b"]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.lists(st.text('a,;\t"\n\\é ', max_size=40), min_size=2, max_size=30),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, delimiter, quoting):
+    rows = [(i, f"<{text}>") for i, text in enumerate(texts)]
+    csv.writer(buffer := io.StringIO(), delimiter=delimiter, quoting=quoting).writerows([("i", "t"), *rows])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fastlin.io._csv.CHUNK_BYTES", 64)
+        table = read(write(tmp_path_factory.getbasetemp(), buffer.getvalue()), quote='"')
+    assert list(zip(table["i"], table["t"], strict=True)) == rows
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(st.integers(0, 60), st.sampled_from(list(b',;\t"\r\n\0 #.-\xff\xc3a1'))), max_size=8)
+)
+@pytest.mark.filterwarnings("ignore:.*begins a footer")
+def test_damage_gives_a_table_or_an_error_that_names_the_file(tmp_path_factory, edits):
+    data = bytearray(CLEAN.encode())
+    for position, byte in edits:
+        data.insert(position, byte)
+    try:
+        X = gather(fastlin.scan(write(tmp_path_factory.getbasetemp(), bytes(data))))[0]
+    except ValueError as error:
+        assert type(error) is ValueError and "data.csv" in str(error)
+    else:
+        X.validate(full=True)
