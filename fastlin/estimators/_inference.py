@@ -1,7 +1,8 @@
 """From a fitted logistic regression and its rows to a summary, with the reasons not to trust it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,10 @@ from scipy.special import gammaln
 
 from fastlin._blas import serial_blas
 from fastlin._data.binomial import as_offset, binomial_training_set
+from fastlin._data.dataset import Dataset
+from fastlin._data.inputs import is_stream, needs_memory
+from fastlin._data.source import Source
+from fastlin._data.streams import stream_set
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_row_values, as_weights
 from fastlin._kernels.losses import LOGISTIC
@@ -18,8 +23,10 @@ from fastlin._solvers.hessians import Ridge
 from fastlin._tables.outputs import remembered_names
 from fastlin._training.information import Uncertainty, null_loss, saturated_loss, uncertainty
 from fastlin._training.problem import Problem
-from fastlin._types import Floats, Input
+from fastlin._training.sums import sum_over
+from fastlin._types import Input
 from fastlin._warn import warn
+from fastlin.estimators._columns import check_columns
 from fastlin.estimators._summary import Summary
 
 if TYPE_CHECKING:
@@ -48,8 +55,21 @@ def summarise(
         raise ValueError(f"confidence must be a number between 0 and 1, such as 0.95; got {confidence!r}.")
     if not isinstance(robust, bool | np.bool_):
         raise ValueError(f"robust must be True or False; got {robust!r}.")
-    data = _checked_rows(model, X, y, sample_weight, offset, trials)
-    terms = ["intercept"] * bool(model.fit_intercept) + _column_names(model, X, names)
+    with _rows(model, X, y, sample_weight, offset, trials) as data:
+        terms = ["intercept"] * bool(model.fit_intercept) + _column_names(model, X, names)
+        orderings = _log_orderings(y, trials, sample_weight, data.source.n_rows)
+        return _summary(model, _weighted(model, data), terms, orderings, confidence, robust, reference)
+
+
+def _summary(
+    model: "LogisticRegression",
+    data: TrainingSet,
+    terms: list[str],
+    log_orderings: float,
+    confidence: float,
+    robust: bool,
+    reference: Any,
+) -> Summary:
     labels = model.classes_.tolist()
     if reference is not None and not (np.ndim(reference) == 0 and reference in labels):
         raise ValueError(f"reference must be one of the classes, {labels}; got {reference!r}.")
@@ -80,7 +100,7 @@ def summarise(
     coef = planes[others] - planes[base]
 
     caveats = _caveats_on_fit(model, found, terms)
-    if not robust and _has_fractions(data.source.weight):
+    if not robust and _has_fractions(data.source):
         caveats["weights"] = (
             "The classical errors take a weight as a count of identical rows, but some weights are "
             "fractions. Pass robust=True."
@@ -101,7 +121,7 @@ def summarise(
         robust_covariance=found.robust,
         robust=bool(robust),
         confidence=float(confidence),
-        log_likelihood=_log_orderings(y, trials, sample_weight, data.source.n_rows) - point.value,
+        log_likelihood=log_orderings - point.value,
         deviance=max(2 * (point.value - saturated), 0.0),
         null_deviance=max(2 * (null - saturated), 0.0),
         n_rows=data.source.n_rows,
@@ -114,6 +134,8 @@ def _column_names(model: "LogisticRegression", X: Input, names: Input) -> list[s
     d = model.n_features_in_
     if names is None:
         names = getattr(model, "feature_names_in_", None)
+    if names is None and isinstance(X, Dataset) and X._transforms:
+        names = getattr(getattr(X._transforms[-1], "__self__", None), "get_feature_names_out", lambda: None)()
     if names is None:
         return remembered_names(X) or [f"x{j}" for j in range(d)]
     if np.shape(names) != (d,):
@@ -124,16 +146,41 @@ def _column_names(model: "LogisticRegression", X: Input, names: Input) -> list[s
     return [str(name) for name in names]
 
 
-def _checked_rows(
+@contextmanager
+def _rows(
     model: "LogisticRegression", X: Input, y: Input, sample_weight: Input, offset: Input, trials: Input
-) -> TrainingSet:
-    table, classes = model._source(X).table, model.classes_
-    size = (len(classes) if len(classes) > 2 else 1) * (table.shape[1] + 1)
+) -> Iterator[TrainingSet]:
+    model._require_fitted()
+    _require_few_coefficients(model)
+    if not is_stream(X):
+        yield _resident_rows(model, X, y, sample_weight, offset, trials)
+        return
+    if offset is not None or trials is not None:
+        raise ValueError(needs_memory("A summary with offset or trials", "Weights do run there"))
+    with stream_set(X._fitted_to(model) if isinstance(X, Dataset) else X, y, sample_weight) as data:
+        check_columns(model, data.source.names, data.source.n_columns)
+        if data.classes.tolist() != model.classes_.tolist():
+            raise ValueError(
+                f"These rows have the classes {data.classes.tolist()}, but the model has "
+                f"{model.classes_.tolist()}. Pass the rows of the fit."
+            )
+        yield data
+
+
+def _require_few_coefficients(model: "LogisticRegression") -> None:
+    W, b = model._hyperplanes()
+    size = W.size + b.size
     if size > _MOST_COEFFICIENTS:
         raise ValueError(
             f"summary needs several {size:,} x {size:,} matrices, of {8e-9 * size**2:,.1f} GB each, and "
             f"takes at most {_MOST_COEFFICIENTS:,} coefficients. Fit a model on fewer columns."
         )
+
+
+def _resident_rows(
+    model: "LogisticRegression", X: Input, y: Input, sample_weight: Input, offset: Input, trials: Input
+) -> TrainingSet:
+    table, classes = model._source(X).table, model.classes_
     if trials is None:
         data = TrainingSet.of(table, y, sample_weight, classes)
     elif len(classes) == 2:
@@ -143,8 +190,12 @@ def _checked_rows(
     if offset is not None:
         offset = as_offset(offset, data.source.n_rows, len(classes))
         data = replace(data, source=replace(data.source, offset=offset))
+    return data
+
+
+def _weighted(model: "LogisticRegression", data: TrainingSet) -> TrainingSet:
     data = data.with_class_weight(model.class_weight)
-    if absent := classes[data.class_totals <= 0].tolist():
+    if absent := data.classes[data.class_totals <= 0].tolist():
         raise ValueError(
             f"y has no row of class {absent[0]!r} with any weight. Pass the rows of the fit, or fit "
             "without that class."
@@ -187,8 +238,8 @@ def _distance(found: Uncertainty) -> float:
     return float((np.abs(found.step[known]) / np.sqrt(variance[known])).max(initial=0))
 
 
-def _has_fractions(weight: Floats | None) -> bool:
-    return weight is not None and bool(np.any(weight != np.rint(weight)))
+def _has_fractions(source: Source) -> bool:
+    return source.is_weighted and sum_over(source, lambda block: np.count_nonzero(block.weight % 1)) > 0
 
 
 def _log_orderings(y: Input, trials: Input, sample_weight: Input, n_rows: int) -> float:

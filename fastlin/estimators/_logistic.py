@@ -196,7 +196,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
     def summary(
         self,
         X: Input,
-        y: Input,
+        y: Input = None,
         sample_weight: Input = None,
         *,
         offset: Input = None,

@@ -119,6 +119,18 @@ def test_a_tall_fit_reads_the_rows_few_times(model, most):
     assert batches.reads <= most
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_summary_of_a_stream_has_the_encoder_s_names(classes):
+    X, y = by_label(*classification(400, 3, classes))
+    table = pd.DataFrame(X, columns=list("abc"))
+    encoder, model = fl.TableEncoder().fit(table), fl.LogisticRegression(C=np.inf)
+    expected = model.fit(encoder.transform(table), y).summary(encoder.transform(table), y)
+    found = model.summary(encoder.transform(dataset(table, y)))
+    assert list(found.terms) == ["intercept", "a", "b", "c"]
+    for name in ("covariance", "robust_covariance", "deviance", "null_deviance"):
+        assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-8)
+
+
 def test_separable_rows_warn_as_in_memory():
     X = np.arange(100.0)[:, None]
     with pytest.warns(ConvergenceWarning, match="separable"):
