@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block
 from fastlin._kernels.products import accumulate
 from fastlin._training.curvature import row_factors
@@ -18,6 +19,7 @@ class HessianAt:
         def fill(block: Block, out: Floats) -> None:
             out[:] = row_factors(problem, block, theta).T
 
+        assert isinstance(problem.source, ResidentSource)
         K = problem.layout.n_scores
         self.problem, self.theta = problem, theta
         self.factors = problem.source.map(fill, K, cost=1 + K / 4)
