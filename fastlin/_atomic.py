@@ -15,8 +15,8 @@ _NAME_TAIL = 48
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield an empty file beside ``path``, which replaces ``path`` if the block ends without an error.
 
-    A link is followed, an old file's permissions are kept, and a new file's come from the umask. A device or a
-    pipe cannot be replaced, so it is yielded as it is.
+    A link is followed, an old file's permissions are kept, and a new file's come from the umask. A device
+    or a pipe cannot be replaced, so it is yielded as it is.
     """
     name = os.fsdecode(path)
     try:

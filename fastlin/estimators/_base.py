@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from fastlin._blas import serial_blas
@@ -17,13 +17,14 @@ from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._columns import check_columns
+from fastlin.estimators._storable import Storable
 from fastlin.estimators._streaming import by_parts, stream_accuracy
 
 # The attributes that a fit produces, by name.
 Fitted = dict[str, Any]
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(ClassifierMixin, Storable):
     """A subclass supplies ``_check_parameters``, ``_learn`` and ``_predict``."""
 
     classes_: Array

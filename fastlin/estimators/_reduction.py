@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, is_regressor
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, is_regressor
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.parallel import Parallel, delayed
@@ -27,6 +27,7 @@ from fastlin.estimators._columns import check_columns
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._parameters import invalid
+from fastlin.estimators._storable import Storable, is_ours
 from fastlin.estimators._streaming import stream_accuracy
 
 
@@ -75,7 +76,7 @@ def inner_has(method: str) -> Callable[[Any], bool]:
     return lambda wrapper: hasattr(wrapper.estimator, method)
 
 
-class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
     """A classifier made of binary ones. A subclass supplies ``_learn``."""
 
     estimator: Any
@@ -147,7 +148,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def _rows(self, X: Input) -> Any:
         """A table, checked once and shared, if the inner model is one of fastlin's numeric ones."""
         inner = self.estimator
-        if not (isinstance(inner, Classifier) and type(inner).__module__.startswith("fastlin.")):
+        if not (isinstance(inner, Classifier) and is_ours(inner)):
             return X
         if hasattr(inner, "cv"):  # Its splitter and scorer are the user's code, which expects arrays.
             return X

@@ -8,6 +8,7 @@ from unicodedata import east_asian_width
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from fastlin._pickles import public
 from fastlin._types import Array, Floats
 
 _COLUMNS = (
@@ -25,6 +26,7 @@ _COLUMNS = (
 _TEXT_WIDTH = 100
 
 
+@public("fastlin")
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
     """What ``LogisticRegression.summary`` returns. Print it for the table.

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from fastlin._data.dask import dask_parts, is_dask, lazy_rows
@@ -26,6 +26,7 @@ from fastlin._tables.statistics import Statistic, TableStatistics, measure
 from fastlin._types import Array, Input
 from fastlin.estimators._columns import check_columns
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
+from fastlin.estimators._storable import Storable
 
 _KINDS = ("number", "category", "date", "text")
 _SCAN_TYPES = {NUMBER: "number", DATETIME: "date", ZONED: "date"}
@@ -36,7 +37,7 @@ _MOST_FRAME_CELLS = 1 << 30
 _ENCODINGS: "weakref.WeakKeyDictionary[TableEncoder, Encoding]" = weakref.WeakKeyDictionary()
 
 
-class TableEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn a pandas, Polars or Arrow table, a `Dataset` or a Dask frame into model input, in one pass.
 
     Numbers are standardised, missing values are filled and flagged, categories become one-hot with rare

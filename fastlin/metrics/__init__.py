@@ -20,8 +20,15 @@ from fastlin.metrics._curves import (
     precision_recall_curve,
     roc_curve,
 )
-from fastlin.metrics._groups import scores_by_group
-from fastlin.metrics._intervals import delong_test, mcnemar_test, wilson_interval
+from fastlin.metrics._groups import GroupScores, scores_by_group
+from fastlin.metrics._intervals import (
+    AucComparison,
+    ErrorComparison,
+    Interval,
+    delong_test,
+    mcnemar_test,
+    wilson_interval,
+)
 from fastlin.metrics._losses import (
     brier_score_loss,
     hinge_loss,
@@ -37,13 +44,18 @@ from fastlin.metrics._precision_recall import (
     precision_score,
     recall_score,
 )
-from fastlin.metrics._ranking import Ranking
+from fastlin.metrics._ranking import OperatingPoint, Ranking
 from fastlin.metrics._report import classification_report
 from fastlin.metrics._sketch import RankingSketch
 from fastlin.metrics._streams import ConfusionMatrix
 
 __all__ = [
+    "AucComparison",
     "ConfusionMatrix",
+    "ErrorComparison",
+    "GroupScores",
+    "Interval",
+    "OperatingPoint",
     "Ranking",
     "RankingSketch",
     "accuracy_score",

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastlin._data.dask import DaskParts, any_dask, gathered
 from fastlin._data.vectors import as_floats, as_labels
+from fastlin._pickles import public
 from fastlin._threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs, _parts
@@ -19,6 +20,7 @@ _DRAW_BLOCK = 1 << 14
 _WORTH_THREADS = 1 << 14
 
 
+@public("fastlin.metrics")
 class Interval(NamedTuple):
     """An estimate and its confidence limits."""
 
@@ -27,6 +29,7 @@ class Interval(NamedTuple):
     high: Any
 
 
+@public("fastlin.metrics")
 class AucComparison(NamedTuple):
     """The first AUC minus the second, its confidence limits, its z statistic and two-sided p-value."""
 
@@ -37,6 +40,7 @@ class AucComparison(NamedTuple):
     pvalue: float
 
 
+@public("fastlin.metrics")
 class ErrorComparison(NamedTuple):
     """The numbers of samples that only one model gets right, and the test of their equality."""
 

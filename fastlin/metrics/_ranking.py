@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data.vectors import as_floats
+from fastlin._pickles import public, restored, versioned
 from fastlin._types import Input
 from fastlin.metrics import _areas, _curves, _inputs, _intervals
 from fastlin.metrics._inputs import check_number
-from fastlin.metrics._sorted import Counts, SortedScores
+from fastlin.metrics._sorted import Counts, Order, SortedScores
 
 
+@public("fastlin.metrics")
 class OperatingPoint(NamedTuple):
     """The weight of each outcome when ``y_score >= threshold`` is predicted positive."""
 
@@ -48,6 +50,7 @@ def _ratio(part: Any, whole: Any) -> Any:
     return ratio if ratio.ndim else float(ratio)
 
 
+@public("fastlin.metrics")
 class Ranking:
     """Sort the scores once, then read off areas, curves, thresholds and intervals.
 
@@ -90,6 +93,25 @@ class Ranking:
             f"{self.positives / (self.positives + self.negatives):.2%} positive: "
             f"ROC AUC {ranked.roc_auc():.4f}, average precision {ranked.average_precision():.4f}>"
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        ranked = self._sorted
+        return versioned(
+            vars(self),
+            ("_sorted", "_score_type"),
+            items=ranked.order.items,
+            edges=ranked.order.edges,
+            first_below_zero=ranked.order.first_below_zero,
+            weight=ranked.weight,
+            levels=ranked.levels,
+            score_dtype=self._score_type,
+        )
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        state = restored(self, pickled)
+        order = Order(state["items"], state["edges"], state["first_below_zero"])
+        self._sorted = SortedScores(order, state["weight"], state["levels"])
+        self._score_type = state["score_dtype"]
 
     def roc_auc(self, max_fpr: float | None = None) -> float:
         """See `roc_auc_score`."""

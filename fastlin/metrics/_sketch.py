@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastlin._data.parts import Parts
+from fastlin._pickles import public, restored, versioned
 from fastlin._threads import parallel_fold
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _areas, _inputs, _parts
@@ -76,6 +77,7 @@ def _columns_of(pos_label: Any, y_true: Input) -> list[int]:
     return [j for j, others in enumerate((classes < pos_label, classes > pos_label)) if not others.any()]
 
 
+@public("fastlin.metrics")
 class RankingSketch:
     """A summary of labelled scores that bounds ROC AUC, for streams too long to keep.
 
@@ -193,6 +195,20 @@ class RankingSketch:
                 "Pick it: dataset.map(lambda X: model.predict_proba(X)[:, 1])."
             )
         return empty() if found is None else found.popitem()[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return versioned(
+            vars(self),
+            ("_capacity", "_pos_label", "_bins"),
+            max_bins=self._capacity,
+            pos_label=self._pos_label,
+            bins=self._bins and tuple(self._bins),
+        )
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        state = restored(self, pickled)
+        self._capacity, self._pos_label = state["max_bins"], state["pos_label"]
+        self._bins = state["bins"] and _Bins(*state["bins"])
 
     def _middle_and_reach(self) -> tuple[float, float]:
         if self._bins is None:

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from fastlin._pickles import public, restored, versioned
 from fastlin._types import Array, Input
 from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._agreement import normalized
@@ -11,6 +12,7 @@ from fastlin.metrics._report import report
 from fastlin.metrics._tallies import Pairs
 
 
+@public("fastlin.metrics")
 class ConfusionMatrix:
     """Counts of true and predicted labels over a stream. Classes may turn up in any batch.
 
@@ -93,6 +95,19 @@ class ConfusionMatrix:
             return "<ConfusionMatrix, empty>"
         size = f"{len(self.classes):,} classes, total {self._pairs.total():,}"
         return f"<ConfusionMatrix of {size}: accuracy {self.accuracy():.4f}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        cells = self._pairs and (
+            self._pairs.classes,
+            self._pairs.true,
+            self._pairs.predicted,
+            self._pairs.weight,
+        )
+        return versioned(vars(self), ("_pairs",), cells=cells)
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        cells = restored(self, pickled)["cells"]
+        self._pairs = cells and Pairs(*cells)
 
     def _seen(self) -> Pairs:
         if self._pairs is None:

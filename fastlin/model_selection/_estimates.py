@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._pickles import public
 from fastlin._types import Floats, Input
 from fastlin.estimators._parameters import generator
 from fastlin.model_selection._experiment import Experiment
@@ -14,6 +15,7 @@ from fastlin.model_selection._scoring import as_scorer
 from fastlin.model_selection._splits import Round, Units, check_count, fold_rounds
 
 
+@public("fastlin.model_selection")
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
     """A score on each of several test sets.

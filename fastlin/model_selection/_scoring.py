@@ -11,6 +11,7 @@ from fastlin._data.classes import encode_as
 from fastlin._kernels.links import BEST
 from fastlin._types import Array, Floats
 from fastlin.estimators._base import Classifier
+from fastlin.estimators._storable import is_ours
 
 # What a metric reads: class codes; probabilities of every class; or scores, a vector for two classes.
 CODES, PROBA, DECISION = "predict", "predict_proba", "decision_function"
@@ -113,6 +114,6 @@ def is_engine_model(model: Any) -> bool:
     """Whether it reads a ``Table``. A user's subclass may expect arrays, as may what a wrapper wraps,
     and the splitter and scorer of a model that cross-validates.
     """
-    is_ours = isinstance(model, Classifier) and type(model).__module__.startswith("fastlin.")
+    is_native = isinstance(model, Classifier) and is_ours(model)
     calls_out = hasattr(getattr(model, "cv", None), "split") or callable(getattr(model, "scoring", None))
-    return is_ours and not hasattr(model, "estimator") and not calls_out
+    return is_native and not hasattr(model, "estimator") and not calls_out

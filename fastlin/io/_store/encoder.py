@@ -1,0 +1,118 @@
+"""The schema of TableEncoder. Its compiled code trusts that a plan gives no place beyond its own width."""
+
+from typing import Any
+
+import numpy as np
+
+from fastlin.io._store.schema import Fields, Schema, array_of, require, require_distinct
+
+_MOST_BUCKETS = 1 << 24
+_KINDS = ("number", "category", "date", "text")
+_CLOCKS = ("datetime", "zoned datetime", "time")
+_TYPES = (None, "number", "boolean", "string", "mixed", "duration", *_CLOCKS)
+_CYCLES = ("year", "week", "day")
+
+
+class TableEncoder(Schema):
+    def check(self, fields: Fields) -> None:
+        d = fields.count_columns()
+        require(fields.get("n_samples_seen_", int) >= 1, "n_samples_seen_ is below 1")
+        fields.get("sparse_", bool)
+        _choice(fields, "dtype_", ("float32", "float64"))
+        kinds, plans, statistics = (fields.get(name, dict) for name in ("kinds_", "plans_", "statistics_"))
+        require(
+            plans and list(kinds) == list(plans) == list(statistics), "kinds_ and plans_ differ in columns"
+        )
+        if "feature_names_in_" in fields:
+            names = list(fields.get("feature_names_in_"))
+            require_distinct("feature_names_in_", names)
+            is_known = plans.keys() <= set(names)
+        else:
+            is_known = all(isinstance(name, str) and name[:1] == "x" and int(name[1:]) < d for name in plans)
+        require(is_known, "plans_ has a column that the table lacked")
+        for name in plans:
+            for owner, check, entry in (("plans_", _plan, plans), ("statistics_", _statistic, statistics)):
+                try:
+                    require(isinstance(entry[name], dict), "it is not a dict")
+                    check(own := Fields(entry[name]))
+                    require(not own.unread, f"{sorted(map(str, own.unread))} is unknown")
+                except ValueError as error:
+                    raise ValueError(f"in {owner}[{name!r}], {error}") from None
+
+
+def _plan(plan: Fields) -> None:
+    _choice(plan, "type", _TYPES)
+    _choice(plan, "kind", _KINDS)
+    plan.get("flags_missing", bool)
+    method = _choice(plan, "method", ("ignore", "scale", "one-hot", "hash", "tokens"))
+    if method == "scale":
+        _floats(plan, "shift", "scale", "fill")
+        require(plan.get("scale") > 0, "scale is not above 0")
+        plan.get("non_negative", bool)
+        _choice(plan, "clock", (None, *_CLOCKS))
+        require(plan.get("zone", str, type(None)) != "", "zone is empty")
+        require(set(_strings(plan, "cycles")) <= set(_CYCLES), "a cycle is unknown")
+    if method == "one-hot":
+        _strings(plan, "levels")
+        plan.get("reference", str, type(None))
+    if method in ("hash", "tokens"):
+        _buckets(plan, "buckets")
+    if method in ("one-hot", "hash"):
+        plan.get("pools", bool)
+
+
+def _statistic(found: Fields) -> None:
+    _choice(found, "override", (None, *_KINDS))
+    _choice(found, "type", _TYPES)
+    found.get("max_categories", int)
+    found.get("is_float32", bool)
+    _bucket_count(found)
+    count = found.get("count", int)
+    require(count >= 0, "count is below 0")
+    if count and "mean" in found:
+        _floats(found, "mean", "remainder", "std", "min", "max")
+        if "clock" in found:
+            _choice(found, "clock", _CLOCKS)
+            _strings(found, "zones")
+            found.get("has_hours", bool)
+    elif count:
+        _floats(found, "words")
+        if "levels" in found:
+            levels = found.get("levels", dict)
+            is_counted = all(type(level) is str and type(n) is int and n >= 0 for level, n in levels.items())
+            require(levels and is_counted, "levels does not map strings to counts")
+        else:
+            found.integers("bucket_counts", _buckets(found, "buckets"), least=0)
+            _buckets(found, "tokens")
+
+
+def _choice(fields: Fields, name: str, choices: tuple[str | None, ...]) -> Any:
+    value = fields.get(name, str, type(None))
+    require(value in choices, f"{name} is none of {choices}")
+    return value
+
+
+def _floats(fields: Fields, *names: str) -> None:
+    for name in names:
+        require(np.isfinite(fields.get(name, float)), f"{name} is not finite")
+
+
+def _strings(fields: Fields, name: str) -> list[str]:
+    values = fields.get(name, list)
+    require(all(isinstance(value, str) for value in values), f"{name} does not hold strings")
+    require_distinct(name, values)
+    return values
+
+
+def _bucket_count(fields: Fields) -> int:
+    count = fields.get("n_buckets")
+    require(type(count) is int and 1 <= count <= _MOST_BUCKETS, "n_buckets is out of range")
+    return count
+
+
+def _buckets(fields: Fields, name: str) -> int:
+    """How many there are."""
+    buckets = array_of(fields.get(name), name, np.int32, (None,))
+    is_inside = ((buckets >= 0) & (buckets < _bucket_count(fields))).all()
+    require(is_inside and (buckets[1:] > buckets[:-1]).all(), f"{name} does not rise from 0 to n_buckets")
+    return len(buckets)

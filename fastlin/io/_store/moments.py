@@ -1,0 +1,17 @@
+"""Each class's weight, mean and scatter, as stored by the Gaussian models."""
+
+from typing import Any
+
+from fastlin._training.moments import ColumnMoments
+from fastlin._types import Floats
+from fastlin.io._store.schema import Values
+
+
+def packed_moments(moments: Any) -> Values:
+    return {"weight": moments.weight, "mean": moments.mean, "scatter": moments.scatter}
+
+
+def column_moments(weight: Floats, mean: Floats, scatter: Floats) -> ColumnMoments:
+    moments = ColumnMoments(0, 0)
+    moments.weight, moments.mean, moments.scatter = weight, mean, scatter
+    return moments
