@@ -1,6 +1,7 @@
 """The base of every public estimator: its pickles name public paths and hold the state of a model file."""
 
-from typing import Any
+from copy import deepcopy
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
@@ -25,6 +26,20 @@ class Storable(BaseEstimator):
         from fastlin.io._store.records import unpickled
 
         super().__setstate__(unpickled(self, state) if STATE_KEY in state else state)
+
+    # A copy never meets another release, so it can spare itself the stored form.
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        twin.__setstate__(self._state_to_copy())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        twin.__setstate__(deepcopy(self._state_to_copy(), memo))
+        return twin
+
+    def _state_to_copy(self) -> dict[str, Any]:
+        return dict(vars(self)) if type(self).__getstate__ is Storable.__getstate__ else self.__getstate__()
 
 
 def is_ours(estimator: object) -> bool:

@@ -94,6 +94,8 @@ def test_subclasses():
     locked = Locked().fit(X, y)
     locked.lock = threading.Lock()
     assert_same(model.predict_proba(X), pickle.loads(pickle.dumps(locked)).predict_proba(X))
+    assert copy.copy(locked).lock is not locked.lock is not copy.deepcopy(locked).lock
+    assert b"fastlin.estimators" not in pickle.dumps(model)
     assert b"fastlin._" not in pickle.dumps(model)
 
 
