@@ -7,7 +7,7 @@ scikit-learn-intelex has no CPU code of its own for sparse logistic regression, 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks import analysis_cases, backend_cases, expected, measure, selection
+from benchmarks import analysis_cases, backend_cases, encoder_cases, expected, measure, selection
 from benchmarks.entries import (
     THREADS,
     Entry,
@@ -275,6 +275,7 @@ _MORE += [Case(*row) for row in selection.rows()]
 
 _MORE += [Case(**row) for row in analysis_cases.ROWS]
 _MORE += [Case(**row) for row in backend_cases.ROWS]
+_MORE += [Case(**row) for row in encoder_cases.ROWS]
 
 SECTIONS = {"fitting": _FITTING, "evaluation": _EVALUATION, "more": _MORE}
 CASES = [case for cases in SECTIONS.values() for case in cases]

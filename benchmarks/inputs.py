@@ -24,6 +24,11 @@ def load(name, quick):
     return _BUILDERS[name](quick)
 
 
+def register(name, build):
+    """Add a workload, which ``build(quick)`` makes."""
+    _BUILDERS[name] = build
+
+
 def head(arrays, rows):
     """The first rows of each array."""
     return tuple(array[:rows].copy() for array in arrays)

@@ -32,11 +32,12 @@ def seconds(values: Array) -> Floats:
     """From datetime64 or timedelta64. The same moment gives the same bits in any unit."""
     unit, step = np.datetime_data(values.dtype)
     ticks = _TICKS.get(unit) if step == 1 else None
+    result: Array
     if ticks is None:
         result = values.astype(f"{values.dtype.kind}8[s]").view(np.int64).astype(np.float64)
     else:
         whole = values.view(np.int64) // ticks
-        result = whole + (values.view(np.int64) - whole * ticks) / ticks
+        result = whole.astype(np.float64) + np.divide(values.view(np.int64) - whole * ticks, float(ticks))
     result[np.isnat(values)] = np.nan
     return result
 

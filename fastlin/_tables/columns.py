@@ -109,7 +109,6 @@ def from_array(name: str, values: Array, zone: str | None = None) -> Column:
     if kind in "mM":
         values = seconds(values)
     if not len(values) or (values[0] != values[0] and np.isnan(values).all()):
-        # An empty batch still says whether the column is float32.
         return Column(name, None, values)
     found = {"b": BOOLEAN, "m": DURATION, "M": ZONED if zone else DATETIME}.get(kind, NUMBER)
     return Column(name, found, values, zone=zone)

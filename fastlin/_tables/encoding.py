@@ -104,6 +104,7 @@ class _Coder:
         labels, codes = column.labels()
         if method == "tokens":
             return self._tokens(labels, codes)
+        places: Array | list[int]
         if method == "hash":
             places = self.lookup[hash_values(labels, len(self.lookup))]
         else:

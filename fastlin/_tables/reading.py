@@ -4,6 +4,7 @@ Each library is read through its own methods, so that none needs another and one
 """
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._tables.columns import (
+    NUMBER,
     STRING,
     Column,
     blank,
@@ -27,6 +29,9 @@ _FEW_ROWS = 64
 
 class Frame:
     """``names`` are "x0", "x1", ... where the columns have none."""
+
+    is_named: bool
+    _read: Callable[[str, Any], Column]
 
     def __init__(self, X: Input) -> None:
         found = nw.dependencies
@@ -162,11 +167,14 @@ def _arrow_column(name: str, column: Any) -> Column:
     if types.is_nested(dtype):
         raise TypeError(unsupported(name, f"dtype {dtype}"))
     is_categorical = types.is_dictionary(dtype)
-    if not is_categorical and (len(column) <= _FEW_ROWS or isinstance(dtype, pa.BaseExtensionType)):
+    if not is_categorical and len(column) <= _FEW_ROWS:
         return from_cells(name, column.to_pylist())
-    coded = column if is_categorical else column.dictionary_encode()
-    if isinstance(coded, pa.ChunkedArray):
-        coded = coded.combine_chunks()
+    try:
+        coded = column if is_categorical else column.dictionary_encode()
+        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # A rare type, or dictionaries that hold nulls.
+        found = from_cells(name, column.to_pylist())
+        return found._replace(is_categorical=is_categorical and found.type == NUMBER)
     codes = coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
     return from_levels(name, coded.dictionary.to_pylist(), codes, is_categorical)
 

@@ -201,7 +201,8 @@ def _common_type(name: str, a: Statistic, b: Statistic) -> str:
         if types <= {NUMBER, BOOLEAN, STRING, MIXED}:
             return NUMBER if types == {NUMBER, BOOLEAN} else MIXED
     first, second = (
-        "categorical " * ("words" in s and s["type"] == NUMBER) + s.get("clock", s["type"]) for s in (a, b)
+        "categorical " * ("words" in s and s["type"] == NUMBER) + str(s.get("clock", s["type"]))
+        for s in (a, b)
     )
     raise ValueError(
         f"Column {name!r} holds {first} values in some rows and {second} values in others. Give it one type; "

@@ -91,8 +91,9 @@ def test_numbers_that_turn_into_strings_need_an_override():
     assert encoder.statistics_["c"]["levels"] == {"1": 1, "2": 2, "x": 1}
 
 
-def test_arrow_chunks_with_their_own_dictionaries():
-    chunks = [pa.array(cells).dictionary_encode() for cells in (["b", None], ["a", "b"])]
+@pytest.mark.parametrize("nulls", ["mask", "encode"])
+def test_arrow_chunks_with_their_own_dictionaries(nulls):
+    chunks = [pa.array(cells).dictionary_encode(nulls) for cells in (["b", None], ["a", "b"])]
     assert_array_equal(encoded(pa.table({"c": pa.chunked_array(chunks)})), np.eye(3)[[1, 2, 0, 1]])
 
 

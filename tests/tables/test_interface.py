@@ -10,6 +10,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import logit
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -148,15 +149,18 @@ def test_search_over_a_pipeline():
 
 @pytest.mark.parametrize("output", ["dense", "sparse", "pandas"])
 def test_names_reach_the_summary(output):
-    table = TABLE[["age", "city"]]
+    table = TABLE[["city"]]
     encoder = TableEncoder(drop_reference=True, min_count=20, sparse=output == "sparse")
     pipeline = make_pipeline(encoder, LogisticRegression(C=np.inf))
     pipeline.set_output(transform="pandas" if output == "pandas" else None).fit(table, LATE)
     summary = pipeline[-1].summary(pipeline[:-1].transform(table), LATE)
-    terms = ["intercept", "age", "age:missing", "city=Lima", "city=北京", "city:other", "city:missing"]
+    terms = ["intercept", "city=Lima", "city=北京", "city:other", "city:missing"]
     assert summary.terms == terms
     assert not summary.caveats
-    assert_allclose(summary.coef[3:5], -2 * np.log(0.85 / 0.15), atol=0.8)
+    odds = {city: logit(LATE[table["city"] == city].mean()) for city in ("Oslo", "Lima", "北京")}
+    assert_allclose(
+        summary.coef[:3], [odds["Oslo"], odds["Lima"] - odds["Oslo"], odds["北京"] - odds["Oslo"]], 1e-5
+    )
 
 
 def test_summary_takes_names_and_points_to_drop_reference():

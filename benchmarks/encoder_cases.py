@@ -1,0 +1,97 @@
+"""The rows for ``TableEncoder``, as the fields of a ``Case``."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from benchmarks import inputs, workloads
+from benchmarks.entries import FITTED_ROWS, Entry
+from benchmarks.judges import Equal
+
+_WORKLOAD = "flights, as a table"
+_LABELS = ["carrier", "tailnum", "origin", "dest"]
+_MIN_COUNT = 5
+_COMMONEST = 30
+
+
+def _flights(quick):
+    """Every column but the timestamp, for which the peer has no encoding."""
+    import pandas as pd
+
+    if not quick:
+        return (
+            pd.read_csv(workloads.data_file("large/nycflights13/flights.csv.zip")).drop(columns="time_hour"),
+        )
+    rng, n = np.random.default_rng(0), 2_000
+    table = pd.DataFrame({name: rng.zipf(1.5, n).astype(str) for name in _LABELS})
+    table = table.assign(distance=rng.integers(5_000, size=n), dep_delay=rng.exponential(size=n))
+    return (table.mask(rng.random(table.shape) < 0.02),)
+
+
+inputs.register(_WORKLOAD, _flights)
+
+
+def _profile(matrix, table):
+    """What does not depend on the order of the columns: sums along each row, and the fullest columns."""
+    matrix = sp.csr_array(matrix)
+    fullest = np.sort(abs(matrix).sum(axis=0))[-_COMMONEST:]
+    return matrix.sum(axis=1), matrix.power(2).sum(axis=1), fullest
+
+
+def _expected_profile(table):
+    numbers = table.drop(columns=_LABELS)
+    scaled, gaps = ((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0), numbers.isna()
+    totals = [*scaled.abs().sum(), *gaps.sum()]
+    for name in _LABELS:
+        counts = table[name].value_counts(dropna=False)
+        totals += [*counts[counts >= _MIN_COUNT], counts[counts < _MIN_COUNT].sum()]
+    ones = gaps.sum(axis=1) + len(_LABELS)
+    sums = [(ones + (scaled**power).sum(axis=1)).to_numpy() for power in (1, 2)]
+    return *sums, np.sort(totals)[-_COMMONEST:]
+
+
+def _first_sum(table):
+    return _expected_profile(table[:FITTED_ROWS])[0][:1]
+
+
+def _peer(ColumnTransformer):
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    numbers = make_pipeline(StandardScaler(), SimpleImputer(add_indicator=True))
+    levels = OneHotEncoder(min_frequency=_MIN_COUNT, handle_unknown="infrequent_if_exist")
+    return ColumnTransformer([("levels", levels, _LABELS)], remainder=numbers)
+
+
+_MAKERS = {"fastlin.TableEncoder": lambda cls: cls(), "sklearn.compose.ColumnTransformer": _peer}
+
+
+def _whole(path, make):
+    return Entry(path, lambda cls, table: make(cls).fit_transform(table), {})
+
+
+def _one_row(path, make):
+    def fit(cls, table):
+        return make(cls).fit(table[:FITTED_ROWS]), table[:1].copy()
+
+    return Entry(path, lambda fitted, table: fitted[0].transform(fitted[1]), {}, prepare=fit)
+
+
+ROWS = [
+    {
+        "name": "encoder_flights",
+        "title": "`TableEncoder`, fit and transform",
+        "workload": _WORKLOAD,
+        "judge": Equal(_expected_profile, _profile),
+        "entries": [_whole(*maker) for maker in _MAKERS.items()],
+        "limit": None,
+    },
+    {
+        "name": "encoder_one_row",
+        "title": "`TableEncoder`, one row",
+        "workload": _WORKLOAD,
+        "judge": Equal(_first_sum, lambda row, table: sp.csr_array(row).sum(axis=1)),
+        "entries": [_one_row(*maker) for maker in _MAKERS.items()],
+        "limit": None,
+    },
+]
