@@ -188,7 +188,7 @@ class _Files:
         from fastlin._data.dataset import Dataset
 
         dataset = Dataset._of(self._batches, name=self.name, detected=_Detected(self))
-        dataset._with_width = self._with_width  # type: ignore[attr-defined]
+        dataset._with_width = self._with_width
         return dataset
 
     def _with_width(self, n_features: int, zero_based: bool | None = None) -> "Dataset":

@@ -17,7 +17,7 @@ _OPTIONS = {
     "csv": _ROLES | {"types", "missing", *SETTINGS},
     "parquet": _ROLES | {"types"},
     "npy": _ROLES,
-    "libsvm": {"n_features", "zero_based"},
+    "libsvm": {"n_features", "zero_based", "ignore_extra"},
 }
 
 
@@ -43,6 +43,7 @@ def scan(
     missing: Iterable[str] | None = None,
     n_features: int | None = None,
     zero_based: bool | str = "auto",
+    ignore_extra: bool = False,
 ) -> Dataset:
     """Describe files as a `Dataset`, which reads them in batches whenever a model needs the rows.
 
@@ -91,6 +92,8 @@ def scan(
         For LIBSVM: the number of columns.
     zero_based : bool or "auto", default="auto"
         For LIBSVM: whether the first feature has index 0.
+    ignore_extra : bool, default=False
+        For LIBSVM: leave out the entries beyond ``n_features`` or a model's width, instead of raising.
 
     Returns
     -------
@@ -99,7 +102,8 @@ def scan(
     """
     given = {name: value for name, value in locals().items() if value is not None}
     options = {name: given[name] for name in given.keys() - {"path", "format"}}
-    for name, unset in (("skip_unlabeled", False), ("zero_based", "auto"), ("types", {})):
+    defaults = {"skip_unlabeled": False, "zero_based": "auto", "ignore_extra": False, "types": {}}
+    for name, unset in defaults.items():
         if options.get(name) == unset:
             del options[name]
     files = find_files(path)

@@ -192,3 +192,12 @@ def test_a9a_as_scikit_learn_reads_it(threads):
     theirs, labels = load_svmlight_file(path, n_features=123)
     assert (type(X), X.shape, (theirs != X).nnz) == (type(theirs), theirs.shape, 0)
     np.testing.assert_array_equal(y, labels)
+
+
+def test_a_fitted_model_takes_a_file_of_another_width(write):
+    model = fastlin.MultinomialNB().fit(fastlin.scan(write("1 1:3\n2 2:3\n3 3:3\n", "train")))
+    assert model.predict(fastlin.scan(write("0 2:1\n0 1:1\n"))).tolist() == [2, 1]
+    wider = write("3 3:1 9:1\n")
+    with pytest.raises(ValueError, match="index 9 is beyond the model's 3 features"):
+        model.score(fastlin.scan(wider))
+    assert model.score(fastlin.scan(wider, ignore_extra=True)) == 1
