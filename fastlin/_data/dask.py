@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data import dask_graphs as graphs
-from fastlin._data.dask_graphs import Column, Graph, count_rows, is_dask
-from fastlin._data.parts import OrderedParts, Part, State, Summary
+from fastlin._data.dask_graphs import Column, Graph, is_dask
+from fastlin._data.parts import OrderedParts, Part, State, Summary, count_rows
 from fastlin._threads import get_num_threads, num_threads
 from fastlin._warn import Held, held_warnings, warn
 
@@ -56,9 +56,9 @@ def _scheduler() -> Callable[..., Any]:
     return get_scheduler() or get
 
 
-def dask_parts(X: Any, y: Any = None, weight: Any = None) -> OrderedParts:
+def dask_parts(X: Any, y: Any = None, weight: Any = None, *, keep: bool = True) -> OrderedParts:
     """The partitions of X, each with its rows of ``y`` and ``weight``. Any of them may be in memory."""
-    return DaskParts({"X": X, "y": y, "sample_weight": weight})
+    return DaskParts({"X": X, "y": y, "sample_weight": weight}, keep)
 
 
 class DaskParts:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.parts import count_rows
 from fastlin._data.vectors import as_array
 
 Graph = dict[Any, Any]
@@ -29,10 +30,6 @@ def is_dask(X: Any) -> bool:
     """Whether X is a Dask array, data frame or series."""
     kind = type(X)
     return kind is not np.ndarray and hasattr(kind, "npartitions") and hasattr(kind, "__dask_graph__")
-
-
-def count_rows(rows: Any) -> int:
-    return int(rows.shape[0])
 
 
 def constant(value: Any) -> tuple[Any, ...]:

@@ -44,6 +44,7 @@ class StreamSource:
     parts: Parts
     survey: Survey
     codes: Array
+    is_remote: bool  # The parts may be in other processes, so no row may come back from them.
     factors: Floats | None = None
     uses_weights: bool = True
     offset: None = None

@@ -19,11 +19,11 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._types import Floats, Input
 
 
-def as_parts(X: Input, y: Input, sample_weight: Input) -> Parts:
+def as_parts(X: Input, y: Input, sample_weight: Input, many_passes: bool = False) -> Parts:
     if is_dask(X):
         if y is None:
             raise ValueError("This call requires y to be passed, but the target y is None.")
-        return dask_parts(X, y, sample_weight)
+        return dask_parts(X, y, sample_weight, keep=many_passes)
     if y is not None or sample_weight is not None:
         raise ValueError(
             f"A {type(X).__name__} carries its own labels and weights, so pass it alone. To name their "
@@ -35,11 +35,13 @@ def as_parts(X: Input, y: Input, sample_weight: Input) -> Parts:
 @contextmanager
 def stream_set(X: Input, y: Input, sample_weight: Input, verbose: bool = False) -> Iterator["StreamSet"]:
     """Takes one pass. Any temporary file lasts as long as the ``with`` block."""
-    parts = as_parts(X, y, sample_weight)
+    parts = as_parts(X, y, sample_weight, many_passes=True)
     with closing(Replay(parts, verbose)) if isinstance(parts, Dataset) else nullcontext(parts) as opened:
         survey = opened.reduce(Survey.of)
         require_weight(survey.totals.sum())
-        source = StreamSource(opened, survey, np.arange(len(survey.classes), dtype=np.int32))
+        source = StreamSource(
+            opened, survey, np.arange(len(survey.classes), dtype=np.int32), not isinstance(parts, Dataset)
+        )
         yield StreamSet(source, survey.classes)
 
 

@@ -133,6 +133,23 @@ class Ladder:
             Diagonal(layout, ridge, *diagonal_terms(problem, theta, self._damping)), theta, 2, False, False
         )
 
+    def borrowed(self, terms: list[Term]) -> Preconditioner:
+        """From an estimate of the complete Hessian, made of samples at other points."""
+        layout, ridge = self.problem.layout, self.problem.ridge
+        inverse: Inverse = (
+            Joint(layout, ridge, terms)
+            if layout.n_scores > 1
+            else Blocks(layout, ridge, terms, 0.0, parallel_map)
+        )
+
+        def fades_at(other: Floats) -> bool:
+            """Whether the estimate overstates a column's curvature, as an outlier in a sample makes it."""
+            weight, mean, scatter = diagonal_terms(self.problem, other)
+            found = scatter + weight[:, None] * (mean - inverse.centre) ** 2 + ridge.weights
+            return bool((found < inverse.diagonal / 4).any())
+
+        return Preconditioner(inverse, _FIRST_BUDGET, True, False, fades_at)
+
     def _made(
         self, inverse: Inverse, theta: Floats, cost: float, complete: bool, exact: bool
     ) -> Preconditioner:

@@ -1,5 +1,6 @@
 """A weighted sample of a problem's rows, which proposes where to start."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastlin._training.problem import Problem
 from fastlin._types import Array, Floats, Integers
 
 _DRAWN_ROWS = 1 << 16
+_LEAST_CLASS_ROWS = 20
 
 
 def draw_sample(problem: Problem, n_rows: int) -> ResidentSource:
@@ -24,6 +26,21 @@ def draw_sample(problem: Problem, n_rows: int) -> ResidentSource:
     X, *vectors = zip(*pieces, strict=True)
     y, weight, offset = (None if v[0] is None else frozen(np.concatenate(v)) for v in vectors)
     return ResidentSource(ReadyTable(X[0] if len(X) == 1 else stack_rows(X)), y, weight, offset)
+
+
+def stand_in(problem: Problem, part: ResidentSource, n_rows: int, number: int) -> Problem | None:
+    """A sample of one part, with each class as heavy as in all of them; None if it has too few of a class."""
+    assert part.y is not None
+    totals = problem.class_totals
+    own = np.bincount(part.y, part.weight, len(totals)).astype(np.float64)
+    if not own.all():
+        return None
+    sample = draw_sample(replace(problem, source=part, class_totals=own, seed=problem.seed + number), n_rows)
+    assert sample.y is not None
+    if np.bincount(sample.y, minlength=len(totals)).min() < _LEAST_CLASS_ROWS:
+        return None
+    weight = frozen(sample.weight * (totals / own)[sample.y])
+    return replace(problem, source=replace(sample, weight=weight))
 
 
 class _Drawn:

@@ -1,15 +1,21 @@
 """Minimise a smooth problem: choose where to start and which solver to run, from the data's shape."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 
+from fastlin._data.resident import ResidentSource
+from fastlin._data.stream import StreamSource
+from fastlin._solvers.hessians import Term
 from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution
 from fastlin._solvers.quasi_newton import minimise
+from fastlin._training.curvature import Scatters
 from fastlin._training.dual import DualAscent
 from fastlin._training.ladder import Ladder
 from fastlin._training.problem import Problem
-from fastlin._training.sample import draw_sample
+from fastlin._training.sample import draw_sample, stand_in
 from fastlin._types import Floats
 
 # A tall problem starts from the solution of one row in this many, within these rows for each weight.
@@ -65,6 +71,8 @@ def _solve_sample(ladder: Ladder) -> tuple[Floats | None, Preconditioner | None]
         n_rows = min(max(n_rows, min(most, problem.source.n_rows // 5)), room, _MOST_STREAM_SAMPLE_ROWS)
     if problem.source.n_rows < 5 * n_rows or n_rows < fewest / 10:
         return None, None
+    if isinstance(problem.source, StreamSource) and problem.source.is_remote:
+        return _solve_where_they_lie(ladder, n_rows, fewest)
     small = Ladder(replace(problem, source=draw_sample(problem, n_rows)))
     try:
         theta = minimise_smooth(small.problem, None, tol=_SAMPLE_TOL, max_iter=_SAMPLE_MAX_ITER).theta
@@ -72,3 +80,51 @@ def _solve_sample(ladder: Ladder) -> tuple[Floats | None, Preconditioner | None]
     except ValueError:
         return None, None  # The first full pass finds the bad value again, and can name its row.
     return theta, preconditioner._replace(exact=False, cost=8)
+
+
+def _solve_where_they_lie(
+    ladder: Ladder, n_rows: int, fewest: int
+) -> tuple[Floats | None, Preconditioner | None]:
+    """The same without moving a row: each part solves a sample of its own, and the answers are averaged."""
+    problem = ladder.problem
+    with_terms = ladder.costs.affords_complete()
+    found = problem.source.over_parts(partial(_Proposals, problem, n_rows, fewest, with_terms))
+    if not found.n_rows:
+        return None, None
+    theta = found.theta / found.n_rows
+    # Parts that lack a class propose nothing, and the curvature of the others need not be theirs.
+    if found.scatters is None or found.n_rows < 0.9 * problem.source.n_rows:
+        return theta, None
+    terms = found.scatters.terms(problem.source)
+    return theta, ladder.borrowed([Term(w / found.n_rows, mean, S / found.n_rows) for w, mean, S in terms])
+
+
+class _Proposals:
+    """Sums over parts of the solution of a sample and of its curvature, each times the part's rows."""
+
+    def __init__(
+        self, problem: Problem, n_rows: int, fewest: int, with_terms: bool, part: ResidentSource, number: int
+    ) -> None:
+        self.n_rows, self.theta = 0, np.zeros(problem.layout.size)
+        self.scatters: Scatters | None = None
+        size = min(max(n_rows * part.n_rows // problem.source.n_rows, fewest), part.n_rows // 5)
+        if size < fewest / 10 or (small := stand_in(problem, part, size, number)) is None:
+            return
+        try:
+            theta = minimise_smooth(small, None, tol=_SAMPLE_TOL, max_iter=_SAMPLE_MAX_ITER).theta
+        except ValueError:
+            return  # As for any sample.
+        self.n_rows, self.theta = part.n_rows, part.n_rows * theta
+        if with_terms:
+            self.scatters = Scatters.of(small, theta, by_pair=True)
+            for moments in self.scatters.moments:
+                moments.weight *= part.n_rows
+                moments.scatter *= part.n_rows
+
+    def merge(self, other: Self) -> None:
+        self.n_rows += other.n_rows
+        self.theta += other.theta
+        if self.scatters is None:
+            self.scatters = other.scatters
+        elif other.scatters is not None:
+            self.scatters.merge(other.scatters)

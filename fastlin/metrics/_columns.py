@@ -48,5 +48,5 @@ def true_columns(y_true: Array, labels: Input, scores: Array, name: str, unsorte
     columns = _inputs.positions(y_true, classes)
     if columns.min() < 0:
         row = int(columns.argmin())
-        raise ValueError(f"y_true holds {y_true.item(row)!r} (row {row}), which is not in labels. Add it.")
+        raise ValueError(f"y_true holds {y_true.item(row)!r} (at row {row}), which is not in labels. Add it.")
     return columns

@@ -1,7 +1,6 @@
 """Metrics of rows in parts: the in-memory code judges each part, and the results merge."""
 
 import operator
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -9,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastlin._data.dask import DaskParts, any_dask, is_dask
-from fastlin._data.parts import Part, Parts
+from fastlin._data.parts import Part, Parts, count_rows, rows_located
 from fastlin._data.vectors import as_array, as_labels
 from fastlin._types import Array, Input
 from fastlin.metrics import _inputs
@@ -53,21 +52,8 @@ def reduced(parts: Parts, summarise: Callable[[Part], Any], combine: Callable[[A
 
 
 def _summary(summarise: Callable[[Part], Any], combine: Callable[[Any, Any], Any], part: Part) -> _Total:
-    try:
-        return _Total(summarise(part) if _count(part.X) else None, combine)
-    except ValueError as error:
-        error.args = (re.sub(r"\brow (\d+)", lambda row: _place(int(row[1]), part), str(error)),)
-        raise
-
-
-def _place(row: int, part: Part) -> str:
-    return (
-        f"row {row} of partition {part.number}" if part.first_row is None else f"row {part.first_row + row}"
-    )
-
-
-def _count(rows: Input) -> int:
-    return int(rows.shape[0]) if hasattr(rows, "shape") else len(rows)
+    with rows_located(part):
+        return _Total(summarise(part) if count_rows(part.X) else None, combine)
 
 
 def weighed(
@@ -82,11 +68,11 @@ def weighed(
         if part.y is None:
             raise ValueError("These rows have no labels. Pass target= to scan, or yield (X, y) batches.")
         if part.weight is None:
-            return judge(part.y, part.X, sample_weight=None), _count(part.X)
+            return judge(part.y, part.X, sample_weight=None), count_rows(part.X)
         weight = as_array(part.weight, "sample_weight")
         if weight.dtype.kind in "biuf" and not weight.any():
             return weightless(judge(part.y, part.X, sample_weight=np.ones_like(weight))), 0
-        return judge(part.y, part.X, sample_weight=weight), total_weight(weight, _count(part.X))
+        return judge(part.y, part.X, sample_weight=weight), total_weight(weight, count_rows(part.X))
 
     found = reduced(parts, summarise, lambda a, b: (combine(a[0], b[0]), a[1] + b[1]))
     if found is None:
@@ -117,7 +103,9 @@ def row_average(metric: Judge, y_true: Input, output: Input, weight: Input, name
     """A metric that is a weighted mean over rows, from its value on each partition."""
 
     def judge(true: Input, given: Input, sample_weight: Input) -> Any:
-        return metric(true, given, sample_weight=sample_weight) * total_weight(sample_weight, _count(given))
+        return metric(true, given, sample_weight=sample_weight) * total_weight(
+            sample_weight, count_rows(given)
+        )
 
     mean = row_sum(judge, y_true, output, weight, name, normalize=True)
     return mean if np.ndim(mean) else float(mean)

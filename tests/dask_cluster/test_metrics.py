@@ -150,7 +150,7 @@ def test_errors_are_those_in_memory(client, metric, y, other, weight):
 
 
 def test_errors_of_partitions(threads):
-    with pytest.raises(ValueError, match="first at row 31 of partition 8"):
+    with pytest.raises(ValueError, match="first at row 31 of part 8"):
         metrics.log_loss(framed(TWO), framed(with_nan(PROBA, 431)))
     with pytest.raises(ValueError, match="number of classes in y_true is 2"):
         metrics.log_loss(chunked(TWO), chunked(PROBAS))

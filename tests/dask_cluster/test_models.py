@@ -1,0 +1,198 @@
+"""A fit on a cluster gives the in-memory model, and its predictions stay there."""
+
+import os
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+import fastlin as fl
+from benchmarks.cluster import traffic
+from benchmarks.objectives import Logistic, Softmax, parameters
+from benchmarks.workloads import tall
+from fastlin._data.dask import DaskParts
+from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed, sorted_rows, weights
+
+ONE_PASS = [
+    fl.GaussianNB(),
+    fl.BernoulliNB(),
+    fl.MultinomialNB(),
+    fl.ComplementNB(),
+    fl.CategoricalNB(),
+    fl.NaiveBayes(),
+    fl.LinearDiscriminantAnalysis(),
+    fl.LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+    fl.QuadraticDiscriminantAnalysis(),
+    fl.FisherDiscriminant(),
+    fl.RidgeClassifier(class_weight="balanced"),
+]
+CONVEX = [fl.LogisticRegression(), fl.LinearSVC()]
+ONLINE = [
+    fl.Perceptron(shuffle=False, max_iter=2, tol=None),
+    fl.SGDClassifier("log_loss", shuffle=False, alpha=0.1, average=True, max_iter=2, tol=None),
+]
+WORDS = np.array(["oak", "elm", "ash"], dtype=object)
+
+
+def counts(classes):
+    X, y = sorted_rows(classes)
+    return np.round(X + 4).clip(0), WORDS[y]
+
+
+def outputs(model, X):
+    return model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
+
+
+def assert_same_model(model, found, expected, X):
+    assert_array_equal(found.classes_, expected.classes_)
+    tolerance = 1e-7 if model in CONVEX else 1e-9
+    assert_allclose(outputs(found, X), outputs(expected, X), rtol=tolerance, atol=tolerance)
+    if model in ONLINE:
+        assert_array_equal(found.mistakes_, expected.mistakes_)
+
+
+@pytest.mark.parametrize("model", ONE_PASS + CONVEX + ONLINE, ids=repr)
+def test_sorted_weighted_arrays_give_the_resident_model(client, model):
+    (X, y), weight = counts(3), weights()
+    found = clone(model).fit(chunked(X), chunked(y), sample_weight=chunked(weight))
+    expected = clone(model).fit(X, y, sample_weight=weight)
+    assert_same_model(model, found, expected, X)
+    assert_allclose(outputs(found, chunked(X)).compute(), outputs(found, X), rtol=1e-12, atol=1e-12)
+    assert found.score(chunked(X), y, weight) == pytest.approx(found.score(X, y, weight), rel=1e-12)
+
+
+@pytest.mark.parametrize("model", [ONE_PASS[2], ONE_PASS[-1], CONVEX[0], ONLINE[0]], ids=repr)
+def test_frames_and_sparse_chunks_give_the_resident_model(client, model):
+    X, y = counts(2)
+    table = pd.DataFrame(X).add_prefix("x")
+    frame = framed(table.assign(label=y))
+    found = clone(model).fit(frame.drop(columns="label"), frame["label"])
+    assert_same_model(model, found, clone(model).fit(table, y), table)
+    assert found.feature_names_in_.tolist() == list(table)
+    assert_array_equal(found.predict(frame[list(table)]).compute(), found.predict(table))
+
+    found = clone(model).fit(chunked(X).map_blocks(sp.csr_array), y)
+    assert_same_model(model, found, clone(model).fit(sp.csr_array(X), y), X)
+
+
+def test_a_pipeline_encodes_a_mixed_frame(client):
+    X, y = counts(2)
+    table = pd.DataFrame({"size": X[:, 0], "kind": WORDS[X[:, 1].astype(int) % 3]})
+    pipeline = make_pipeline(fl.TableEncoder(), fl.RidgeClassifier())
+    found, expected = clone(pipeline).fit(framed(table), framed(y)), pipeline.fit(table, y)
+    assert_allclose(
+        found.decision_function(framed(table)).compute(), expected.decision_function(table), atol=1e-9
+    )
+
+
+def test_a_cluster_and_threads_give_the_same_bits(client):
+    import dask
+
+    X, y = map(chunked, sorted_rows(3))
+    on_cluster = fl.LogisticRegression().fit(X, y)
+    with dask.config.set(scheduler="threads"):
+        assert_array_equal(fl.LogisticRegression().fit(X, y).coef_, on_cluster.coef_)
+
+
+def by_label(X, y):
+    return X[np.argsort(y)], np.sort(y)
+
+
+def by_column(X, y):
+    order = np.argsort(X[:, 0])
+    return X[order], y[order]
+
+
+def sentinels(X, y):
+    """Enough of them that the first partition's sample holds one."""
+    X[np.flatnonzero(y == 1)[:20], 0] = 999_999_999
+    return X, y
+
+
+def column_of_one_partition(X, y):
+    X[len(X) // 4 :, 1] = 0
+    return X * [1, 1e4, 1e-3, 1], y
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "arrange", [lambda *rows: rows, by_label, by_column, sentinels, column_of_one_partition]
+)
+def test_starts_from_the_partitions_lead_to_the_optimum(threads, arrange, classes):
+    X, y = arrange(*tall(48_000, 4, classes))
+    objective = (Logistic if classes == 2 else Softmax)(X, y, C=1.0)
+    found = fl.LogisticRegression().fit(chunked(X, (12_000,) * 4), y)
+    best = fl.LogisticRegression(tol=1e-8).fit(X, y)
+    assert objective.value(parameters(found)) / objective.value(parameters(best)) - 1 <= 1e-6
+
+
+@pytest.mark.parametrize(
+    ("model", "most_passes"), [(CONVEX[0], 8), (ONE_PASS[0], 1), (ONE_PASS[6], 1), (ONLINE[0], 3)], ids=repr
+)
+def test_messages_do_not_grow_with_the_rows(client, model, most_passes):
+    from distributed import wait
+
+    rows = da.random.default_rng(0).standard_normal((400_000, 11), chunks=(100_000, 11))
+    X, y = client.persist([rows[:, 1:], rows[:, 0] + rows[:, 1] > 0])
+    wait([X, y])
+    with traffic(client) as sent:
+        clone(model).fit(X, y)
+    assert sent["passes"] <= most_passes + 1  # One more graph asks the cluster to keep the partitions.
+    # Dask may move a partition's labels, a byte for each row, to the worker that has its X.
+    assert sent["out"] + sent["back"] < y.nbytes + 30_000 * most_passes < X.nbytes / 40
+
+
+def test_prediction_is_lazy_and_outlives_a_refit(client):
+    X, y = counts(3)
+    model = fl.GaussianNB().fit(X, y)
+    expected = model.predict(X)
+    with traffic(client) as sent:
+        labels, proba = model.predict(chunked(X)), model.predict_proba(chunked(X))
+    assert sent["passes"] == 0
+    assert (labels.chunks, proba.chunks) == ((HEIGHTS,), (HEIGHTS, (3,)))
+    model.fit(X, y[::-1])
+    assert_array_equal(labels.compute(), expected)
+
+
+@pytest.mark.parametrize("model", [ONE_PASS[0], CONVEX[0], ONLINE[0]], ids=repr)
+def test_a_bad_row_is_named_as_in_memory(client, model):
+    X, y = sorted_rows()
+    fitted = clone(model).fit(X, y)
+    before, holed = outputs(fitted, X), np.where(np.arange(N) == 431, np.nan, 1)
+    for rows, labels in (X * holed[:, None], y), (X, y * holed):
+        with pytest.raises(ValueError, match="NaN.*at row 431"):
+            fitted.fit(chunked(rows), chunked(labels))
+    assert_array_equal(outputs(fitted, X), before)
+
+
+@pytest.mark.parametrize("model", [CONVEX[0], ONLINE[0]], ids=repr)
+def test_a_worker_dies_in_mid_fit(client, monkeypatch, tmp_path, model):
+    """It dies inside a task of the third pass, and takes its partitions and results with it."""
+    X, y = map(chunked, sorted_rows())
+    expected, workers = clone(model).fit(X, y), set(client.run(os.getpid).values())
+    passes, fuse = [], tmp_path / "fuse"
+    fuse.touch()
+
+    def fatal(visit):
+        def visiting(parts, function, *others):
+            def dying(*arguments):
+                if arguments[-1].number == 5 and fuse.exists():
+                    fuse.unlink()
+                    os._exit(1)
+                return function(*arguments)
+
+            passes.append(visit)
+            return visit(parts, dying if len(passes) == 3 else function, *others)
+
+        return visiting
+
+    for name in "reduce", "fold":
+        monkeypatch.setattr(DaskParts, name, fatal(getattr(DaskParts, name)))
+    assert_array_equal(clone(model).fit(X, y).coef_, expected.coef_)
+    client.wait_for_workers(2, timeout=60)
+    assert len(workers - set(client.run(os.getpid).values())) == 1
