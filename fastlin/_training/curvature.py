@@ -9,8 +9,8 @@ import numpy as np
 
 from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block, Source
+from fastlin._kernels import products
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
-from fastlin._kernels.products import accumulate_powers
 from fastlin._kernels.rows import scaled_norms
 from fastlin._solvers.hessians import Term
 from fastlin._threads import parallel_map, parallel_merge
@@ -74,7 +74,8 @@ def diagonal_terms(problem: Problem, theta: Floats, damping: float = 0.0) -> tup
         factors = row_factors(problem, block, theta)
         H = np.column_stack(list(row_curvatures(factors, block.weight, False, damping)))
         total = np.zeros((2, K, d + 1), order=order)
-        accumulate_powers(block.X, H, origin, total)
+        # Through its module, so that a pickle holds the kernel's name rather than its code.
+        products.accumulate_powers(block.X, H, origin, total)
         total[0, :, d] = H.sum(axis=0)
         return total
 

@@ -5,7 +5,7 @@ import numpy as np
 from fastlin._blas import serial_blas
 from fastlin._data.rows import without_repeats
 from fastlin._data.source import Block
-from fastlin._kernels.rows import squared_norms
+from fastlin._kernels import rows as kernels
 from fastlin._solvers.objective import Outcome, Solution
 from fastlin._training.problem import Problem
 from fastlin._training.sums import sum_over
@@ -37,7 +37,8 @@ def _greatest_curvature(problem: Problem) -> float:
 
     def weighted_lengths(block: Block) -> float:
         lengths = np.empty(len(block.weight))
-        squared_norms(without_repeats(block.X), lengths)
+        # Through its module, so that a pickle holds the kernel's name rather than its code.
+        kernels.squared_norms(without_repeats(block.X), lengths)
         return float(block.weight @ (lengths + problem.has_bias))
 
     squared_lengths = sum_over(problem.source, weighted_lengths)

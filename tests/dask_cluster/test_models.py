@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from numba.core.dispatcher import Dispatcher
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -14,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 import fastlin as fl
 from benchmarks.cluster import traffic
 from benchmarks.objectives import Logistic, Softmax, parameters
-from benchmarks.workloads import tall
+from benchmarks.workloads import tall, wide
 from fastlin._data.dask import DaskParts
 from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed, sorted_rows, weights
 
@@ -37,6 +38,12 @@ ONLINE = [
     fl.SGDClassifier("log_loss", shuffle=False, alpha=0.1, average=True, max_iter=2, tol=None),
 ]
 WORDS = np.array(["oak", "elm", "ash"], dtype=object)
+
+
+@pytest.fixture(autouse=True)
+def kernels_travel_by_name(monkeypatch):
+    """Numba pickles a kernel's code, which a worker would have to compile, and often cannot."""
+    monkeypatch.setattr(Dispatcher, "__reduce__", lambda kernel: pytest.fail(f"{kernel} was pickled."))
 
 
 def counts(classes):
@@ -97,6 +104,23 @@ def test_a_cluster_and_threads_give_the_same_bits(client):
     on_cluster = fl.LogisticRegression().fit(X, y)
     with dask.config.set(scheduler="threads"):
         assert_array_equal(fl.LogisticRegression().fit(X, y).coef_, on_cluster.coef_)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        (CONVEX[0], lambda: wide(N, 20_000, per_row=10)),
+        (CONVEX[1], lambda: wide(N, 20_000, per_row=10)),
+        (CONVEX[0], lambda: tall(N, 150, classes=12)),
+        (fl.RidgeClassifier(tol=1e-8), lambda: wide(N, 20_000, per_row=10)),
+        (fl.LogisticRegression(solver="gd", tol=0.01), sorted_rows),
+    ],
+    ids=["wide logistic", "wide SVM", "many classes", "wide ridge", "gradient descent"],
+)
+def test_the_other_solvers_survive_pickling(threads, model, rows):
+    X, y = rows()
+    found, expected = clone(model).fit(chunked(X, (200, 0, 400)), y), clone(model).fit(X, y)
+    assert_allclose(outputs(found, X), outputs(expected, X), atol=5e-3)
 
 
 def by_label(X, y):
