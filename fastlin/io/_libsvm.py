@@ -202,16 +202,11 @@ class _Files:
         from fastlin._data.dataset import Batch
 
         base, width = self.layout
-        is_empty = True
         for block in self.blocks(replace(self, n_features=width).rules(not base)):
             rows = block.rows
-            if len(rows.labels):
-                is_empty = False
-                if base:
-                    np.subtract(rows.indices, 1, out=rows.indices)
-                yield Batch(_matrix(rows, block.top_index + 1 - base, width), rows.labels)
-        if is_empty:
-            yield Batch(sp.csr_array((0, width)), np.empty(0))
+            if base:
+                np.subtract(rows.indices, 1, out=rows.indices)
+            yield Batch(_matrix(rows, block.top_index + 1 - base, width), rows.labels)
 
 
 class _Detected(Mapping[str, Any]):

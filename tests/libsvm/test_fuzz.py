@@ -55,7 +55,7 @@ def test_damaged_text(any_blocks):
 def test_a_stream_agrees_with_the_whole(any_blocks, write):
     rng = random.Random(1)
     for _ in range(200):
-        path = write(random_text(rng))
+        path = write(random_text(rng) + b"\n1")
         try:
             X, _ = load_libsvm(path)
         except ValueError:

@@ -104,7 +104,12 @@ def test_width(read, write):
     assert read(path, zero_based=True)[0].toarray().tolist() == [[0, *row] for row in DENSE]
     assert read(path, n_features=2, ignore_extra=True)[0].toarray().tolist() == [row[:2] for row in DENSE]
     assert read(write("1 2000000000:1"), n_features=2_000_000_000)[0].indices.tolist() == [1_999_999_999]
-    assert read(write("# nothing\n"), n_features=3)[0].shape == (0, 3)
+
+
+def test_no_rows(write):
+    assert load_libsvm(write("# nothing\n"), n_features=3)[0].shape == (0, 3)
+    with pytest.raises(ValueError, match="data.svm has no rows"):
+        gathered(scan_libsvm(write("# nothing\n")))
 
 
 def test_a_model_gives_its_width_and_base(write):
