@@ -19,4 +19,7 @@ extensions = [
     for source in sorted(Path("src_ext").glob("*.pyx"))
 ]
 
-setup(ext_modules=cythonize(extensions, build_dir="build", include_path=["src_ext", "."]))
+setup(
+    ext_modules=cythonize(extensions, build_dir="build", include_path=["src_ext", "."]),
+    options={"build_ext": {"parallel": True}},
+)

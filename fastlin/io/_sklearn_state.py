@@ -16,7 +16,7 @@ from sklearn.preprocessing import LabelBinarizer
 
 from fastlin._solvers.covariance import Covariance
 from fastlin._training.counts import CategoryCounts, FeatureCounts
-from fastlin._training.evidence import Evidence, GaussianSum
+from fastlin._training.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
 from fastlin._training.gaussians import IMPOSSIBLE, ClassShapes, class_offsets, separating_axes
 from fastlin._training.moments import ColumnMoments
 from fastlin._training.online import Progress
@@ -129,8 +129,12 @@ def counts_in(theirs: Any, ours: Any) -> None:
             f"The feature_log_prob_ of this {type(ours).__name__} does not follow from its counts and "
             "parameters, so one of them was changed after the fit. Undo that, or fit it again."
         )
-    if defined.all():
-        del fitted["feature_log_prob_"]
+    if defined.all():  # Predict from their very bits, as a model that is saved and loaded will.
+        logged = fitted["feature_log_prob_"] = ours.feature_log_prob_
+        if isinstance(statistic, CategoryCounts):
+            fitted["_evidence_"] = category_evidence(np.hstack(logged), fitted["n_categories_"])
+        else:
+            fitted["_evidence_"] = linear_evidence(logged, fitted.get("_log_absent_"), statistic.threshold)
     vars(ours).update(fitted, class_log_prior_=ours.class_log_prior_)
 
 

@@ -71,11 +71,13 @@ def sdist_faults(sources, shipped):
 
 def wheel_faults(sources, shipped):
     """Every file of the package ships, whatever its type, and each extension comes built and with a stub."""
-    modules = [f"fastlin/_ext/{Path(p).stem}" for p in sources if Path(p).match("src_ext/*.pyx")]
-    needed = {path for path in sources if path.startswith("fastlin/")}
-    needed |= {"fastlin/py.typed", *(f"{module}.pyi" for module in modules)}
     built = {path.partition(".")[0] for path in shipped if path.endswith((".so", ".pyd"))}
-    lacking = sorted(needed - shipped) + [f"a build of {m}" for m in sorted(modules) if m not in built]
+    needed = {path for path in sources if path.startswith("fastlin/")}
+    needed |= {"fastlin/py.typed", *(f"{module}.pyi" for module in built)}
+    unbuilt = {Path(p).stem for p in sources if Path(p).match("src_ext/*.pyx")} - {
+        Path(m).name for m in built
+    }
+    lacking = sorted(needed - shipped) + [f"a build of {name}.pyx" for name in sorted(unbuilt)]
     stray = [path for path in sorted(shipped) if not path.startswith(("fastlin/", "fastlin-"))]
     return [f"The wheel lacks {what}." for what in lacking] + [f"The wheel holds {path}." for path in stray]
 

@@ -13,11 +13,13 @@ from fastlin import metrics
 assert Path(fastlin.__file__).is_relative_to(sys.prefix), f"{fastlin.__file__} is not the installed package"
 for optional in ("Cython", "dask", "matplotlib", "onnx", "pandas", "pyarrow"):
     assert find_spec(optional) is None, f"{optional} came with the required dependencies"
-for module in (fastlin, fastlin.io):
+for module in (fastlin, fastlin.io, fastlin.backend):
     for name in module.__all__:
         getattr(module, name)
-for stub in Path(fastlin.__file__).parent.glob("_ext/*.pyi"):
-    import_module(f"fastlin._ext.{stub.stem}")
+package = Path(fastlin.__file__).parent
+for stub in package.rglob("[!_]*.pyi"):
+    import_module(".".join(stub.relative_to(package.parent).with_suffix("").parts))
+assert (package / "py.typed").exists() and list(package.rglob("*.pxd"))
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((2000, 4))
@@ -31,9 +33,8 @@ pairs = scores[y == "yes", None] > scores[y == "no"]
 np.testing.assert_allclose(metrics.roc_auc_score(y, scores), pairs.mean())
 assert np.trace(metrics.confusion_matrix(y, model.predict(X))) == np.sum(model.predict(X) == y)
 
-if hasattr(fastlin, "save"):
-    fastlin.save(model, "model.fastlin")
-    np.testing.assert_array_equal(fastlin.load("model.fastlin").predict_proba(X)[:, 1], scores)
+fastlin.save(model, "model.fastlin")
+np.testing.assert_array_equal(fastlin.load("model.fastlin").predict_proba(X)[:, 1], scores)
 
 np.testing.assert_allclose(fastlin.io.to_sklearn(model).predict_proba(X)[:, 1], scores)
 

@@ -22,7 +22,7 @@ def test_each_missing_file_is_named():
         assert sdist_faults(SOURCES, SOURCES - {path}) == [f"The sdist lacks {path}."]
     for path in WHEEL - {"fastlin-1.dist-info/RECORD"}:
         (fault,) = wheel_faults(SOURCES, WHEEL - {path})
-        assert path.partition(".")[0] in fault
+        assert ("a build of sort.pyx" if path.endswith(".so") else path) in fault
 
 
 def test_an_extension_needs_a_stub():

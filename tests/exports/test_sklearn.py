@@ -104,6 +104,17 @@ def test_an_average_that_has_begun_goes_on(classes):
     assert_same_answers(ours, back, first[0])
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(("name", "options"), SHARED)
+def test_an_imported_model_can_be_saved(name, options, classes, tmp_path):
+    X, y = rows(name, classes)
+    imported = from_sklearn(theirs(name)(**options).fit(X.astype(np.float32), y))
+    fastlin.save(imported, tmp_path / "model")
+    loaded = fastlin.load(tmp_path / "model")
+    assert_same_answers(imported, loaded, X, rtol=0, skip=["predict_joint_log_proba"] * (name == LDA))
+    assert_same_answers(imported, to_sklearn(loaded), X, skip=["transform", "predict_joint_log_proba"])
+
+
 def test_imported_naive_bayes_merges():
     (X, y), half = rows(), slice(60)
     imported = from_sklearn(naive_bayes.GaussianNB().fit(X[half], y[half]))
