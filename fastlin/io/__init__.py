@@ -6,6 +6,7 @@ from importlib import import_module as _import_module
 _HOMES = {
     "from_sklearn": "_sklearn",
     "load_libsvm": "_libsvm",
+    "load_metadata": "_store.files",
     "to_onnx": "_onnx",
     "to_sklearn": "_sklearn",
 }

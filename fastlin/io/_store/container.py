@@ -25,13 +25,14 @@ _TOO_LARGE = (
 )
 
 
-def as_bytes(description: Any, tensors: dict[str, Array]) -> list[Any]:
+def as_bytes(description: Any, tensors: dict[str, Array], metadata: Any = None) -> list[Any]:
     """The file, in pieces that are to be written in order."""
     document = {
         "format_version": FORMAT_VERSION,
         "sha256": _BLANK.decode(),
         "written_by": f"fastlin {fastlin.__version__}",
         "model": description,
+        **({"metadata": metadata} if metadata else {}),
     }
     text = json.dumps(document, separators=(",", ":"), allow_nan=False)
     try:
@@ -44,8 +45,8 @@ def as_bytes(description: Any, tensors: dict[str, Array]) -> list[Any]:
     return [before, hashlib.sha256(content).hexdigest().encode(), after]
 
 
-def read(file: BinaryIO) -> tuple[int, Any, dict[str, Array]]:
-    """The format version, the description of the model, and the tensors of a file that is whole."""
+def read(file: BinaryIO) -> tuple[int, Any, dict[str, Array], dict[str, Any]]:
+    """The format version, the model's description, the tensors and the user's metadata of a whole file."""
     # The header comes first, so that a large file of another kind is never read.
     opening = file.read(_LENGTH_BYTES + 1)
     header_bytes = _header_length(opening)
@@ -69,7 +70,9 @@ def read(file: BinaryIO) -> tuple[int, Any, dict[str, Array]]:
         tensors = safetensors.numpy.load(content)
     except (SafetensorError, ValueError, OverflowError) as error:
         raise ValueError(f"The file is invalid: its tensors cannot be read ({error}).") from None
-    return document["format_version"], document.get("model"), tensors
+    if not isinstance(document.setdefault("metadata", {}), dict):
+        raise ValueError("The file is invalid: its metadata is not a JSON object.")
+    return document["format_version"], document.get("model"), tensors, document["metadata"]
 
 
 def _header_length(opening: bytes) -> int:
