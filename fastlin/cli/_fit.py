@@ -1,0 +1,159 @@
+"""``fastlin fit``."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+import fastlin
+from fastlin._data.dataset import Batch, Dataset
+from fastlin._data.parts import count_rows
+from fastlin.cli._labels import Target, as_text, column_named, columns_named
+from fastlin.cli._models import FOR_LIBSVM, MODELS, Choice
+from fastlin.cli._output import note, output_file, printable, show, some
+from fastlin.cli._reading import given_options, layout, watched
+from fastlin.cli._saved import Training, save_model
+from fastlin.io._scan import scan
+
+
+def run(args: Namespace) -> None:
+    inputs = [*args.data, *(name for name in (args.target, args.weight) if str(name).endswith(".npy"))]
+    with output_file(args.output, inputs) as temporary:
+        options = given_options(args)
+        is_libsvm = options["format"] == "libsvm"
+        choice = (FOR_LIBSVM if is_libsvm else MODELS)[args.model]
+        model, encoder = _estimators(args, choice, is_libsvm)
+        source, training = _scan_libsvm(args, options) if is_libsvm else _scan_table(args, options, choice)
+        target, sizes = Target(*training.target or [None]), []
+
+        def label(batch: Batch) -> Batch:
+            sizes.append(count_rows(batch.X))
+            return batch._replace(y=target.labels(batch.y))
+
+        dataset = watched(source, label, args)
+        if encoder is None:
+            fitted = model.fit(dataset)
+        else:
+            fitted = _fit_encoded(args, choice, model, encoder, dataset, training)
+        save_model(fitted, training, temporary)
+    kinds = getattr(encoder or model, "kinds_", {})
+    for kind in () if args.quiet else dict.fromkeys(kinds.values()):
+        note(f"Used as {kind or 'empty'}: {some((str(name) for name in kinds if kinds[name] == kind), 20)}.")
+    lines = {
+        "model": " ".join(repr(model).split()),
+        "rows": f"{dataset._n_rows or sum(sizes):,}",
+        "features": f"{model.n_features_in_:,}" + (f", from {len(kinds):,} columns" if encoder else ""),
+        "target": training.target and str(target),
+        "classes": some(map(as_text, model.classes_.tolist()), 20),
+        "saved to": args.output,
+    }
+    show("\n".join(printable(f"{name:<9} {text}") for name, text in lines.items() if text))
+
+
+def _estimators(args: Namespace, choice: Choice, is_libsvm: bool) -> tuple[Any, Any]:
+    """The model, and the encoder if there is one, with the parameters of ``--set``."""
+    model = getattr(fastlin, choice.estimator)(**choice.parameters)
+    encoder = None if is_libsvm or choice.encoder is None else fastlin.TableEncoder(**choice.encoder)  # type: ignore[operator]
+    if encoder and any(setting in args.set for setting in (("C", float("inf")), ("penalty", None))):
+        encoder.drop_reference = True  # Without a penalty, a whole set of levels has no unique weights.
+    for name, value in args.set:
+        owner, key = (
+            (encoder, name.removeprefix("encoder.")) if name.startswith("encoder.") else (model, name)
+        )
+        if owner is None:
+            raise ValueError(f"--set {name}: this fit has no encoder.")
+        if key not in (known := owner.get_params()):
+            raise ValueError(f"{type(owner).__name__} has no parameter {key!r}. It has {', '.join(known)}.")
+        owner.set_params(**{key: value})
+    model._check_parameters()
+    model._check_streamable()
+    return model, encoder
+
+
+def _fit_encoded(
+    args: Namespace, choice: Choice, model: Any, encoder: Any, dataset: Dataset, training: Training
+) -> Any:
+    categories = [column_named(name, training.columns) for name, kind in args.type if kind == "category"]
+    if kinds := {name: "category" for name in categories if name in training.features}:
+        encoder.kinds = {**kinds, **(encoder.kinds or {})}
+    with dataset.cached() as rows:
+        encoder.fit(rows)
+        if set(encoder.kinds_.values()) != {"number"} or len(encoder.get_feature_names_out()) > len(
+            encoder.kinds_
+        ):
+            model.set_params(**{k: v for k, v in choice.for_categories.items() if k not in dict(args.set)})
+        model.fit(encoder.transform(rows))
+    return Pipeline([("encoder", encoder), ("model", model)])
+
+
+def _scan_libsvm(args: Namespace, options: Mapping[str, Any]) -> tuple[Dataset, Training]:
+    for flag in ("weight", "drop", "columns", "type", "skip_unlabeled"):
+        if getattr(args, flag):
+            raise ValueError(f"--{flag.replace('_', '-')} does not apply to a LIBSVM file.")
+    if args.target is not None:
+        if Target.parse(args.target, []).comparison:
+            raise ValueError("A rule in --target does not apply to a LIBSVM file.")
+        note("fastlin: warning: --target is not used, since a LIBSVM row begins with its label.")
+    dataset = scan(args.data, n_features=args.n_features, **options)
+    return dataset, Training(options={"zero_based": dataset.detected["zero_based"]})
+
+
+def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> tuple[Dataset, Training]:
+    if args.n_features is not None:
+        raise ValueError("--n-features applies only to a LIBSVM file.")
+    found = layout(args.data, options)
+    if args.target is None:
+        raise ValueError(
+            f"Name the column of labels with --target. The columns are {some(found['columns'], 25)}."
+        )
+    target = Target.parse(args.target, found["columns"])
+    if options["format"] == "csv" and target.column not in found["columns"]:
+        found = layout(args.data, options, target.column)
+    names = found["columns"]
+    if options["format"] == "csv":  # Or the names "0" and "1" might be found in the first row.
+        options = {**options, "header": found["header"]}
+    weight = args.weight and column_named(args.weight, names)
+    types = {column_named(name, names): kind.replace("category", "text") for name, kind in args.type}
+    if target.type and options["format"] != "npy":
+        types[target.column] = target.type
+    roles = {
+        "target": target.column,
+        "weight": weight,
+        "skip_unlabeled": bool(args.skip_unlabeled),
+        **options,
+    }
+    features, dropped = columns_named(args.columns, names), columns_named(args.drop, names)
+    if unknown := [name for name in dropped if name not in names]:
+        raise ValueError(f"--drop names {unknown[0]!r}, but the columns are {some(names, 25)}.")
+    if dropped and not features:
+        features = names
+        with suppress(ValueError, KeyError):  # What scan leaves out, such as a saved row index, stays out.
+            features = list(
+                scan(args.data, types=types | dict.fromkeys(dropped, "text"), **roles).detected["types"]
+            )
+        dropped += [target.column, weight]
+    columns = [name for name in features if name not in dropped] if features else None
+    dataset = scan(args.data, columns=columns, types=types, **roles)
+    read_as = dataset.detected.get("types", {})
+    features = [name for name in columns or read_as or names if name not in (target.column, weight)]
+    if choice.encoder is None and (dates := [name for name in features if read_as.get(name) == "date"]):
+        note(f"fastlin: warning: {args.model} takes no dates, so it leaves out {some(dates)}.")
+        features = [name for name in features if name not in dates]
+        dataset = scan(args.data, columns=features, types=types, **roles)
+    remembered = {
+        name: value
+        for name in ("header", "delimiter", "quote", "encoding", "decimal", "thousands", "day_first")
+        if (value := dataset.detected.get(name)) is not None and not isinstance(value, Mapping)
+    }
+    remembered |= {name: options[name] for name in ("missing", "comment") if name in options}
+    return dataset, Training(
+        columns=names,
+        features=features,
+        types={name: read_as[name] for name in features if name in read_as},
+        target=list(target) if target.column in names else None,
+        weight=weight if weight in names else None,
+        skip_unlabeled=bool(args.skip_unlabeled),
+        options=remembered,
+    )

@@ -1,0 +1,66 @@
+"""``fastlin predict``."""
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+
+import numpy as np
+
+from fastlin.cli._labels import as_text
+from fastlin.cli._matching import rows_to_predict
+from fastlin.cli._output import csv_cell, note, output_file
+from fastlin.cli._saved import SavedModel
+
+# Bounds the Python strings that exist at once.
+_CELLS_AT_ONCE = 1 << 18
+
+
+def run(args: Namespace) -> None:
+    path = None if args.output == "-" else args.output
+    if path and re.search(r"\.(parquet|npy|xlsx?|jsonl?|gz|bz2|xz|zip)$", path, re.IGNORECASE):
+        raise ValueError(
+            f"predict writes plain CSV, so the name {path} would mislead. End it in .csv or .tsv."
+        )
+    delimiter = "\t" if path and path.lower().endswith(".tsv") else ","
+    with ExitStack() as stack:
+        out = sys.stdout.buffer
+        if path:
+            out = stack.enter_context(
+                stack.enter_context(output_file(path, [args.model, *args.data])).open("wb")
+            )
+        n_lines = 0
+        for lines in _lines(args, delimiter):
+            # A raw stream, as under python -u, may take only a part.
+            rest = memoryview("\n".join([*lines, ""]).encode())
+            while rest:
+                rest = rest[out.write(rest) :]
+            n_lines += len(lines)
+    if path and not args.quiet:
+        note(f"Wrote {n_lines - 1:,} predictions to {path}.")
+
+
+def _lines(args: Namespace, delimiter: str) -> Iterator[list[str]]:
+    """The header comes only once the first rows have been scored, so that most errors leave no output."""
+
+    def cells(values: Iterable[object]) -> list[str]:
+        return [csv_cell(as_text(value), delimiter) for value in values]
+
+    saved = SavedModel(args.model)
+    dataset, kept = rows_to_predict(args, saved)
+    labels = np.array(cells(saved.classes.tolist()), object)
+    for number, (X, kept_values, _) in enumerate(dataset.batches()):
+        codes, scores = saved.apply(X)
+        scores = scores.reshape(len(codes), -1)
+        if number == 0:
+            # A lone score speaks for the later of two classes.
+            scored = saved.classes.tolist()[-scores.shape[1] :]
+            prefix = "probability" if saved.has_probabilities else "score"
+            yield [delimiter.join(cells([*kept, "prediction", *(f"{prefix}_{as_text(k)}" for k in scored)]))]
+        step = max(1, _CELLS_AT_ONCE // scores.shape[1])
+        for start in range(0, len(codes), step):
+            rows = slice(start, start + step)
+            columns: list[Iterable[str]] = [cells(values[rows]) for values in kept_values]
+            columns += [labels[codes[rows]], *(map(repr, column) for column in scores[rows].T.tolist())]
+            yield list(map(delimiter.join, zip(*columns, strict=True)))

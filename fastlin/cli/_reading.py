@@ -1,0 +1,53 @@
+"""What all commands do to read their files."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping
+from importlib.util import find_spec
+from typing import Any
+
+from fastlin._data.dataset import Batch, Dataset
+from fastlin.cli._arguments import SCAN_FLAGS
+from fastlin.cli._output import note
+from fastlin.io._files import detect_format, find_files
+from fastlin.io._scan import scan
+
+
+def given_options(args: Namespace) -> dict[str, Any]:
+    """The flags as options of `scan`, always with the format."""
+    options = {name: value for name in SCAN_FLAGS if (value := getattr(args, name)) is not None}
+    return options | {"format": args.format or detect_format(list(find_files(args.data)))}
+
+
+def layout(data: list[str], options: Mapping[str, Any], column: str | int = 0) -> Mapping[str, Any]:
+    """What `scan` detects from one column, as text so that no cell can fail. A name hints at a header."""
+    types = {column: "text"} if options["format"] == "csv" else None
+    return scan(data, columns=[column], types=types, **options).detected
+
+
+def watched(dataset: Dataset, change: Callable[[Batch], Batch], args: Namespace) -> Dataset:
+    """The dataset with each batch changed, and with a progress bar. Notes how it is read."""
+    if not args.quiet:
+        note(f"Reading {dataset._name}: {describe(dataset.detected)}.")
+
+    def read() -> Iterator[Batch]:
+        return map(change, dataset.batches())
+
+    verbose = not args.quiet and find_spec("tqdm") is not None
+    return Dataset._of(
+        read, name=dataset._name, is_binary=dataset._is_binary, verbose=verbose, reads_ahead=False
+    )
+
+
+def describe(detected: Mapping[str, Any]) -> str:
+    if detected["format"] == "libsvm":
+        return f"LIBSVM, {detected['n_features']:,} features, indices from {int(not detected['zero_based'])}"
+    facts = [detected["format"], f"{len(detected['columns']):,} columns"]
+    for name, value in detected.items():
+        if isinstance(value, Mapping) and name != "types":
+            facts.append(f"{name.replace('_', ' ')} differs by file")
+        elif name == "header":
+            facts.append("a header" if value else "no header")
+        elif name not in ("format", "columns", "types") and (value or (name, value) == ("quote", "")):
+            shown = " ".join(map(repr, value)) if isinstance(value, list) else repr(value)
+            facts.append(name.replace("_", " ") + ("" if value is True else f" {shown}"))
+    return ", ".join(facts)
