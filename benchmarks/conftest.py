@@ -1,5 +1,7 @@
 import pytest
 
+from benchmarks import records
+
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="small inputs: checks the suite, measures nothing")
@@ -14,3 +16,23 @@ def quick(request):
 def seconds(quick):
     """For how long a call is repeated."""
     return 0.001 if quick else 1.5
+
+
+@pytest.fixture
+def note(request, quick):
+    """Saves a row of the table, in the order of the files and their tests."""
+
+    def save(what, measured, target, met):
+        order = [request.path.name, request.function.__code__.co_firstlineno, what]
+        row = {
+            "what": what,
+            "measured": measured,
+            "target": target,
+            "met": met is None or bool(met),
+            "order": order,
+        }
+        records.save(request.node.name, row, quick)
+
+    # A test that fails before it notes anything must not leave an earlier run's figure standing.
+    (records.folder(quick) / f"{request.node.name}.json").unlink(missing_ok=True)
+    return save

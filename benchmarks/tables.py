@@ -6,6 +6,7 @@ from typing import NamedTuple
 from benchmarks.cases import CASES, SECTIONS
 from benchmarks.entries import DEFAULT, OURS, REFERENCE
 from benchmarks.judges import GAP
+from benchmarks.sweep import PATIENCE
 
 
 class Standing(NamedTuple):
@@ -41,6 +42,7 @@ def parts(results):
         "summary": _summary(results),
         **{section: _speed(cases, results) for section, cases in SECTIONS.items()},
         "resources": _resources(results),
+        "sweep": _sweep(results),
         "entries": _entries(results),
     }
 
@@ -110,10 +112,33 @@ def _resources(results):
     return _markdown(
         [
             {"What": n["what"], "Measured": n["measured"], "Target": n["target"]}
-            | {"Met": "yes" if n["met"] else "**no**"}
+            | {"Met": "" if not n["target"] else "yes" if n["met"] else "**no**"}
             for n in notes
         ]
     )
+
+
+def _sweep(results):
+    records = sorted((record for record in results.values() if "shape" in record), key=lambda r: r["order"])
+    close = [record for record in records if record["peer"]]
+    rows = [
+        {
+            "Model": shape["model"],
+            "Rows x columns": f"{shape['rows']:,} x {shape['columns']:,}",
+            "Classes": shape["classes"],
+            "C": f"{shape['C']:g}",
+            "Form": shape["form"],
+            "fastlin": duration(record["seconds"]),
+            "Solver": record["peer"],
+            "Ratio": times(record["ratio"]) + (" **lost**" if record["ratio"] < 1 else ""),
+        }
+        for record in sorted(close, key=lambda record: record["ratio"])
+        for shape in [record["shape"]]
+    ]
+    ahead = (
+        f"fastlin is over {PATIENCE} times as fast on {len(records) - len(close)} of {len(records)} shapes."
+    )
+    return f"{ahead} The others:\n\n{_markdown(rows)}" if rows else ahead
 
 
 def _entries(results):

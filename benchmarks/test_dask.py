@@ -10,7 +10,6 @@ import fastlin
 from benchmarks import inputs, measure
 from benchmarks.cluster import local_client, traffic
 from benchmarks.objectives import Logistic, parameters
-from benchmarks.test_resources import note  # noqa: F401
 
 _GAP = 1e-6
 _PARTITIONS = 8
@@ -61,7 +60,7 @@ def _peer_time(solver, fit, gap_of, seconds):
 
 
 @pytest.mark.parametrize("workload", ["tall", "unscaled"])
-def test_beside_dask_ml(note, quick, seconds, client, workload):  # noqa: F811
+def test_beside_dask_ml(note, quick, seconds, client, workload):
     peer = pytest.importorskip("dask_ml.linear_model")
     (X, y), lazy = _on_cluster(client, workload, quick)
     objective, ours = Logistic(X, y, C=1.0), fastlin.LogisticRegression().fit(*lazy)
@@ -88,7 +87,7 @@ def test_beside_dask_ml(note, quick, seconds, client, workload):  # noqa: F811
 
 
 @pytest.mark.parametrize("name", ["LogisticRegression", "GaussianNB", "LinearDiscriminantAnalysis"])
-def test_traffic(note, quick, client, name):  # noqa: F811
+def test_traffic(note, quick, client, name):
     (X, y), lazy = _on_cluster(client, "tall", quick)
     with traffic(client) as sent:
         model = getattr(fastlin, name)().fit(*lazy)

@@ -5,7 +5,6 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 from benchmarks import measure, workloads
-from benchmarks.test_resources import note  # noqa: F401
 from fastlin.io import load_libsvm
 
 # The rows, columns and entries in a row, and how a value is written.
@@ -13,7 +12,7 @@ _FILES = {"binary values": (500_000, 123, 14, "1"), "17-digit values": (50_000, 
 
 
 @pytest.mark.parametrize("kind", _FILES)
-def test_load_libsvm(note, quick, seconds, tmp_path, kind):  # noqa: F811
+def test_load_libsvm(note, quick, seconds, tmp_path, kind):
     n, d, per_row, form = _FILES[kind]
     X, y = workloads.wide(1_000 if quick else n, d, per_row)
     path = tmp_path / "rows.svm"

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fastlin
-from benchmarks import inputs, measure, records
+from benchmarks import inputs, measure
 from benchmarks.objectives import Logistic, parameters
 
 _MODELS = {
@@ -28,20 +28,6 @@ _MODELS = {
 }
 _WITHOUT_PROBABILITIES = ("LinearSVC", "Perceptron", "RidgeClassifier")
 _FITS = [(workload, name) for workload, names in _MODELS.items() for name in names]
-
-
-@pytest.fixture
-def note(request, quick):
-    """Saves a row of the table, in the order of this file."""
-
-    def save(what, measured, target, met):
-        order = [request.function.__code__.co_firstlineno, what]
-        row = {"what": what, "measured": measured, "target": target, "met": bool(met), "order": order}
-        records.save(request.node.name, row, quick)
-
-    # A test that fails before it notes anything must not leave an earlier run's figure standing.
-    (records.folder(quick) / f"{request.node.name}.json").unlink(missing_ok=True)
-    return save
 
 
 def _model(name):

@@ -4,7 +4,6 @@ import pytest
 
 import fastlin
 from benchmarks import inputs, measure
-from benchmarks.test_resources import note  # noqa: F401
 from fastlin.model_selection import k_fold
 
 _MOST_FITS = 3
@@ -12,7 +11,7 @@ _MOST_FITS = 3
 
 @pytest.mark.parametrize("shuffle", [False, True], ids=["in-order", "shuffled"])
 @pytest.mark.parametrize("name", ["LinearDiscriminantAnalysis", "GaussianNB"])
-def test_ten_folds_against_one_fit(note, name, shuffle, quick, seconds):  # noqa: F811
+def test_ten_folds_against_one_fit(note, name, shuffle, quick, seconds):
     X, y = inputs.load("tall", quick)
     model = getattr(fastlin, name)()
     one = measure.best_time(lambda: model.fit(X, y), seconds / 2)

@@ -78,7 +78,7 @@ def _numbers(values: Array, label: Any, dtype: Any) -> Array:
 def _not_numeric(label: Any, dtype: Any) -> ValueError:
     return ValueError(
         f"X has dtype {dtype} in column {label!r}, but this model needs real numbers. Encode that column "
-        "(with OneHotEncoder, say), or drop it."
+        "(with fastlin.TableEncoder, say), or drop it."
     )
 
 

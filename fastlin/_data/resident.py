@@ -131,7 +131,8 @@ class ResidentSource:
     def require_finite(self) -> None:
         self.refuse(
             lambda values: ~np.isfinite(values),
-            "Input X contains {value} in {place}. Impute it (with SimpleImputer, say), or drop those rows.",
+            "Input X contains {value} in {place}. Impute it (with fastlin.TableEncoder, say), "
+            "use NaiveBayes, which accepts missing values, or drop those rows.",
         )
 
     def refuse(self, unfit: Callable[[Array], Array], complaint: str) -> None:
