@@ -32,7 +32,10 @@ def show_versions() -> None:
     facts = [
         ("fastlin", f"{fastlin.__version__} in {Path(fastlin.__file__).parent}"),
         ("python", f"{' '.join(sys.version.split())} at {sys.executable}"),
-        ("system", platform.platform()),
+        (
+            "system",
+            " ".join([platform.system(), platform.release(), platform.machine(), *platform.libc_ver()]),
+        ),
         *((package, _version_of(package)) for package in _REQUIRED + _OPTIONAL),
         ("threads", f"{get_num_threads()} of {os.cpu_count()} CPUs"),
     ]

@@ -97,7 +97,9 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         """Return the accuracy of ``predict(X)`` against ``y``."""
         if is_stream(X):
             return stream_accuracy(self, X, y, sample_weight)
-        return super().score(X, y, sample_weight)
+        from fastlin.metrics import accuracy_score
+
+        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn that the keywords of ``fit`` and ``partial_fit`` go to the inner model."""
