@@ -4,6 +4,7 @@ import os
 import sys
 from collections import Counter
 from contextlib import contextmanager
+from itertools import chain
 from unittest import mock
 
 LOOPBACK = "127.0.0.1"
@@ -56,23 +57,31 @@ def local_client(n_workers=2):
         _guarding = False
 
 
-def _bytes_sent_by_worker(dask_worker):
-    return dask_worker.transfer_outgoing_bytes_total
+def _take_transfers(dask_worker):
+    transfers = list(dask_worker.transfer_outgoing_log)
+    dask_worker.transfer_outgoing_log.clear()
+    return transfers
 
 
 @contextmanager
 def traffic(client):
-    """Counts the graphs submitted ("passes"), their bytes ("out"), and the bytes of the results that
-    workers send to each other and to the client ("back"). Dask's own heartbeats are left out."""
+    """Counts the "graphs" submitted, their bytes ("out"), and the bytes of results ("back").
+
+    Results are fastlin's between workers, and anything fetched from them. Dask's heartbeats, and inputs that
+    it moves between workers to balance their load, are left out.
+    """
     counts, send = Counter(), client._send_to_scheduler
 
     def counting(message):
         if message["op"] == "update-graph":
-            counts["passes"] += 1
+            counts["graphs"] += 1
             counts["out"] += sum(memoryview(frame).nbytes for frame in message["expr_ser"].frames)
         return send(message)
 
-    before = sum(client.run(_bytes_sent_by_worker).values())
+    client.run(_take_transfers)
     with mock.patch.object(client, "_send_to_scheduler", counting):
         yield counts
-    counts["back"] = sum(client.run(_bytes_sent_by_worker).values()) - before
+    by_worker = client.run(_take_transfers)
+    for transfer in chain.from_iterable(by_worker.values()):
+        for key, size in transfer["keys"].items():
+            counts["back"] += size * ("fastlin" in str(key) or transfer["who"] not in by_worker)

@@ -13,8 +13,8 @@ from benchmarks.objectives import Logistic, parameters
 
 _GAP = 1e-6
 _PARTITIONS = 8
-# Each of dask-ml's solvers, from less work to more. Its default, ADMM, is far slower to the gap.
-# Standardising would change its penalty, and costs passes, but on these rows may pay for itself.
+# dask-ml's two fastest solvers, from less work to more. Its Newton has no penalty, and its L-BFGS puts one on
+# standardised columns; with a million rows neither keeps it from the gap.
 _LADDERS = {
     "newton": [{"max_iter": steps} for steps in range(1, 12)],
     "lbfgs": [{"max_iter": steps, "tol": 0} for steps in (8, 12, 16, 20, 25, 32, 50, 100)],
@@ -86,12 +86,14 @@ def test_beside_dask_ml(note, quick, seconds, client, workload):
     note(f"Dask: LogisticRegression against dask-ml, `{workload}`", measured, "10x", ratio >= 10)
 
 
-@pytest.mark.parametrize("name", ["LogisticRegression", "GaussianNB", "LinearDiscriminantAnalysis"])
+@pytest.mark.parametrize(
+    "name", ["LogisticRegression", "LinearSVC", "GaussianNB", "LinearDiscriminantAnalysis"]
+)
 def test_traffic(note, quick, client, name):
     (X, y), lazy = _on_cluster(client, "tall", quick)
     with traffic(client) as sent:
         model = getattr(fastlin, name)().fit(*lazy)
     assert model.score(X, y) > 0.55
     total = sent["out"] + sent["back"]
-    measured = f"{sent['passes']} passes; {sent['out'] / 1e3:.0f} kB out, {sent['back'] / 1e3:.0f} kB back"
+    measured = f"{sent['graphs']} passes; {sent['out'] / 1e3:.0f} kB out, {sent['back'] / 1e3:.0f} kB back"
     note(f"Dask: sent by a {name} fit, `tall`", measured, "Under 1% of X", total < X.nbytes / 100)

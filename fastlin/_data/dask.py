@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlin._data import dask_graphs as graphs
 from fastlin._data.dask_graphs import Column, Graph, is_dask
-from fastlin._data.parts import OrderedParts, Part, State, Summary, count_rows
+from fastlin._data.parts import OrderedParts, Part, State, Summary, count_rows, rows_located
 from fastlin._threads import get_num_threads, num_threads
 from fastlin._warn import Held, held_warnings, warn
 
@@ -69,7 +69,8 @@ class DaskParts:
 
     def __init__(self, columns: dict[str, Any], keep: bool = True) -> None:
         self._get = _scheduler()
-        self._client = getattr(self._get, "__self__", None)
+        owner = getattr(self._get, "__self__", None)
+        self._client = owner if hasattr(owner, "scheduler_info") else None
         self._graph, self._columns = graphs.columns_of(columns)
         self._may_keep = keep
         self._warned: Held = []
@@ -149,9 +150,15 @@ class DaskParts:
             if self._nbytes <= _KEPT_WITHOUT_CLUSTER:
                 values = self._get(self._graph, keys)
                 self._graph = {key: graphs.constant(value) for key, value in zip(keys, values, strict=True)}
-        elif self._nbytes <= _cluster_room(self._client):
+        elif not _are_futures(self._graph, keys) and self._nbytes <= _cluster_room(self._client):
             # The scheduler remembers how these were made, and makes them again if their worker dies.
             self._graph = dict(zip(keys, self._client.get(self._graph, keys, sync=False), strict=True))
+
+
+def _are_futures(graph: Graph, keys: list[Any]) -> bool:
+    from distributed import Future
+
+    return all(isinstance(graph[key], Future) for key in keys)
 
 
 def _cluster_room(client: Any) -> float:
@@ -241,10 +248,12 @@ def lazy_rows(function: Callable[[Any], Any], X: Any, like: Any) -> Any:
     name, shared = f"fastlin-rows-{token}", f"fastlin-function-{token}"
     graph[shared] = graphs.constant(_pickled(function))
     for number, key in enumerate(column.keys):
-        graph[name, number, *[0] * (like.ndim - 1)] = partial(_rows, empty), shared, key
+        place = Part(None, number=number, first_row=column.starts[number] if column.starts else None)
+        graph[name, number, *[0] * (like.ndim - 1)] = partial(_rows, empty, place), shared, key
     heights = np.diff(column.starts).tolist() if column.starts else [np.nan] * len(column.keys)
     return da.Array(graph, name, (tuple(heights), *((size,) for size in like.shape[1:])), meta=empty)
 
 
-def _rows(empty: Any, function: bytes, partition: Any) -> Any:
-    return _call(function, graphs.plain(partition)) if count_rows(partition) else empty
+def _rows(empty: Any, place: Part, function: bytes, partition: Any) -> Any:
+    with rows_located(place):
+        return _call(function, graphs.plain(partition)) if count_rows(partition) else empty

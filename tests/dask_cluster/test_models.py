@@ -166,9 +166,8 @@ def test_messages_do_not_grow_with_the_rows(client, model, most_passes):
     wait([X, y])
     with traffic(client) as sent:
         clone(model).fit(X, y)
-    assert sent["passes"] <= most_passes + 1  # One more graph asks the cluster to keep the partitions.
-    # Dask may move a partition's labels, a byte for each row, to the worker that has its X.
-    assert sent["out"] + sent["back"] < y.nbytes + 30_000 * most_passes < X.nbytes / 40
+    assert sent["graphs"] <= most_passes
+    assert sent["out"] + sent["back"] < 20_000 * most_passes < X.nbytes / 100
 
 
 def test_prediction_is_lazy_and_outlives_a_refit(client):
@@ -177,7 +176,7 @@ def test_prediction_is_lazy_and_outlives_a_refit(client):
     expected = model.predict(X)
     with traffic(client) as sent:
         labels, proba = model.predict(chunked(X)), model.predict_proba(chunked(X))
-    assert sent["passes"] == 0
+    assert sent["graphs"] == 0
     assert (labels.chunks, proba.chunks) == ((HEIGHTS,), (HEIGHTS, (3,)))
     model.fit(X, y[::-1])
     assert_array_equal(labels.compute(), expected)

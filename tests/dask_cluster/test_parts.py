@@ -155,11 +155,17 @@ def test_lazy_rows_send_the_function_once_and_skip_empty_partitions(client):
             result = lazy_rows(lambda part: np.asarray(part) * ballast[0], rows, X[:1])
         with traffic(client) as computing:
             np.testing.assert_array_equal(result.compute(), X)
-        assert building["passes"] == 0
+        assert building["graphs"] == 0
         assert ballast.nbytes < computing["out"] < 1.5 * ballast.nbytes
     first = lazy_rows(lambda part: part[:, 0] - part[0, 0], chunked(X), X[:1, 0])
     assert first.chunks == (HEIGHTS,)
     assert np.count_nonzero(first.compute() == 0) == np.count_nonzero(HEIGHTS)
+
+
+def test_a_lazy_error_names_its_row(threads):
+    holed = np.where(y[:, None] == 431, np.nan, X)
+    with pytest.raises(ValueError, match="at row 431"):
+        fastlin.GaussianNB().fit(X, y % 2).predict(chunked(holed)).compute()
 
 
 def test_lazy_rows_may_be_sparse(threads):
