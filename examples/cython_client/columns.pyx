@@ -1,4 +1,4 @@
-# cython: language_level=3
+# cython: language_level=3, boundscheck=False
 """Rank features by their own AUC, without the GIL. Build with ``python setup.py build_ext --inplace``."""
 
 from libc.stdint cimport uint8_t
