@@ -37,7 +37,7 @@ _MOST_FRAME_CELLS = 1 << 30
 _ENCODINGS: "weakref.WeakKeyDictionary[TableEncoder, Encoding]" = weakref.WeakKeyDictionary()
 
 
-class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     """Turn a pandas, Polars or Arrow table, a `Dataset` or a Dask frame into model input, in one pass.
 
     Numbers are standardised, missing values are filled and flagged, categories become one-hot with rare

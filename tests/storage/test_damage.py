@@ -84,6 +84,8 @@ def twice(model, tensors):
         ),
         ("sgd", changed_tensor("state.last_coef", lambda a: a[:, :2]), "last_coef has shape"),
         ("qda", changed_tensor("state.whitening", lambda a: a[:, :4]), "whitening has shape"),
+        ("encoder", changed_tensor("plans_.values[5].values[5]", lambda a: a + 64), "buckets does not rise"),
+        ("encoder", lambda m, _: m["attributes"].update(dtype_="int8"), "dtype_ is none of"),
         ("qda", twice, "missing or unknown"),
         ("svm", lambda m, _: m["parameters"]["random_state"]["items"].__setitem__(1, 10**6), "Twister"),
         ("one_vs_one", lambda m, _: m["attributes"]["estimators_"]["items"].pop(), "2 binary models, not 3"),

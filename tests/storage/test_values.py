@@ -13,7 +13,7 @@ import scipy.sparse as sp
 import sklearn
 from sklearn.base import clone
 from sklearn.covariance import LedoitWolf
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import LinearRegression, RidgeClassifier
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -173,6 +173,7 @@ def loop():
             F.LinearDiscriminantAnalysis(covariance_estimator=LedoitWolf()),
             "covariance_estimator is a .*Ledoit",
         ),
+        (F.OneVsRestClassifier(LinearRegression()).fit(X, y), "model.estimator is a .*LinearRegression"),
         (GaussianNB(), "model is a tests.*GaussianNB"),
         (F.GaussianNB, "model is the callable fastlin.GaussianNB"),
         ("model.fastlin", "model is a str"),

@@ -13,6 +13,9 @@ from fastlin.estimators._gaussian_nb import LEAST_RELATIVE_VARIANCE, overall_mom
 from fastlin.io._store.moments import column_moments, packed_moments
 from fastlin.io._store.schema import Fields, Schema, Values, array_of, require, require_distinct
 
+# A column without levels takes memory for each class, but no room in a file.
+_MOST_BLANK_CELLS = 1 << 22
+
 
 def _check_classes(fields: Fields, prior: str = "class_log_prior_") -> tuple[int, int]:
     K = fields.count_classes()
@@ -111,7 +114,8 @@ class Gaussian(Schema):
             fields.weights("least_variance", d)
 
     def unpack(self, fields: Values) -> Values:
-        variance = np.where(fields["var_"] > 0, fields["var_"], fields.get("least_variance", 0.0))
+        least: Floats | float = fields.get("least_variance", 0.0)
+        variance = np.where(fields["var_"] > 0, fields["var_"], least)
         return {
             "_statistic_": column_moments(fields["weight"], fields["mean"], fields["scatter"]),
             "_evidence_": Evidence(GaussianSum(fields["theta_"], variance)),
@@ -162,6 +166,8 @@ class Mixed(Schema):
                 require_distinct(name, own)
                 require(kinds[j] != BERNOULLI or own == [False, True], f"{name} has a flag that is no bool")
             fields.floats(table, K, sum(map(len, levels)))
+        n_blank = sum(not own for own in fields.get("levels"))
+        require(K * n_blank <= _MOST_BLANK_CELLS, "too many categorical columns have no levels")
         keys = dict(zip(coded, fields.get("levels"), strict=True)) | dict.fromkeys(gaussian, ("mean", "std"))
         for j, table in enumerate(tables.values()):
             require(isinstance(table, dict) and list(table) == [*keys.get(j, ())], "tables_ has other levels")

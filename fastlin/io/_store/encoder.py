@@ -7,6 +7,8 @@ import numpy as np
 from fastlin.io._store.schema import Fields, Schema, array_of, require, require_distinct
 
 _MOST_BUCKETS = 1 << 24
+# Each takes memory in a transform, but no room in a file.
+_MOST_UNNAMED_DROPS = 1 << 22
 _KINDS = ("number", "category", "date", "text")
 _CLOCKS = ("datetime", "zoned datetime", "time")
 _TYPES = (None, "number", "boolean", "string", "mixed", "duration", *_CLOCKS)
@@ -28,6 +30,9 @@ class TableEncoder(Schema):
             require_distinct("feature_names_in_", names)
             is_known = plans.keys() <= set(names)
         else:
+            require(
+                d - len(plans) <= _MOST_UNNAMED_DROPS, "n_features_in_ is far above the columns in plans_"
+            )
             is_known = all(isinstance(name, str) and name[:1] == "x" and int(name[1:]) < d for name in plans)
         require(is_known, "plans_ has a column that the table lacked")
         for name in plans:

@@ -65,7 +65,7 @@ def record_of(model: Any, place: str) -> Record:
     cls, values = type(model), dict(vars(model))
     schema = SCHEMAS[cls.__name__]
     try:
-        parameters = {name: values.pop(name) for name in _defaults(cls)}
+        parameters = {name: values.pop(name) for name in _defaults(cls.__name__)}
         settings = _take_settings(values)
         state = _take_state(model, schema, values)
         schema.check_parameters(parameters)
@@ -87,7 +87,7 @@ def model_of(record: Record, version: int) -> Any:
     require(name in SCHEMAS, f"the class {name!r} is unknown. {newer}")
     cls, schema = _class_named(name), SCHEMAS[name]
     settings = {key: state.pop(key) for key in _SETTINGS if key in state}
-    unknown = [key for key in parameters if key not in _defaults(cls)]
+    unknown = [key for key in parameters if key not in _defaults(name)]
     unknown += [key for key in attributes if not _is_attribute(key)] + [
         key for key in state if key[-1:] == "_"
     ]
@@ -130,7 +130,7 @@ def unpickled(model: Any, values: Values) -> Values:
     _, parameters, attributes, state = _migrated(record, stored["format_version"])
     settings = {key: state.pop(key) for key in _SETTINGS if key in state}
     # A parameter that is newer than the pickle takes its default, as it does from a file.
-    defaults = _defaults(_class_named(name)).items()
+    defaults = _defaults(name).items()
     added = {key: value for key, value in defaults if key not in parameters and not hasattr(model, key)}
     private = _unpacked(SCHEMAS[name], attributes | state) if state else {}
     return parameters | added | attributes | private | _restored_settings(model, settings)
@@ -150,8 +150,8 @@ def _public_name(cls: type) -> str | None:
 
 
 @cache
-def _defaults(cls: type) -> Values:
-    parameters = signature(cls).parameters.values()
+def _defaults(name: str) -> Values:
+    parameters = signature(_class_named(name)).parameters.values()
     return {p.name: None if p.default is Parameter.empty else p.default for p in parameters}
 
 

@@ -23,13 +23,24 @@ _NUMBERS = (
 )
 _TIME = re.compile(r"(datetime|timedelta)64(\[([1-9]\d{0,5})?(Y|M|W|D|h|m|s|ms|us|ns|ps|fs|as)\])?")
 # The dtype that holds one character of each kind of text, and NumPy's letter for that kind.
-_TEXT = {"str": (np.dtype(np.uint32), "U"), "bytes": (np.dtype(np.uint8), "S")}
+_TEXT: dict[str, tuple[np.dtype[Any], str]] = {
+    "str": (np.dtype(np.uint32), "U"),
+    "bytes": (np.dtype(np.uint8), "S"),
+}
 _LAST_CODE_POINT = 0x10FFFF
 _SPARSE = {cls.__name__: cls for cls in (sp.csr_matrix, sp.csr_array, sp.csc_matrix, sp.csc_array)}
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _TWISTER_WORDS = 624
 # What NumPy, SciPy, pandas and the standard library raise at a value that makes no sense.
-_NONSENSE = (ValueError, TypeError, LookupError, ArithmeticError, OSError, NotImplementedError)
+_NONSENSE = (
+    ValueError,
+    TypeError,
+    AttributeError,
+    LookupError,
+    ArithmeticError,
+    OSError,
+    NotImplementedError,
+)
 
 
 class Writer:
@@ -42,16 +53,19 @@ class Writer:
     def model(self, model: Any, place: str) -> dict[str, Any]:
         if not records.is_storable(type(model)):
             raise _foreign(model, place)
+        # The parameters come first, so that a foreign object is refused for what it is.
+        parameters = self._named(model.get_params(deep=False), place)
         record = records.record_of(model, place)
-        node = {"type": "estimator", "class": record.name}
-        return node | {
-            section: {name: self.value(value, f"{place}.{prefix}{name}") for name, value in values.items()}
-            for section, prefix, values in (
-                ("parameters", "", record.parameters),
-                ("attributes", "", record.attributes),
-                ("state", "state.", record.state),
-            )
+        return {
+            "type": "estimator",
+            "class": record.name,
+            "parameters": {name: parameters[name] for name in record.parameters},
+            "attributes": self._named(record.attributes, place),
+            "state": self._named(record.state, f"{place}.state"),
         }
+
+    def _named(self, values: dict[str, Any], place: str) -> dict[str, Any]:
+        return {name: self.value(value, f"{place}.{name}") for name, value in values.items()}
 
     def value(self, value: Any, place: str) -> Any:
         cls = type(value)
