@@ -10,7 +10,7 @@ import numpy as np
 import fastlin
 from fastlin._pickles import FORMAT_VERSION
 from tests.storage import cases, results
-from tests.storage.test_values import LABELS, VALUES
+from tests.storage.test_values import LABELS, NOTES, VALUES
 
 
 def main():
@@ -27,7 +27,7 @@ def main():
             (folder / f"{name}.pickle").write_bytes(pickle.dumps(make(), 4))
             np.savez_compressed(folder / f"{name}.npz", answer=read(make()))
     if not (file := cases.FIXTURES / f"values-v{FORMAT_VERSION}.fastlin").exists():
-        fastlin.save(fastlin.GaussianNB(priors=LABELS + VALUES), file)
+        fastlin.save(fastlin.GaussianNB(priors=LABELS + VALUES), file, metadata=NOTES)
 
 
 if __name__ == "__main__":

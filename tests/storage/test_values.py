@@ -23,6 +23,7 @@ from tests.storage.cases import FIRST, FIXTURES, LATER, assert_same, build, inpu
 
 X, y = inputs("dense", FIRST)
 PARIS = ZoneInfo("Europe/Paris")
+NOTES = {"run": 7, "by": ["好", None, {"type": 0.1}]}
 LABELS = [
     *(np.array([1, 5, 100], dtype) for dtype in ("i1", "u1", "i2", "i4", "u8", "f2", "f4", "f8", "O")),
     np.array([0, 2**63, 2**64 - 1], "u8"),
@@ -89,6 +90,7 @@ def test_a_parameter_keeps_its_type(value, reloaded):
 def test_values_that_an_earlier_release_wrote(file):
     stored = F.load(file).priors
     assert len(stored) >= 50
+    assert F.io.load_metadata(file) == NOTES
     assert_same((LABELS + VALUES)[: len(stored)], stored)
 
 
