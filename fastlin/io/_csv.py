@@ -1,5 +1,6 @@
 """Delimited text files as a `Dataset`: one type for each column, and one dialect for each file."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
@@ -161,9 +162,11 @@ def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[s
 
 
 def _for_file(columns: Mapping[str, Column], sample: Sample) -> dict[str, Column]:
+    # Arrow would read a padded -999 as a number, not as a marker.
+    has_numeric_marker = any(re.search(r"\d$", marker) for marker in next(iter(columns.values())).markers)
     own = {}
     for name, found in sample.surveys.items():
         is_grouped = bool(found.separators - {sample.file.decimal or "."})
         is_plain = found.is_plain and not is_grouped and columns[name].kind in ("number", "integer")
-        own[name] = columns[name]._replace(unit=found.unit, is_plain=is_plain)
+        own[name] = columns[name]._replace(unit=found.unit, is_plain=is_plain and not has_numeric_marker)
     return own

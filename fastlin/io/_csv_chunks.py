@@ -38,6 +38,8 @@ def split_columns(
     """The columns as strings, except those in ``numeric``, as long as Arrow can read all of these."""
     numeric = numeric or {}
     markers = ["", *next(iter(numeric.values())).markers] if numeric else []
+    # Arrow builds a table of markers for each column. Any that it lacks are found among the strings.
+    markers = [marker for marker in markers if len(numeric) < 500 or marker in ("", "NA")]
     # A block must hold the longest record, and enough rows to pay for setting up each column.
     block_size = max(1 << 20, 2 * int(np.diff(chunk.bounds).max()) + 2, 2048 * len(file.names))
 

@@ -68,7 +68,10 @@ class ParquetReader:
         for name in (name for name, type in self._types.items() if pa.types.is_list(type)):
             lengths[name] = next(self._lengths_in(name), 0)
             if not lengths[name]:
-                raise ValueError(f"Column {name!r} begins with an empty list. Leave it out with columns=.")
+                raise ValueError(
+                    f"{next(iter(self._partitions))}, column {name!r}: the first list is empty. "
+                    "Leave the column out with columns=."
+                )
         return lengths
 
     def _lengths_in(self, name: str) -> Iterator[int]:

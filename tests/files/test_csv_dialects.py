@@ -36,6 +36,8 @@ SAVED = {
     "title": ('Sales "so far, 2024\n\n' + CLEAN, {"skip_lines": 2}),
     "padded title": ("Sales,,\n,,\n" + CLEAN, {"skip_lines": 2}),
     "export details": ("Exported by,Ann\nRows,4\n" + CLEAN, {"skip_lines": 2}),
+    "wide export details": ("Made by,Ann,Sales\n\n" + CLEAN, {"skip_lines": 2}),
+    "tabs as padding": (CLEAN.replace(",", ",\t"), {"delimiter": ","}),
     "comments": ("# one, two, three\n# four\n" + CLEAN, {"skip_lines": 2}),
     "commented header": ("# note\n# " + CLEAN, {"skip_lines": 1}),
     "groups above names": ("House,,Result\n" + CLEAN, {"skip_lines": 1}),
@@ -132,6 +134,10 @@ def test_compressed(tmp_path, compress):
         ("kind,400,410,420\n" + "a,3,2,1\nb,1,1,1\n" * 6, ["kind", "400", "410", "420"]),
         ("a,a,,a.1,a\n1,2,3,4,5\n", ["a", "a.2", "2", "a.1", "a.3"]),
         ('"two\nlines",b\n1,2\n', ["two\nlines", "b"]),
+        ("Title\nSubtitle\nRemark\nx,y\n1,2\n", ["x", "y"]),
+        ("Made by,Ann\n\na,b,c\nu,v,w\nu,v,x\n", ["a", "b", "c"]),
+        ("text,spam\nwin now,spam\nhello,ham\n", ["text", "spam"]),
+        ("x,y\n1,2\n\nbad,row\n3,4\n", ["x", "y"]),
         ("#,b\n1,2\n2,3\n", ["#", "b"]),
         ("x,tags\n1,a;b\n2,c;d\n", ["x", "tags"]),
         ('text\nsee you soon\n"yes, do"\nwait; what\n', ["text"]),
@@ -140,6 +146,12 @@ def test_compressed(tmp_path, compress):
 )
 def test_headers(tmp_path, text, names):
     assert fastlin.scan(write(tmp_path, text)).detected["columns"] == names
+
+
+def test_the_names_that_the_user_gives_settle_the_header(tmp_path):
+    path = write(tmp_path, "ham\tSee you\nspam\tWin now\n")
+    assert read(path, columns=["1"]) == {"1": ["See you", "Win now"]}
+    assert read(write(tmp_path, "a,b\na,c\n"), target="a") == {"b": ["c"]}
 
 
 def test_each_guess_can_be_overridden(tmp_path):

@@ -49,7 +49,7 @@ def test_types_and_markers_can_be_given(tmp_path):
     assert read(table(tmp_path, ["1.0", "1"]), types={-1: "text"})["v"] == ["1.0", "1"]
     assert read(table(tmp_path, ["20240131"]), types={"v": "date"})["v"] == [JAN_31]
     assert read(table(tmp_path, ["NA", "EU", ""]), missing=[])["v"] == ["NA", "EU", None]
-    assert read(table(tmp_path, ["-999", "3"]), missing=[-999])["v"] == [None, 3]
+    assert read(table(tmp_path, ["-999 ", "3"]), missing=[-999])["v"] == [None, 3]
 
 
 def test_ambiguous_dates_are_refused(tmp_path):
