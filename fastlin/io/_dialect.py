@@ -8,10 +8,11 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from contextlib import closing
+from typing import NamedTuple
 
 from fastlin.io._cells import is_typed, match_date
 from fastlin.io._header import Row, find_header, usual_width
-from fastlin.io._limits import check_columns
+from fastlin.io._limits import MAX_COLUMNS, check_columns
 from fastlin.io._quoting import cells_with_quotes, count_cells, regularise, split_cells
 from fastlin.io._records import find_records, whole_lines, without_blanks
 from fastlin.io._text_file import TextFile
@@ -20,6 +21,20 @@ from fastlin.io._text_file import TextFile
 _DELIMITERS = ("\t", ";", ",", "|")
 _HEAD_BYTES = 1 << 16
 _HEAD_RECORDS = 300
+
+
+class _Fit(NamedTuple):
+    """The share of lines that a delimiter makes equally wide, and some cells of one of them."""
+
+    share: float
+    cells: list[str]
+
+    def has_decimal_commas(self) -> bool:
+        with_commas = [cell for cell in self.cells if "," in cell]
+        return bool(with_commas) and all(is_typed(cell) and cell.count(",") == 1 for cell in with_commas)
+
+    def has_numbers(self) -> bool:
+        return sum(map(is_typed, self.cells)) > 0.3 * len(self.cells) and not match_date(" ".join(self.cells))
 
 
 def detect_dialect(file: TextFile, wanted: Collection[str]) -> None:
@@ -74,33 +89,37 @@ def _choose_delimiter(file: TextFile, head: bytes, wanted: Collection[str]) -> s
     # A first line that is one of the user's names can only be the header of a single column.
     if head.partition(b"\n")[0].decode(errors="replace").strip() not in wanted:
         fits = {delimiter: _fit(file, head, delimiter) for delimiter in _DELIMITERS}
-        best = max(fits, key=fits.__getitem__)
-        # Blanks also part words, so they must fit nearly all lines and set some numbers apart.
-        if fits[best] < 0.5 and _fit(file, head, " ") > 1:
-            return " "
-        if fits[best]:
+        # Commas that all lie within another delimiter's numbers are decimal marks.
+        if any(fit.share >= 0.5 and fit.has_decimal_commas() for mark, fit in fits.items() if mark != ","):
+            del fits[","]
+        best = max(fits, key=lambda delimiter: fits[delimiter].share)
+        # Blanks also part words, so they must fit most lines and set some numbers apart.
+        if fits[best].share < 0.5:
+            blanks = _fit(file, head, " ")
+            if blanks.share > 0.7 and blanks.has_numbers():
+                return " "
+        if fits[best].share:
             return best
     # One column: any delimiter will do that splits no line.
     unused = (d for d in (",", *_DELIMITERS) if all(row.width == 1 for row in _rows(file, head, d, '"')))
     return next(unused, ",")
 
 
-def _fit(file: TextFile, head: bytes, delimiter: str) -> float:
-    """The share of lines that have the usual width, and a little more for each cell that is a number."""
+def _fit(file: TextFile, head: bytes, delimiter: str) -> _Fit:
     for quote in ('"', "") if file.quote is None else (file.quote,):
         rows = _rows(file, head, delimiter, quote) if delimiter.encode() in head else []
         rows = [row for row in rows if not row.text.startswith(b"#")] or rows
         width = usual_width([row.width for row in rows])
         even = [row for row in rows if row.width == width]
         if width > 1 and (quote == '"' or file.quote == quote or len(even) == len(rows)):
-            middle = even[len(even) // 2].text[:2000]
-            cells = split_cells(middle, delimiter.encode(), quote.encode())
-            is_padding = delimiter == "\t" and all(cell.endswith((",", ";")) for cell in cells[:-1])
-            if is_padding or (delimiter == " " and match_date(" ".join(cells))):
-                return 0
-            typed = sum(map(is_typed, cells)) / len(cells)
-            return len(even) / len(rows) + (0.1 * typed if delimiter != " " else 0.3 * (typed > 0.3))
-    return 0
+            cells = (
+                split_cells(even[-1].text, delimiter.encode(), quote.encode())[:200]
+                if width <= MAX_COLUMNS
+                else []
+            )
+            is_padding = delimiter == "\t" and cells and all(cell.endswith((",", ";")) for cell in cells[:-1])
+            return _Fit(0 if is_padding else len(even) / len(rows), cells)
+    return _Fit(0, [])
 
 
 def _choose_quote(head: bytes, delimiter: bytes) -> str:

@@ -125,12 +125,12 @@ def _tops_typed_columns(first: list[str], body: list[list[str]], share: float = 
 def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str]) -> bool:
     if any(name in first and not is_typed(name) for name in wanted):
         return True
-    if wanted and all(name.isdigit() and name not in first for name in wanted):
+    if _tops_typed_columns(first, body):
+        return True
+    if wanted and all(first) and all(name.isdigit() and name not in first for name in wanted):
         return False  # Only the columns of a file with no header have these names.
     if not body:
         return not any(map(is_typed, first))
-    if _tops_typed_columns(first, body):
-        return True
     columns = _columns(first, body)
     numbers = first[1:] if first[0] == "" else first
     if numbers == [str(i) for i in range(len(numbers))] and (len(numbers) > 3 or "." in "".join(body[0])):

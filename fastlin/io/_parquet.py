@@ -44,7 +44,7 @@ class ParquetReader:
 
     def _agree(self, name: str, schemas: Mapping[str, Mapping[str, Any]]) -> Any:
         declared = "number" if name == self._roles.weight else self._roles.types.get(name)
-        stored = {_simplest(schema[name]): path for path, schema in reversed(schemas.items())}
+        stored = {_simplest(schema[name]): path for path, schema in reversed(list(schemas.items()))}
         for type, path in stored.items():
             is_vector = pa.types.is_list(type) and _is_numeric(type.value_type)
             if pa.types.is_nested(type) and not (is_vector and name in self._roles.features):

@@ -145,7 +145,7 @@ def _check_swallowed_rows(file: TextFile, chunk: Chunk, next_line: int) -> None:
     """Many writers of tabs never quote. Two stray quotes then look like one cell, made of whole rows."""
     if file.delimiter != "\t" or "quote" in file.given or len(file.names) < 2:
         return
-    for i in np.flatnonzero(np.diff(chunk.lines, append=next_line) > 1):
+    for i in np.flatnonzero(np.diff(chunk.lines, append=next_line) > 1).tolist():
         if all(line.count(b"\t") == len(file.names) - 1 for line in chunk.record(i).splitlines()):
             raise ValueError(
                 f"{file.place(chunk.lines[i])}: a quoted cell runs over lines that look like rows. "

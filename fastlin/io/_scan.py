@@ -164,7 +164,7 @@ def _is_mark(value: Any) -> bool:
     return isinstance(value, str) and len(value) == 1 and value.isascii() and value not in "\r\n\0"
 
 
-_COUNT = (lambda value: isinstance(value, Integral) and value >= 0, "a number of lines")
+_COUNT = (lambda value: isinstance(value, Integral) and int(value) >= 0, "a number of lines")
 _FLAG = (lambda value: isinstance(value, bool), "True or False")
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "encoding": (_is_codec, "the name of a text encoding"),

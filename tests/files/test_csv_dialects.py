@@ -138,6 +138,8 @@ def test_compressed(tmp_path, compress):
         ("Made by,Ann\n\na,b,c\nu,v,w\nu,v,x\n", ["a", "b", "c"]),
         ("text,spam\nwin now,spam\nhello,ham\n", ["text", "spam"]),
         ("x,y\n1,2\n\nbad,row\n3,4\n", ["x", "y"]),
+        ("Sales, 2024\nBy Ann, Jo\nx;t;y\n" + "1,5;a;no\n" * 400, ["x", "t", "y"]),
+        ("x;t;y\n" + "1,5;Lee, Ann;no\n" * 400, ["x", "t", "y"]),
         ("#,b\n1,2\n2,3\n", ["#", "b"]),
         ("x,tags\n1,a;b\n2,c;d\n", ["x", "tags"]),
         ('text\nsee you soon\n"yes, do"\nwait; what\n', ["text"]),
