@@ -127,8 +127,10 @@ def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str])
         return True
     if _tops_typed_columns(first, body):
         return True
-    if wanted and all(first) and all(name.isdigit() and name not in first for name in wanted):
-        return False  # Only the columns of a file with no header have these names.
+    # A few rows show little, and only the columns of a file with no header have such names.
+    is_by_position = bool(wanted) and all(name.isdigit() and name not in first for name in wanted)
+    if is_by_position and all(first) and len(body) < 10:
+        return False
     if not body:
         return not any(map(is_typed, first))
     columns = _columns(first, body)
