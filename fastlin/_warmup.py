@@ -10,7 +10,13 @@ import scipy.sparse as sp
 from sklearn.utils import get_tags
 
 import fastlin
+from fastlin._blas import serial_blas
+from fastlin._data.training_set import TrainingSet
 from fastlin._kernels import cache
+from fastlin._kernels.losses import LOGISTIC
+from fastlin._solvers.hessians import Ridge
+from fastlin._training.curvature import CurvatureSampler, diagonal_terms
+from fastlin._training.problem import Problem
 from fastlin._types import Array
 from fastlin._warn import warn
 
@@ -31,12 +37,14 @@ _SETTINGS: dict[str, list[dict[str, Any]]] = {
     "MultinomialNB": [{}],
     "ComplementNB": [{}],
     "CategoricalNB": [{}],
-    "NaiveBayes": [{}],
+    "NaiveBayes": [{}, {"kinds": "categorical"}],
 }
 _METHODS = ("predict", "predict_proba", "decision_function", "transform")
 # Rows, columns and the share of entries that are not zero: tiny, tall, middling and wide.
 _SHAPES = ((60, 3, 0.9), (20_000, 12, 0.5), (600, 120, 0.1), (60, 3_000, 0.02))
-_MOST_QUADRATIC_COLUMNS = 200
+# These are slow on wide data, and need no other kernels for it.
+_NARROW, _MOST_NARROW_COLUMNS = ("QuadraticDiscriminantAnalysis", "NaiveBayes"), 200
+_CONVEX = {"LogisticRegression", "LogisticRegressionCV", "LinearSVC"}
 _DTYPES = ("float64", "float32")
 _FORMATS = ("dense", "csr", "csr64")
 
@@ -76,12 +84,14 @@ def warmup(
     formats = _chosen("formats", formats, _FORMATS, str)
     n_classes = _chosen("n_classes", n_classes, (2, 3), lambda count: min(count, 3))
     for shape, count, dtype in product(_SHAPES, n_classes, dtypes):
-        values, y = _sample(*shape, count)
+        values, y = _sample(shape, count)
         forms = [_stored(values.astype(dtype), form) for form in formats]
         for X in chain.from_iterable(map(_variants, forms)):
             for model in _models(names, X):
                 # A model may meet another format, and a single row takes a route of its own.
                 _predict(model.fit(X, y), [X, *(form[:n] for form in forms for n in (1, 50))])
+            if _CONVEX.intersection(names) and X.shape[1] <= _MOST_NARROW_COLUMNS:
+                _run_preconditioners(X, y)
     if "metrics" in names:
         _run_metrics()
     if cache.unsaved:
@@ -107,9 +117,9 @@ def _chosen(parameter: str, given: Any, choices: tuple, standard: Callable[[Any]
     return list(dict.fromkeys(chosen))
 
 
-def _sample(n: int, d: int, density: float, n_classes: int) -> tuple[Array, Array]:
+def _sample(shape: tuple[int, int, float], n_classes: int) -> tuple[Array, Array]:
     """Small counts, which every model accepts, in classes that overlap."""
-    random = np.random.default_rng(0)
+    (n, d, density), random = shape, np.random.default_rng(0)
     y = np.arange(n) % n_classes
     X = random.integers(1, 4, (n, d)) * (random.random((n, d)) < density)
     X[:, 0] += y
@@ -138,22 +148,36 @@ def _variants(X: Any) -> Iterator[Any]:
 
 def _models(names: list[str], X: Any) -> Iterator[Any]:
     for name in names:
-        if name == "NaiveBayes":
-            if not sp.issparse(X):
-                yield from (fastlin.NaiveBayes(kinds=kind) for kind in ("gaussian", "categorical"))
-        elif name != "QuadraticDiscriminantAnalysis" or X.shape[1] <= _MOST_QUADRATIC_COLUMNS:
-            yield from (getattr(fastlin, name)(**setting) for setting in _SETTINGS.get(name, ()))
+        if name not in _NARROW or X.shape[1] <= _MOST_NARROW_COLUMNS:
+            models = (getattr(fastlin, name)(**setting) for setting in _SETTINGS.get(name, ()))
+            yield from (model for model in models if _reads(model, X))
+
+
+def _reads(model: Any, X: Any) -> bool:
+    return not sp.issparse(X) or get_tags(model).input_tags.sparse
 
 
 def _predict(model: Any, forms: list[Any]) -> None:
     for X, method in product(forms, _METHODS):
-        if hasattr(model, method) and (get_tags(model).input_tags.sparse or not sp.issparse(X)):
+        if hasattr(model, method) and _reads(model, X):
             getattr(model, method)(X)
+
+
+@serial_blas
+def _run_preconditioners(X: Any, y: Array) -> None:
+    """A fit picks among these by their cost, and so needs some of them only on large data."""
+    data = TrainingSet.of(X, y, None)
+    problem = Problem(data.source, data.class_totals, LOGISTIC, Ridge(1.0, 0.0))
+    theta = np.full(problem.layout.size, 0.01)
+    sampler = CurvatureSampler(problem)
+    for precision in (np.float64, np.float32):
+        sampler.terms(theta, False, len(y) // 2, precision, 0.0)
+    diagonal_terms(problem, theta, 0.0)
 
 
 def _run_metrics() -> None:
     y, score = np.arange(20) % 2, np.arange(20.0)
-    ranking = fastlin.metrics.Ranking(y, score)  # type: ignore[attr-defined]
+    ranking = fastlin.metrics.Ranking(y, score)
     ranking.precision_recall_curve(drop_intermediate=True)
     ranking.roc_curve()
     ranking.ks()

@@ -48,7 +48,8 @@ def test_nothing_compiles_after_a_warmup(tmp_path):
             weight = None if classes == 2 else np.linspace(1, 2, n)
             for X, model in itertools.product((dense, sp.csr_matrix(dense)), every_model()):
                 takes_sparse = get_tags(model).input_tags.sparse
-                if (sp.issparse(X) and not takes_sparse) or (d > 200 and hasattr(model, "reg_param")):
+                is_slow = d > 200 and (hasattr(model, "reg_param") or not takes_sparse)
+                if is_slow or (sp.issparse(X) and not takes_sparse):
                     continue
                 model.fit(X, y, sample_weight=weight)
                 for rows in (X, dense[:1], sp.coo_array(dense[:7]) if takes_sparse else dense[:7]):
