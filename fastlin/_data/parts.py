@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
+import numpy as np
+
+from fastlin._data.vectors import as_array
 from fastlin._threads import Mergeable
 
 Summary = TypeVar("Summary", bound=Mergeable)
@@ -56,7 +59,9 @@ class OrderedParts(Parts, Protocol):
 
 
 def count_rows(X: Any) -> int:
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+    if len(getattr(X, "shape", ())):
+        return int(X.shape[0])
+    return len(X if hasattr(X, "__len__") else np.atleast_1d(as_array(X, "X")))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, MultiOutputMixin, clone
 from sklearn.utils.metaestimators import available_if
 
+from fastlin._data.parts import count_rows
 from fastlin._data.vectors import as_array
 from fastlin._kernels.jit import filters_lock
 from fastlin._links import normalised_claims
@@ -217,7 +218,7 @@ class _Constant(BaseEstimator):
         self.answer = answer
 
     def predict(self, X: Input) -> Array:
-        return np.full(X.shape[0] if hasattr(X, "shape") else len(X), self.answer)
+        return np.full(count_rows(X), self.answer)
 
     def decision_function(self, X: Input) -> Floats:
         return self.predict(X).astype(np.float64)

@@ -15,6 +15,7 @@ from fastlin._data.inputs import is_stream
 from fastlin._data.part_rows import Columns, checked_part
 from fastlin._data.parts import Part, count_rows, rows_located
 from fastlin._data.streams import as_parts
+from fastlin._data.vectors import as_floats
 from fastlin._types import Array, Input
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -68,7 +69,7 @@ class _Confusion:
 
         self.matrix = ConfusionMatrix()
         with rows_located(part):
-            if count_rows(part.X) and (part.weight is None or np.any(np.asarray(part.weight) != 0)):
+            if count_rows(part.X) and (part.weight is None or as_floats(part.weight, "sample_weight").any()):
                 if part.y is None:
                     raise ValueError("The rows have no labels. Name their column with scan(..., target=).")
                 self.matrix.update(part.y, model.predict(part.X), part.weight)

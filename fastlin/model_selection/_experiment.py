@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from fastlin._blas import serial_blas
 from fastlin._data.classes import encode, label_column
 from fastlin._data.inputs import as_table
+from fastlin._data.parts import count_rows
 from fastlin._data.resident import ResidentSource
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
@@ -50,7 +51,7 @@ class Experiment:
             self.n_rows = self.table.shape[0]
         else:
             self.X = X.tocsr() if sp.issparse(X) else X
-            self.n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+            self.n_rows = count_rows(X)
         self.labels = label_column(y, self.n_rows)
         self.classes, self.codes = encode(self.labels)
         self.weight = as_weights(sample_weight, self.n_rows)

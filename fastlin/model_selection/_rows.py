@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
-import numpy as np
 import scipy.sparse as sp
 
 from fastlin._data.frames import is_frame
 from fastlin._data.mixed import MixedTable
 from fastlin._data.rows import stored_values
 from fastlin._data.table import Selection, Table
+from fastlin._data.vectors import as_array
 from fastlin._kernels.rows import Rows
 from fastlin._types import Input, Integers
 
@@ -78,4 +78,4 @@ def copy_rows(X: Input, rows: Integers) -> Any:
         return X.iloc[rows]
     if is_frame(X) or nw.dependencies.is_into_series(X):
         return nw.from_native(X, eager_only=True, allow_series=True)[rows].to_native()
-    return [X[i] for i in rows.tolist()] if isinstance(X, list | tuple) else np.asarray(X)[rows]
+    return [X[i] for i in rows.tolist()] if isinstance(X, list | tuple) else as_array(X, "X")[rows]

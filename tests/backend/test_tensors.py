@@ -111,8 +111,7 @@ def test_estimators(name):
             m for m in ("predict", "predict_proba", "decision_function", "transform") if hasattr(model, m)
         ]
         found = [getattr(model, method)(wrap(X)) for method in methods]
-        if not name.startswith("OneVs"):  # Theirs is scikit-learn's, which needs labels with __array__.
-            found.append(model.score(wrap(X), wrap(Y), wrap(WEIGHT)))
+        found.append(model.score(wrap(X), wrap(Y), wrap(WEIGHT)))
         if hasattr(model, "partial_fit"):
             model = ESTIMATORS[name]().partial_fit(wrap(X), wrap(Y), classes=wrap(np.arange(2)))
             found.append(model.predict(X))
@@ -187,3 +186,15 @@ def test_the_array_protocol_serves_where_dlpack_cannot():
         pass
 
     assert np.shares_memory(as_array(Both(X), "X"), X)
+
+
+def test_batches_and_foreign_models():
+    from sklearn.naive_bayes import GaussianNB
+
+    def outputs(wrap):
+        rows = fastlin.Dataset.from_batches(lambda: [(wrap(X), wrap(Y), wrap(WEIGHT))])
+        model = fastlin.LogisticRegression().fit(rows)
+        folds = fastlin.model_selection.k_fold(GaussianNB(), wrap(X), wrap(Y), cv=2)
+        return model.predict_proba(rows), model.score(rows), folds.scores
+
+    assert_equal(outputs(DLPack), outputs(np.asarray))
