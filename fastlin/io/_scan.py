@@ -44,6 +44,7 @@ def scan(
     n_features: int | None = None,
     zero_based: bool | str = "auto",
     ignore_extra: bool = False,
+    verbose: bool = False,
 ) -> Dataset:
     """Describe files as a `Dataset`, which reads them in batches whenever a model needs the rows.
 
@@ -94,6 +95,8 @@ def scan(
         For LIBSVM: whether the first feature has index 0.
     ignore_extra : bool, default=False
         For LIBSVM: leave out the entries beyond ``n_features`` or a model's width, instead of raising.
+    verbose : bool, default=False
+        Show a progress bar for each pass, if standard error is a terminal.
 
     Returns
     -------
@@ -101,7 +104,7 @@ def scan(
         A batch's X is a ``pyarrow.Table`` for CSV and Parquet, an array for .npy and a CSR array for LIBSVM.
     """
     given = {name: value for name, value in locals().items() if value is not None}
-    options = {name: given[name] for name in given.keys() - {"path", "format"}}
+    options = {name: given[name] for name in given.keys() - {"path", "format", "verbose"}}
     defaults = {"skip_unlabeled": False, "zero_based": "auto", "ignore_extra": False, "types": {}}
     for name, unset in defaults.items():
         if options.get(name) == unset:
@@ -116,12 +119,14 @@ def scan(
     if format == "libsvm":
         from fastlin.io._libsvm import scan_libsvm
 
-        return scan_libsvm(paths, **options)
+        dataset = scan_libsvm(paths, **options)
+        dataset._verbose = verbose
+        return dataset
     request = Request(target, weight, _as_list(columns), _checked_types(types))
     reader = _reader(format, files, request, options)
     name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
     read = usable_batches(reader.read, skip_unlabeled)
-    return Dataset._of(read, name=name, is_binary=format != "csv", detected=reader.detected)
+    return Dataset._of(read, name=name, is_binary=format != "csv", detected=reader.detected, verbose=verbose)
 
 
 def _reader(format: str, files: dict[str, str], request: Request, options: dict[str, Any]) -> Any:

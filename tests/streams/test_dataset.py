@@ -182,6 +182,16 @@ def test_a_bar_needs_both_verbose_and_a_terminal(verbose, is_terminal, monkeypat
     assert capsys.readouterr().out == ""
 
 
+@pytest.mark.parametrize("text, target", [("x,y\n1,0\n2,1\n", "y"), ("0 1:1\n1 1:2\n", None)])
+def test_a_scan_shows_its_passes(text, target, tmp_path, monkeypatch):
+    (tmp_path / "rows").write_text(text)
+    screen = io.StringIO()
+    screen.isatty = lambda: True
+    monkeypatch.setattr("sys.stderr", screen)
+    fl.MultinomialNB().fit(fl.scan(tmp_path / "rows", target=target, verbose=True))
+    assert "Reading" in screen.getvalue()
+
+
 def test_misuse_is_explained():
     X, y = classification()
     with pytest.raises(TypeError, match="needs a function"):
