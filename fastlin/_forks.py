@@ -9,14 +9,13 @@ import threading
 import time
 from importlib import import_module
 from types import FrameType
-from typing import Any
 
 # Reentrant locks that a fork holds, in the order in which other code takes them.
-fork_locks: list[Any] = []
+fork_locks: "list[threading.RLock]" = []
 
 # The import may itself be waiting for the thread that forks.
 _LONGEST_WAIT = 30.0
-_held: dict[int, list[Any]] = {}
+_held: "dict[int, list[threading.RLock]]" = {}
 
 
 def _is_importing_for_us(frame: FrameType | None) -> bool:
@@ -50,7 +49,7 @@ def _after() -> None:
     _release(_held.pop(threading.get_ident(), []))
 
 
-def _release(held: list[Any]) -> None:
+def _release(held: "list[threading.RLock]") -> None:
     while held:
         held.pop().release()
 

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelBinarizer
 
+from fastlin._kernels.jit import filters_lock
 from fastlin._solvers.covariance import Covariance
 from fastlin._training.counts import CategoryCounts, FeatureCounts
 from fastlin._training.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
@@ -247,7 +248,7 @@ def _constant(stand_in: Any, wrapper: Any) -> Any:
     from sklearn.multiclass import OneVsRestClassifier
 
     # Its class is private, but a fit of constant labels makes one.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with filters_lock, warnings.catch_warnings(action="ignore", category=UserWarning):
         theirs = OneVsRestClassifier(DummyClassifier()).fit([[0], [0]], [[0, 1], [0, 1]])
     made = theirs.estimators_[stand_in.answer]
     vars(made).pop("n_features_in_", None)
