@@ -1,6 +1,7 @@
 """A Dask cluster of worker processes that stays on loopback, and a count of what it sends."""
 
 import os
+import re
 import sys
 from collections import Counter
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from itertools import chain
 from unittest import mock
 
 LOOPBACK = "127.0.0.1"
+_SUMMARY = re.compile("fastlin-(summarise|merge|step|function)")
 _guarding = False
 
 
@@ -65,7 +67,7 @@ def _take_transfers(dask_worker):
 
 @contextmanager
 def traffic(client):
-    """Counts the "graphs" submitted, their bytes ("out"), and the bytes of results ("back").
+    """Counts the "graphs" submitted, the "passes" among them, and bytes "out" and of results "back".
 
     Results are fastlin's between workers, and anything fetched from them. Dask's heartbeats, and inputs that
     it moves between workers to balance their load, are left out.
@@ -75,6 +77,7 @@ def traffic(client):
     def counting(message):
         if message["op"] == "update-graph":
             counts["graphs"] += 1
+            counts["passes"] += any(_SUMMARY.search(str(key)) for key in message["keys"])
             counts["out"] += sum(memoryview(frame).nbytes for frame in message["expr_ser"].frames)
         return send(message)
 
@@ -84,4 +87,4 @@ def traffic(client):
     by_worker = client.run(_take_transfers)
     for transfer in chain.from_iterable(by_worker.values()):
         for key, size in transfer["keys"].items():
-            counts["back"] += size * ("fastlin" in str(key) or transfer["who"] not in by_worker)
+            counts["back"] += size * (bool(_SUMMARY.search(str(key))) or transfer["who"] not in by_worker)

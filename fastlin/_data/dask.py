@@ -10,6 +10,7 @@ import numpy as np
 
 from fastlin._data import dask_graphs as graphs
 from fastlin._data.dask_graphs import Column, Graph, is_dask
+from fastlin._data.layouts import by_rows, needs_copy
 from fastlin._data.parts import OrderedParts, Part, State, Summary, count_rows, rows_located
 from fastlin._threads import get_num_threads, num_threads
 from fastlin._warn import Held, held_warnings, warn
@@ -27,6 +28,7 @@ class _Result(NamedTuple):
 
     pickled: bytes
     row_bytes: int
+    needs_copy: bool
     warnings: Held
 
 
@@ -64,7 +66,8 @@ def dask_parts(X: Any, y: Any = None, weight: Any = None, *, keep: bool = True) 
 class DaskParts:
     """Up to three named columns, cut where the first Dask collection among them is.
 
-    With ``keep``, partitions that fit in memory are computed once and held while this object lives.
+    With ``keep``, partitions that fit in memory are computed once, laid out for the kernels, and held while
+    this object lives.
     """
 
     def __init__(self, columns: dict[str, Any], keep: bool = True) -> None:
@@ -72,7 +75,7 @@ class DaskParts:
         owner = getattr(self._get, "__self__", None)
         self._client = owner if hasattr(owner, "scheduler_info") else None
         self._graph, self._columns = graphs.columns_of(columns)
-        self._may_keep = keep
+        self._keeps, self._may_keep_rows, self._needs_copy = keep, True, False
         self._warned: Held = []
         self._nbytes = graphs.known_bytes(columns.values())
         if not graphs.may_line_up(self._columns):
@@ -100,7 +103,7 @@ class DaskParts:
             order = range(count) if seed is None else np.random.default_rng(seed).permutation(count).tolist()
             task = _with_function(graph, name, _step, step)
             last = (f"fastlin-step-{name}", 0)
-            graph[last] = graphs.constant(_Result(_pickled(state), 0, []))
+            graph[last] = graphs.constant(_Result(_pickled(state), 0, False, []))
             for position, number in enumerate(order, 1):
                 graph[last[0], position] = self._visit(task, number, last)
                 last = (last[0], position)
@@ -124,13 +127,14 @@ class DaskParts:
         return place, *task[1:], *inputs, *(column and column.keys[number] for column in self._columns)
 
     def _run(self, add_tasks: Callable[[Graph, str], Any]) -> Any:
-        self._keep_if_room()
+        if self._keeps:
+            self._keep()
         graph = dict(self._graph)
         message = self._get(graph, [add_tasks(graph, uuid.uuid4().hex)])[0]
         if message is None:
             self._line_up()
             return self._run(add_tasks)
-        self._nbytes = message.row_bytes
+        self._nbytes, self._needs_copy = message.row_bytes, message.needs_copy
         for warning in message.warnings:
             if warning not in self._warned:
                 self._warned.append(warning)
@@ -138,27 +142,41 @@ class DaskParts:
         return pickle.loads(message.pickled)
 
     def _line_up(self) -> None:
-        self._keep_if_room()
         self._columns = graphs.lined_up(self._graph, self._columns, self._get)
 
-    def _keep_if_room(self) -> None:
-        if not self._may_keep or self._nbytes is None:
-            return
-        self._may_keep = False
-        keys = [key for column in self._columns if column for key in column.keys]
+    def _keep(self) -> None:
+        """Hold what later passes would compute, send or convert again."""
+        first, *others = self._columns
+        assert first is not None
+        is_held = self._is_held(first)
+        if self._may_keep_rows and self._nbytes is not None and (self._needs_copy or not is_held):
+            self._may_keep_rows = False
+            room = _KEPT_WITHOUT_CLUSTER if self._client is None else _cluster_room(self._client)
+            if self._nbytes * (1 + is_held) <= room:
+                self._columns = [graphs.mapped(self._graph, by_rows, first), *others]
+                self._hold(self._columns)
+                return
+        if self._client is not None:
+            # Labels that are computed along with X must not be computed apart from it.
+            own = [column for column in others if column and (is_held or column.in_memory is not None)]
+            self._hold([column for column in own if not self._is_held(column)])
+
+    def _is_held(self, column: Column) -> bool:
         if self._client is None:
-            if self._nbytes <= _KEPT_WITHOUT_CLUSTER:
-                values = self._get(self._graph, keys)
-                self._graph = {key: graphs.constant(value) for key, value in zip(keys, values, strict=True)}
-        elif not _are_futures(self._graph, keys) and self._nbytes <= _cluster_room(self._client):
+            return False
+        from distributed import Future
+
+        return all(isinstance(self._graph[key], Future) for key in column.keys)
+
+    def _hold(self, columns: Sequence[Column | None]) -> None:
+        if not (keys := graphs.keys_of(columns)):
+            return
+        if self._client is None:
+            values = map(graphs.constant, self._get(self._graph, keys))
+        else:
             # The scheduler remembers how these were made, and makes them again if their worker dies.
-            self._graph = dict(zip(keys, self._client.get(self._graph, keys, sync=False), strict=True))
-
-
-def _are_futures(graph: Graph, keys: list[Any]) -> bool:
-    from distributed import Future
-
-    return all(isinstance(graph[key], Future) for key in keys)
+            values = self._client.get(graphs.culled(self._graph, columns), keys, sync=False)
+        self._graph = graphs.culled(self._graph | dict(zip(keys, values, strict=True)), self._columns)
 
 
 def _cluster_room(client: Any) -> float:
@@ -203,7 +221,7 @@ def _on_part(
     part = Part(*map(graphs.plain, columns), **place)
     with held_warnings() as held:
         result = _call(function, *state, part, threads=threads)
-    return _Result(_pickled(result), sum(map(sizeof, given)), held)
+    return _Result(_pickled(result), sum(map(sizeof, given)), needs_copy(columns[0]), held)
 
 
 def _summarise(function: bytes, *columns: Any, **place: Any) -> Message:
@@ -232,7 +250,8 @@ def _merge(*messages: Message) -> Message:
 
 def _after(results: Sequence[_Result], pickled: bytes) -> _Result:
     warnings = dict.fromkeys(warning for result in results for warning in result.warnings)
-    return _Result(pickled, sum(result.row_bytes for result in results), list(warnings))
+    row_bytes = sum(result.row_bytes for result in results)
+    return _Result(pickled, row_bytes, any(result.needs_copy for result in results), list(warnings))
 
 
 def lazy_rows(function: Callable[[Any], Any], X: Any, like: Any) -> Any:

@@ -23,7 +23,7 @@ class Column(NamedTuple):
     name: str
     keys: list[Any]
     starts: list[int] | None
-    in_memory: Any = None  # Rows or a single number, until they are cut like the partitions.
+    in_memory: Any = None  # Rows or a single number. They have no keys until they are cut.
 
 
 def is_dask(X: Any) -> bool:
@@ -59,8 +59,6 @@ def known_bytes(collections: Iterable[Any]) -> int | None:
 
 def columns_of(named: dict[str, Any]) -> tuple[Graph, list[Column | None]]:
     """One graph that makes the partitions of all the columns. None stays None."""
-    from dask.optimization import cull
-
     graph: Graph = {}
     found: dict[str, Column] = {}
     lazy = {name: values for name, values in named.items() if is_dask(values)}
@@ -70,13 +68,23 @@ def columns_of(named: dict[str, Any]) -> tuple[Graph, list[Column | None]]:
     for name, collection in zip(lazy, _optimized(list(lazy.values())), strict=True):
         graph.update(collection.__dask_graph__())
         found[name] = _partitions(name, collection, graph)
-    graph = cull(graph, [key for column in found.values() for key in column.keys])[0]
+    graph = culled(graph, list(found.values()))
     for name, values in named.items():
         if values is not None and name not in found:
             is_table = hasattr(values, "iloc") or hasattr(values, "tocsr")
             rows = values if is_table else as_array(values, name)
             found[name] = Column(name, [], [0, count_rows(rows)] if rows.ndim else None, rows)
     return graph, [found.get(name) for name in named]
+
+
+def keys_of(columns: Sequence[Column | None]) -> list[Any]:
+    return [key for column in columns if column for key in column.keys]
+
+
+def culled(graph: Graph, columns: Sequence[Column | None]) -> Graph:
+    from dask.optimization import cull
+
+    return cull(graph, keys_of(columns))[0]
 
 
 def _optimized(collections: list[Any]) -> list[Any]:
@@ -113,6 +121,10 @@ def _added(graph: Graph, verb: str, tasks: list[Any]) -> list[Any]:
     keys = [(name, number) for number in range(len(tasks))]
     graph.update(zip(keys, tasks, strict=True))
     return keys
+
+
+def mapped(graph: Graph, function: Callable[[Any], Any], column: Column) -> Column:
+    return column._replace(keys=_added(graph, "rows", [(function, key) for key in column.keys]))
 
 
 def _joined(*pieces: Any, axis: int = 0) -> Any:
@@ -198,7 +210,7 @@ def _cut_like(first: Column, column: Column, graph: Graph) -> Column:
             high = max(bisect_left(starts, stop), low + 1)
             spans = [(max(start - offset, 0), stop - offset) for offset in starts[low:high]]
             tasks.append((partial(_recut, spans), *column.keys[low:high]))
-    return Column(column.name, _added(graph, "cut", tasks), wanted)
+    return column._replace(keys=_added(graph, "cut", tasks), starts=wanted)
 
 
 def _sliced(rows: Any, start: int, stop: int) -> Any:

@@ -216,7 +216,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         check_choice(self, "sparse", "auto", True, False)
 
     def _measure(self, X: Input) -> TableStatistics:
-        parts = dask_parts(X) if is_dask(X) else X
+        parts = dask_parts(X, keep=False) if is_dask(X) else X
         # On its type, since a data frame may have a column called "reduce".
         if not issubclass(type(parts), Parts):
             return self._measure_table(X)

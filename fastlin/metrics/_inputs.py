@@ -67,6 +67,11 @@ def is_sparse(values: Input) -> bool:
     return hasattr(type(values), "tocsr")
 
 
+def is_parts(values: Input) -> bool:
+    """Some arrays have a ``reduce`` of their own."""
+    return hasattr(type(values), "reduce") and not hasattr(type(values), "__array__")
+
+
 def checked_sparse(matrix: Input, name: str) -> Any:
     """A CSR copy without duplicates. SciPy would read out of bounds if the indices were malformed."""
     from scipy.sparse import csr_array
@@ -89,7 +94,7 @@ def per_row(values: Input, name: str) -> Array:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if not 1 <= values.ndim <= 2:
-        if values.ndim == 0 and hasattr(values.item(), "fold"):
+        if values.ndim == 0 and is_parts(values.item()):
             raise ValueError(
                 f"{name} is a Dataset, which only the streaming metrics take. Use "
                 "ConfusionMatrix().update(dataset.map(model.predict)), or RankingSketch."

@@ -24,7 +24,7 @@ def on_dask(y_true: Input, output: Input, weight: Input, names: tuple[str, str])
 
 def stream_parts(y_true: Input, output: Input, weight: Input, name: str) -> Parts | None:
     """The arguments of an ``update`` as parts; None if they are one batch in memory."""
-    if isinstance(y_true, Parts) if output is None else hasattr(y_true, "fold"):
+    if _inputs.is_parts(y_true):
         if output is not None or weight is not None:
             raise ValueError(
                 f"A Dataset brings its own labels and weights, and its X serves as {name}. Pass it alone, "

@@ -91,8 +91,7 @@ def assert_same(found, expected):
 
 
 def test_no_metric_is_left_out():
-    classes = {"ConfusionMatrix", "Ranking", "RankingSketch"}
-    assert {case[0] for case in CASES} | classes == set(metrics.__all__)
+    assert {case[0] for case in CASES} == {name for name in metrics.__all__ if name.islower()}
 
 
 @each_case

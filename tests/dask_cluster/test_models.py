@@ -166,7 +166,7 @@ def test_messages_do_not_grow_with_the_rows(client, model, most_passes):
     wait([X, y])
     with traffic(client) as sent:
         clone(model).fit(X, y)
-    assert sent["graphs"] <= most_passes
+    assert 1 <= sent["passes"] <= most_passes
     assert sent["out"] + sent["back"] < 20_000 * most_passes < X.nbytes / 100
 
 

@@ -140,6 +140,40 @@ def test_partitions_that_fit_are_kept_between_passes(scheduler, tmp_path, wrap, 
     assert len((tmp_path / "log").read_text()) == 2 * times
 
 
+@pytest.mark.parametrize("form", ["unaligned", "by columns", "frame"])
+def test_later_passes_read_persisted_rows_without_converting_them(client, form):
+    def unaligned(rows):
+        return np.frombuffer(b"." + rows.tobytes(), offset=1).reshape(rows.shape)
+
+    arrange = unaligned if form == "unaligned" else np.asfortranarray
+    rows = (
+        framed(pd.DataFrame(X).astype({0: int}))
+        if form == "frame"
+        else chunked(X).map_blocks(arrange, meta=X[:0])
+    )
+    parts = dask_parts(rows.persist())
+
+    def is_ready(part):
+        flags = np.asarray(part.X).flags
+        return Seen([flags.aligned and flags.c_contiguous])
+
+    assert not all(parts.reduce(is_ready))
+    assert all(parts.reduce(is_ready))
+    np.testing.assert_array_equal(np.concatenate([seen[1] for seen in parts.reduce(rows_of)]), X)
+
+
+@pytest.mark.parametrize("room", [0, np.inf])
+@pytest.mark.parametrize("is_persisted", [False, True])
+def test_labels_in_memory_are_sent_once(client, monkeypatch, is_persisted, room):
+    monkeypatch.setattr(on_dask, "_cluster_room", lambda client: room)
+    rows, labels = da.ones((200_000, 2), chunks=(50_000, 2)), np.arange(200_000)
+    with traffic(client) as sent:
+        parts = dask_parts(rows.persist() if is_persisted else rows, labels)
+        sums = [sum(parts.reduce(lambda part: Seen([part.y.sum()]))) for _ in range(3)]
+    assert sums == [labels.sum()] * 3
+    assert labels.nbytes < sent["out"] < 1.1 * labels.nbytes
+
+
 def test_partitions_that_do_not_fit_are_computed_on_each_pass(threads, tmp_path, monkeypatch):
     monkeypatch.setattr(on_dask, "_KEPT_WITHOUT_CLUSTER", X.nbytes - 1)
     parts = dask_parts(logged(tmp_path / "log", "array"))
