@@ -1,6 +1,7 @@
 """The ``fastlin`` command. Nothing heavy is imported until the arguments have been read."""
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -27,37 +28,48 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv : list of str, optional
         The arguments after the program's name; by default, the process's own.
     """
+    command = None
     try:
         with _orderly_termination(), warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)  # No setting may hide that rows were skipped.
             warnings.showwarning = _show_warning
             try:
                 args = parse_arguments(argv)
-                import_module(f"{__name__}._{args.command}").run(args)
+                command = args.command
+                import_module(f"{__name__}._{command}").run(args)
             finally:
                 sys.stdout.flush()
-    except SystemExit as stop:
-        return int(stop.code or 0)
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    except BrokenPipeError:
+    except BaseException as error:
         _drop_unwritten_output()
-        return _PIPE_CLOSED
-    except Exception as error:
+        if (status := _quiet_status(error)) is not None:
+            return status
         if os.environ.get("FASTLIN_TRACEBACK"):
             raise
-        note(f"fastlin: error: {_explain(error)}")
-        _drop_unwritten_output()
+        note(f"fastlin: error: {_explain(error, command)}")
         return 1
     return 0
 
 
-def _explain(error: Exception) -> str:
+def _quiet_status(error: BaseException | None) -> int | None:
+    """The status of a stop that needs no message. A signal can cause further errors as the stack unwinds."""
+    if isinstance(error, SystemExit):
+        return int(error.code or 0)
+    if isinstance(error, KeyboardInterrupt):
+        return _INTERRUPTED
+    if isinstance(error, BrokenPipeError):
+        return _PIPE_CLOSED
+    return None if error is None else _quiet_status(error.__context__)
+
+
+def _explain(error: BaseException, command: str | None) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):
         return f"Out of memory. {error}"
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        return in_flags(str(error))
+        message = in_flags(str(error))
+        # Once a model is fitted, its columns' types are settled.
+        return message if command == "fit" else re.sub(r",? or (pass )?--type '[^']*'=\w+", "", message)
     return f"{type(error).__name__}: {error} (FASTLIN_TRACEBACK=1 shows where)"
 
 

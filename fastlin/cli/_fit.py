@@ -5,17 +5,20 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 import fastlin
 from fastlin._data.dataset import Batch, Dataset
-from fastlin._data.parts import count_rows
+from fastlin._types import Array
 from fastlin.cli._labels import Target, as_text, column_named, columns_named
 from fastlin.cli._models import FOR_LIBSVM, MODELS, Choice
 from fastlin.cli._output import note, output_file, printable, show, some
 from fastlin.cli._reading import given_options, layout, watched
 from fastlin.cli._saved import Training, save_model
 from fastlin.io._scan import scan
+
+_MANY_CLASSES = 100
 
 
 def run(args: Namespace) -> None:
@@ -26,10 +29,13 @@ def run(args: Namespace) -> None:
         choice = (FOR_LIBSVM if is_libsvm else MODELS)[args.model]
         model, encoder = _estimators(args, choice, is_libsvm)
         source, training = _scan_libsvm(args, options) if is_libsvm else _scan_table(args, options, choice)
-        target, sizes = Target(*training.target or [None]), []
+        target, is_first = Target(*training.target or [None]), True
 
         def label(batch: Batch) -> Batch:
-            sizes.append(count_rows(batch.X))
+            nonlocal is_first
+            if is_first and training.target and not target.comparison:
+                _warn_of_measurements(batch.y, target)
+            is_first = False
             return batch._replace(y=target.labels(batch.y))
 
         dataset = watched(source, label, args)
@@ -43,7 +49,7 @@ def run(args: Namespace) -> None:
         note(f"Used as {kind or 'empty'}: {some((str(name) for name in kinds if kinds[name] == kind), 20)}.")
     lines = {
         "model": " ".join(repr(model).split()),
-        "rows": f"{dataset._n_rows or sum(sizes):,}",
+        "rows": f"{source._n_rows:,}",
         "features": f"{model.n_features_in_:,}" + (f", from {len(kinds):,} columns" if encoder else ""),
         "target": training.target and str(target),
         "classes": some(map(as_text, model.classes_.tolist()), 20),
@@ -52,10 +58,20 @@ def run(args: Namespace) -> None:
     show("\n".join(printable(f"{name:<9} {text}") for name, text in lines.items() if text))
 
 
+def _warn_of_measurements(y: Array, target: Target) -> None:
+    """Before the fit, which would be very slow."""
+    if y.dtype.kind in "iu" and (n_classes := len(np.unique(y))) > _MANY_CLASSES:
+        rule = f"{target} > {np.median(y):g}"
+        note(
+            f"fastlin: warning: The target has {n_classes:,} values or more, and each becomes a class. If "
+            f"it is a measurement, give a rule, such as --target {rule!r}."
+        )
+
+
 def _estimators(args: Namespace, choice: Choice, is_libsvm: bool) -> tuple[Any, Any]:
     """The model, and the encoder if there is one, with the parameters of ``--set``."""
     model = getattr(fastlin, choice.estimator)(**choice.parameters)
-    encoder = None if is_libsvm or choice.encoder is None else fastlin.TableEncoder(**choice.encoder)  # type: ignore[operator]
+    encoder = None if is_libsvm or choice.encoder is None else fastlin.TableEncoder(**choice.encoder)
     if encoder and any(setting in args.set for setting in (("C", float("inf")), ("penalty", None))):
         encoder.drop_reference = True  # Without a penalty, a whole set of levels has no unique weights.
     for name, value in args.set:
@@ -92,6 +108,10 @@ def _scan_libsvm(args: Namespace, options: Mapping[str, Any]) -> tuple[Dataset, 
     for flag in ("weight", "drop", "columns", "type", "skip_unlabeled"):
         if getattr(args, flag):
             raise ValueError(f"--{flag.replace('_', '-')} does not apply to a LIBSVM file.")
+    if args.model == "naive-bayes":
+        raise ValueError(
+            "naive-bayes needs a table. For LIBSVM, use bernoulli-nb, multinomial-nb or gaussian-nb."
+        )
     if args.target is not None:
         if Target.parse(args.target, []).comparison:
             raise ValueError("A rule in --target does not apply to a LIBSVM file.")
@@ -110,7 +130,8 @@ def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> 
         )
     target = Target.parse(args.target, found["columns"])
     if options["format"] == "csv" and target.column not in found["columns"]:
-        found = layout(args.data, options, target.column)
+        with suppress(ValueError):
+            found = layout(args.data, options, target.column)
     names = found["columns"]
     if options["format"] == "csv":  # Or the names "0" and "1" might be found in the first row.
         options = {**options, "header": found["header"]}

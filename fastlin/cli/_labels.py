@@ -12,7 +12,7 @@ import numpy as np
 from fastlin._types import Array
 from fastlin.cli._output import some
 
-_COMPARISONS = {
+_COMPARISONS: dict[str, Any] = {
     ">=": operator.ge,
     "<=": operator.le,
     "==": operator.eq,

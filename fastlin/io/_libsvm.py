@@ -241,7 +241,7 @@ def _join(pieces: list[Rows], base: int, dtype: np.dtype[Any], name: str) -> Row
         np.subtract(pieces[0].indices, base, out=pieces[0].indices)
         return pieces[0]
     starts = np.cumsum([0, *(len(piece.values) for piece in pieces)])
-    labels, queries, lengths = (np.concatenate([piece[k] for piece in pieces]) for k in range(3))
+    by_row: list[Any] = [np.concatenate([piece[k] for piece in pieces]) for k in range(3)]
     indices, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], dtype)
 
     def move(k: int) -> None:
@@ -255,7 +255,7 @@ def _join(pieces: list[Rows], base: int, dtype: np.dtype[Any], name: str) -> Row
             )
 
     parallel_map(move, range(len(pieces)))
-    return Rows(labels, queries, lengths, indices, values)
+    return Rows._make([*by_row, indices, values])
 
 
 def _matrix(rows: Rows, needed: int, width: int) -> Any:

@@ -163,7 +163,7 @@ def _parse(
     def parse_chunk(k: int) -> Tally:
         by_row, by_entry = slice(*row_at[k : k + 2]), slice(*entry_at[k : k + 2])
         out: list[Any] = [*(array[by_row] for array in rows[:3]), *(array[by_entry] for array in rows[3:])]
-        return Tally(*libsvm.parse(text, *chunks[k], *limits, *([] if indices_only else out)))
+        return Tally(*libsvm.parse(text, cuts[k], cuts[k + 1], *limits, *([] if indices_only else out)))
 
     def place(k: int, offset: int) -> str:
         before = bytes(text[cuts[k] : offset])

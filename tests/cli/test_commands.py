@@ -186,6 +186,26 @@ def test_libsvm_keeps_its_base_and_width(run, refused):
     assert run("evaluate m.fastlin wide.svm --ignore-extra --json").json["accuracy"] == 1
 
 
+def test_a_rule_as_the_target(run, table):
+    table.assign(size=range(300)).to_csv("train.csv", index=False)
+    assert "such as --target 'size > 149.5'" in run("fit train.csv -t size -m naive-bayes -o m").err
+    for rule, n_true in (("size>=100", 200), ("town != Oslo", (table["town"] != "Oslo").sum())):
+        run("fit train.csv -t {} -o m", rule)
+        assert rule[:4] not in fastlin.load("m")[0].kinds_
+        assert run("evaluate m train.csv --json").json["per_class"]["True"]["support"] == n_true
+
+
+@pytest.mark.parametrize("name", ["table", "libsvm"])
+def test_stored_model_files(run, name):
+    """Never rewrite these files: they stand for those that users hold."""
+    stem = Path(__file__).parent / "fixtures" / f"{name}-v1"
+    paths = stem.with_suffix(".fastlin"), stem.with_suffix(".txt")
+    found, expected = run("predict {} {}", *paths), pd.read_csv(stem.with_suffix(".csv"))
+    assert [row[0] for row in found.rows[1:]] == expected.pop("prediction").astype(str).tolist()
+    np.testing.assert_allclose(scores(found), expected, atol=1e-12)
+    assert run("evaluate {} {} --json", *paths).json["accuracy"] == 1
+
+
 def test_npy(run, table):
     X, y = table[["x", "size"]].to_numpy(), table["label"].to_numpy() == "yes"
     np.save("X.npy", X), np.save("y.npy", y), np.save("both.npy", np.c_[X, y])
@@ -223,7 +243,8 @@ def test_a_model_saved_from_python(run, refused, table, kind):
         ("fit train.csv -t label -o o --set C", 2, "expected NAME=VALUE"),
         ("fit absent.csv -t label -o o", 1, "absent.csv"),
         ("fit train.csv -o o", 1, "--target. The columns are x, label, town, size"),
-        ("fit train.csv -t lable -o m.fastlin", 1, "Did you mean 'label'"),
+        ("fit train.csv -t lable -o m.fastlin", 1, "(named in --target). Its columns are 'x'"),
+        ("fit rows.svm -m naive-bayes -o o", 1, "use bernoulli-nb"),
         ("fit train.csv -t x -o o", 1, "continuous"),
         ("fit train.csv -t 'x > 99' -o o", 1, "class"),
         ("fit train.csv -t 'town > Oslo' -o o", 1, "needs a number"),
