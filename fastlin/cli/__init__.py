@@ -68,8 +68,11 @@ def _explain(error: BaseException, command: str | None) -> str:
         return f"Out of memory. {error}"
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
         message = in_flags(str(error))
-        # Once a model is fitted, its columns' types are settled.
-        return message if command == "fit" else re.sub(r",? or (pass )?--type '[^']*'=\w+", "", message)
+        if command != "fit":  # The columns' types are settled, so that advice is of no use.
+            message = re.sub(r",? or (pass )?--type '[^']*'=\w+", "", message).replace(
+                ", list it", ", or list it"
+            )
+        return message
     return f"{type(error).__name__}: {error} (FASTLIN_TRACEBACK=1 shows where)"
 
 

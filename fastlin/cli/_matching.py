@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -131,11 +132,7 @@ class _Table:
             and (training.options.get("header", True) or set(training.features) <= set(names))
         ):
             if lacking := [name for name in training.features if name not in names]:
-                hint = " If it has no header, pass --no-header." * (len(lacking) == len(training.features))
-                raise ValueError(
-                    f"{args.data[0]} lacks the model's column{'s' * (len(lacking) > 1)} "
-                    f"{some(map(repr, lacking))}. It has {some(map(repr, names), 25)}.{hint}"
-                )
+                raise ValueError(_describe_lacking(lacking, training, names, args.data[0]))
             place = {name: name for name in names}
         elif training.features:
             place = _by_position(training, names, [name for name in names if name not in roles], args.data[0])
@@ -185,6 +182,15 @@ class _Table:
         if self._saved.is_named:
             return X.rename_columns(self._saved.training.features)
         return np.column_stack([column.to_numpy() for column in X.columns])
+
+
+def _describe_lacking(lacking: list[str], training: Training, names: Sequence[str], path: str) -> str:
+    problem = f"{path} lacks the model's column{'s' * (len(lacking) > 1)} {some(map(repr, lacking))}."
+    strangers = {name.lower(): name for name in names if name not in training.columns}
+    if near := get_close_matches(lacking[0].lower(), strangers, 1, 0.75):
+        return f"{problem} If {strangers[near[0]]!r} is {lacking[0]!r}, rename it."
+    hint = " If it has no header, pass --no-header." * (len(lacking) == len(training.features))
+    return f"{problem} It has {some(map(repr, names), 25)}.{hint}"
 
 
 def _by_position(

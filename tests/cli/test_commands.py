@@ -260,6 +260,7 @@ def test_a_model_saved_from_python(run, refused, table, kind):
         ("predict m.fastlin train.csv -o m.fastlin", 1, "is also an input"),
         ("predict m.fastlin train.csv -o scores.parquet", 1, "plain CSV"),
         ("predict m.fastlin narrow.csv", 1, "lacks the model's column 'town'"),
+        ("predict m.fastlin renamed.csv", 1, "If 'TOWN' is 'town', rename it"),
         ("predict m.fastlin rows.svm", 1, "fitted on a table"),
         ("predict train.csv m.fastlin", 1, "train.csv"),
         ("predict absent.fastlin train.csv", 1, "absent.fastlin"),
@@ -270,6 +271,7 @@ def test_a_model_saved_from_python(run, refused, table, kind):
 )
 def test_a_mistake_is_one_line(refused, table, fitted, command, status, message):
     table.drop(columns="town").to_csv("narrow.csv", index=False)
+    table.rename(columns={"town": "TOWN"}).to_csv("renamed.csv", index=False)
     FORMS["no label"](table)
     Path("rows.svm").write_text("1 1:1\n")
     assert message in refused(command, status=status)
