@@ -42,7 +42,7 @@ Path("rows.csv").write_text("x,y\n1,0\n2,1\n")
 for extra, feature in {
     "files": lambda: fastlin.scan("rows.csv", target="y"),
     "onnx": lambda: fastlin.io.to_onnx(model),
-    "plot": lambda: fastlin.plot.roc(y, scores),
+    "plot": lambda: fastlin.plot.roc(y == "yes", scores),
 }.items():
     try:
         feature()
