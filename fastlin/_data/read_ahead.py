@@ -1,34 +1,71 @@
 """Overlap reading with computing."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from contextvars import copy_context
-from typing import TypeVar
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
+from fastlin._errands import Errand, start_thread, stop_if_abandoned
 from fastlin._threads import get_num_threads
 
 Item = TypeVar("Item")
 
+# Not every system wakes a waiting thread at Ctrl-C.
+_PATIENCE = 0.05
 
-def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+
+def read_ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
     """The same items, none of which is None. Another thread makes the next while the caller uses one."""
-    iterator, context = iter(items), copy_context()
+    reader = _Reader(iter(items))
     try:
-        if get_num_threads() > 1:
-            with ThreadPoolExecutor(1, thread_name_prefix="fastlin-reader") as reader:
-                item = None
-                while True:
-                    try:
-                        following = reader.submit(lambda: context.run(lambda: next(iterator, None)))
-                    except RuntimeError:  # No thread may start while the interpreter exits.
-                        break
-                    if item is not None:
-                        yield item
-                    item = None  # Let it go before waiting, so that at most two are held.
-                    if (item := following.result()) is None:
-                        return
-                if item is not None:
-                    yield item
-        yield from iterator
+        if get_num_threads() == 1 or not start_thread(partial(copy_context().run, reader.serve, reader.read)):
+            yield from items
+            return
+        while (item := reader.take()) is not None:
+            yield item
+            del item  # So that at most two are held.
+    except KeyboardInterrupt:
+        reader.stop()
+        raise
     finally:
-        getattr(iterator, "close", lambda: None)()
+        if not reader.is_abandoned:
+            reader.stop()
+            reader.join()
+
+
+class _Reader(Errand):
+    """Only its own thread touches the iterator, even to close it."""
+
+    def __init__(self, iterator: Iterator[Any]) -> None:
+        super().__init__()
+        self._iterator = iterator
+        self._wanted: SimpleQueue[bool] = SimpleQueue()
+        self._made: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+
+    def read(self) -> None:
+        try:
+            while True:
+                self._made.put((next(self._iterator, None), None))
+                if not self._wanted.get():
+                    break
+        except BaseException as error:
+            self._made.put((None, error))
+        finally:
+            getattr(self._iterator, "close", lambda: None)()
+
+    def take(self) -> Any:
+        while True:
+            with suppress(Empty):
+                item, error = self._made.get(timeout=_PATIENCE)
+                break
+            stop_if_abandoned()
+        if error is not None:
+            raise error
+        self._wanted.put(item is not None)
+        return item
+
+    def stop(self) -> None:
+        self.is_abandoned = True
+        self._wanted.put(False)
