@@ -47,6 +47,6 @@ for extra, feature in {
     try:
         feature()
     except ImportError as error:
-        assert f"'{extra}' extra" in str(error), error
+        assert f"[{extra}]" in str(error), error
     else:
         raise AssertionError(f"A feature of the '{extra}' extra ran without it.")
