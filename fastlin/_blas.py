@@ -1,9 +1,11 @@
 """A guard that keeps BLAS on one thread, so that results repeat and our own pool has the cores."""
 
+import ctypes
 import os
 import threading
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, suppress
 from contextvars import ContextVar
+from itertools import product
 from queue import SimpleQueue
 from typing import Any
 
@@ -15,6 +17,26 @@ from fastlin._errands import is_helper, start_thread, thread_setups
 
 # A helper relies on its caller's guard, so that one abandoned at Ctrl-C does not keep BLAS limited.
 _is_guarded = ContextVar("fastlin_blas", default=False)
+
+
+class _OpenBlas:
+    """OpenBLAS's own two functions, for its process-wide pool.
+
+    From 3.8, threadpoolctl gives that pool to the first thread that sets its size, and ignores the others.
+    These calls also keep the GIL, so no fork can catch one of them holding a lock of OpenBLAS.
+    """
+
+    def __init__(self, library: ctypes.CDLL, name: str) -> None:
+        self.get_num_threads = ctypes.PYFUNCTYPE(ctypes.c_int)((name.format("get"), library))
+        self.set_num_threads = ctypes.PYFUNCTYPE(None, ctypes.c_int)((name.format("set"), library))
+
+
+def _for_any_thread(controller: Any) -> Any:
+    if controller.internal_api == "openblas" and controller.threading_layer != "openmp":
+        for prefix, suffix in product(("", "scipy_"), ("", "64_", "_64")):
+            with suppress(AttributeError):
+                return _OpenBlas(controller.dynlib, f"{prefix}openblas_{{}}_num_threads{suffix}")
+    return controller
 
 
 class _Limit:
@@ -91,7 +113,8 @@ class _SerialBlas(ContextDecorator):
     def _sort_libraries(self) -> None:
         """Learn each library's scope when it first has threads, by whether another thread sees a change."""
         if self._unsorted is None:  # Finding them takes milliseconds.
-            self._unsorted = ThreadpoolController().select(user_api="blas").lib_controllers
+            controllers = ThreadpoolController().select(user_api="blas").lib_controllers
+            self._unsorted = list(map(_for_any_thread, controllers))
         for library in self._unsorted.copy():
             if (count := library.get_num_threads()) != 1:
                 self._process.saved.append((library, count))

@@ -112,6 +112,37 @@ def test_an_unseeded_fit_follows_the_global_seed_and_unseeded_samples_are_new():
     assert model.sample(3)[0].tolist() != model.sample(3)[0].tolist()
 
 
+def test_the_real_blas_is_limited_and_restored_from_any_thread():
+    def child():
+        from concurrent.futures import ThreadPoolExecutor
+
+        from threadpoolctl import threadpool_limits
+
+        from fastlin._blas import serial_blas
+        from tests.embedding.models import blas_threads
+
+        def elsewhere(call, other=ThreadPoolExecutor(1)):  # noqa: B008
+            return other.submit(call).result()
+
+        def limited():
+            with threadpool_limits(3, "blas"):
+                return blas_threads()
+
+        before = blas_threads()
+        with serial_blas:
+            assert blas_threads() == {1}
+        assert elsewhere(limited) == {3}, "The user's other threads can still set a limit."
+        assert elsewhere(serial_blas(blas_threads)) == {1}
+        with serial_blas:
+            elsewhere(serial_blas.__enter__)
+        elsewhere(serial_blas.__exit__)
+        assert blas_threads() == before
+        with threadpool_limits(3, "blas"):
+            assert (elsewhere(serial_blas(blas_threads)), blas_threads()) == ({1}, {3})
+
+    run(child, OPENBLAS_NUM_THREADS=2)
+
+
 class Library:
     """A BLAS as threadpoolctl shows it."""
 
