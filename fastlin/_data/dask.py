@@ -20,6 +20,8 @@ __all__ = ["DaskParts", "any_dask", "dask_parts", "gathered", "is_dask", "lazy_r
 _FAN_IN = 8
 # A smaller function travels inside each task, which saves a hop between workers on every pass.
 _SHARED_BYTES = 1 << 15
+# Up to this many columns summaries are small, and a fit of many passes saves a hop by the last merge here.
+_NARROW = 128
 _KEPT_WITHOUT_CLUSTER = 1 << 28
 
 
@@ -77,6 +79,8 @@ class DaskParts:
         self._graph, self._columns = graphs.columns_of(columns)
         self._keeps, self._may_keep_rows, self._needs_copy = keep, True, False
         self._warned: Held = []
+        width = getattr(next(iter(columns.values())), "shape", ())[1:]
+        self._n_roots = _FAN_IN if keep and width and width[0] <= _NARROW else 1
         self._nbytes = graphs.known_bytes(columns.values())
         if not graphs.may_line_up(self._columns):
             self._line_up()
@@ -88,12 +92,12 @@ class DaskParts:
             for number, key in enumerate(level):
                 graph[key] = self._visit(task, number)
             depth = 0
-            while len(level) > 1:
+            while len(level) > self._n_roots:
                 groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
                 level = [(f"fastlin-merge-{name}", depth, number) for number in range(len(groups))]
                 graph.update((key, (_merge, *group)) for key, group in zip(level, groups, strict=True))
                 depth += 1
-            return level[0]
+            return level
 
         return self._run(tree)
 
@@ -107,7 +111,7 @@ class DaskParts:
             for position, number in enumerate(order, 1):
                 graph[last[0], position] = self._visit(task, number, last)
                 last = (last[0], position)
-            return last
+            return [last]
 
         return self._run(chain)
 
@@ -130,7 +134,8 @@ class DaskParts:
         if self._keeps:
             self._keep()
         graph = dict(self._graph)
-        message = self._get(graph, [add_tasks(graph, uuid.uuid4().hex)])[0]
+        roots = self._get(graph, add_tasks(graph, uuid.uuid4().hex))
+        message = roots[0] if len(roots) == 1 else _merge(*roots)
         if message is None:
             self._line_up()
             return self._run(add_tasks)

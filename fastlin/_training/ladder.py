@@ -133,8 +133,11 @@ class Ladder:
             Diagonal(layout, ridge, *diagonal_terms(problem, theta, self._damping)), theta, 2, False, False
         )
 
-    def borrowed(self, terms: list[Term]) -> Preconditioner:
-        """From an estimate of the complete Hessian, made of samples at other points."""
+    def borrowed(self, terms: list[Term], is_agreed: bool) -> Preconditioner:
+        """From an estimate of the complete Hessian, made of samples at other points.
+
+        ``is_agreed`` says that several samples each found this curvature, and found that it lasts.
+        """
         layout, ridge = self.problem.layout, self.problem.ridge
         inverse: Inverse = (
             Joint(layout, ridge, terms)
@@ -144,6 +147,8 @@ class Ladder:
 
         def fades_at(other: Floats) -> bool:
             """Whether the estimate overstates a column's curvature, as an outlier in a sample makes it."""
+            if is_agreed:
+                return False
             weight, mean, scatter = diagonal_terms(self.problem, other)
             found = scatter + weight[:, None] * (mean - inverse.centre) ** 2 + ridge.weights
             return bool((found < inverse.diagonal / 4).any())

@@ -25,6 +25,7 @@ _LEAST_SAMPLE_ROWS = 2000
 _MOST_STREAM_SAMPLE_VALUES, _MOST_STREAM_SAMPLE_ROWS = 1 << 23, 1 << 20
 _SAMPLE_TOL = 0.03
 _SAMPLE_MAX_ITER = 12
+_AGREEING_SAMPLES = 4
 
 
 def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
@@ -95,8 +96,11 @@ def _solve_where_they_lie(
     # Parts that lack a class propose nothing, and the curvature of the others need not be theirs.
     if found.scatters is None or found.n_rows < 0.9 * problem.source.n_rows:
         return theta, None
-    terms = found.scatters.terms(problem.source)
-    return theta, ladder.borrowed([Term(w / found.n_rows, mean, S / found.n_rows) for w, mean, S in terms])
+    terms = [
+        Term(w / found.n_rows, mean, S / found.n_rows) for w, mean, S in found.scatters.terms(problem.source)
+    ]
+    is_alike = (2 * found.least >= [term.scatter.diagonal() for term in terms]).all()
+    return theta, ladder.borrowed(terms, bool(is_alike and found.n_samples >= _AGREEING_SAMPLES))
 
 
 class _Proposals:
@@ -107,16 +111,20 @@ class _Proposals:
     ) -> None:
         self.n_rows, self.theta = 0, np.zeros(problem.layout.size)
         self.scatters: Scatters | None = None
+        # The least curvature that any sample gives each column: 0 from one that did not converge.
+        self.n_samples, self.least = 0, np.array(np.inf)
         size = min(max(n_rows * part.n_rows // problem.source.n_rows, fewest), part.n_rows // 5)
         if size < fewest / 10 or (small := stand_in(problem, part, size, number)) is None:
             return
         try:
-            theta = minimise_smooth(small, None, tol=_SAMPLE_TOL, max_iter=_SAMPLE_MAX_ITER).theta
+            theta, outcome, *_ = minimise_smooth(small, None, tol=_SAMPLE_TOL, max_iter=_SAMPLE_MAX_ITER)
         except ValueError:
             return  # As for any sample.
         self.n_rows, self.theta = part.n_rows, part.n_rows * theta
         if with_terms:
             self.scatters = Scatters.of(small, theta, by_pair=True)
+            diagonals = np.array([moments.scatter[0].diagonal() for moments in self.scatters.moments])
+            self.n_samples, self.least = 1, diagonals * (outcome is Outcome.CONVERGED)
             for moments in self.scatters.moments:
                 moments.weight *= part.n_rows
                 moments.scatter *= part.n_rows
@@ -124,6 +132,8 @@ class _Proposals:
     def merge(self, other: Self) -> None:
         self.n_rows += other.n_rows
         self.theta += other.theta
+        self.n_samples += other.n_samples
+        self.least = np.minimum(self.least, other.least)
         if self.scatters is None:
             self.scatters = other.scatters
         elif other.scatters is not None:

@@ -217,7 +217,7 @@ def test_streams_refuse_a_dataset_that_they_cannot_use():
     ]:
         with pytest.raises(ValueError, match=message):
             counts.update(*arguments)
-    assert counts.update(dataset(GUESS[:0], TWO[:0])).matrix().tolist() == [[1, 0], [0, 1]]
+    assert counts.update(chunked(TWO[:0], (0,)), GUESS[:0]).matrix().tolist() == [[1, 0], [0, 1]]
     with pytest.raises(ValueError, match="which of the two columns"):
         metrics.RankingSketch(pos_label=1).update(dataset(PROBAS[:, :2], np.ones(N)))
     with pytest.raises(ValueError, match="only the streaming metrics"):

@@ -138,6 +138,16 @@ def sentinels(X, y):
     return X, y
 
 
+def sentinels_everywhere(X, y):
+    X[np.flatnonzero(y == 1)[::50], 0] = 999_999_999
+    return X, y
+
+
+def nearly_separable(X, y):
+    scores = X @ np.random.default_rng(0).standard_normal((4, y.max() + 1))
+    return X, (500 * scores + np.random.default_rng(1).gumbel(size=scores.shape)).argmax(axis=1)
+
+
 def column_of_one_partition(X, y):
     X[len(X) // 4 :, 1] = 0
     return X * [1, 1e4, 1e-3, 1], y
@@ -145,7 +155,16 @@ def column_of_one_partition(X, y):
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
-    "arrange", [lambda *rows: rows, by_label, by_column, sentinels, column_of_one_partition]
+    "arrange",
+    [
+        lambda *rows: rows,
+        by_label,
+        by_column,
+        sentinels,
+        sentinels_everywhere,
+        nearly_separable,
+        column_of_one_partition,
+    ],
 )
 def test_starts_from_the_partitions_lead_to_the_optimum(threads, arrange, classes):
     X, y = arrange(*tall(48_000, 4, classes))
