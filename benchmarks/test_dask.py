@@ -46,10 +46,10 @@ def _on_cluster(client, workload, quick):
     return arrays, lazy
 
 
-def _peer_time(solver, fit, gap_of, seconds):
+def _peer_time(solver, ladder, fit, gap_of, seconds):
     """The time and gap of the first setting that reaches the gap, or else of the closest."""
     tried = []
-    for setting in _LADDERS[solver]:
+    for setting in ladder:
         start = time.perf_counter()
         model = fit(solver, setting)
         tried.append((gap_of(model), time.perf_counter() - start, setting))
@@ -75,8 +75,8 @@ def test_beside_dask_ml(note, quick, seconds, client, workload):
 
     assert gap_of(ours) <= _GAP
     our_time = measure.best_time(lambda: ours.fit(*lazy), seconds)
-    solvers = ["newton"] if quick else _LADDERS
-    found = {solver: _peer_time(solver, fit, gap_of, seconds) for solver in solvers}
+    ladders = {"newton": [{"max_iter": 0}]} if quick else _LADDERS
+    found = {solver: _peer_time(solver, ladder, fit, gap_of, seconds) for solver, ladder in ladders.items()}
     best = min(found, key=lambda solver: (max(found[solver][1], _GAP), found[solver][0]))
     (peer_time, gap), ratio = found[best], found[best][0] / our_time
     measured = (
