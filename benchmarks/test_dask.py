@@ -95,5 +95,5 @@ def test_traffic(note, quick, client, name):
         model = getattr(fastlin, name)().fit(*lazy)
     assert model.score(X, y) > 0.55
     total = sent["out"] + sent["back"]
-    measured = f"{sent['passes']} passes; {sent['out'] / 1e3:.0f} kB out, {sent['back'] / 1e3:.0f} kB back"
+    measured = f"Passes: {sent['passes']}; {sent['out'] / 1e3:.0f} kB out, {sent['back'] / 1e3:.0f} kB back"
     note(f"Dask: sent by a {name} fit, `tall`", measured, "Under 1% of X", total < X.nbytes / 100)
