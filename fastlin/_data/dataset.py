@@ -41,8 +41,8 @@ class Dataset:
     _transforms: tuple[Callable[[Any], Any], ...] = ()
     _n_rows: int | None = None
     _may_cache = True
-    # For rows that do not show their width: the same rows, with this many columns.
-    _with_width: "Callable[[int], Dataset] | None" = None
+    # The same files, with what they leave open settled by a fitted model; None if that changes nothing.
+    _for_model: "Callable[[Any], Dataset | None] | None" = None
 
     def __init__(self) -> None:
         raise TypeError("Make a Dataset with fastlin.scan or Dataset.from_batches.")
@@ -122,7 +122,7 @@ class Dataset:
         if not callable(transform):
             raise TypeError(f"map needs a fitted transformer or a function; got {transformer!r}.")
         mapped = copy(self._fitted_to(getattr(transformer, "__self__", transformer)))
-        mapped._transforms, mapped._with_width = (*mapped._transforms, transform), None
+        mapped._transforms, mapped._for_model = (*mapped._transforms, transform), None
         return mapped
 
     @contextmanager
@@ -153,12 +153,11 @@ class Dataset:
         return self._is_binary and not (self._transforms and self._may_cache)
 
     def _fitted_to(self, model: Any) -> "Dataset":
-        width = getattr(model, "n_features_in_", None)
-        if width is None or self._with_width is None:
+        if self._for_model is None or not hasattr(model, "n_features_in_"):
             return self
-        widened = self._with_width(width)
-        widened._verbose = self._verbose
-        return widened
+        matched = self._for_model(model) or self
+        matched._verbose = self._verbose
+        return matched
 
     def _raw_parts(self) -> Iterator[Part]:
         """The batches that hold any rows."""

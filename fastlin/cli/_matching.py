@@ -71,7 +71,7 @@ def _libsvm_rows(args: Namespace, saved: SavedModel, options: dict[str, Any], ne
         needs_label=needs_label,
     )
     return watched(
-        dataset._with_width(saved.n_features), lambda rows: rows if needs_label else Batch(rows.X, []), args
+        dataset._fitted_to(saved.first), lambda rows: rows if needs_label else Batch(rows.X, []), args
     )
 
 
@@ -116,7 +116,12 @@ class _Table:
             } | options
             with suppress(ValueError):
                 yield same, layout(data, same)
-        yield options, layout(data, options)
+        found = layout(data, options)
+        yield options, found
+        # A last column that is empty throughout looks like a delimiter at the end of each line.
+        if not found["header"]:
+            with suppress(ValueError):
+                yield options, layout(data, options | {"header": False}, str(len(found["columns"])))
 
     def _match(self, found: Mapping[str, Any]) -> None:
         training, args = self._saved.training, self._args

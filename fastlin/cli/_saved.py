@@ -40,7 +40,7 @@ class SavedModel:
             raise ValueError(
                 f"{path} holds a {type(self._model).__name__}, which is not a fitted classifier."
             )
-        first = [*self._transformers, self._model][0]
+        self.first = first = [*self._transformers, self._model][0]
         self.classes: Array = self._model.classes_
         self.n_features: int = first.n_features_in_
         self.is_named = hasattr(first, "feature_names_in_")

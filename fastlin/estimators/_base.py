@@ -18,7 +18,7 @@ from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._columns import check_columns
 from fastlin.estimators._storable import Storable
-from fastlin.estimators._streaming import by_parts, stream_accuracy
+from fastlin.estimators._streaming import by_parts, file_attributes, stream_accuracy
 
 # The attributes that a fit produces, by name.
 Fitted = dict[str, Any]
@@ -84,7 +84,7 @@ class Classifier(ClassifierMixin, Storable):
         self._check_streamable()
         with stream_set(X, y, sample_weight, bool(getattr(self, "verbose", False))) as data, serial_blas:
             fitted = self._learn(data, **options)
-        return self._commit(data, fitted)
+        return self._commit(data, fitted | file_attributes(X))
 
     def _check_streamable(self) -> None:
         """Raise if the parameters ask for a solver that needs all rows in memory."""

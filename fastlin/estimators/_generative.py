@@ -20,7 +20,7 @@ from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Classifier, Fitted, ProbabilisticClassifier
 from fastlin.estimators._parameters import generator
-from fastlin.estimators._streaming import LabelledStatistic, by_parts
+from fastlin.estimators._streaming import LabelledStatistic, by_parts, file_attributes
 
 
 class OnePassClassifier(Classifier):
@@ -89,7 +89,7 @@ class OnePassClassifier(Classifier):
         require_weight(0 if found.statistic is None else found.statistic.weight.sum())
         with serial_blas:
             fitted = self._solved_whole(found.statistic, found.classes, found.columns.names)
-        return self._replace_fit(fitted, found.classes, *found.columns)
+        return self._replace_fit(fitted | file_attributes(X), found.classes, *found.columns)
 
     def _table(self, X: Input) -> Table:
         """X in the form that a fitted model reads."""

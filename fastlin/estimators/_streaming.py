@@ -17,6 +17,7 @@ from fastlin._data.parts import Part, count_rows, rows_located
 from fastlin._data.streams import as_parts
 from fastlin._data.vectors import as_floats
 from fastlin._types import Array, Input
+from fastlin._warn import warn
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -60,7 +61,24 @@ class _Pieces:
 def stream_accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> float:
     check_is_fitted(model)
     parts = as_parts(X._fitted_to(model) if isinstance(X, Dataset) else X, y, sample_weight)
-    return parts.reduce(partial(_Confusion, model)).matrix.accuracy()
+    matrix = parts.reduce(partial(_Confusion, model)).matrix
+    accuracy, known = matrix.accuracy(), set(model.classes_.tolist())
+    if unseen := [label for label in matrix.classes.tolist() if label not in known]:
+        warn(
+            f"The model never saw the label{'s' * (len(unseen) > 1)} {_some(unseen)}, so those rows count as "
+            f"wrong. Its classes are {_some(model.classes_.tolist())}."
+        )
+    return accuracy
+
+
+def _some(labels: list[Any]) -> str:
+    return ", ".join(map(repr, labels[:8])) + f" and {len(labels) - 8:,} more" * (len(labels) > 8)
+
+
+def file_attributes(X: Input) -> dict[str, Any]:
+    """What a model keeps of its training file, since a test file may not show it."""
+    is_libsvm = isinstance(X, Dataset) and X._for_model is not None and X.detected["format"] == "libsvm"
+    return {"zero_based_": X.detected["zero_based"]} if is_libsvm else {}
 
 
 class _Confusion:

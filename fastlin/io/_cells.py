@@ -33,7 +33,7 @@ NUMBER_MARKERS = TEXT_MARKERS | {
     *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 }
 BOOLEANS = {"false": "0", "true": "1"}
-DATE = pa.timestamp("us")
+DATE, ZONED_DATE = pa.timestamp("us"), pa.timestamp("us", "UTC")
 _BLANKS = " \u00a0\u202f'’"
 
 _MONTHS = ["january", "february", "march", "april", "may", "june"]
@@ -145,9 +145,15 @@ def match_date(cell: str) -> dict[str, Any] | None:
     return parts
 
 
+def has_zone(cells: Any) -> bool:
+    """Whether any of these dates ends in a time with a zone."""
+    zoned = r"(?i):\d\d(?:[.,]\d+)? ?(?:[AP]M)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\s*$"
+    return bool(pc.any(pc.match_substring_regex(cells, zoned)).as_py())
+
+
 def to_dates(cells: Any, day_first: bool | None) -> Any:
     """Times with a zone are moved to UTC. None for ``day_first`` refuses dates that could be either."""
-    for iso in (DATE, pa.timestamp("us", "UTC")):
+    for iso in (DATE, ZONED_DATE):
         try:
             pc.cast(cells[:16], iso)
             return pc.cast(cells, iso).cast(DATE)

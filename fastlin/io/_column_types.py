@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from fastlin.io._cells import BOOLEANS, bare_numbers, match_date, number_pattern, plain_numbers
+from fastlin.io._cells import BOOLEANS, bare_numbers, has_zone, match_date, number_pattern, plain_numbers
 
 _UNIT = re.compile(r"[-+−(]?([$€£¥₹]) ?\d[\d.,' ]*\)?|[-+−]?\d[\d.,'\s]*?(?:\s?([%€£$])|\s([^\d\s]{1,8}))")
 # A zero in front, or more digits than float64 holds.
@@ -27,6 +27,7 @@ class Survey:
     # Whether Arrow can read the cells without help.
     is_plain: bool = False
     is_whole: bool = False
+    is_zoned: bool = False
     # The decimal marks, and the values of day_first, that some cell cannot be read without.
     decimals: set[str] = field(default_factory=set)
     day_firsts: set[bool] = field(default_factory=set)
@@ -107,7 +108,7 @@ def _survey_dates(levels: Any, declared: str | None) -> Survey | None:
         first
     ):
         return None
-    found = Survey("date")
+    found = Survey("date", is_zoned=has_zone(levels))
     for cell in levels.filter(_matches(levels, r"^\d\d?[-/.]\d")).to_pylist():
         parts = match_date(cell) or {}
         if "first" not in parts:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastlin._data.dataset import Batch
+from fastlin._warn import warn
 from fastlin.io._cells import NUMBER_MARKERS, TEXT_MARKERS
 from fastlin.io._csv_chunks import Column, read_columns
 from fastlin.io._csv_sample import Sample, nameless_leftovers
@@ -23,6 +24,8 @@ CHUNK_BYTES = 8 << 20
 
 
 class CsvReader:
+    _has_warned = False
+
     def __init__(self, paths: list[str], request: Request, options: Mapping[str, Any]) -> None:
         self._files = [_text_file(path, options) for path in paths]
         for file in self._files:
@@ -33,7 +36,7 @@ class CsvReader:
         names = list(first.names)
         while leftovers[first.path].get(names[-1]) == "empty" and len(names) > 1:
             names.pop()
-        self._roles = roles = request.resolve(names, first.path, leftovers[first.path])
+        self.roles = roles = request.resolve(names, first.path, leftovers[first.path])
         needed = set(roles.needed)
         for file in self._files[1:]:
             present = [name for name in file.names if name in needed or name not in leftovers[file.path]]
@@ -71,7 +74,7 @@ class CsvReader:
         return settings
 
     def read(self) -> Iterator[Rows]:
-        features, target, weight, _ = self._roles
+        features, target, weight, _ = self.roles
         for file in (file for file in self._files if file.path in self._columns):
             columns, before = self._columns[file.path], (file.encoding, file.skip_footer or 0)
             is_text = target is not None and columns[target].kind == "text"
@@ -81,14 +84,25 @@ class CsvReader:
                     if before != (now := (file.encoding, file.skip_footer or 0)):
                         before = now
                         self.detected.update(self._settings())
+                    if target is None:
+                        self._warn_of_empty_rows(file, chunk.lines[-1])
                     arrays = read_columns(file, chunk, columns)
                     y, is_unlabeled = (None, None) if target is None else labels_of(arrays[target])
                     weights = None if weight is None else arrays[weight].to_numpy(False, True)
                     batch = Batch(pa.table({name: arrays[name] for name in features}), y, weights)
                     yield Rows(batch, partial(self._locate, file, chunk.lines), is_unlabeled, advice)
 
+    def _warn_of_empty_rows(self, file: TextFile, last_line: int) -> None:
+        """Without labels the rows are there to be predicted, and the predictions are matched by counting."""
+        if not self._has_warned and (file.first_empty_row or last_line) < last_line:
+            self._has_warned = True
+            warn(
+                f"{file.place(file.first_empty_row or 0)}: the row is empty. Such rows are skipped, so those "
+                "below move up. To keep one, write NA in a cell."
+            )
+
     def _locate(self, file: TextFile, lines: np.ndarray, row: int, role: str) -> str:
-        return file.place(lines[row], file.names.index(getattr(self._roles, role)))
+        return file.place(lines[row], file.names.index(getattr(self.roles, role)))
 
 
 _PUBLIC = {"integer": "number", "boolean": "number"}
@@ -158,7 +172,8 @@ def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[s
         surveys = [sample.surveys[name] for sample in samples if sample.surveys[name].kind == "number"]
         kind = "integer" if all(found.is_whole for found in surveys) else kind
     usual = TEXT_MARKERS if kind == "text" else NUMBER_MARKERS
-    return Column(kind, usual if missing is None else missing)
+    is_zoned = any(sample.surveys[name].is_zoned for sample in samples)
+    return Column(kind, usual if missing is None else missing, is_zoned=is_zoned)
 
 
 def _for_file(columns: Mapping[str, Column], sample: Sample) -> dict[str, Column]:

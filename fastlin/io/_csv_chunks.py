@@ -11,6 +11,8 @@ from pyarrow import csv
 from fastlin._threads import get_num_threads
 from fastlin.io._cells import (
     BOOLEANS,
+    DATE,
+    ZONED_DATE,
     BadCell,
     composed,
     match_date,
@@ -30,6 +32,7 @@ class Column(NamedTuple):
     markers: Collection[str]
     unit: str = ""
     is_plain: bool = False
+    is_zoned: bool = False
 
 
 def split_columns(
@@ -95,7 +98,7 @@ def _convert(file: TextFile, cells: Any, column: Column) -> Any:
         if column.kind == "text":
             return composed(cells)
         if column.kind == "date":
-            return to_dates(cells, file.day_first)
+            return to_dates(cells, file.day_first).cast(ZONED_DATE if column.is_zoned else DATE)
         if column.kind == "empty":
             _require(cells.is_null())
         # With the decimal mark unknown, 1,234 could be either.

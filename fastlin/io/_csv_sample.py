@@ -4,6 +4,7 @@ from collections.abc import Collection
 from contextlib import closing
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -87,8 +88,14 @@ def nameless_leftovers(file: TextFile, files: int) -> dict[str, str]:
             columns = {name: trimmed(cells, ()) for name, cells in split_columns(file, chunk, empty).items()}
             empty = [name for name, cells in columns.items() if cells.null_count == len(cells)]
             if is_first and 0 in file.unnamed:
-                first = columns[file.names[0]]
-                is_count = pc.all(pc.ascii_is_decimal(first), skip_nulls=False).as_py()
-                index = {file.names[0]: "index"} if is_count and len(pc.unique(first)) == len(first) else {}
+                index = {file.names[0]: "index"} if _numbers_rows(columns[file.names[0]]) else {}
             reach, is_first = reach - len(chunk.data), False
     return dict.fromkeys(empty, "empty") | index
+
+
+def _numbers_rows(cells: Any) -> bool:
+    """Whole numbers that are distinct, or that count up and start again, as after ``pandas.concat``."""
+    if not pc.all(pc.ascii_is_decimal(cells), skip_nulls=False).as_py():
+        return False
+    steps = np.diff(cells.cast(pa.float64()).to_numpy())
+    return bool(len(pc.unique(cells)) == len(cells) or np.mean(steps == 1) > 0.75)

@@ -86,6 +86,9 @@ def _rows(file: TextFile, head: bytes, delimiter: str, quote: str, first_line: i
 
 
 def _choose_delimiter(file: TextFile, head: bytes, wanted: Collection[str]) -> str:
+    # R's write.table, whose header is a cell short.
+    if re.match(rb'"[^"\n]*"( "[^"\n]*")+\r?\n', head):
+        return " "
     # A first line that is one of the user's names can only be the header of a single column.
     if head.partition(b"\n")[0].decode(errors="replace").strip() not in wanted:
         fits = {delimiter: _fit(file, head, delimiter) for delimiter in _DELIMITERS}

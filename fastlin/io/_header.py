@@ -25,6 +25,8 @@ class Row(NamedTuple):
 def find_header(file: TextFile, rows: list[Row], wanted: Collection[str]) -> None:
     """Fill in the skipped lines, the header and the names, from the file's first rows."""
     table = [split_cells(row.text, *marks(file)) for row in rows]
+    if file.delimiter == " ":
+        table = _without_sign(table, wanted)
     top = _find_top(table, wanted, file.header) if file.skip_lines is None else 0
     if file.skip_lines is None and file.header is not False:
         top = max(top, _header_below_a_gap(rows, table, wanted))
@@ -32,7 +34,18 @@ def find_header(file: TextFile, rows: list[Row], wanted: Collection[str]) -> Non
     first, *body = table[top:]
     if file.header is None:
         file.header = _is_header(first, body, wanted)
-    _name_columns(file, first, body)
+    # R quotes its row names, even those that are numbers.
+    is_quoted = all(row.text.startswith(b'"') for row in rows[top:])
+    _name_columns(file, first, body, is_quoted)
+
+
+def _without_sign(table: list[list[str]], wanted: Collection[str]) -> list[list[str]]:
+    """numpy.savetxt writes "# " before the names. Only a name from the user tells that from a comment."""
+    names = {name for name in wanted if not is_typed(name)}
+    return [
+        row[1:] if row[0] == "#" and names & {*row} and len(row) - 1 == len(table[-1]) else row
+        for row in table
+    ]
 
 
 def usual_width(widths: list[int]) -> int:
@@ -98,7 +111,13 @@ def _is_remark(
     if len(row) == 1:
         return width > 1 and not is_typed(row[0]) and row[0] not in wanted
     # A spreadsheet pads a title to the table's width.
-    return filled > 2 and sum(map(bool, row)) == 1 and not is_typed("".join(row))
+    if filled <= 2 or sum(map(bool, row)) != 1 or is_typed(text := "".join(row)):
+        return False
+    # So does a row of data with one value, but that may recur below, and has no header under it.
+    place = row.index(text)
+    if any(other[place : place + 1] == [text] and sum(map(bool, other)) > 1 for other in below[1:]):
+        return False
+    return place == 0 or sum(map(bool, below[0])) == 1 or _is_header(below[0], below[1:], wanted)
 
 
 def _present(cells: Collection[str]) -> list[str]:
@@ -135,8 +154,12 @@ def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str])
         return not any(map(is_typed, first))
     columns = _columns(first, body)
     numbers = first[1:] if first[0] == "" else first
-    if numbers == [str(i) for i in range(len(numbers))] and (len(numbers) > 3 or "." in "".join(body[0])):
-        return True  # What pandas writes for columns that have no names.
+    if numbers == [str(i) for i in range(len(numbers))]:  # What pandas writes for columns without names.
+        is_stranger = any(
+            top not in values and 10 * len({*values}) <= len(values) > 0 for top, values in columns
+        )
+        if len(numbers) > 3 or "." in "".join(body[0]) or is_stranger:
+            return True
     words = [(top, values) for top, values in columns if values and not _is_typed_column(values)]
     if any(top.lower() in _USUAL_NAMES and top not in values for top, values in words):
         return True
@@ -154,13 +177,13 @@ def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str])
     return steps == sorted(set(steps)) and all(5 * len(set(values)) <= len(values) for _, values in words)
 
 
-def _name_columns(file: TextFile, first: list[str], body: list[list[str]]) -> None:
+def _name_columns(file: TextFile, first: list[str], body: list[list[str]], is_quoted: bool) -> None:
     width = usual_width([len(row) for row in (body if file.header and body else [first, *body])])
     if not file.header:
         given = [""] * width
     else:
         given = [first[0].removeprefix("# ") if len(first) > 1 else first[0], *first[1:]]
-        if len(given) == width - 1 > 1 and all(row[-1] for row in body) and _has_row_names(body):
+        if len(given) == width - 1 > 1 and any(row[-1] for row in body) and _has_row_names(body, is_quoted):
             given.insert(0, "")
         # A delimiter may end the header alone, or the rows alone.
         while len(given) > width and not given[-1]:
@@ -174,9 +197,11 @@ def _name_columns(file: TextFile, first: list[str], body: list[list[str]]) -> No
     file.names = [names[i] for i in range(len(given))]
 
 
-def _has_row_names(body: list[list[str]]) -> bool:
-    """R's write.table numbers the rows, and gives that column no cell in the header."""
-    return len(body) > 1 and [row[0] for row in body] == [str(i + 1) for i in range(len(body))]
+def _has_row_names(body: list[list[str]], is_quoted: bool) -> bool:
+    """R's write.table names or numbers the rows, and gives that column no cell in the header."""
+    names = [row[0] for row in body]
+    is_count = names == [str(i + 1) for i in range(len(body))]
+    return len(body) > 1 and (is_count or (is_quoted and len(set(names)) == len(names)))
 
 
 def _unique(names: list[str]) -> list[str]:

@@ -188,15 +188,15 @@ class _Files:
         from fastlin._data.dataset import Dataset
 
         dataset = Dataset._of(self._batches, name=self.name, detected=_Detected(self))
-        dataset._with_width = self._with_width
+        dataset._for_model = self._for_model
         return dataset
 
-    def _with_width(self, n_features: int, zero_based: bool | None = None) -> "Dataset":
+    def _for_model(self, model: Any) -> "Dataset":
         """The files for a fitted model, which may know its training file's base. Given options win."""
-        base = self.zero_based if self.zero_based != "auto" or zero_based is None else zero_based
+        base = getattr(model, "zero_based_", "auto") if self.zero_based == "auto" else self.zero_based
         if self.n_features is not None:
             return replace(self, zero_based=base).dataset()
-        return replace(self, n_features=n_features, zero_based=base, is_for_model=True).dataset()
+        return replace(self, n_features=model.n_features_in_, zero_based=base, is_for_model=True).dataset()
 
     def _batches(self) -> Iterator[Any]:
         from fastlin._data.dataset import Batch

@@ -15,7 +15,16 @@ from pyarrow import parquet
 
 from fastlin._data.dataset import Batch
 from fastlin._threads import get_num_threads
-from fastlin.io._cells import DATE, NUMBER_MARKERS, BadCell, to_dates, to_numbers, trimmed
+from fastlin.io._cells import (
+    DATE,
+    NUMBER_MARKERS,
+    ZONED_DATE,
+    BadCell,
+    has_zone,
+    to_dates,
+    to_numbers,
+    trimmed,
+)
 from fastlin.io._limits import check_columns
 from fastlin.io._roles import BATCH_BYTES, Request, Rows, labels_of
 
@@ -54,6 +63,8 @@ class ParquetReader:
                 )
         stored.pop(pa.null(), None)
         if declared and not (stored and all(_kind(type) == declared for type in stored)):
+            if declared == "date" and pa.string() in stored and _has_zone(stored[pa.string()], name):
+                return ZONED_DATE
             return {"number": pa.float64(), "text": pa.string(), "date": DATE}[declared]
         try:
             schemas_of_one = [pa.schema({name: type}) for type in stored or [pa.float64()]]
@@ -141,6 +152,15 @@ def _opened(path: str, buffer_size: int = 1 << 16) -> Iterator[Any]:
         except (pa.ArrowException, OSError, UnicodeError) as error:
             reason = " ".join(str(error).split())
             raise ValueError(f"{path} is damaged, cut short or not Parquet ({reason}).") from None
+
+
+def _has_zone(path: str, name: str) -> bool:
+    """Whether the first strings of a column are times with a zone."""
+    with _opened(path) as file:
+        for batch in file.iter_batches(1024, columns=[name]):
+            if batch.num_columns and batch[name].null_count < len(batch):
+                return has_zone(batch[name].cast(pa.string()))
+    return False
 
 
 def _describe(file: Any, path: str, constants: Mapping[str, Any]) -> tuple[dict[str, Any], set[str]]:

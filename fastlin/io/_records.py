@@ -15,6 +15,8 @@ from fastlin.io._text_file import TextFile
 
 _LONGEST_FOOTER = 20
 _TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|итого|合计|总计|合計)\s*:?")
+# What psql and sqlcmd draw below the names.
+_RULE = re.compile(rb"(?=.*---)[-+|,;\s]+")
 _NOTE = re.compile(r"(?i)```|[#*©]|\(\d+ rows?\b|(source|notes?|generated|exported|end of)\b|[^\d:]+: ")
 
 
@@ -128,9 +130,20 @@ def _all_records(file: TextFile, size: int) -> Generator[Chunk, None, None]:
                 longest = int(np.diff(chunk.bounds).argmax())
                 check_line_bytes(len(chunk.record(longest)), file.place(chunk.lines[longest]))
                 _check_swallowed_rows(file, chunk, line)
-                yield without_blanks(chunk, delimiter, quote)
+                filled = without_blanks(chunk, delimiter, quote)
+                if len(filled.lines) < len(chunk.lines) and file.first_empty_row is None:
+                    file.first_empty_row = _first_empty_row(file, chunk, filled)
+                yield filled
     if rest:
         raise _unclosed(file, line, rest[: rest.replace(2 * quote, b"  ").rfind(quote)])
+
+
+def _first_empty_row(file: TextFile, chunk: Chunk, filled: Chunk) -> int | None:
+    """The first skipped line that could also be a row whose values are all missing."""
+    for i in np.flatnonzero(~np.isin(chunk.lines, filled.lines)).tolist():
+        if count_cells(chunk.record(i), *marks(file)) == len(file.names):
+            return int(chunk.lines[i])
+    return None
 
 
 def _unclosed(file: TextFile, line: int, before: bytes) -> ValueError:
@@ -163,7 +176,8 @@ def _between_header_and_footer(file: TextFile, chunks: Iterator[Chunk], size: in
     held, has_header = None, file.header
     for chunk in chunks:
         if has_header and len(chunk.lines):
-            chunk, has_header = chunk.without([0]), False
+            is_ruled = len(chunk.lines) > 1 and _RULE.fullmatch(chunk.record(1))
+            chunk, has_header = chunk.without([0, 1] if is_ruled else [0]), False
         if held is None:
             held = chunk
         elif len(chunk.lines) <= (file.skip_footer or 0) or len(chunk.data) < size // 16:

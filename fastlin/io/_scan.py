@@ -3,13 +3,14 @@
 import codecs
 import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 from fastlin._data.dataset import Dataset
 from fastlin._extras import import_extra
 from fastlin.io._files import FORMATS, detect_format, find_files
-from fastlin.io._roles import Request, usable_batches
+from fastlin.io._roles import Request, Roles, usable_batches
 from fastlin.io._text_file import SETTINGS
 
 _ROLES = {"target", "weight", "columns", "skip_unlabeled"}
@@ -126,7 +127,39 @@ def scan(
     reader = _reader(format, files, request, options)
     name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
     read = usable_batches(reader.read, skip_unlabeled)
-    return Dataset._of(read, name=name, is_binary=format != "csv", detected=reader.detected, verbose=verbose)
+    dataset = Dataset._of(
+        read, name=name, is_binary=format != "csv", detected=reader.detected, verbose=verbose
+    )
+    if format == "csv":
+        dataset._for_model = partial(_typed_for, paths, options, reader.detected, reader.roles)
+    return dataset
+
+
+def _typed_for(
+    paths: list[str], options: dict[str, Any], detected: Mapping[str, Any], roles: Roles, model: Any
+) -> Dataset | None:
+    """Cells do not always show their type: a category may hold only digits here. The user's types win."""
+    fitted = _fitted_types(model)
+    guessed = set(roles.features) - roles.types.keys()
+    types = {
+        name: kind for name, kind in fitted.items() if name in guessed and kind != detected["types"][name]
+    }
+    if not types:
+        return None
+    # The names in types= must not sway the detection of the header.
+    settled = {name: detected[name] for name in ("delimiter", "skip_lines", "header")}
+    settled |= {"types": roles.types | types, "columns": roles.features}
+    return scan(paths, format="csv", **(options | settled))
+
+
+def _fitted_types(model: Any) -> dict[str, str]:
+    if hasattr(model, "_scan_types"):
+        return model._scan_types()
+    return {  # NaiveBayes takes a table as it is.
+        name: "text"
+        for name, table in getattr(model, "tables_", {}).items()
+        if model.kinds_[name] == "categorical" and table and all(isinstance(level, str) for level in table)
+    }
 
 
 def _reader(format: str, files: dict[str, str], request: Request, options: dict[str, Any]) -> Any:

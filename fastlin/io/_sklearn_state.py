@@ -29,7 +29,7 @@ from fastlin.io._sklearn_absent import Absent
 Completion = Callable[[Any, Any], None]
 
 # One library has these, and the other lacks or derives them.
-_NOT_COPIED = {"estimators_", "label_binarizer_", "loss_curve_", "mistakes_", "multilabel_"}
+_NOT_COPIED = {"estimators_", "label_binarizer_", "loss_curve_", "mistakes_", "multilabel_", "zero_based_"}
 _NO_ROW_COUNT = (
     "This model came from scikit-learn, which does not keep how many rows it saw, so partial_fit and merge "
     "cannot add to it. Call fit on all the rows."

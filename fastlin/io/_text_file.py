@@ -24,6 +24,7 @@ class TextFile:
     unnamed: set[int] = field(default_factory=set)
     # The settings that the user gave.
     given: frozenset[str] = frozenset()
+    first_empty_row: int | None = None
 
     def place(self, line: int, column: int | None = None) -> str:
         if column is None:

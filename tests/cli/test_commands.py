@@ -282,3 +282,10 @@ def test_a_late_fault_leaves_the_old_output(refused, fitted, monkeypatch):
     Path("broken.csv").write_text(Path("train.csv").read_text() + "oops,no,Oslo,1\n")
     Path("scores.csv").write_text("old")
     assert "line 302, column 'x'" in refused("predict m.fastlin broken.csv -o scores.csv")
+
+
+def test_an_empty_last_column_without_a_header(run):
+    Path("train.csv").write_text("1,a,no\n2,b,yes\n3,a,no\n4,b,yes\n")
+    Path("new.csv").write_text("1,\n4,\n")
+    run("fit train.csv --target -1 -o m.fastlin")
+    assert [row[0] for row in run("predict m.fastlin new.csv").rows] == ["prediction", "no", "yes"]

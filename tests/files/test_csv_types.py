@@ -1,6 +1,6 @@
 """Cells as numbers, dates, text, labels and weights."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
@@ -8,6 +8,7 @@ import fastlin
 from tests.files.support import gather, read, write
 
 JAN_31, FEB_1 = datetime(2024, 1, 31), datetime(2024, 2, 1)
+IN_UTC = [moment.replace(tzinfo=UTC) for moment in (JAN_31, FEB_1)]
 
 
 def table(tmp_path, cells, delimiter=","):
@@ -32,8 +33,8 @@ def table(tmp_path, cells, delimiter=","):
         (["2", "3", "5more", "5more"], ["2", "3", "5more", "5more"]),
         (["1.2.3", "10.0.0.1"], ["1.2.3", "10.0.0.1"]),
         (["2024-01-31", "2024-02-01 00:00:00", "NA"], [JAN_31, FEB_1, None]),
-        (["2024-01-31T00:00:00Z", "2024-02-01T01:00:00+01:00"], [JAN_31, FEB_1]),
-        (["2024-01-30 19:00 -0500", "2024/2/1"], [JAN_31, FEB_1]),
+        (["2024-01-31T00:00:00Z", "2024-02-01T01:00:00+01:00"], IN_UTC),
+        (["2024-01-30 19:00 -0500", "2024/2/1"], IN_UTC),
         (["31/01/2024", "01/02/2024"], [JAN_31, FEB_1]),
         (["1/31/24 12:00 AM", "2/1/24 1:05 PM"], [JAN_31, datetime(2024, 2, 1, 13, 5)]),
         (["01.02.2024"], [FEB_1]),

@@ -4,6 +4,7 @@ import io
 import json
 import lzma
 import zipfile
+from types import SimpleNamespace as Model
 
 import numpy as np
 import pytest
@@ -114,10 +115,11 @@ def test_no_rows(write):
 
 def test_a_model_gives_its_width_and_base(write):
     dataset = scan_libsvm(write("1 2:5\n"))
-    assert gathered(dataset._with_width(3))[0].toarray().tolist() == [[0, 5, 0]]
-    assert gathered(dataset._with_width(3, True))[0].toarray().tolist() == [[0, 0, 5]]
+    assert gathered(dataset._fitted_to(Model(n_features_in_=3)))[0].toarray().tolist() == [[0, 5, 0]]
+    zero_based = Model(n_features_in_=3, zero_based_=True)
+    assert gathered(dataset._fitted_to(zero_based))[0].toarray().tolist() == [[0, 0, 5]]
     with pytest.raises(ValueError, match="line 1, column 3: index 2 is beyond the model's 1 features"):
-        gathered(dataset._with_width(1))
+        gathered(dataset._fitted_to(Model(n_features_in_=1)))
 
 
 def test_a_scan_is_lazy_and_looks_ahead_once(write, monkeypatch):

@@ -81,6 +81,8 @@ class Fields:
         d = self.get("n_features_in_", int, np.integer)
         require(d >= 1 and not isinstance(d, bool), "n_features_in_ is not a count of 1 or more")
         self.check_names(d)
+        if "zero_based_" in self:
+            self.get("zero_based_", bool)
         return int(d)
 
     def check_names(self, d: int) -> None:
