@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from fastlin._data.dataset import Batch, Dataset
 from fastlin.cli._arguments import SCAN_FLAGS
 from fastlin.cli._output import note
@@ -30,12 +32,28 @@ def watched(dataset: Dataset, change: Callable[[Batch], Batch], args: Namespace)
         note(f"Reading {dataset._name}: {describe(dataset.detected)}.")
 
     def read() -> Iterator[Batch]:
-        return map(change, dataset.batches())
+        n_rows = 0
+        for batch in dataset.batches():
+            if dataset.detected["format"] == "csv":
+                _refuse_infinity(batch.X, dataset._name, n_rows)
+                n_rows += len(batch.X)
+            yield change(batch)
 
     verbose = not args.quiet and find_spec("tqdm") is not None
     return Dataset._of(
         read, name=dataset._name, is_binary=dataset._is_binary, verbose=verbose, reads_ahead=False
     )
+
+
+def _refuse_infinity(table: Any, source: str, rows_before: int) -> None:
+    """The encoder would too, but it knows neither the file nor the rows before this batch."""
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.type == "double" and (is_infinite := np.isinf(values := column.to_numpy())).any():
+            row = int(is_infinite.argmax())
+            raise ValueError(
+                f"{source}, data row {rows_before + row + 1}, column {name!r}: {values[row]} is not a finite "
+                "number. Mend it, or list it in missing= if it marks a missing value."
+            )
 
 
 def describe(detected: Mapping[str, Any]) -> str:

@@ -193,7 +193,7 @@ class _Files:
 
     def _for_model(self, model: Any) -> "Dataset":
         """The files for a fitted model, which may know its training file's base. Given options win."""
-        base = getattr(model, "zero_based_", "auto") if self.zero_based == "auto" else self.zero_based
+        base: Any = getattr(model, "zero_based_", "auto") if self.zero_based == "auto" else self.zero_based
         if self.n_features is not None:
             return replace(self, zero_based=base).dataset()
         return replace(self, n_features=model.n_features_in_, zero_based=base, is_for_model=True).dataset()

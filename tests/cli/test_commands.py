@@ -289,3 +289,9 @@ def test_an_empty_last_column_without_a_header(run):
     Path("new.csv").write_text("1,\n4,\n")
     run("fit train.csv --target -1 -o m.fastlin")
     assert [row[0] for row in run("predict m.fastlin new.csv").rows] == ["prediction", "no", "yes"]
+
+
+def test_infinity_is_located(run, refused):
+    Path("train.csv").write_text("x,y\n1,no\n2,yes\ninf,no\n")
+    assert "train.csv, data row 3, column 'x': inf" in refused("fit train.csv -t y -o m.fastlin")
+    run("fit train.csv -t y -o m.fastlin --missing inf")
