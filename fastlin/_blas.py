@@ -78,18 +78,23 @@ class _SerialBlas(ContextDecorator):
         is_caller = not is_helper()
         if not is_caller and _is_guarded.get():
             return
-        with self._lock:
-            try:
+        is_counted = False
+        try:
+            with self._lock:
                 if self._unsorted is None or self._unsorted:
                     self._sort_libraries()
                 self._process.enter(self._of_process)
                 self._thread.enter(self._of_thread)
                 _is_guarded.set(is_caller)
-            except BaseException:
+                self._process.users += 1
+                self._thread.users += 1
+                is_counted = True
+        except BaseException:  # Ctrl-C can also arrive as the lock is released.
+            with self._lock:
+                self._process.users -= is_counted
+                self._thread.users -= is_counted
                 self._restore()
-                raise
-            self._process.users += 1
-            self._thread.users += 1
+            raise
 
     def __exit__(self, *exception: object) -> None:
         if _is_guarded.get() and is_helper():

@@ -1,6 +1,7 @@
 """Importing and calling fastlin leaves the process as it was."""
 
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -201,6 +202,20 @@ def test_an_interrupt_inside_the_guard_still_restores_the_count(count):
     library = Interrupted()
     guard = _SerialBlas([library])
     library.armed = True
+    with pytest.raises(KeyboardInterrupt), guard:
+        pass
+    assert library.count == 8
+
+
+def test_an_interrupt_as_the_guard_releases_its_lock_still_restores_the_count():
+    class Interrupted(nullcontext):
+        def __exit__(self, *exception):
+            guard._lock = threading.Lock()
+            raise KeyboardInterrupt
+
+    library = Library()
+    guard = _SerialBlas([library])
+    guard._lock = Interrupted()
     with pytest.raises(KeyboardInterrupt), guard:
         pass
     assert library.count == 8
