@@ -19,6 +19,8 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     or a pipe cannot be replaced, so it is yielded as it is.
     """
     name = os.fsdecode(path)
+    if not name:
+        raise FileNotFoundError(errno.ENOENT, "The path is empty. Name a file", name)
     try:
         old = os.stat(name)
     except FileNotFoundError:

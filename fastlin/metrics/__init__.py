@@ -92,3 +92,7 @@ __all__ = [
     "wilson_interval",
     "zero_one_loss",
 ]
+
+# A pickled model may hold one of these as its scoring, and must name it by the public path.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -88,3 +88,8 @@ def test_bad_places(tmp_path):
         write(tmp_path / "absent" / "model")
     with pytest.raises(IsADirectoryError, match="Name a file"):
         write(tmp_path)
+
+
+def test_an_empty_path_is_refused_before_anything_is_written():
+    with pytest.raises(FileNotFoundError, match="path is empty"), atomic_path(""):
+        pytest.fail("It would stand for the current folder.")

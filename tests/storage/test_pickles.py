@@ -50,6 +50,12 @@ def test_results_name_public_paths(name):
     assert_same(read(make()), read(repickled(make())))
 
 
+def test_a_metric_inside_a_model_is_named_by_its_public_path():
+    assert repickled(F.LogisticRegressionCV(scoring=F.metrics.f1_score)).scoring is F.metrics.f1_score
+    everything = [getattr(F.metrics, name) for name in F.metrics.__all__]
+    assert repickled(everything) == everything
+
+
 @pytest.mark.parametrize("cls", [F.metrics.ConfusionMatrix, F.metrics.RankingSketch])
 def test_an_empty_stream(cls):
     assert repr(repickled(cls()).update([0, 1], [0, 1])) == repr(cls().update([0, 1], [0, 1]))

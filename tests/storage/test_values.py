@@ -1,6 +1,7 @@
 """Labels and parameters keep their types, and what is foreign is refused by name."""
 
 import datetime as dt
+from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
 from uuid import UUID
@@ -14,7 +15,7 @@ import sklearn
 from sklearn.base import clone
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LinearRegression, RidgeClassifier
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -180,6 +181,9 @@ def loop():
         (F.GaussianNB, "model is the callable fastlin.GaussianNB"),
         ("model.fastlin", "model is a str"),
         (F.GaussianNB(priors=np.array([1j])), "model.priors has dtype complex128"),
+        (F.GaussianNB(priors=pd.Series([0.5, 0.5])), "model.priors is a pandas.*Series.*list or array"),
+        (F.GaussianNB(class_weight=Counter(y)), "model.class_weight is a collections.Counter.*plain dict"),
+        (GridSearchCV(F.GaussianNB(), {}, cv=2).fit(X, y), "model is a .*GridSearchCV.*its best_estimator_"),
         (F.GaussianNB(priors=loop()), "holds itself"),
         (Pipeline([("model", F.GaussianNB())], memory="cache"), "memory names a cache of pickles"),
     ],

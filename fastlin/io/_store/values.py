@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -167,8 +168,16 @@ def _foreign(value: Any, place: str) -> ValueError:
     )
     return ValueError(
         f"{place} is {'the callable' if is_named else 'a'} {name}. A model file holds only fastlin's own "
-        "estimators, a Pipeline of them, and plain data, so that loading runs no code. Use pickle instead."
+        f"estimators, a Pipeline of them, and plain data, so that loading runs no code. {_way_out(value)}"
     )
+
+
+def _way_out(value: Any) -> str:
+    if isinstance(value, Mapping) or (hasattr(value, "tolist") and not callable(value)):
+        return "Give a plain dict, list or array in its place with set_params, or use pickle."
+    if hasattr(value, "best_estimator_"):
+        return "Save its best_estimator_, or use pickle."
+    return "Use pickle instead."
 
 
 class _Invalid(ValueError):
