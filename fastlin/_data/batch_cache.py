@@ -11,6 +11,7 @@ from fastlin._warn import warn
 
 # Basis functions can multiply the size of a batch. They are then worked out again on each pass.
 _MOST_GROWTH = 8
+_UNPICKLABLE = pickle.PicklingError, TypeError, AttributeError
 
 
 class BatchCache:
@@ -34,25 +35,21 @@ class BatchCache:
         spool = None
         try:
             for batch in self._read():
+                raw = _snapshot(batch) if self._is_wanted and self._may_grow else None
                 finished = self._finish(batch)
                 if self._is_wanted:
                     try:
                         spool = Spool() if spool is None else spool
-                        spool.append(self._packed(batch, finished))
-                    except (OSError, pickle.PicklingError, TypeError) as error:
+                        spool.append(_worth_keeping(Packed((finished, True)), raw))
+                    except (OSError, *_UNPICKLABLE) as error:
                         self._give_up(spool, error)
+                del raw
                 yield finished
             if self._is_wanted and self._spool is None:
                 self._spool = spool
         finally:
             if spool is not None and spool is not self._spool:
                 spool.close()
-
-    def _packed(self, batch: Any, finished: Any) -> Packed:
-        packed = Packed((finished, True))
-        if self._may_grow and packed.size > _MOST_GROWTH * (raw := Packed((batch, False))).size:
-            return raw
-        return packed
 
     def _give_up(self, spool: Spool | None, error: Exception) -> None:
         self._is_wanted = False
@@ -67,3 +64,15 @@ class BatchCache:
         spool, self._spool, self._is_wanted = self._spool, None, False
         if spool is not None:
             spool.close()
+
+
+def _snapshot(batch: Any) -> Packed | None:
+    """The batch as it was read. A transformer may work in place, and must not meet its own changes later."""
+    try:
+        return Packed((batch, False), copies=True)
+    except _UNPICKLABLE:
+        return None
+
+
+def _worth_keeping(finished: Packed, raw: Packed | None) -> Packed:
+    return raw if raw is not None and finished.size > _MOST_GROWTH * raw.size else finished

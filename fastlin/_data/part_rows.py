@@ -23,7 +23,7 @@ def checked_part(part: Part, table_of: Callable[[Input], Table] = as_table) -> T
         return None
     if part.y is None:
         raise ValueError(
-            "The rows have no labels. Name their column with scan(..., target=), or give batches as (X, y)."
+            "The rows have no labels. Name their column with scan(..., target=), or yield tuples (X, y)."
         )
     table = table_of(part.X)
     classes, codes = encode(label_column(part.y, table.shape[0]))

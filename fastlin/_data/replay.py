@@ -1,21 +1,23 @@
 """A dataset for the length of one fit: parsed and checked once, and shuffled through a temporary file."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from copy import copy
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastlin._data.batch_cache import BatchCache
 from fastlin._data.dataset import Dataset, PartReader
 from fastlin._data.part_rows import Labels, checked_part
 from fastlin._data.parts import Part, State, Summary, rows_located
 from fastlin._data.read_ahead import read_ahead
-from fastlin._data.rows import map_values, stack_rows
+from fastlin._data.rows import csr, map_values, stack_rows
 from fastlin._data.spool import Packed, Spool
 from fastlin._data.table import ReadyTable
 from fastlin._data.vectors import frozen
+from fastlin._kernels.rows import Csr, Rows
 
 # A shuffled pass draws pieces from all over the file into a window, so that sorted rows mix.
 _PIECE_VALUES, _WINDOW_PIECES = 1 << 15, 128
@@ -70,7 +72,9 @@ class Replay:
         def window(number: int, positions: Iterable[int]) -> Part:
             X, codes, weight = zip(*(pieces[position] for position in positions), strict=True)
             labels = Labels(classes, frozen(np.concatenate(codes)))
-            return Part(ReadyTable(stack_rows(X)), labels, frozen(np.concatenate(weight)), number)
+            return Part(
+                ReadyTable(stack_rows(_in_one_form(X))), labels, frozen(np.concatenate(weight)), number
+            )
 
         windows = np.array_split(order, -(-len(order) // _WINDOW_PIECES))
         yield from read_ahead(window(*numbered) for numbered in enumerate(windows))
@@ -95,3 +99,15 @@ class Replay:
                         f"Shuffling a dataset needs a temporary copy of its rows ({error}). Set TMPDIR to a "
                         "folder with more room, or use shuffle=False."
                     ) from error
+
+
+def _in_one_form(pieces: Sequence[Rows]) -> Sequence[Rows]:
+    """All sparse if any is, since batches may differ."""
+    if not any(isinstance(X, Csr) for X in pieces):
+        return pieces
+    return [X if isinstance(X, Csr) else _sparse(X) for X in pieces]
+
+
+def _sparse(dense: Rows) -> Csr:
+    X = sp.csr_array(dense)
+    return csr(X.data, X.indices, X.indptr, X.shape[1])

@@ -16,12 +16,13 @@ _SPARED_BYTES = 1 << 28
 
 
 class Packed:
-    """An object as a short pickle and its arrays' own memory."""
+    """An object as a short pickle and its arrays' own memory, or copies of what could still change."""
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: object, copies: bool = False) -> None:
         head, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
         _Pickler(head, 5, buffer_callback=buffers.append).dump(value)
-        self.pieces = [head.getbuffer(), *(buffer.raw() for buffer in buffers)]
+        views = (buffer.raw() for buffer in buffers)
+        self.pieces = [head.getbuffer(), *(bytes(v) if copies and not v.readonly else v for v in views)]
         self.size = sum(map(len, self.pieces))
 
 
@@ -34,7 +35,7 @@ class _Pickler(pickle.Pickler):
         sink = arrow.BufferOutputStream()
         with arrow.ipc.new_stream(sink, value.schema) as writer:  # type: ignore[attr-defined]
             writer.write_table(value)
-        return _arrow_table, (pickle.PickleBuffer(sink.getvalue()),)
+        return _arrow_table, (pickle.PickleBuffer(memoryview(sink.getvalue()).toreadonly()),)
 
 
 def _arrow_table(buffer: Any) -> Any:

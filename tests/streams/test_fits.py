@@ -83,6 +83,16 @@ def test_sparse_and_dense_batches_may_mix(model):
     assert_allclose(outputs(streamed, X), outputs(clone(model).fit(X, y), X), atol=1e-7)
 
 
+def test_sparse_and_dense_batches_may_be_shuffled_together():
+    X, y, _ = sorted_rows(2)
+    X += 1  # With no zeros, both forms are cut into the same pieces.
+    mixed = [(X[:100], y[:100]), (sp.csr_array(X[100:]), y[100:])]
+    sparse = [(sp.csr_array(rows), labels) for rows, labels in mixed]
+    model = fl.SGDClassifier(max_iter=2, tol=None, random_state=0)
+    found, expected = (clone(model).fit(fl.Dataset.from_batches(rows.copy)) for rows in (mixed, sparse))
+    assert_array_equal(found.coef_, expected.coef_)
+
+
 def test_naive_bayes_meets_levels_and_values_late():
     table = pd.DataFrame({"town": list("aaabbbcc"), "age": [np.nan] * 4 + [1.0, 2, 4, 8]})
     y = np.array([0, 1] * 4)
@@ -215,3 +225,25 @@ def test_rows_that_change_between_passes_are_noticed():
     shrinking = fl.Dataset.from_batches(lambda: [(X[: (n := next(sizes))], y[:n])], cache=False)
     with pytest.raises(ValueError, match="100 rows became 99"):
         fl.LogisticRegression().fit(shrinking)
+
+
+def test_a_transformer_that_works_in_place_never_meets_its_own_changes():
+    X, y = classification(400, 2)
+
+    def waves(X):
+        X += 1
+        return np.hstack([np.sin(k * X) for k in range(1, 41)])
+
+    rows = fl.Dataset.from_batches(lambda: [(X[:200].copy(), y[:200]), (X[200:].copy(), y[200:])])
+    streamed = fl.RidgeClassifier().fit(rows.map(waves))
+    assert_allclose(streamed.coef_, fl.RidgeClassifier().fit(waves(X), y).coef_, atol=1e-9)
+
+
+def test_batches_that_cannot_be_pickled_are_cached_once_they_are_mapped():
+    class Records(list):
+        pass
+
+    X, y = classification()
+    reads = iter([[(Records(X), y)]])
+    streamed = fl.RidgeClassifier().fit(fl.Dataset.from_batches(lambda: next(reads)).map(np.array))
+    assert_allclose(streamed.coef_, fl.RidgeClassifier().fit(X, y).coef_, atol=1e-9)
