@@ -13,6 +13,7 @@ import numpy as np
 
 from fastlin._data.parts import count_rows
 from fastlin._data.vectors import as_array
+from fastlin._warn import warn
 
 Graph = dict[Any, Any]
 
@@ -91,15 +92,24 @@ def _optimized(collections: list[Any]) -> list[Any]:
     """The same collections, with columns that nobody needs left unread and array tasks fused."""
     import dask
 
+    # Optimised apart, X and y would each get a shuffle of their own, and their rows two different orders.
+    if shuffles := [found for found in map(_shuffles, collections) if found]:
+        if not set.intersection(*shuffles):
+            warn(
+                "These Dask collections come from separate shuffles, so their rows may be in different "
+                "orders. Pass the frame's own columns rather than .values or to_dask_array(), or call "
+                "persist() on the frame first."
+            )
+        return collections
     arrays = [collection for collection in collections if hasattr(collection, "chunks")]
     fused = iter(dask.optimize(*arrays) if arrays else ())
-    return [next(fused) if hasattr(each, "chunks") else _simplified(each) for each in collections]
+    return [next(fused) if hasattr(each, "chunks") else each.simplify() for each in collections]
 
 
-def _simplified(frame: Any) -> Any:
-    # Simplified apart, X and y would each get a shuffle of their own, and their rows two different orders.
-    names = {key[0] if isinstance(key, tuple) else key for key in frame.__dask_graph__()}
-    return frame if any(re.search("shuffle|p2p", str(name)) for name in names) else frame.simplify()
+def _shuffles(collection: Any) -> set[str]:
+    """The steps that leave rows in the order of their arrival."""
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in collection.__dask_graph__()}
+    return {name for name in names if re.search("diskshuffle|shuffle-transfer|hash-join-transfer", name)}
 
 
 def _partitions(name: str, collection: Any, graph: Graph) -> Column:
