@@ -9,7 +9,6 @@ import scipy.sparse as sp
 from fastlin._blas import serial_blas
 from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import to_scipy, without_repeats
-from fastlin._data.source import Source
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import SCORES
 from fastlin._kernels.rows import Csr, Rows
@@ -25,7 +24,7 @@ _ROUNDING = 16 * np.finfo(np.float64).eps
 _MOST_STEPS_PER_ROW = 200
 
 
-def scores_of(source: Source, w: Floats, b: float = 0.0) -> Floats:
+def scores_of(source: ResidentSource, w: Floats, b: float = 0.0) -> Floats:
     return linear_outputs(source, np.array([w]), np.array([b]), SCORES)[:, 0]
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from fastlin._extras import import_extra
 from fastlin._types import Array, Floats, Integers
 
 if TYPE_CHECKING:
@@ -20,12 +21,7 @@ _MOST_LEGEND_ROWS = 10
 
 
 def matplotlib(module: str) -> Any:
-    try:
-        import_module("matplotlib")
-    except ImportError as error:
-        raise ImportError(
-            "fastlin.plot needs Matplotlib. Install the plot extra: pip install 'fastlin[plot]'"
-        ) from error
+    import_extra("matplotlib", "plot", "fastlin.plot")
     return import_module(f"matplotlib.{module}")
 
 

@@ -147,5 +147,5 @@ def test_bad_input_leaves_no_figure(pyplot, call, match):
 def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "matplotlib", None)
-        with pytest.raises(ImportError, match=r"fastlin\[plot\]"):
+        with pytest.raises(ImportError, match="its .plot. extra"):
             plot.roc([0, 1], [0, 1])

@@ -46,7 +46,7 @@ VALUES = [
         np.str_("a"),
         np.bytes_(b"b"),
     ),
-    *(np.datetime64("2020-01-01T01", "ns"), np.timedelta64("NaT"), np.float32, np.dtype("int8")),
+    *(np.datetime64("2020-01-01T01", "ns"), np.timedelta64("NaT", "s"), np.float32, np.dtype("int8")),
     *(
         Decimal("1.50"),
         Fraction(1, 3),
