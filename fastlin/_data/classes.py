@@ -4,12 +4,14 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from fastlin._data.vectors import as_labels, frozen, packed
-from fastlin._kernels.labels import offset_codes
+from fastlin._kernels.labels import SMALL_LABELS, offset_codes, small_codes
+from fastlin._threads import parallel_map
 from fastlin._types import Array, Input
 from fastlin._warn import warn
 
 # Integer labels within this span are looked up in a table rather than sorted.
 _TABLE_SPAN = 1 << 16
+_LABELS_PER_TASK = 1 << 18
 MOST_STREAM_CLASSES = 20_000
 
 
@@ -51,15 +53,17 @@ def classes_of_batches(given: Input, earlier: Array | None) -> Array:
 
 def encode(labels: Array) -> tuple[Array, Array]:
     """The sorted distinct labels, and each label's position among them."""
+    if labels.dtype.kind in "biu" and 0 <= labels[0] < SMALL_LABELS and (found := _encode_small(labels)):
+        return found
     if labels.dtype.kind in "biuf":
         lowest, highest = int(labels.min()), int(labels.max())
         if highest - lowest < _TABLE_SPAN and max(-lowest, highest) < 2**53:
             codes, present = np.empty(len(labels), np.int32), np.zeros(highest - lowest + 1, np.int32)
             offset_codes(packed(labels, np.int64), lowest, codes, present)
-            (found,) = present.nonzero()
-            if len(found) < len(present):
+            (used,) = present.nonzero()
+            if len(used) < len(present):
                 codes = (present.cumsum(dtype=np.int32) - 1)[codes]
-            return (found + lowest).astype(labels.dtype), frozen(codes)
+            return (used + lowest).astype(labels.dtype), frozen(codes)
     if labels.dtype.kind == "O":  # Hashing Python strings is many times faster than sorting them.
         values = labels.tolist()
         position = {label: code for code, label in enumerate(sorted(set(values)))}
@@ -67,6 +71,25 @@ def encode(labels: Array) -> tuple[Array, Array]:
         return np.array(list(position), dtype=object), frozen(codes)
     classes = np.unique(labels)
     return classes, frozen(classes.searchsorted(labels).astype(np.int32))
+
+
+def _encode_small(labels: Array) -> tuple[Array, Array] | None:
+    """Most labels are 0, 1, 2..., which need only one read. None if some label is not that small."""
+    codes, seen = np.empty(len(labels), np.int32), 0
+    if len(labels) <= _LABELS_PER_TASK:
+        seen = small_codes(packed(labels, np.int64), codes)
+    else:
+        spans = [slice(start, start + _LABELS_PER_TASK) for start in range(0, len(labels), _LABELS_PER_TASK)]
+        for bits in parallel_map(
+            lambda span: small_codes(packed(labels[span], np.int64), codes[span]), spans
+        ):
+            seen |= bits
+    if seen >> SMALL_LABELS:
+        return None
+    used = [label for label in range(seen.bit_length()) if seen >> label & 1]
+    if len(used) < seen.bit_length():
+        codes = np.searchsorted(used, range(seen.bit_length())).astype(np.int32)[codes]
+    return np.array(used, labels.dtype), frozen(codes)
 
 
 def union(a: Array, b: Array) -> Array:

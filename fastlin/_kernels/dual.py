@@ -9,7 +9,7 @@ import numpy as np
 
 from fastlin._kernels.elementary import exp_nonpositive
 from fastlin._kernels.jit import by_storage, inline, kernel
-from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
+from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._kernels.prefetch import prefetch
 from fastlin._kernels.rows import (
     Rows,
@@ -127,6 +127,9 @@ def binary_epoch(
         elif loss == SQUARED_HINGE:
             new = max(dual + (shortfall - 0.5 * dual) / (gain + 0.5), 0.0)
             row_loss, row_gap = excess * excess, (excess - 0.5 * dual) ** 2 + dual * (excess - shortfall)
+        elif loss == SQUARED:
+            new = dual + (shortfall - 0.5 * dual) / (gain + 0.5)
+            row_loss, row_gap = shortfall * shortfall, (shortfall - 0.5 * dual) ** 2
         else:
             new = min(max(dual + shortfall / (gain + 1e-300), 0.0), 1.0)
             row_loss, row_gap = excess, excess - dual * shortfall

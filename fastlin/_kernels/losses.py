@@ -10,13 +10,14 @@ from fastlin._kernels.rows import Rows
 from fastlin._types import Array, Floats
 
 # With more than one score to a row, LOGISTIC is the softmax loss.
-LOGISTIC, SQUARED_HINGE, HINGE = range(3)
+# Only the dual solver takes SQUARED.
+LOGISTIC, SQUARED_HINGE, HINGE, SQUARED = range(4)
 
 # Each of these turns the scores into the slopes of the weighted loss, and returns that loss.
 
 
 @inline
-def logistic_slopes(z: Floats, y: Array, weight: Floats) -> float:
+def _logistic_slopes(z: Floats, y: Array, weight: Floats) -> float:
     total = 0.0
     for i in range(len(y)):
         # Working from the side that the score favours keeps the digits of a tiny loss.
@@ -45,7 +46,7 @@ def _hinge_slopes(z: Floats, y: Array, weight: Floats, width: float, steepest: f
 
 
 @inline
-def _softmax_slopes(Z: Floats, y: Array, weight: Floats, scratch: Floats) -> float:
+def softmax_slopes(Z: Floats, y: Array, weight: Floats, scratch: Floats) -> float:
     count, others, own = len(y), scratch[0], scratch[1]
     subtract_greatest(Z, count, others)
     for i in range(count):
@@ -66,12 +67,12 @@ def _softmax_slopes(Z: Floats, y: Array, weight: Floats, scratch: Floats) -> flo
 
 
 @inline
-def _binary_slopes(
+def binary_slopes(
     Z: Floats, y: Array, weight: Floats, start: int, count: int, loss: int, width: float
 ) -> float:
     labels, weights = y[start : start + count], weight[start:]
     if loss == LOGISTIC:
-        return logistic_slopes(Z[0], labels, weights)
+        return _logistic_slopes(Z[0], labels, weights)
     squared = loss == SQUARED_HINGE
     return _hinge_slopes(Z[0], labels, weights, 0.5 if squared else width, np.inf if squared else 1.0)
 
@@ -106,9 +107,9 @@ def loss_gradient(
                 for k in range(K):
                     Z[k, i] += offset[start + i, k]
         if loss is not None:
-            total += _binary_slopes(Z, y, weight, start, count, loss, width)
+            total += binary_slopes(Z, y, weight, start, count, loss, width)
         if softmax_scratch is not None:
-            total += _softmax_slopes(Z, y[start : start + count], weight[start:], softmax_scratch)
+            total += softmax_slopes(Z, y[start : start + count], weight[start:], softmax_scratch)
         tile_accumulate(X, start, count, Z, W_gradient, by_class)
         for k in range(K):
             subtotal = 0.0

@@ -22,7 +22,8 @@ from fastlin._solvers.objective import (
 )
 from fastlin._types import Floats
 
-_MEMORY = 12
+# On a large model, each remembered step costs memory and serial time, and the older ones save no passes.
+_MEMORY, _LARGE_MEMORY, _LARGE_MODEL = 12, 5, 100_000
 _MOST_STEPS_PER_ITERATION = 100
 # The curvature must last for this many times the next step.
 LOOK_AHEAD = 3
@@ -31,8 +32,9 @@ LOOK_AHEAD = 3
 class _History:
     """The last steps and the changes of gradient along them."""
 
-    def __init__(self) -> None:
-        self.pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    def __init__(self, size: int) -> None:
+        length = _LARGE_MEMORY if size > _LARGE_MODEL else _MEMORY
+        self.pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=length)
 
     def record(self, before: Point, after: Point) -> None:
         step, change = after.theta - before.theta, after.gradient - before.gradient
@@ -68,7 +70,7 @@ def minimise(
 
     ``borrowed`` comes from a related problem, and is dropped at its first poor step.
     """
-    values, history = [point.value], _History()
+    values, history = [point.value], _History(len(point.theta))
     decrements: list[float] = []
     target, spent, wasted = gap_target(tol), 0.0, 0
     preconditioner = borrowed

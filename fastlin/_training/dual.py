@@ -8,7 +8,7 @@ from scipy.special import kl_div
 
 from fastlin._data.source import Block, Visit
 from fastlin._kernels.dual import binary_epoch, softmax_epoch
-from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
+from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._solvers.objective import Outcome, Solution, gap_target
 from fastlin._training.curvature import probabilities
 from fastlin._training.moments import SQUARES_OVERFLOW
@@ -128,8 +128,8 @@ def _losses_and_gaps(problem: Problem, block: Block, Z: Floats, duals: Floats) -
     """Each row's loss, and by how much its dual variables fall short of it (the Fenchel-Young gap)."""
     if problem.loss != LOGISTIC:
         shortfall = 1 - (2 * block.y - 1) * Z[0]
-        excess = np.maximum(shortfall, 0)
-        if problem.loss == SQUARED_HINGE:
+        excess = shortfall if problem.loss == SQUARED else np.maximum(shortfall, 0)
+        if problem.loss in (SQUARED, SQUARED_HINGE):
             return np.array([excess**2, (excess - duals / 2) ** 2 + duals * (excess - shortfall)])
         return np.array([excess, excess - duals * shortfall])
     if len(Z) == 1:  # The row's own class first, and the other second.

@@ -6,9 +6,10 @@ import numpy as np
 
 from fastlin._blas import serial_blas
 from fastlin._data.resident import ResidentSource
-from fastlin._kernels.losses import HINGE, LOGISTIC
-from fastlin._kernels.small_newton import newton_logistic
+from fastlin._kernels.losses import HINGE
+from fastlin._kernels.small_newton import small_newton
 from fastlin._solvers.objective import Outcome, Solution, gap_target
+from fastlin._training.curvature import count_terms
 from fastlin._training.hinge import minimise_hinge
 from fastlin._training.ladder import Costs
 from fastlin._training.lasso import minimise_lasso
@@ -28,20 +29,24 @@ def find_optimum(problem: Problem, warm: Floats | None, *, tol: float, max_iter:
 
 
 def _solve_if_tiny(problem: Problem, warm: Floats | None, tol: float, max_iter: int) -> Solution | None:
-    source, (n_scores, d, _) = problem.source, problem.layout
-    if not isinstance(source, ResidentSource):
+    source, (K, d, _) = problem.source, problem.layout
+    if not isinstance(source, ResidentSource) or source.is_sparse or source.offset is not None:
         return None
-    is_plain = problem.loss == LOGISTIC and n_scores == 1 and problem.has_free_bias and not problem.lasso[0]
-    is_tiny = (source.n_rows + d) * (d + 8) ** 2 <= _TINY and not source.is_sparse
-    if not (is_plain and is_tiny and source.offset is None):
+    products = count_terms(K, by_pair=True) * source.n_rows * (d + 8) ** 2 + d * (K * (d + 8)) ** 2
+    if products > _TINY or problem.loss == HINGE or problem.lasso[0] or not problem.has_bias:
         return None
-    theta = np.zeros(d + 1) if warm is None else warm.copy()
-    if warm is None:  # The null model, without NumPy's cost for each call.
-        first, second = (math.log(max(total, 1e-300)) for total in problem.class_totals.tolist())
-        theta[d] = second - first
+    if warm is not None:
+        theta = warm.copy()
+    elif K == 1 and problem.has_free_bias:  # The null model, without NumPy's cost for each call.
+        theta, (first, second) = np.zeros(d + 1), problem.class_totals.tolist()
+        theta[d] = math.log(max(second, 1e-300)) - math.log(max(first, 1e-300))
+    else:
+        theta = problem.null_model()
     values = np.empty(min(max_iter, _TINY_STEPS))
     X, y, weight, *_ = source.whole_block
-    steps = newton_logistic(X, y, weight, problem.ridge.weights, gap_target(tol) / 100, theta, values)
+    loss, scratch = (problem.loss, None) if K == 1 else (None, np.empty((2, source.n_rows)))
+    ridge = float(problem.ridge.weights), float(problem.ridge.bias)
+    steps = small_newton(X, y, weight, loss, scratch, ridge, gap_target(tol) / 100, theta, values)
     return Solution(theta, Outcome.CONVERGED, steps, values[:steps].tolist()) if steps else None
 
 

@@ -11,18 +11,25 @@ import scipy.sparse as sp
 from fastlin._data.rows import csr, stack_rows, to_scipy
 from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
+from fastlin._kernels.losses import SQUARED
 from fastlin._kernels.rows import Csr
+from fastlin._solvers import hessians
+from fastlin._solvers.objective import Outcome
 from fastlin._solvers.quadratic import conjugate_gradients, minimise_nonnegative
 from fastlin._solvers.semidefinite import own_scale, solve_definite, solve_nonnegative, solve_semidefinite
+from fastlin._threads import parallel_fold
+from fastlin._training.dual import DualAscent
 from fastlin._training.least_squares import LeastSquares, one_group
 from fastlin._training.means import grand_mean
 from fastlin._training.moments import ScatterMoments
+from fastlin._training.problem import Problem
 from fastlin._training.sums import gather_blocks
 from fastlin._types import Floats, Integers
 
 # A square matrix with a side up to the first is always cheap; one beyond the second is never formed.
 _SMALL_SIDE, _LARGEST_SIDE = 512, 4096
 _MOST_GROUPS = 64
+_MOST_EPOCHS = 40
 _TILE_VALUES = 1 << 20
 _MOST_GATHERED_VALUES = 1 << 23
 
@@ -51,6 +58,8 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
     if d <= _SMALL_SIDE or (_affordable(d, source) and not passes_are_cheaper):
         return _from_moments(source, targets, totals, ridge)
     level = grand_mean(totals, targets) if ridge.fit_intercept else np.zeros(targets.shape[1])
+    if (ascended := _by_dual_ascent(source, targets, totals, ridge)) is not None:
+        return ascended
     problem = LeastSquares(source, targets - level, totals, ridge.alpha, ridge.fit_intercept)
     if ridge.positive:
         method, found = "lbfgs", minimise_nonnegative(problem, ridge.tol, ridge.max_iter)
@@ -63,6 +72,22 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
         method = "sparse_cg" if found.iterations.any() or not dual else "cholesky"
     iterations = np.maximum(found.iterations, 1)
     return RidgeFit(found.W, level - found.W @ problem.centre, method, iterations, found.converged)
+
+
+def _by_dual_ascent(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> RidgeFit | None:
+    """Two classes on wide sparse rows take a few epochs here, and tens of conjugate-gradient steps."""
+    is_plain = targets.tolist() == [[-1], [1]] and not ridge.positive
+    if not (is_plain and source.is_sparse and source.n_rows > _SMALL_SIDE and not source.read_cost):
+        return None
+    penalty = hessians.Ridge(2 * ridge.alpha[0], 0.0 if ridge.fit_intercept else np.inf)
+    problem = Problem(source, totals, SQUARED, penalty)
+    if not DualAscent.suits(problem):
+        return None
+    with np.errstate(all="ignore"):
+        found = DualAscent(problem).solve(tol=ridge.tol / 10, max_epochs=min(ridge.max_iter, _MOST_EPOCHS))
+    if found.outcome is not Outcome.CONVERGED:
+        return None
+    return RidgeFit(*problem.layout.split(found.theta), "dual", np.array([found.iterations], np.int32))
 
 
 def _affordable(side: int, source: Source) -> bool:
@@ -139,8 +164,7 @@ def _from_dual(problem: LeastSquares, ridge: Ridge) -> Floats:
         gram = (X @ X.T).toarray() - along - along[:, None] + centre @ centre
     else:
         gram = np.zeros((n, n))
-        for tile in map(centred, spans):
-            gram += tile @ tile.T
+        parallel_fold(lambda span: (tile := centred(span)) @ tile.T, spans, gram.__iadd__)
     gram *= np.outer(root, root)
     if ridge.fit_intercept:  # Centring leaves a null vector, in which T has no part.
         gram += np.outer(root, root * (gram.trace() / n / (root @ root)))

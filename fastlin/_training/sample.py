@@ -36,7 +36,8 @@ def stand_in(problem: Problem, part: ResidentSource, n_rows: int, number: int) -
     if not own.all():
         return None
     sample = draw_sample(replace(problem, source=part, class_totals=own, seed=problem.seed + number), n_rows)
-    assert sample.y is not None and sample.weight is not None
+    assert sample.y is not None
+    assert sample.weight is not None
     if np.bincount(sample.y, minlength=len(totals)).min() < _LEAST_CLASS_ROWS:
         return None
     weight = frozen(sample.weight * (totals / own)[sample.y])

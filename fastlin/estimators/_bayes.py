@@ -71,10 +71,12 @@ def log(values: Floats) -> Floats:
     return np.log(values)
 
 
-def log_shares(counts: Floats, totals: Floats, n_outcomes: Any) -> Floats:
+@np.errstate(divide="ignore")
+def log_shares(counts: Floats, totals: Floats, n_outcomes: Any, out: Floats | None = None) -> Floats:
     """log(counts / totals). With nothing counted all outcomes are alike, as under any smoothing."""
     if totals.all():
-        return log(counts / totals)
+        shares = np.divide(counts, totals, out=out)
+        return np.log(shares, out=shares)
     return log(np.where(totals > 0, counts / np.where(totals > 0, totals, 1), 1 / n_outcomes))
 
 

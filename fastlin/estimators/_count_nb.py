@@ -19,7 +19,8 @@ from fastlin.estimators._streaming import by_parts
 
 
 def _log_frequencies(counts: Floats) -> Floats:
-    return log_shares(counts, counts.sum(axis=1, keepdims=True), counts.shape[1])
+    """Overwrites ``counts``: with a large vocabulary, new arrays would cost a fifth of the fit."""
+    return log_shares(counts, counts.sum(axis=1, keepdims=True), counts.shape[1], out=counts)
 
 
 class MultinomialNB(LinearNB, GenerativeClassifier):

@@ -61,7 +61,7 @@ class RidgeClassifier(LinearClassifier):
     intercept_ : ndarray of shape (1,) or (n_classes,), or 0.0 without ``fit_intercept``
     n_iter_ : ndarray of shape (n_targets,)
         A direct solve counts as 1.
-    solver_ : {"cholesky", "sparse_cg", "nnls", "lbfgs"}
+    solver_ : {"cholesky", "dual", "sparse_cg", "nnls", "lbfgs"}
         The method that ran.
     n_features_in_ : int
     feature_names_in_ : ndarray, if X had names
