@@ -129,6 +129,7 @@ def _sweep(results):
             "C": f"{shape['C']:g}",
             "Form": shape["form"],
             "fastlin": duration(record["seconds"]),
+            "Its gap": _gap(record),
             "Solver": record["peer"],
             "Ratio": times(record["ratio"]) + (" **lost**" if record["ratio"] < 1 else ""),
         }

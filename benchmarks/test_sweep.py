@@ -31,5 +31,4 @@ def test_sweep(shape, quick):
         if (taken := sweep.time_to_gap(peer, X, y, gap_of, 0 if quick else best)) < best:
             best, fastest = taken, solver
     record = {"shape": shape._asdict(), "order": order, "seconds": seconds, "peer": fastest}
-    records.save(name, record | {"ratio": best / seconds}, quick)
-    print(f"\n{shape}: {seconds * 1e3:.1f} ms, {best / seconds:.2f}x {fastest}")
+    records.save(name, record | {"ratio": best / seconds, "gap": gap_of(model)}, quick)

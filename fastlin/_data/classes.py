@@ -94,12 +94,27 @@ def _encode_small(labels: Array) -> tuple[Array, Array] | None:
 
 def union(a: Array, b: Array) -> Array:
     """The sorted classes of two batches or models."""
-    if (a.dtype.kind in "biuf") != (b.dtype.kind in "biuf"):
+    if _family(a) != _family(b):
         raise ValueError(
             f"Cannot merge models or batches whose labels are of different types: {a[:5].tolist()} and "
             f"{b[:5].tolist()}. Spell the labels in one way."
         )
+    if {a.dtype.kind, b.dtype.kind} == {"i", "u"}:  # NumPy joins int64 and uint64 as floats, which round.
+        labels = sorted({*a.tolist(), *b.tolist()})
+        if labels[0] < 0 and labels[-1] >= 2**63:
+            raise ValueError(f"No integer type holds both {labels[0]} and {labels[-1]}. Use text labels.")
+        return np.array(labels, np.int64 if labels[-1] < 2**63 else np.uint64)
     return np.union1d(a, b)
+
+
+def _family(labels: Array) -> str:
+    return (
+        "number"
+        if labels.dtype.kind in "biuf"
+        else "text"
+        if labels.dtype.kind in "OUT"
+        else labels.dtype.kind
+    )
 
 
 def require_few_classes(classes: Array) -> None:

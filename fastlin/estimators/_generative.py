@@ -11,7 +11,7 @@ from sklearn.base import clone
 from fastlin._blas import serial_blas
 from fastlin._data.classes import union
 from fastlin._data.inputs import as_table
-from fastlin._data.part_rows import require_weight
+from fastlin._data.part_rows import positions_among, require_weight
 from fastlin._data.resident import ResidentSource
 from fastlin._data.streams import as_parts
 from fastlin._data.table import Table
@@ -75,7 +75,7 @@ class OnePassClassifier(Classifier):
         self._check_alike(other)
         classes = union(self.classes_, other.classes_)
         statistic, addition = (
-            model._statistic_.regrouped(classes.searchsorted(model.classes_), len(classes))
+            model._statistic_.regrouped(positions_among(classes, model.classes_), len(classes))
             for model in (self, other)
         )
         names = getattr(self, "feature_names_in_", None)

@@ -12,7 +12,7 @@ from fastlin._data.classes import require_few_classes, union
 from fastlin._data.dask import is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import is_stream
-from fastlin._data.part_rows import Columns, checked_part
+from fastlin._data.part_rows import Columns, checked_part, positions_among
 from fastlin._data.parts import Part, count_rows, rows_located
 from fastlin._data.streams import as_parts
 from fastlin._data.vectors import as_floats
@@ -121,4 +121,4 @@ class LabelledStatistic:
     def _among(self, classes: Array) -> Any:
         if len(classes) == len(self.classes):
             return self.statistic
-        return self.statistic.regrouped(classes.searchsorted(self.classes), len(classes))
+        return self.statistic.regrouped(positions_among(classes, self.classes), len(classes))

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 import fastlin
 from benchmarks.workloads import wide
 from fastlin import RidgeClassifier, reference
+from tests.convex.helpers import text_like
 from tests.support import FORMS, classification
 
 # One shape for each method: rows, columns, density, storage, and the solver that it reaches.
@@ -209,3 +210,19 @@ def test_constant_columns_leave_only_the_intercept(shape):
         model = RidgeClassifier(0, positive=positive).fit(store(np.zeros((n, d)) + np.eye(d)[0] / 10), y)
         assert not model.coef_.any()
         assert_allclose(model.intercept_, -0.5)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_wide_sparse_rows_of_two_classes_reach_the_optimum_by_the_dual(fit_intercept):
+    X, y = text_like(600, 1500)
+    weight = np.arange(600) % 3
+    model = RidgeClassifier(alpha=2.0, fit_intercept=fit_intercept).fit(X, y, weight)
+    A, t = np.c_[X.toarray(), np.full(600, fit_intercept)], 2.0 * y - 1
+    penalty = np.append(np.full(1500, 2.0), 0 if fit_intercept else 1)
+
+    def objective(theta):
+        return weight @ (t - A @ theta) ** 2 + penalty @ theta**2
+
+    best = np.linalg.solve(A.T @ (weight[:, None] * A) + np.diag(penalty), A.T @ (weight * t))
+    assert model.solver_ == "dual"
+    assert objective(np.append(model.coef_, model.intercept_)) / objective(best) - 1 < 1e-8

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastlin
 from fastlin import LogisticRegression
+from fastlin._data.classes import encode
 from tests.support import FORMS, classification
 
 MODELS = [
@@ -175,3 +176,13 @@ def test_the_callers_arrays_are_never_changed(name):
     before = pickle.dumps(given)
     getattr(fastlin, name)().fit(*given[:2], sample_weight=given[2]).predict(given[0])
     assert pickle.dumps(given) == before
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int64, np.uint64])
+@pytest.mark.parametrize("last", [0, 3, 61, 62, 63, 64, 127])
+def test_labels_are_coded_as_numpy_codes_them(dtype, last, monkeypatch):
+    monkeypatch.setattr("fastlin._data.classes._LABELS_PER_TASK", 2)
+    for labels in (np.array([5, 0, 1, 5, last], dtype), np.array([1, -last]).astype(dtype)):
+        (classes, codes), expected = encode(labels), np.unique(labels, return_inverse=True)
+        assert classes.dtype == dtype
+        assert (classes.tolist(), codes.tolist()) == (expected[0].tolist(), expected[1].tolist())

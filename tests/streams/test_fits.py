@@ -219,6 +219,13 @@ class TestBadStreams:
             clone(model).fit(dataset(X, y), y)
 
 
+@pytest.mark.parametrize("model", [fl.GaussianNB(), fl.RidgeClassifier()], ids=repr)
+def test_long_labels_of_two_integer_types_stay_apart(model):
+    X, labels = np.arange(4.0)[:, None], [2**60 + k for k in range(4)]
+    batches = [(X[:2], np.array(labels[:2], np.int64)), (X[2:], np.array(labels[2:], np.uint64))]
+    assert model.fit(fl.Dataset.from_batches(lambda: batches)).classes_.tolist() == labels
+
+
 def test_rows_that_change_between_passes_are_noticed():
     X, y = classification()
     sizes = iter(range(100, 0, -1))
