@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 import fastlin
 
-_MOST_ROUNDS = 2_000
+_MOST_ROUNDS = 100_000
 
 
 def rounds(call, seconds):
