@@ -13,7 +13,7 @@ import pytest
 
 import fastlin
 from benchmarks import inputs
-from benchmarks.test_resources import _in_new_process, note  # noqa: F401
+from benchmarks.test_resources import _in_new_process
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
