@@ -1,7 +1,5 @@
 """How soon Ctrl-C is answered."""
 
-# ruff: noqa: F811
-
 import os
 import signal
 import threading

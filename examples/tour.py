@@ -11,6 +11,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from PIL import Image
@@ -77,7 +78,7 @@ def fisher(figure: Figure) -> Findings:
             name, centre, centre + 3.4 * direction, arrowprops=arrow, ha="center", va="center", zorder=4
         )
     for label, colour in {"A": "C0", "B": "C1"}.items():
-        style = {"histtype": "stepfilled", "facecolor": (colour, 0.4), "edgecolor": colour}
+        style = {"histtype": "stepfilled", "facecolor": to_rgba(colour, 0.4), "edgecolor": colour}
         middle.hist(X[y == label] @ gap, np.linspace(-5, 5, 31), **style)
     middle.axvline(centre @ gap, color="0.15", linestyle="--", linewidth=1)
     middle.set(

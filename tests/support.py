@@ -4,7 +4,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pytest
 import scipy.sparse as sp
+import sklearn
+
+# fastlin follows this version. Later ones change some defaults and attributes.
+IS_SKLEARN_1_9 = sklearn.__version__.startswith("1.9.")
+needs_sklearn_1_9 = pytest.mark.skipif(not IS_SKLEARN_1_9, reason="compares with scikit-learn 1.9")
 
 
 def classification(n=120, d=5, classes=2, seed=0, density=0.6):

@@ -1,5 +1,6 @@
 """Fitted models to and from their scikit-learn counterparts: which classes, and with which parameters."""
 
+import math
 from collections.abc import Callable
 from copy import copy, deepcopy
 from importlib import import_module
@@ -21,7 +22,7 @@ _COUNTERPARTS: dict[str, tuple[str, state.Completion, state.Completion]] = {
     "GaussianNB": ("naive_bayes", state.gaussian_out, state.gaussian_in),
     "LinearDiscriminantAnalysis": ("discriminant_analysis", state.lda_out, state.lda_in),
     "LinearSVC": ("svm", state.nothing, state.nothing),
-    "LogisticRegression": ("linear_model", state.nothing, state.nothing),
+    "LogisticRegression": ("linear_model", state.logistic_out, state.logistic_in),
     "LogisticRegressionCV": ("linear_model", state.nothing, state.nothing),
     "MultinomialNB": ("naive_bayes", state.counts_out, state.counts_in),
     "OneVsOneClassifier": ("multiclass", state.pairs_out, state.pairs_in),
@@ -120,6 +121,7 @@ def _exported(model: Any) -> Any:
     theirs = _their_class(model)
     if theirs is None:
         raise _refusal(model, "to_sklearn")
+    _require_same_attributes(theirs)
     twin = theirs(**_parameters(model, theirs, _exported))
     _choose_capable_solver(model, twin)
     if hasattr(model, "classes_"):
@@ -138,7 +140,10 @@ def _imported(model: Any) -> Any:
     if hasattr(model, "estimator") and not any(_their_class(part) for part in _parts(model.estimator)):
         raise _refusal(_parts(model.estimator)[-1], "from_sklearn")
     ours = getattr(fastlin, name)
+    _require_same_attributes(type(model))
     parameters = _parameters(model, ours, _imported)
+    if name == "LogisticRegression" and hasattr(model, "alpha"):
+        parameters = _before_alpha(parameters, model.alpha)
     for option, meaning in _WARNED_DEFAULTS.items():
         if isinstance(parameters.get(option), str) and parameters[option] == "warn":
             parameters[option] = meaning
@@ -147,6 +152,22 @@ def _imported(model: Any) -> Any:
         state.copy_attributes(model, twin, _imported, inward=True)
         _COUNTERPARTS[name][2](model, twin)
     return twin
+
+
+def _before_alpha(parameters: dict[str, Any], alpha: float) -> dict[str, Any]:
+    """scikit-learn 1.10 replaces C by its inverse, retires other options, and adds solvers."""
+    given = {name: value for name, value in parameters.items() if str(value) != "deprecated"}
+    if given["solver"].startswith("newton-cd"):
+        given["solver"] = "auto"
+    return {"C": 1 / alpha if alpha else math.inf} | given
+
+
+def _require_same_attributes(theirs: type) -> None:
+    if theirs.__name__ == "LogisticRegressionCV" and "alphas" in signature(theirs).parameters:
+        raise ValueError(
+            "LogisticRegressionCV converts only with scikit-learn 1.9, since later versions have other "
+            "attributes. Fit a LogisticRegression with the chosen penalty, and convert that."
+        )
 
 
 def _parts(model: Any) -> list[Any]:

@@ -63,6 +63,15 @@ def nothing(model: Any, twin: Any) -> None:
     """The public attributes are the whole model."""
 
 
+def logistic_out(ours: Any, theirs: Any) -> None:
+    if hasattr(theirs, "alpha"):  # From scikit-learn 1.10, it says which solver ran.
+        theirs.solver_ = theirs.solver
+
+
+def logistic_in(theirs: Any, ours: Any) -> None:
+    vars(ours).pop("solver_", None)
+
+
 def ridge_out(ours: Any, theirs: Any) -> None:
     # Given each label only once, the binarizer would take many classes for a regression target.
     example = ours.classes_.repeat(3)

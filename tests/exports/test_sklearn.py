@@ -17,10 +17,17 @@ from sklearn.preprocessing import StandardScaler
 import fastlin
 from fastlin.io import from_sklearn, to_sklearn
 from tests.exports.cases import COUNTING, SHARED, assert_same_answers, rows
+from tests.support import IS_SKLEARN_1_9, needs_sklearn_1_9
 
 MODULES = (discriminant_analysis, linear_model, multiclass, naive_bayes, svm)
 LDA, QDA = "LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
+
+
+@pytest.fixture(autouse=True)
+def skip_what_later_versions_cannot_convert(request):
+    if "[LogisticRegressionCV" in request.node.name and not IS_SKLEARN_1_9:
+        pytest.skip("LogisticRegressionCV converts only with scikit-learn 1.9")
 
 
 def theirs(name):
@@ -196,11 +203,25 @@ def test_weights_that_were_set_by_hand():
     assert_same_answers(native, from_sklearn(native), rows()[0])
 
 
-def test_sparse_weights_and_warned_defaults():
+def test_sparse_weights():
     X, y = rows()
     ours = fastlin.SGDClassifier(alpha=0.1).fit(X, y).sparsify()
     assert sp.issparse(from_sklearn(to_sklearn(ours)).coef_)
     assert_same_answers(ours, to_sklearn(ours), X)
+
+
+def test_the_penalty_crosses_under_either_name():
+    X, y = rows()
+    native = linear_model.LogisticRegression(**{"C": 0.25} if IS_SKLEARN_1_9 else {"alpha": 4}).fit(X, y)
+    assert from_sklearn(native).fit(X, y).C == 0.25
+    if not IS_SKLEARN_1_9:
+        with pytest.raises(ValueError, match="only with scikit-learn 1.9"):
+            to_sklearn(fastlin.LogisticRegressionCV(Cs=2, cv=2).fit(X, y))
+
+
+@needs_sklearn_1_9
+def test_warned_defaults():
+    X, y = rows()
     native = linear_model.LogisticRegressionCV(Cs=2, cv=2).fit(X, y)
     assert from_sklearn(native).score(X, y) == native.score(X, y)
     assert from_sklearn(native).fit(X, y).C_.tolist() == native.C_.tolist()

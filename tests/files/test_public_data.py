@@ -41,7 +41,7 @@ def test_textbook_tables_are_as_pandas_reads_them():
     paths = list(data_file("textbook").glob("*.csv"))
     assert paths
     for path in paths:
-        expected = pd.read_csv(path).to_dict("list")
+        expected = pd.read_csv(path, float_precision="round_trip").to_dict("list")
         assert gather(fastlin.scan(path))[0].to_pydict() == expected
 
 

@@ -13,6 +13,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 
 import fastlin.metrics as M
+from tests.support import needs_sklearn_1_9
 
 THEIRS = {name: getattr(sklearn.metrics, name) for name in M.__all__ if hasattr(sklearn.metrics, name)}
 THEIRS["calibration_curve"] = calibration_curve
@@ -152,6 +153,7 @@ def test_same_outcome(name, datasets, grid):
 
 
 @pytest.mark.parametrize("name", THEIRS)
+@needs_sklearn_1_9
 def test_same_signature(name):
     def parameters(function):
         return [(p.name, p.kind, repr(p.default)) for p in inspect.signature(function).parameters.values()]
@@ -160,6 +162,7 @@ def test_same_signature(name):
 
 
 @pytest.mark.parametrize("weight", WEIGHTS)
+@needs_sklearn_1_9
 def test_same_dtypes(weight):
     ours, theirs = (
         f(three, two, sample_weight=weight) for f in (M.confusion_matrix, THEIRS["confusion_matrix"])
@@ -189,6 +192,7 @@ def test_same_dtypes(weight):
         ("top_k_accuracy_score", three, {"response_method": "predict_proba"}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
 def test_make_scorer(name, y, options):
     model = LogisticRegression(C=100).fit(tied, y)
     ours, theirs = (sklearn.metrics.make_scorer(f, **options) for f in (getattr(M, name), THEIRS[name]))

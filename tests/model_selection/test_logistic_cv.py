@@ -15,7 +15,7 @@ from fastlin import (
 )
 from fastlin._training.problem import Problem
 from fastlin.model_selection import k_fold
-from tests.support import classification
+from tests.support import classification, needs_sklearn_1_9
 
 
 def worst_gap(model, X, y, splits):
@@ -68,6 +68,7 @@ def test_scores_are_those_of_a_loop(classes, scoring, cv):
         {"l1_ratios": np.array([0.1, 0.6]), "solver": "saga", "refit": False},
     ],
 )
+@needs_sklearn_1_9
 def test_attributes_are_those_of_scikit_learn(classes, legacy, settings):
     X, y = classification(90, 3, classes)
     y = np.array(list("abc"))[y]

@@ -13,6 +13,8 @@ from tests.storage.results import RESULTS
 STORED = sorted([*FIXTURES.glob("v*/*.fastlin"), *FIXTURES.glob("v*/*.pickle")])
 
 
+# A pickled Pipeline is scikit-learn's own object, which warns under any other version.
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator Pipeline")
 @pytest.mark.parametrize("file", STORED, ids=lambda file: f"{file.parent.name}/{file.name}")
 def test_it_answers_and_learns_as_when_it_was_written(file):
     loaded = fastlin.load(file) if file.suffix == ".fastlin" else pickle.loads(file.read_bytes())

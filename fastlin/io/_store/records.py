@@ -209,4 +209,4 @@ def _restored_settings(model: Any, settings: Values) -> Values:
 
 
 def _methods(request: Any) -> Values:
-    return {name: method for name, method in vars(request).items() if name != "owner"}
+    return {name: method for name, method in vars(request).items() if name != "owner" and name[0] != "_"}
