@@ -58,7 +58,8 @@ def test_each_model_crosses_both_ways(name, options, classes):
         assert_same_answers(model, twin, new, skip=skip + ["predict_joint_log_proba"] * (name == LDA))
         assert twin.score(X, y) == pytest.approx(model.score(X, y))
         assert options.items() <= twin.get_params().items()
-        for attribute in attributes(native).keys() & attributes(model).keys():
+        theirs_alone = {"solver_"} if name == "LogisticRegression" else set()  # From scikit-learn 1.10.
+        for attribute in attributes(native).keys() & attributes(model).keys() - theirs_alone:
             np.testing.assert_equal(getattr(twin, attribute), getattr(model, attribute), attribute)
     assert_same_answers(clone(back).fit(X, y), ours, new)
     assert_same_answers(
