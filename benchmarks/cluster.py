@@ -45,12 +45,14 @@ def local_client(n_workers=2):
         "preload": [__name__],
         "silence_logs": 50,
     }
+    # By default a cluster gives up on a worker that is not back 15 s after its death, as on a busy machine.
+    config = {"distributed.worker.profile.enabled": False, "distributed.deploy.lost-worker-timeout": "1h"}
     _guarding = True
     try:
         # Dask sets OMP_NUM_THREADS for its workers in this process's own environment.
         with (
             mock.patch.dict(os.environ),
-            dask.config.set({"distributed.worker.profile.enabled": False}),
+            dask.config.set(config),
             LocalCluster(n_workers=n_workers, threads_per_worker=1, processes=True, **options) as cluster,
             Client(cluster) as client,
         ):
