@@ -41,7 +41,9 @@ def test_textbook_tables_are_as_pandas_reads_them():
     paths = list(data_file("textbook").glob("*.csv"))
     assert paths
     for path in paths:
-        expected = pd.read_csv(path, float_precision="round_trip").to_dict("list")
+        # Before pandas 3.1, its own parser may miss a float's last bit.
+        exactly = dict.fromkeys(pd.read_csv(path).select_dtypes("float"), float)
+        expected = pd.read_csv(path, converters=exactly).to_dict("list")
         assert gather(fastlin.scan(path))[0].to_pydict() == expected
 
 
