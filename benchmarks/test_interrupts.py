@@ -76,8 +76,11 @@ def test_interrupt_of_compilation(note, tmp_path):
     _note(note, "longest wait in a first compilation", wait)
 
 
-def test_interrupt_of_threads(note, quick):
+def test_interrupt_of_threads(note, quick, request):
     """From a real signal to the exception, while each thread is in an endless fit of its own."""
+    # A shell's background job starts with SIGINT ignored, and this fit would then never end.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     X, y = inputs.load("tall", quick)
     fastlin.SGDClassifier(max_iter=1, tol=None).fit(X, y)
     model, sent = fastlin.OneVsRestClassifier(fastlin.SGDClassifier(max_iter=10**9, tol=None)), []
