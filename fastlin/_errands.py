@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Windows, and an interrupt that reaches another thread first, do not wake a waiting thread.
-_PATIENCE = 0.05
+PATIENCE = 0.05
 # The factorisations of a matrix with fewer entries take a small part of a second.
 _LARGE_MATRIX = 1 << 18
 
@@ -63,7 +63,7 @@ class Errand:
 
 
 def _wait_for(lock: threading.Lock) -> None:
-    while not lock.acquire(timeout=_PATIENCE):
+    while not lock.acquire(timeout=PATIENCE):
         stop_if_abandoned()
     lock.release()
 

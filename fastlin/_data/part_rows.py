@@ -1,11 +1,11 @@
 """One part's rows, labels and weights, checked; and what all parts must have in common."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._data.classes import encode, label_column, require_few_classes
+from fastlin._data.classes import encode, label_column, require_few_classes, union
 from fastlin._data.inputs import as_table
 from fastlin._data.parts import Part, count_rows
 from fastlin._data.resident import ResidentSource
@@ -56,6 +56,14 @@ class Columns(NamedTuple):
             difference = next((f"the column {a!r} where a later one has {b!r}" for a, b in pairs), "")
         if difference:
             raise ValueError(f"One batch has {difference}. Give every batch the same columns.")
+
+
+def joint_classes(earlier: Any, later: Any) -> Array:
+    """The classes of two summaries of parts, once their ``columns`` and ``classes`` are found to agree."""
+    earlier.columns.require_same(later.columns)
+    classes = union(earlier.classes, later.classes)
+    require_few_classes(classes)
+    return classes
 
 
 def require_weight(total: float) -> None:

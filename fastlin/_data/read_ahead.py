@@ -7,13 +7,10 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from fastlin._errands import Errand, start_thread, stop_if_abandoned
+from fastlin._errands import PATIENCE, Errand, start_thread, stop_if_abandoned
 from fastlin._threads import get_num_threads
 
 Item = TypeVar("Item")
-
-# Not every system wakes a waiting thread at Ctrl-C.
-_PATIENCE = 0.05
 
 
 def read_ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
@@ -58,7 +55,7 @@ class _Reader(Errand):
     def take(self) -> Any:
         while True:
             with suppress(Empty):
-                item, error = self._made.get(timeout=_PATIENCE)
+                item, error = self._made.get(timeout=PATIENCE)
                 break
             stop_if_abandoned()
         if error is not None:

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fastlin._data.classes import require_few_classes, union
-from fastlin._data.part_rows import Columns, checked_part, positions_among
+from fastlin._data.part_rows import Columns, checked_part, joint_classes, positions_among
 from fastlin._data.parts import Part, rows_located
 from fastlin._types import Array, Floats
 
@@ -54,9 +53,7 @@ class Survey:
         if self.columns is None:
             vars(self).update(vars(other))
         elif other.columns is not None:
-            self.columns.require_same(other.columns)
-            classes = union(self.classes, other.classes)
-            require_few_classes(classes)
+            classes = joint_classes(self, other)
             counts, totals, least = (
                 np.zeros(len(classes)),
                 np.zeros(len(classes)),

@@ -8,11 +8,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastlin._blas import serial_blas
-from fastlin._data.classes import require_few_classes, union
 from fastlin._data.dask import is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import is_stream
-from fastlin._data.part_rows import Columns, checked_part, positions_among
+from fastlin._data.part_rows import Columns, checked_part, joint_classes, positions_among
 from fastlin._data.parts import Part, count_rows, rows_located
 from fastlin._data.streams import as_parts
 from fastlin._data.vectors import as_floats
@@ -110,9 +109,7 @@ class LabelledStatistic:
         if self.statistic is None:
             vars(self).update(vars(other))
         elif other.statistic is not None:
-            self.columns.require_same(other.columns)
-            classes = union(self.classes, other.classes)
-            require_few_classes(classes)
+            classes = joint_classes(self, other)
             self.statistic, addition = (side._among(classes) for side in (self, other))
             self.classes = classes
             with serial_blas:
