@@ -7,7 +7,7 @@ import pytest
 
 import fastlin
 from benchmarks import inputs
-from fastlin import _threads
+from fastlin._runtime import threads
 
 CORES = 32
 _FITS = [
@@ -24,7 +24,7 @@ _FITS = [
 
 def _trace(call):
     """On one thread: the whole time, and each task's time in each outermost round of several tasks."""
-    rounds, is_inside, fold = [], False, _threads.parallel_fold
+    rounds, is_inside, fold = [], False, threads.parallel_fold
 
     def traced_fold(task, items, absorb):
         nonlocal is_inside
@@ -43,7 +43,7 @@ def _trace(call):
         fold(traced_task, items, absorb)
         is_inside = False
 
-    with mock.patch.object(_threads, "parallel_fold", traced_fold), fastlin.num_threads(1):
+    with mock.patch.object(threads, "parallel_fold", traced_fold), fastlin.num_threads(1):
         start = time.perf_counter()
         call()
         return time.perf_counter() - start, rounds

@@ -2,7 +2,7 @@
 
 from importlib import import_module as _import_module
 
-from fastlin import _forks
+from fastlin._runtime.forks import allow_imports_at_exit as _allow_imports_at_exit
 
 __version__ = "0.1.0"
 
@@ -29,13 +29,13 @@ _HOMES = {
     "LinearSVC": "estimators._svm",
     "LogisticRegression": "estimators._logistic",
     "LogisticRegressionCV": "estimators._logistic_cv",
-    "get_num_threads": "_threads",
+    "get_num_threads": "_runtime.threads",
     "load": "io._store.files",
     "logit": "_links",
-    "num_threads": "_threads",
+    "num_threads": "_runtime.threads",
     "scan": "io._scan",
     "save": "io._store.files",
-    "set_num_threads": "_threads",
+    "set_num_threads": "_runtime.threads",
     "show_versions": "_versions",
     "sigmoid": "_links",
     "softmax": "_links",
@@ -47,7 +47,7 @@ __all__ = [*_HOMES, *_SUBMODULES]
 
 
 def __getattr__(name: str) -> object:
-    _forks.allow_imports_at_exit()
+    _allow_imports_at_exit()
     if name in _SUBMODULES:
         return _import_module(f"{__name__}.{name}")
     if name not in _HOMES:

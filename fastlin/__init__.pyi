@@ -11,9 +11,9 @@ from fastlin._data.dataset import Dataset as Dataset
 from fastlin._links import logit as logit
 from fastlin._links import sigmoid as sigmoid
 from fastlin._links import softmax as softmax
-from fastlin._threads import get_num_threads as get_num_threads
-from fastlin._threads import num_threads as num_threads
-from fastlin._threads import set_num_threads as set_num_threads
+from fastlin._runtime.threads import get_num_threads as get_num_threads
+from fastlin._runtime.threads import num_threads as num_threads
+from fastlin._runtime.threads import set_num_threads as set_num_threads
 from fastlin._versions import show_versions as show_versions
 from fastlin._warmup import warmup as warmup
 from fastlin.estimators._categorical_nb import CategoricalNB as CategoricalNB

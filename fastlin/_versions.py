@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import fastlin
-from fastlin._threads import get_num_threads
+from fastlin._runtime.threads import get_num_threads
 
 _REQUIRED = (
     "numpy",

@@ -10,10 +10,10 @@ import scipy.sparse as sp
 from sklearn.utils import get_tags
 
 import fastlin
-from fastlin._blas import serial_blas
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels import cache
 from fastlin._kernels.losses import LOGISTIC
+from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.hessians import Ridge
 from fastlin._training.curvature import CurvatureSampler, diagonal_terms
 from fastlin._training.problem import Problem

@@ -3,24 +3,30 @@
 import ast
 from pathlib import Path
 
-import pytest
-
 import fastlin
 
 PACKAGE = Path(fastlin.__file__).parent
 MODULES = sorted(PACKAGE.rglob("*.py"))
 
-UTILITIES = {"_types", "_threads", "_cpus", "_blas", "_warn", "_extras", "_atomic", "_progress"}
-UTILITIES |= {"_errands", "_forks", "_cached"}
-# What each inner layer may import of fastlin, beside itself. The faces may import anything but the reference.
-ALLOWED = {
-    "reference": set(),
-    "_kernels": {"_types", "_errands", "_forks"},
-    "_solvers": {"_types", "_errands", "_cached"},
-    "_data": UTILITIES | {"_kernels"},
-    "_training": UTILITIES | {"_kernels", "_data", "_solvers"},
-    **dict.fromkeys(UTILITIES, UTILITIES),
+# From the bottom up. A part may import those on earlier lines, and not those beside it.
+LAYERS = [
+    {"_types", "_cached", "_extras", "_warn", "_pickles", "_ext", "_runtime"},
+    {"_errands", "_forks"},
+    {"_kernels", "_solvers"},
+    {"_data"},
+    {"_training", "_tables", "_links"},
+    {"metrics", "backend", "decisions", "geometry"},
+    {"estimators"},
+    {"io", "model_selection", "plot"},
+    {"cli", "_versions", "_warmup"},
+    {"__init__", "__main__"},
+]
+# The modules that also import something above them.
+UPWARD = {
+    "estimators/_logistic_cv.py": {"model_selection"},  # It is a model that splits and scores.
+    "estimators/_storable.py": {"io"},  # A pickle holds what a model file does.
 }
+RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 
 
 def layer(path):
@@ -36,16 +42,30 @@ def imports(path):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
-@pytest.mark.parametrize("name", sorted({layer(path) for path in MODULES}))
-def test_a_layer_imports_only_those_below_it(name):
-    used = {
-        parts[1]
+def parts_used(path):
+    """The other parts of fastlin that a module imports. A public name is none."""
+    named = {parts[1] for parts in imports(path) if parts[0] == "fastlin" and len(parts) > 1}
+    return named & {*RANK, "reference"} - {layer(path)}
+
+
+def test_every_part_has_a_layer():
+    assert {layer(path) for path in MODULES} == {*RANK, "reference"}
+
+
+def test_imports_point_down():
+    upward = {
+        path.relative_to(PACKAGE).as_posix(): {
+            name for name in parts_used(path) if name == "reference" or RANK[name] >= RANK[layer(path)]
+        }
         for path in MODULES
-        if layer(path) == name
-        for parts in imports(path)
-        if parts[0] == "fastlin" and len(parts) > 1
-    } - {name}
-    assert used <= ALLOWED.get(name, used - {"reference"})
+        if layer(path) != "reference"
+    }
+    assert {module: names for module, names in upward.items() if names} == UPWARD
+
+
+def test_the_reference_imports_nothing_else_of_fastlin():
+    own = [parts for path in MODULES if layer(path) == "reference" for parts in imports(path)]
+    assert {tuple(parts[:2]) for parts in own if parts[0] == "fastlin"} == {("fastlin", "reference")}
 
 
 def test_only_the_kernels_import_numba():

@@ -5,7 +5,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from fastlin._data.vectors import as_labels, frozen, packed
 from fastlin._kernels.labels import SMALL_LABELS, offset_codes, small_codes
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Input
 from fastlin._warn import warn
 

@@ -12,7 +12,7 @@ from fastlin._data import dask_graphs as graphs
 from fastlin._data.dask_graphs import Column, Graph, is_dask
 from fastlin._data.layouts import by_rows, needs_copy
 from fastlin._data.parts import OrderedParts, Part, State, Summary, count_rows, rows_located
-from fastlin._threads import get_num_threads, num_threads
+from fastlin._runtime.threads import get_num_threads, num_threads
 from fastlin._warn import Held, held_warnings, warn
 
 __all__ = ["DaskParts", "any_dask", "dask_parts", "gathered", "is_dask", "lazy_rows"]
@@ -209,7 +209,7 @@ def _with_function(graph: Graph, name: str, task: Callable[..., Message], functi
 
 
 def _call(function: bytes, *arguments: Any, threads: int = 1) -> Any:
-    from fastlin._blas import serial_blas
+    from fastlin._runtime.blas import serial_blas
 
     with num_threads(threads), serial_blas:
         return pickle.loads(function)(*arguments)
@@ -241,7 +241,7 @@ def _step(function: bytes, earlier: Message, *columns: Any, **place: Any) -> Mes
 
 
 def _merge(*messages: Message) -> Message:
-    from fastlin._blas import serial_blas
+    from fastlin._runtime.blas import serial_blas
 
     whole = [message for message in messages if message is not None]
     if len(whole) < len(messages):

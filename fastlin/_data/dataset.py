@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 
 from fastlin._data.batch_cache import BatchCache
 from fastlin._data.parts import Part, Summary, count_rows, rows_located
+from fastlin._data.progress import row_counter
 from fastlin._data.read_ahead import read_ahead
-from fastlin._progress import row_counter
 
 # Closing one ends its reading thread, which a traceback would otherwise keep alive.
 PartReader = Generator[Part, None, None]

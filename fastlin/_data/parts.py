@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 import numpy as np
 
 from fastlin._data.vectors import as_array
-from fastlin._threads import Mergeable
+from fastlin._runtime.threads import Mergeable
 
 Summary = TypeVar("Summary", bound=Mergeable)
 State = TypeVar("State")

@@ -7,8 +7,8 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from fastlin._errands import PATIENCE, Errand, start_thread, stop_if_abandoned
-from fastlin._threads import get_num_threads
+from fastlin._runtime.errands import PATIENCE, Errand, start_thread, stop_if_abandoned
+from fastlin._runtime.threads import get_num_threads
 
 Item = TypeVar("Item")
 

@@ -12,9 +12,9 @@ from fastlin._data.rows import locate, stored_values, without_repeats
 from fastlin._data.source import Block, S, Visit
 from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import frozen
-from fastlin._errands import stop_if_abandoned
 from fastlin._kernels.shuffle import fill_walk
-from fastlin._threads import parallel_map, parallel_merge
+from fastlin._runtime.errands import stop_if_abandoned
+from fastlin._runtime.threads import parallel_map, parallel_merge
 from fastlin._types import Array, Floats, Integers
 
 _MOST_SHARDS = 64

@@ -8,7 +8,7 @@ from fastlin._data.rows import csr, map_values, slice_rows, take_rows
 from fastlin._data.table import Table, kernel_values
 from fastlin._data.vectors import packed
 from fastlin._kernels.rows import Rows
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Integers
 
 _INDICES_PER_TASK = 1 << 21

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from fastlin._cached import cached_property
-from fastlin._errands import interruptible_if_large
+from fastlin._runtime.errands import interruptible_if_large
 from fastlin._solvers.semidefinite import noise_level, own_scale
 from fastlin._types import Floats
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.blas import dtrsv
 
-from fastlin._errands import interruptible_if_large
+from fastlin._runtime.errands import interruptible_if_large
 from fastlin._solvers.layout import Layout
 from fastlin._types import Floats
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import nnls
 
-from fastlin._errands import interruptible_if_large
+from fastlin._runtime.errands import interruptible_if_large
 from fastlin._types import Floats
 
 _EPSILON = float(np.finfo(np.float64).eps)

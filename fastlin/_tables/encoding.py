@@ -8,12 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._ext.tables import Rows, hash_values, hash_words, survey
+from fastlin._runtime.threads import parallel_map
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
 from fastlin._tables.columns import BOOLEAN, MIXED, NUMBER, STRING, TIME, Column, from_cells
 from fastlin._tables.plans import Plan, output_names, width
 from fastlin._tables.reading import Frame
 from fastlin._tables.statistics import require_no_infinity
-from fastlin._threads import parallel_map
 from fastlin._types import Array, Floats
 
 Result = TypeVar("Result")

@@ -12,8 +12,8 @@ from fastlin._data.source import Block, Source
 from fastlin._kernels import products
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
 from fastlin._kernels.rows import scaled_norms
+from fastlin._runtime.threads import parallel_map, parallel_merge
 from fastlin._solvers.hessians import Term
-from fastlin._threads import parallel_map, parallel_merge
 from fastlin._training.moments import ColumnMoments, ScatterMoments
 from fastlin._training.problem import LossGradient, Problem
 from fastlin._training.sums import sum_over

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fastlin._blas import serial_blas
 from fastlin._data.rows import without_repeats
 from fastlin._data.source import Block
 from fastlin._kernels import rows as kernels
+from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.objective import Outcome, Solution
 from fastlin._training.problem import Problem
 from fastlin._training.sums import sum_over

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlin._blas import serial_blas
 from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block
-from fastlin._errands import interruptible_if_large
 from fastlin._kernels.distances import gaussian_scores, subtract_centre
 from fastlin._kernels.links import apply_link
+from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.errands import interruptible_if_large
+from fastlin._runtime.threads import parallel_map
 from fastlin._solvers.covariance import Covariance
-from fastlin._threads import parallel_map
 from fastlin._training.class_scatter import dense_tiles, tile_rows
 from fastlin._training.means import grand_mean
 from fastlin._training.prediction import link_width

@@ -14,7 +14,7 @@ from scipy.special import entr, expit
 from fastlin._data.inputs import as_table
 from fastlin._data.source import Block
 from fastlin._data.vectors import frozen
-from fastlin._errands import interruptible_if_large
+from fastlin._runtime.errands import interruptible_if_large
 from fastlin._solvers.hessians import Centred
 from fastlin._solvers.objective import Point
 from fastlin._solvers.semidefinite import noise_level, own_scale, solve_definite

@@ -7,9 +7,9 @@ so far: an easy problem never pays for a dear one, and a hard one gets it at a c
 import numpy as np
 
 from fastlin._cached import cached_property
+from fastlin._runtime.threads import parallel_map
 from fastlin._solvers.hessians import Blocks, Diagonal, Joint, Term
 from fastlin._solvers.objective import Inverse, Point, Preconditioner
-from fastlin._threads import parallel_map
 from fastlin._training.curvature import CurvatureSampler, PartSampler, Scatters, count_terms, diagonal_terms
 from fastlin._training.fading import any_column_fades
 from fastlin._training.moments import DENSE_SHARE

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._blas import serial_blas
 from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import to_scipy, without_repeats
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import SCORES
 from fastlin._kernels.rows import Csr, Rows
+from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.least_norm import LeastNorm
 from fastlin._training.prediction import linear_outputs
 from fastlin._training.sums import row_norms

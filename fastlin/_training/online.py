@@ -10,13 +10,13 @@ import numpy as np
 from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import take_rows, without_repeats
 from fastlin._data.source import Source, Visit
-from fastlin._data.stream import StreamSource
+from fastlin._data.stream_source import StreamSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import frozen
 from fastlin._kernels import sgd
 from fastlin._kernels.links import SCORES
 from fastlin._kernels.prefetch import CACHE_LINE
-from fastlin._threads import get_num_threads, parallel_map
+from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._training.prediction import linear_outputs
 from fastlin._types import Array, Floats, Integers
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from fastlin._blas import serial_blas
 from fastlin._data.resident import ResidentSource
 from fastlin._kernels.losses import HINGE
 from fastlin._kernels.small_newton import small_newton
+from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.objective import Outcome, Solution, gap_target
 from fastlin._training.curvature import count_terms
 from fastlin._training.hinge import minimise_hinge

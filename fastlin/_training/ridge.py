@@ -13,11 +13,11 @@ from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.losses import SQUARED
 from fastlin._kernels.rows import Csr
+from fastlin._runtime.threads import parallel_fold
 from fastlin._solvers import hessians
 from fastlin._solvers.objective import Outcome
 from fastlin._solvers.quadratic import conjugate_gradients, minimise_nonnegative
 from fastlin._solvers.semidefinite import own_scale, solve_definite, solve_nonnegative, solve_semidefinite
-from fastlin._threads import parallel_fold
 from fastlin._training.dual import DualAscent
 from fastlin._training.least_squares import LeastSquares, one_group
 from fastlin._training.means import grand_mean

@@ -9,7 +9,7 @@ from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import stack_rows
 from fastlin._data.table import ReadyTable
 from fastlin._data.vectors import frozen
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._training.problem import Problem
 from fastlin._types import Array, Floats, Integers
 

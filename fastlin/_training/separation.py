@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastlin._blas import serial_blas
 from fastlin._data.source import Block
+from fastlin._runtime.blas import serial_blas
 from fastlin._training.ladder import Ladder
 from fastlin._training.problem import Problem
 from fastlin._training.sums import sum_over

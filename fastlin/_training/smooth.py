@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fastlin._data.resident import ResidentSource
-from fastlin._data.stream import StreamSource
+from fastlin._data.stream_source import StreamSource
 from fastlin._solvers.hessians import Term
 from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution
 from fastlin._solvers.quasi_newton import minimise

@@ -6,14 +6,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from fastlin._blas import serial_blas
 from fastlin._data.classes import classes_of_batches
 from fastlin._data.inputs import as_table, is_stream
 from fastlin._data.resident import ResidentSource
-from fastlin._data.streams import stream_set
+from fastlin._data.stream_set import stream_set
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES
+from fastlin._runtime.blas import serial_blas
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._columns import check_columns

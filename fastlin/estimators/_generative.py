@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import clone
 
-from fastlin._blas import serial_blas
 from fastlin._data.classes import union
 from fastlin._data.inputs import as_table
 from fastlin._data.part_rows import positions_among, require_weight
 from fastlin._data.resident import ResidentSource
-from fastlin._data.streams import as_parts
+from fastlin._data.stream_set import as_parts
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
+from fastlin._runtime.blas import serial_blas
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Classifier, Fitted, ProbabilisticClassifier

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import gammaln
 
-from fastlin._blas import serial_blas
 from fastlin._data.binomial import as_offset, binomial_training_set
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.source import Source
-from fastlin._data.streams import stream_set
+from fastlin._data.stream_set import stream_set
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_row_values, as_weights
 from fastlin._kernels.losses import LOGISTIC
+from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.hessians import Ridge
 from fastlin._tables.outputs import remembered_names
 from fastlin._training.information import Uncertainty, null_loss, saturated_loss, uncertainty

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from fastlin._threads import get_num_threads, num_threads
+from fastlin._runtime.threads import get_num_threads, num_threads
 from fastlin.estimators._parameters import check_number, invalid
 
 

@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastlin._blas import serial_blas
 from fastlin._data.classes import encode_as, label_column
 from fastlin._data.inputs import as_table, require_resident
 from fastlin._data.resident import ResidentSource
@@ -20,6 +19,7 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
 from fastlin._kernels.links import PROBABILITIES, SCORES, apply_link
 from fastlin._kernels.losses import LOGISTIC
+from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.objective import Outcome, Solution
 from fastlin._training.path import walk_path

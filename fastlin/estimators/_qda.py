@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._errands import interruptible_if_large
 from fastlin._kernels.links import SCORES
+from fastlin._runtime.errands import interruptible_if_large
 from fastlin._training.gaussians import (
     LOG_TWO_PI,
     ClassShapes,

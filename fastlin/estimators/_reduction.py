@@ -12,14 +12,14 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from fastlin._blas import serial_blas
 from fastlin._data.classes import classes_of_batches, encode, encode_as, label_column
 from fastlin._data.inputs import as_table, is_stream, require_resident
 from fastlin._data.resident import ResidentSource
 from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import as_weights
 from fastlin._kernels.links import SCORES
-from fastlin._threads import get_num_threads, parallel_map
+from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._training.prediction import linear_outputs
 from fastlin._types import Array, Floats, Input, Integers
 from fastlin.estimators._base import Classifier, Fitted

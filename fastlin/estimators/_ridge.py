@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from fastlin._blas import serial_blas
 from fastlin._data.inputs import is_stream
 from fastlin._data.label_sets import as_indicators, encode_sets
 from fastlin._data.training_set import TrainingSet
+from fastlin._runtime.blas import serial_blas
 from fastlin._training.ridge import Ridge, fit_ridge
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn

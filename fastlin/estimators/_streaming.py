@@ -7,14 +7,14 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastlin._blas import serial_blas
 from fastlin._data.dask import is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import is_stream
 from fastlin._data.part_rows import Columns, checked_part, joint_classes, positions_among
 from fastlin._data.parts import Part, count_rows, rows_located
-from fastlin._data.streams import as_parts
+from fastlin._data.stream_set import as_parts
 from fastlin._data.vectors import as_floats
+from fastlin._runtime.blas import serial_blas
 from fastlin._types import Array, Input
 from fastlin._warn import warn
 

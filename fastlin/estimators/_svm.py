@@ -9,9 +9,9 @@ import numpy as np
 from fastlin._data.inputs import needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.losses import HINGE, SQUARED_HINGE
+from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.objective import Outcome, Solution
-from fastlin._threads import get_num_threads, parallel_map
 from fastlin._training.optimum import find_optimum
 from fastlin._training.problem import Problem
 from fastlin.estimators._base import Fitted

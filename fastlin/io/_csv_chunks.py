@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from fastlin._threads import get_num_threads
+from fastlin._runtime.threads import get_num_threads
 from fastlin.io._cells import (
     BOOLEANS,
     DATE,

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fastlin._cached import cached_property
 from fastlin._ext.libsvm import NO_QUERY
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin.io._libsvm_blocks import Block, Rows, Rules, empty_rows, read_blocks
 from fastlin.io._opening import open_bytes
 

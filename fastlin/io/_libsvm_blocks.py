@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlin._ext import libsvm
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 
 LONGEST_LINE = 64 << 20
 BLOCK_BYTES = 8 << 20

@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import fastlin
-from fastlin._atomic import atomic_path
 from fastlin._training.gaussians import log_priors
 from fastlin._types import Array, Floats
 from fastlin.estimators._base import ProbabilisticClassifier
@@ -18,6 +17,7 @@ from fastlin.estimators._bayes import BayesClassifier
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._one_vs_rest import _Constant
 from fastlin.estimators._reduction import BinaryReduction, threshold
+from fastlin.io._atomic import atomic_path
 from fastlin.io._onnx_bayes import Rows, log_posteriors, text_columns
 from fastlin.io._onnx_graph import Graph, Value
 

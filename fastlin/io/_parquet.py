@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from fastlin._data.dataset import Batch
-from fastlin._threads import get_num_threads
+from fastlin._runtime.threads import get_num_threads
 from fastlin.io._cells import (
     DATE,
     NUMBER_MARKERS,

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastlin._data.dask import any_dask, gathered
 from fastlin._ext import ranking as core
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.metrics import _inputs

@@ -9,7 +9,7 @@ from fastlin._data.dask import any_dask, gathered
 from fastlin._data.vectors import as_labels, is_missing
 from fastlin._ext import ranking as core
 from fastlin._pickles import public
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs
 from fastlin.metrics._inputs import Scored

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlin._data.dask import any_dask, gathered
 from fastlin._data.vectors import as_array, as_floats, as_labels, as_weights
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.metrics._shards import SHARD_ROWS, shards

@@ -10,7 +10,7 @@ import numpy as np
 from fastlin._data.dask import DaskParts, any_dask, gathered
 from fastlin._data.vectors import as_floats, as_labels
 from fastlin._pickles import public
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._shards import shards

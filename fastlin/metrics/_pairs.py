@@ -9,7 +9,7 @@ from fastlin._data.dask import any_dask, gathered
 from fastlin._data.parts import Parts
 from fastlin._data.vectors import as_array, as_labels
 from fastlin._ext import confusion as core
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._shards import shards

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats
 
 SHARD_ROWS = 1 << 18

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastlin._data.parts import Parts
 from fastlin._pickles import public, restored, versioned
-from fastlin._threads import parallel_fold
+from fastlin._runtime.threads import parallel_fold
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _areas, _inputs, _parts
 from fastlin.metrics._shards import shards

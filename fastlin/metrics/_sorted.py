@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastlin._ext import ranking as core
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats
 from fastlin.metrics._inputs import Scored, refuse_non_finite
 from fastlin.metrics._shards import SHARD_ROWS, shards

@@ -9,7 +9,6 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from fastlin._blas import serial_blas
 from fastlin._data.classes import encode, label_column
 from fastlin._data.inputs import as_table
 from fastlin._data.parts import count_rows
@@ -17,6 +16,7 @@ from fastlin._data.resident import ResidentSource
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
+from fastlin._runtime.blas import serial_blas
 from fastlin._types import Floats, Input, Integers
 from fastlin.estimators._count_nb import BernoulliNB, ComplementNB, MultinomialNB
 from fastlin.estimators._gaussian_nb import GaussianNB

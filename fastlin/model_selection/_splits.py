@@ -12,7 +12,7 @@ from fastlin._data.classes import encode
 from fastlin._data.vectors import as_labels
 from fastlin._kernels.jit import filters_lock
 from fastlin._kernels.shuffle import fill_permutation
-from fastlin._threads import parallel_map
+from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Input, Integers
 from fastlin._warn import warn
 

@@ -46,7 +46,7 @@ def test_callers_that_fill_the_cores_get_no_helpers():
         import time
 
         import fastlin
-        from fastlin._threads import parallel_map
+        from fastlin._runtime.threads import parallel_map
 
         def hold(_):
             taken.release()
@@ -82,7 +82,7 @@ def test_fork_after_use_spawn_and_calls_at_exit():
 
         atexit.register(lambda: print("late", fitted_bits() == first))
         import fastlin
-        from fastlin._blas import serial_blas
+        from fastlin._runtime.blas import serial_blas
         from tests.embedding.models import PATIENCE, blas_threads, fitted_bits
 
         fastlin.set_num_threads(3)

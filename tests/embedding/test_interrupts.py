@@ -69,7 +69,7 @@ def test_long_steps_are_not_waited_for():
         import fastlin
         from fastlin._data.resident import ResidentSource
         from fastlin._ext import ranking
-        from fastlin._threads import parallel_map
+        from fastlin._runtime.threads import parallel_map
         from fastlin.metrics import roc_auc_score
         from tests.embedding.models import PATIENCE, counts
         from tests.embedding.trap import Trap

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastlin
-from fastlin._blas import _SerialBlas
+from fastlin._runtime.blas import _SerialBlas
 from tests.embedding.models import counts
 from tests.embedding.processes import run
 
@@ -119,7 +119,7 @@ def test_the_real_blas_is_limited_and_restored_from_any_thread():
 
         from threadpoolctl import threadpool_limits
 
-        from fastlin._blas import serial_blas
+        from fastlin._runtime.blas import serial_blas
         from tests.embedding.models import blas_threads
 
         def elsewhere(call, other=ThreadPoolExecutor(1)):  # noqa: B008

@@ -4,10 +4,10 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastlin import num_threads, reference
-from fastlin._blas import serial_blas
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.elementary import exp_nonpositive, log1p_nonnegative
 from fastlin._kernels.losses import LOGISTIC
+from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.hessians import Centred, Ridge
 from fastlin._training.curvature import diagonal_terms, exact_terms
 from fastlin._training.moments import ColumnMoments, ScatterMoments

@@ -4,9 +4,9 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastlin
-from fastlin import _cpus
-from fastlin._blas import serial_blas
-from fastlin._threads import parallel_map
+from fastlin._runtime import cpus
+from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.threads import parallel_map
 
 
 @pytest.fixture(autouse=True)
@@ -46,8 +46,8 @@ def test_a_bad_count_is_refused(count):
     ],
 )
 def test_the_default_is_the_tightest_limit(monkeypatch, affinity, quotas, variable, expected):
-    monkeypatch.setattr(_cpus, "_affinity", lambda: affinity)
-    monkeypatch.setattr(_cpus, "cgroup_quotas", lambda *paths: quotas)
+    monkeypatch.setattr(cpus, "_affinity", lambda: affinity)
+    monkeypatch.setattr(cpus, "cgroup_quotas", lambda *paths: quotas)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     fastlin.set_num_threads(None)
     assert fastlin.get_num_threads() == expected
@@ -66,7 +66,7 @@ def test_container_quotas_are_read(tmp_path, files, expected):
     for name, text in {"membership": "0::/pod/app\n", **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert list(_cpus.cgroup_quotas(tmp_path, tmp_path / "membership")) == expected
+    assert list(cpus.cgroup_quotas(tmp_path, tmp_path / "membership")) == expected
 
 
 def test_tasks_really_run_side_by_side_and_nested_ones_inline():

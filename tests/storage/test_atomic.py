@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import fastlin
-from fastlin._atomic import atomic_path
+from fastlin.io._atomic import atomic_path
 from tests.storage.cases import build
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes, links and limits")
@@ -41,7 +41,7 @@ def test_a_full_disk(path):
 def test_a_kill(path):
     path.write_text("old")
     script = (
-        "import os, sys; from fastlin._atomic import atomic_path\n"
+        "import os, sys; from fastlin.io._atomic import atomic_path\n"
         "with atomic_path(sys.argv[1]) as temporary:\n"
         "    temporary.write_text('half'); os.kill(os.getpid(), 9)"
     )

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import fastlin as fl
-from fastlin import _errands
 from fastlin._data.read_ahead import _Reader, read_ahead
 from fastlin._data.spool import Packed
+from fastlin._runtime import errands
 from tests.streams.support import Batches, Remote, dataset
 from tests.support import classification
 
@@ -24,7 +24,7 @@ METHODS = "predict predict_proba predict_log_proba predict_joint_log_proba decis
 
 
 def reading_threads():
-    return [errand for errand in _errands._under_way.copy().values() if isinstance(errand, _Reader)]
+    return [errand for errand in errands._under_way.copy().values() if isinstance(errand, _Reader)]
 
 
 @pytest.fixture

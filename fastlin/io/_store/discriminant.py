@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._blas import serial_blas
 from fastlin._data.source import Block
+from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.covariance import Covariance
 from fastlin._training.class_scatter import ClassScatter
 from fastlin._training.gaussians import ClassShapes, class_offsets

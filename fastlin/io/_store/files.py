@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
-from fastlin._atomic import atomic_path
+from fastlin.io._atomic import atomic_path
 from fastlin.io._store import container
 from fastlin.io._store.values import Reader, Writer
 

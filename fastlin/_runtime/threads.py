@@ -10,8 +10,8 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Generic, Protocol, Self, TypeVar
 
-from fastlin._cpus import usable_cpus
-from fastlin._errands import Errand, start_thread, stop_if_abandoned
+from fastlin._runtime.cpus import usable_cpus
+from fastlin._runtime.errands import Errand, start_thread, stop_if_abandoned
 
 
 class Mergeable(Protocol):

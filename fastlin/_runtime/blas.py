@@ -13,7 +13,7 @@ from typing import Any
 import scipy.linalg  # noqa: F401
 from threadpoolctl import ThreadpoolController
 
-from fastlin._errands import is_helper, start_thread, thread_setups
+from fastlin._runtime.errands import is_helper, start_thread, thread_setups
 
 # A helper relies on its caller's guard, so that one abandoned at Ctrl-C does not keep BLAS limited.
 _is_guarded = ContextVar("fastlin_blas", default=False)

@@ -13,7 +13,7 @@ from fastlin._data.dataset import Dataset
 from fastlin._data.part_rows import require_weight
 from fastlin._data.parts import Parts
 from fastlin._data.replay import Replay
-from fastlin._data.stream import StreamSource
+from fastlin._data.stream_source import StreamSource
 from fastlin._data.survey import Survey
 from fastlin._data.training_set import TrainingSet
 from fastlin._types import Floats, Input

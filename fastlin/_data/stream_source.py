@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._blas import serial_blas
 from fastlin._data.inputs import as_table
 from fastlin._data.part_rows import changed, checked_part, positions_among
 from fastlin._data.parts import OrderedParts, Part, Parts, State, Summary, rows_located
@@ -16,6 +15,7 @@ from fastlin._data.resident import ResidentSource
 from fastlin._data.source import S
 from fastlin._data.survey import Survey
 from fastlin._data.vectors import frozen
+from fastlin._runtime.blas import serial_blas
 from fastlin._types import Array, Floats
 
 # Nanoseconds to start a pass, and to fetch and decode one value.

@@ -1,0 +1,1 @@
+"""Sharing a process with its owner: threads, BLAS, Ctrl-C and forks."""

@@ -1,0 +1,72 @@
+"""Makes a fork wait until no other thread is importing or compiling for fastlin.
+
+A child has only the thread that forked, so it would wait for ever for a lock that another thread held.
+"""
+
+import os
+import sys
+import threading
+import time
+from importlib import import_module
+from types import FrameType
+
+# Reentrant locks that a fork holds, in the order in which other code takes them.
+fork_locks: "list[threading.RLock]" = []
+
+# The import may itself be waiting for the thread that forks.
+_LONGEST_WAIT = 30.0
+_held: "dict[int, list[threading.RLock]]" = {}
+
+
+def _is_importing_for_us(frame: FrameType | None) -> bool:
+    is_importing = is_ours = False
+    while frame is not None:
+        name = str(frame.f_globals.get("__name__"))
+        is_ours = is_ours or (
+            name.partition(".")[0] == "fastlin" and (is_importing or frame.f_code.co_name == "<module>")
+        )
+        is_importing = is_importing or name in ("importlib._bootstrap", "_frozen_importlib")
+        frame = frame.f_back
+    return is_importing and is_ours
+
+
+def _before() -> None:
+    me, deadline = threading.get_ident(), time.monotonic() + _LONGEST_WAIT
+    held = _held[me] = []
+    while True:
+        for lock in fork_locks:
+            lock.acquire()
+            held.append(lock)
+        others = (frame for thread, frame in sys._current_frames().items() if thread != me)
+        is_quiet = not any(map(_is_importing_for_us, others)) and len(held) == len(fork_locks)
+        if is_quiet or time.monotonic() > deadline:
+            return
+        _release(held)  # The import may need them.
+        time.sleep(0.01)
+
+
+def _after() -> None:
+    _release(_held.pop(threading.get_ident(), []))
+
+
+def _release(held: "list[threading.RLock]") -> None:
+    while held:
+        held.pop().release()
+
+
+def allow_imports_at_exit() -> None:
+    """scikit-learn imports Python's executors, which refuse to load once the main thread has ended."""
+    if getattr(threading, "_SHUTTING_DOWN", False):
+        vars(threading)["_SHUTTING_DOWN"] = False
+        try:
+            import_module("concurrent.futures.thread")
+            import_module("concurrent.futures.process")
+        finally:
+            vars(threading)["_SHUTTING_DOWN"] = True
+
+
+allow_imports_at_exit()
+if hasattr(os, "register_at_fork"):
+    # Python runs the newest handler first. This module's, and logging's, take locks that an import may need.
+    import_module("concurrent.futures.thread")
+    os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)
