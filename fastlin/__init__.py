@@ -1,12 +1,9 @@
 """Fast, exact linear classifiers and their metrics, with scikit-learn's API."""
 
-from importlib import import_module as _import_module
-
-from fastlin._runtime.forks import allow_imports_at_exit as _allow_imports_at_exit
+from fastlin._lazy import lazy_names as _lazy_names
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that importing fastlin imports neither Numba nor scikit-learn.
 _HOMES = {
     "BernoulliNB": "estimators._count_nb",
     "CategoricalNB": "estimators._categorical_nb",
@@ -16,6 +13,9 @@ _HOMES = {
     "FisherDiscriminant": "estimators._fisher",
     "GaussianNB": "estimators._gaussian_nb",
     "LinearDiscriminantAnalysis": "estimators._lda",
+    "LinearSVC": "estimators._svm",
+    "LogisticRegression": "estimators._logistic",
+    "LogisticRegressionCV": "estimators._logistic_cv",
     "MultinomialNB": "estimators._count_nb",
     "NaiveBayes": "estimators._mixed_nb",
     "OneVsOneClassifier": "estimators._one_vs_one",
@@ -24,17 +24,14 @@ _HOMES = {
     "QuadraticDiscriminantAnalysis": "estimators._qda",
     "RidgeClassifier": "estimators._ridge",
     "SGDClassifier": "estimators._sgd",
-    "TableEncoder": "estimators._table_encoder",
     "Summary": "estimators._summary",
-    "LinearSVC": "estimators._svm",
-    "LogisticRegression": "estimators._logistic",
-    "LogisticRegressionCV": "estimators._logistic_cv",
+    "TableEncoder": "estimators._table_encoder",
     "get_num_threads": "_runtime.threads",
     "load": "io._store.files",
     "logit": "_links",
     "num_threads": "_runtime.threads",
-    "scan": "io._scan",
     "save": "io._store.files",
+    "scan": "io._readers.scan",
     "set_num_threads": "_runtime.threads",
     "show_versions": "_versions",
     "sigmoid": "_links",
@@ -43,18 +40,4 @@ _HOMES = {
 }
 _SUBMODULES = ("backend", "decisions", "geometry", "io", "metrics", "model_selection", "plot", "reference")
 
-__all__ = [*_HOMES, *_SUBMODULES]
-
-
-def __getattr__(name: str) -> object:
-    _allow_imports_at_exit()
-    if name in _SUBMODULES:
-        return _import_module(f"{__name__}.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__all__, __getattr__, __dir__ = _lazy_names(__name__, _HOMES, _SUBMODULES)

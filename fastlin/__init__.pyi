@@ -36,7 +36,7 @@ from fastlin.estimators._sgd import SGDClassifier as SGDClassifier
 from fastlin.estimators._summary import Summary as Summary
 from fastlin.estimators._svm import LinearSVC as LinearSVC
 from fastlin.estimators._table_encoder import TableEncoder as TableEncoder
-from fastlin.io._scan import scan as scan
+from fastlin.io._readers.scan import scan as scan
 from fastlin.io._store.files import load as load
 from fastlin.io._store.files import save as save
 

@@ -3,61 +3,24 @@
 Cython code can also ``cimport`` from ``fastlin.backend.cython_metrics``.
 """
 
-from importlib import import_module as _import_module
-from pathlib import Path as _Path
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+from fastlin._lazy import lazy_names as _lazy_names
 
-if _TYPE_CHECKING:
-    from fastlin._data.parts import OrderedParts, Part, Parts
-    from fastlin.backend._kernels import (
-        best_fbeta,
-        class_sums,
-        confusion_counts,
-        linear_scores,
-        perceptron_sweep,
-        sigmoid,
-        threshold_sweep,
-    )
-    from fastlin.backend._objective import LossGradient, Objective
-    from fastlin.backend._statistics import ClassCounts, ClassMoments
-
-__all__ = [
-    "ClassCounts",
-    "ClassMoments",
-    "LossGradient",
-    "Objective",
-    "OrderedParts",
-    "Part",
-    "Parts",
-    "best_fbeta",
-    "class_sums",
-    "confusion_counts",
-    "get_include",
-    "linear_scores",
-    "perceptron_sweep",
-    "sigmoid",
-    "threshold_sweep",
-]
-
-# Names load on first use, so that a Cython client imports neither Numba nor scikit-learn.
 _HOMES = {
-    **dict.fromkeys(("OrderedParts", "Part", "Parts"), "_data.parts"),
-    **dict.fromkeys(("ClassCounts", "ClassMoments"), "backend._statistics"),
-    **dict.fromkeys(("LossGradient", "Objective"), "backend._objective"),
+    "ClassCounts": "backend._statistics",
+    "ClassMoments": "backend._statistics",
+    "LossGradient": "backend._objective",
+    "Objective": "backend._objective",
+    "OrderedParts": "_data.parts",
+    "Part": "_data.parts",
+    "Parts": "_data.parts",
+    "best_fbeta": "backend._kernels",
+    "class_sums": "backend._kernels",
+    "confusion_counts": "backend._kernels",
+    "get_include": "backend._include",
+    "linear_scores": "backend._kernels",
+    "perceptron_sweep": "backend._kernels",
+    "sigmoid": "backend._kernels",
+    "threshold_sweep": "backend._kernels",
 }
 
-
-def get_include() -> str:
-    """Return the folder to list in ``cythonize(..., include_path=...)``, for ``cimport fastlin...``."""
-    return str(_Path(__file__).parents[2])
-
-
-def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(_import_module(f"fastlin.{_HOMES.get(name, 'backend._kernels')}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
+__all__, __getattr__, __dir__ = _lazy_names(__name__, _HOMES)

@@ -16,7 +16,7 @@ from fastlin.cli._models import FOR_LIBSVM, MODELS, Choice
 from fastlin.cli._output import note, output_file, printable, show, some
 from fastlin.cli._reading import given_options, layout, watched
 from fastlin.cli._saved import Training, save_model
-from fastlin.io._scan import scan
+from fastlin.io._readers.scan import scan
 
 _MANY_CLASSES = 100
 

@@ -13,9 +13,9 @@ from fastlin.cli._labels import Target, column_named, columns_named
 from fastlin.cli._output import note, some
 from fastlin.cli._reading import given_options, layout, watched
 from fastlin.cli._saved import SavedModel, Training
-from fastlin.io._files import find_files
-from fastlin.io._libsvm import scan_libsvm
-from fastlin.io._scan import scan
+from fastlin.io._readers.libsvm import scan_libsvm
+from fastlin.io._readers.paths import find_files
+from fastlin.io._readers.scan import scan
 
 
 def rows_to_evaluate(args: Namespace, saved: SavedModel) -> Dataset:

@@ -44,7 +44,7 @@ def csv_cell(text: str, delimiter: str) -> str:
 def output_file(path: str, inputs: Iterable[str]) -> Iterator[Path]:
     """Enter this before the work, so that a path that cannot be written costs no time."""
     if os.path.isfile(path):
-        from fastlin.io._files import find_files
+        from fastlin.io._readers.paths import find_files
 
         for pattern in inputs:
             names = (

@@ -10,8 +10,8 @@ import numpy as np
 from fastlin._data.dataset import Batch, Dataset
 from fastlin.cli._arguments import SCAN_FLAGS
 from fastlin.cli._output import note
-from fastlin.io._files import detect_format, find_files
-from fastlin.io._scan import scan
+from fastlin.io._readers.paths import detect_format, find_files
+from fastlin.io._readers.scan import scan
 
 
 def given_options(args: Namespace) -> dict[str, Any]:

@@ -1,24 +1,13 @@
 """Data files in; models out to other libraries, and in from them."""
 
-from importlib import import_module as _import_module
+from fastlin._lazy import lazy_names as _lazy_names
 
-# Names load on first use, so that reading a file imports no estimator.
 _HOMES = {
-    "from_sklearn": "_sklearn",
-    "load_libsvm": "_libsvm",
-    "load_metadata": "_store.files",
-    "to_onnx": "_onnx",
-    "to_sklearn": "_sklearn",
+    "from_sklearn": "io._exports.sklearn",
+    "load_libsvm": "io._readers.libsvm",
+    "load_metadata": "io._store.files",
+    "to_onnx": "io._exports.onnx",
+    "to_sklearn": "io._exports.sklearn",
 }
 
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__all__, __getattr__, __dir__ = _lazy_names(__name__, _HOMES)

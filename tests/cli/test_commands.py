@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 import fastlin
 from fastlin.cli._models import MODELS
-from fastlin.io import _csv
+from fastlin.io._readers.csv import reader as csv_reader
 
 
 def scores(result):
@@ -16,7 +16,7 @@ def scores(result):
 
 
 def test_the_commands_give_what_the_api_gives(run, table, monkeypatch):
-    monkeypatch.setattr(_csv, "CHUNK_BYTES", 2000)
+    monkeypatch.setattr(csv_reader, "CHUNK_BYTES", 2000)
     X, y = table.drop(columns="label"), table["label"]
     model = make_pipeline(fastlin.TableEncoder(), fastlin.LogisticRegression(C=0.5)).fit(X, y)
     out, err = run("fit train.csv --target label --set C=0.5 -o m.fastlin")
@@ -58,8 +58,8 @@ def test_every_model(run, table, model):
 
 
 def test_the_text_is_parsed_once(run, table, monkeypatch):
-    read, calls = _csv.CsvReader.read, []
-    monkeypatch.setattr(_csv.CsvReader, "read", lambda self: calls.append(1) or read(self))
+    read, calls = csv_reader.CsvReader.read, []
+    monkeypatch.setattr(csv_reader.CsvReader, "read", lambda self: calls.append(1) or read(self))
     run("fit train.csv -t label -o m.fastlin")
     assert len(calls) == 1
 
@@ -278,7 +278,7 @@ def test_a_mistake_is_one_line(refused, table, fitted, command, status, message)
 
 
 def test_a_late_fault_leaves_the_old_output(refused, fitted, monkeypatch):
-    monkeypatch.setattr(_csv, "CHUNK_BYTES", 2000)
+    monkeypatch.setattr(csv_reader, "CHUNK_BYTES", 2000)
     Path("broken.csv").write_text(Path("train.csv").read_text() + "oops,no,Oslo,1\n")
     Path("scores.csv").write_text("old")
     assert "line 302, column 'x'" in refused("predict m.fastlin broken.csv -o scores.csv")

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("package", ["fastlin", "fastlin.io"])
+@pytest.mark.parametrize("package", ["fastlin", "fastlin.backend", "fastlin.io"])
 def test_the_stub_exports_each_lazy_name_from_its_home(package):
     module = import_module(package)
-    homes = {name: f"{package}.{home}" for name, home in module._HOMES.items()}
+    homes = {name: f"fastlin.{home}" for name, home in module._HOMES.items()}
     homes |= dict.fromkeys(getattr(module, "_SUBMODULES", ()), package)
     assert homes.keys() == set(module.__all__)
     stub = ast.parse(Path(module.__file__).with_suffix(".pyi").read_text(encoding="utf-8"))

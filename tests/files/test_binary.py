@@ -16,8 +16,8 @@ from tests.files.support import gather, overrides, read
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("fastlin.io._parquet.BATCH_BYTES", 1024)
-    monkeypatch.setattr("fastlin.io._npy.BATCH_BYTES", 1024)
+    monkeypatch.setattr("fastlin.io._readers.parquet.BATCH_BYTES", 1024)
+    monkeypatch.setattr("fastlin.io._readers.npy.BATCH_BYTES", 1024)
 
 
 def save(folder, columns, name="data.parquet", **options):
@@ -118,7 +118,7 @@ def test_parquet_faults_are_located(tmp_path, small_batches):
 
 
 def test_parquet_memory_does_not_grow_with_the_row_group(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastlin.io._parquet.BATCH_BYTES", 1 << 18)
+    monkeypatch.setattr("fastlin.io._readers.parquet.BATCH_BYTES", 1 << 18)
     x = np.random.default_rng(0).random(4_000_000)
     path = save(tmp_path, {"x": x}, row_group_size=len(x), use_dictionary=False, compression=None)
     before = pa.total_allocated_bytes()

@@ -218,7 +218,7 @@ def test_no_row_is_lost_to_a_fault(tmp_path, small_chunks, delimiter, rows, mess
 def test_limits(tmp_path, monkeypatch, small_chunks):
     with pytest.raises(ValueError, match="line 1: 100,002 columns are more than the limit"):
         fastlin.scan(write(tmp_path, "1," * 100_001 + "1\n"))
-    monkeypatch.setattr("fastlin.io._limits.MAX_LINE_BYTES", 2000)
+    monkeypatch.setattr("fastlin.io._readers.limits.MAX_LINE_BYTES", 2000)
     for rest in ("1," + "a" * 9000, '1,"' + "a\n" * 4000):
         with pytest.raises(ValueError, match="line 202.*longer than the limit of 2,000"):
             read(write(tmp_path, "x,t\n" + "1,a\n" * 200 + rest))
@@ -239,7 +239,7 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, de
     rows = [(i, f"<{text}>") for i, text in enumerate(texts)]
     csv.writer(buffer := io.StringIO(), delimiter=delimiter, quoting=quoting).writerows([("i", "t"), *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fastlin.io._csv.CHUNK_BYTES", 64)
+        patch.setattr("fastlin.io._readers.csv.reader.CHUNK_BYTES", 64)
         table = read(write(tmp_path_factory.getbasetemp(), buffer.getvalue()), quote='"')
     assert list(zip(table["i"], table["t"], strict=True)) == rows
 

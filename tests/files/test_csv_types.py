@@ -107,7 +107,7 @@ def test_no_column_is_retyped_in_silence(tmp_path, small_chunks, early, late, ca
 
 
 def test_a_value_beyond_the_search_is_reported(tmp_path, small_chunks, monkeypatch):
-    monkeypatch.setattr("fastlin.io._csv_sample.REACH_BYTES", 300)
+    monkeypatch.setattr("fastlin.io._readers.csv.sample.REACH_BYTES", 300)
     with pytest.raises(ValueError, match="line 902, column 'v': 'word' is not a number"):
         read(table(tmp_path, [""] * 900 + ["word"]))
     path = write(tmp_path, "a,b,\n" + "1,2,\n" * 900 + "1,2,3\n")

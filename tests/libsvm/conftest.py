@@ -1,14 +1,14 @@
 import pytest
 
-from fastlin.io import _libsvm_blocks
+from fastlin.io._readers import libsvm_blocks
 
 
 @pytest.fixture(params=["one block", "tiny blocks"])
 def any_blocks(request, monkeypatch):
     """Tiny blocks and chunks put a boundary almost everywhere."""
     if request.param == "tiny blocks":
-        monkeypatch.setattr(_libsvm_blocks, "BLOCK_BYTES", 24)
-        monkeypatch.setattr(_libsvm_blocks, "_CHUNK_BYTES", 7)
+        monkeypatch.setattr(libsvm_blocks, "BLOCK_BYTES", 24)
+        monkeypatch.setattr(libsvm_blocks, "_CHUNK_BYTES", 7)
 
 
 @pytest.fixture

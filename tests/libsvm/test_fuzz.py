@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from fastlin.io import load_libsvm
-from fastlin.io._libsvm import scan_libsvm
+from fastlin.io._readers.libsvm import scan_libsvm
 from tests.libsvm import plain
 
 SCRAPS = [bytes([byte]) for byte in b" \t\r\n\v\f::..##--++eE0019,_\0!\x80\xff\xba"]

@@ -14,8 +14,9 @@ from sklearn.datasets import load_svmlight_file
 import fastlin
 from benchmarks.workloads import data_file
 from fastlin._ext import libsvm
-from fastlin.io import _libsvm_blocks, load_libsvm
-from fastlin.io._libsvm import scan_libsvm
+from fastlin.io import load_libsvm
+from fastlin.io._readers import libsvm_blocks
+from fastlin.io._readers.libsvm import scan_libsvm
 
 CLEAN = "+1 1:0.5 3:-2\n-1\n2 2:1e3 4:1\n"
 DENSE = [[0.5, 0, -2, 0], [0, 0, 0, 0], [0, 1000, 0, 1]]
@@ -133,7 +134,7 @@ def test_a_scan_is_lazy_and_looks_ahead_once(write, monkeypatch):
 
 
 def test_a_long_line_is_read_up_to_the_limit(read, write, monkeypatch):
-    monkeypatch.setattr(_libsvm_blocks, "LONGEST_LINE", 9 << 20)
+    monkeypatch.setattr(libsvm_blocks, "LONGEST_LINE", 9 << 20)
     assert read(write(CLEAN + "1 1:1".ljust(9 << 20) + "\r\n"))[0].shape == (4, 4)
     with pytest.raises(ValueError, match="line 4: the line is longer than the limit of 9 MiB"):
         read(write(CLEAN + "1 1:1".ljust(10 << 20)))

@@ -21,10 +21,10 @@ MODELS = ONE_PASS + [model for model in CONVEX if getattr(model, "solver", None)
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     for name in (
-        "_parquet.BATCH_BYTES",
-        "_npy.BATCH_BYTES",
-        "_csv.CHUNK_BYTES",
-        "_libsvm_blocks.BLOCK_BYTES",
+        "_readers.parquet.BATCH_BYTES",
+        "_readers.npy.BATCH_BYTES",
+        "_readers.csv.reader.CHUNK_BYTES",
+        "_readers.libsvm_blocks.BLOCK_BYTES",
     ):
         monkeypatch.setattr(f"fastlin.io.{name}", 2048)
 

@@ -10,7 +10,7 @@ from fastlin._solvers.covariance import Covariance
 from fastlin._training.class_scatter import ClassScatter
 from fastlin._training.gaussians import ClassShapes, class_offsets
 from fastlin._training.moments import ScatterMoments
-from fastlin.io._sklearn_absent import Absent
+from fastlin.io._store.absent import Absent
 from fastlin.io._store.linear import check_hyperplanes
 from fastlin.io._store.moments import column_moments, packed_moments
 from fastlin.io._store.schema import Fields, Schema, Values, require

@@ -8,10 +8,10 @@ from statistics import median_low
 from typing import NamedTuple
 from unicodedata import normalize
 
-from fastlin.io._cells import NUMBER_MARKERS, is_typed
-from fastlin.io._quoting import split_cells
-from fastlin.io._records import marks
-from fastlin.io._text_file import TextFile
+from fastlin.io._readers.cells import NUMBER_MARKERS, is_typed
+from fastlin.io._readers.csv.quoting import split_cells
+from fastlin.io._readers.csv.records import marks
+from fastlin.io._readers.csv.text_file import TextFile
 
 _USUAL_NAMES = ("text", "message", "review", "label", "class", "target")
 

@@ -15,8 +15,8 @@ from numpy.typing import DTypeLike, NDArray
 from fastlin._cached import cached_property
 from fastlin._ext.libsvm import NO_QUERY
 from fastlin._runtime.threads import parallel_map
-from fastlin.io._libsvm_blocks import Block, Rows, Rules, empty_rows, read_blocks
-from fastlin.io._opening import open_bytes
+from fastlin.io._readers.libsvm_blocks import Block, Rows, Rules, empty_rows, read_blocks
+from fastlin.io._readers.opening import open_bytes
 
 if TYPE_CHECKING:
     from fastlin._data.dataset import Dataset

@@ -18,8 +18,8 @@ from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._one_vs_rest import _Constant
 from fastlin.estimators._reduction import BinaryReduction, threshold
 from fastlin.io._atomic import atomic_path
-from fastlin.io._onnx_bayes import Rows, log_posteriors, text_columns
-from fastlin.io._onnx_graph import Graph, Value
+from fastlin.io._exports.onnx_bayes import Rows, log_posteriors, text_columns
+from fastlin.io._exports.onnx_graph import Graph, Value
 
 _LABEL, _PROBABILITIES, _SCORES = _OUTPUTS = "label", "probabilities", "scores"
 

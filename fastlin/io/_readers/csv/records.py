@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlin._warn import warn
-from fastlin.io._encoding import Undecodable, utf8_blocks
-from fastlin.io._limits import check_line_bytes
-from fastlin.io._quoting import UnclosedQuote, byte_set, count_cells, regularise, split_cells
-from fastlin.io._text_file import TextFile
+from fastlin.io._readers.csv.encoding import Undecodable, utf8_blocks
+from fastlin.io._readers.csv.quoting import UnclosedQuote, byte_set, count_cells, regularise, split_cells
+from fastlin.io._readers.csv.text_file import TextFile
+from fastlin.io._readers.limits import check_line_bytes
 
 _LONGEST_FOOTER = 20
 _TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|итого|合计|总计|合計)\s*:?")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Generator
 
 from fastlin._extras import import_extra
-from fastlin.io._opening import open_bytes
-from fastlin.io._text_file import TextFile
+from fastlin.io._readers.csv.text_file import TextFile
+from fastlin.io._readers.opening import open_bytes
 
 _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),

@@ -9,9 +9,9 @@ from typing import Any
 
 from fastlin._data.dataset import Dataset
 from fastlin._extras import import_extra
-from fastlin.io._files import FORMATS, detect_format, find_files
-from fastlin.io._roles import Request, Roles, usable_batches
-from fastlin.io._text_file import SETTINGS
+from fastlin.io._readers.csv.text_file import SETTINGS
+from fastlin.io._readers.paths import FORMATS, detect_format, find_files
+from fastlin.io._readers.roles import Request, Roles, usable_batches
 
 _ROLES = {"target", "weight", "columns", "skip_unlabeled"}
 _OPTIONS = {
@@ -118,7 +118,7 @@ def scan(
     if unused := sorted(options.keys() - _OPTIONS[format]):
         raise ValueError(f"{unused[0]}= does not apply to {paths[0]}, which is read as {format}.")
     if format == "libsvm":
-        from fastlin.io._libsvm import scan_libsvm
+        from fastlin.io._readers.libsvm import scan_libsvm
 
         dataset = scan_libsvm(paths, **options)
         dataset._verbose = verbose
@@ -164,15 +164,15 @@ def _fitted_types(model: Any) -> dict[str, str]:
 
 def _reader(format: str, files: dict[str, str], request: Request, options: dict[str, Any]) -> Any:
     if format == "npy":
-        from fastlin.io._npy import NpyReader
+        from fastlin.io._readers.npy import NpyReader
 
         return NpyReader(list(files), request)
     import_extra("pyarrow", "files", "Reading CSV and Parquet")
     if format == "parquet":
-        from fastlin.io._parquet import ParquetReader
+        from fastlin.io._readers.parquet import ParquetReader
 
         return ParquetReader(files, request)
-    from fastlin.io._csv import CsvReader
+    from fastlin.io._readers.csv.reader import CsvReader
 
     return CsvReader(list(files), request, _checked_text_options(options, list(files)))
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from fastlin._runtime.threads import get_num_threads
-from fastlin.io._cells import (
+from fastlin.io._readers.cells import (
     BOOLEANS,
     DATE,
     ZONED_DATE,
@@ -21,8 +21,8 @@ from fastlin.io._cells import (
     to_numbers,
     trimmed,
 )
-from fastlin.io._records import Chunk, evened
-from fastlin.io._text_file import TextFile
+from fastlin.io._readers.csv.records import Chunk, evened
+from fastlin.io._readers.csv.text_file import TextFile
 
 
 class Column(NamedTuple):

@@ -10,12 +10,12 @@ from collections.abc import Collection
 from contextlib import closing
 from typing import NamedTuple
 
-from fastlin.io._cells import is_typed, match_date
-from fastlin.io._header import Row, find_header, usual_width
-from fastlin.io._limits import MAX_COLUMNS, check_columns
-from fastlin.io._quoting import cells_with_quotes, count_cells, regularise, split_cells
-from fastlin.io._records import find_records, whole_lines, without_blanks
-from fastlin.io._text_file import TextFile
+from fastlin.io._readers.cells import is_typed, match_date
+from fastlin.io._readers.csv.header import Row, find_header, usual_width
+from fastlin.io._readers.csv.quoting import cells_with_quotes, count_cells, regularise, split_cells
+from fastlin.io._readers.csv.records import find_records, whole_lines, without_blanks
+from fastlin.io._readers.csv.text_file import TextFile
+from fastlin.io._readers.limits import MAX_COLUMNS, check_columns
 
 # Among delimiters that fit equally well the earlier wins: it is the less likely to be part of a cell.
 _DELIMITERS = ("\t", ";", ",", "|")

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 import fastlin
 from fastlin._warn import warn
-from fastlin.io import _sklearn_state as state
+from fastlin.io._exports import sklearn_state as state
 
 # The module of scikit-learn that has the class, and what completes the fitted state going out and coming in.
 _COUNTERPARTS: dict[str, tuple[str, state.Completion, state.Completion]] = {

@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from fastlin._data.dataset import Batch
 from fastlin._warn import warn
-from fastlin.io._cells import NUMBER_MARKERS, TEXT_MARKERS
-from fastlin.io._csv_chunks import Column, read_columns
-from fastlin.io._csv_sample import Sample, nameless_leftovers
-from fastlin.io._dialect import detect_dialect
-from fastlin.io._records import data_chunks
-from fastlin.io._roles import Request, Roles, Rows, labels_of
-from fastlin.io._text_file import SETTINGS, TextFile
+from fastlin.io._readers.cells import NUMBER_MARKERS, TEXT_MARKERS
+from fastlin.io._readers.csv.chunks import Column, read_columns
+from fastlin.io._readers.csv.dialect import detect_dialect
+from fastlin.io._readers.csv.records import data_chunks
+from fastlin.io._readers.csv.sample import Sample, nameless_leftovers
+from fastlin.io._readers.csv.text_file import SETTINGS, TextFile
+from fastlin.io._readers.roles import Request, Roles, Rows, labels_of
 
 CHUNK_BYTES = 8 << 20
 

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastlin.io._cells import NUMBER_MARKERS, strings, trimmed
-from fastlin.io._column_types import DECIMAL_QUESTION, Survey, open_question, survey
-from fastlin.io._csv_chunks import split_columns
-from fastlin.io._records import data_chunks
-from fastlin.io._roles import Roles
-from fastlin.io._text_file import TextFile
+from fastlin.io._readers.cells import NUMBER_MARKERS, strings, trimmed
+from fastlin.io._readers.csv.chunks import split_columns
+from fastlin.io._readers.csv.column_types import DECIMAL_QUESTION, Survey, open_question, survey
+from fastlin.io._readers.csv.records import data_chunks
+from fastlin.io._readers.csv.text_file import TextFile
+from fastlin.io._readers.roles import Roles
 
 # The files share these: what is sampled, and what is searched for values that the sample lacks.
 SAMPLE_BYTES = 1 << 20

@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from fastlin._data.dataset import Batch
 from fastlin._runtime.threads import get_num_threads
-from fastlin.io._cells import (
+from fastlin.io._readers.cells import (
     DATE,
     NUMBER_MARKERS,
     ZONED_DATE,
@@ -25,8 +25,8 @@ from fastlin.io._cells import (
     to_numbers,
     trimmed,
 )
-from fastlin.io._limits import check_columns
-from fastlin.io._roles import BATCH_BYTES, Request, Rows, labels_of
+from fastlin.io._readers.limits import check_columns
+from fastlin.io._readers.roles import BATCH_BYTES, Request, Rows, labels_of
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fastlin.io._opening import open_bytes
+from fastlin.io._readers.opening import open_bytes
 
 FORMATS = ("csv", "parquet", "npy", "libsvm")
 _DATA_NAME = re.compile(r"\.(csv|tsv|tab|data|parquet|pq|npy|svm|libsvm|svmlight)(\.(gz|bz2|xz|zip))?$", re.I)

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from fastlin.io._cells import BOOLEANS, bare_numbers, has_zone, match_date, number_pattern, plain_numbers
+from fastlin.io._readers.cells import (
+    BOOLEANS,
+    bare_numbers,
+    has_zone,
+    match_date,
+    number_pattern,
+    plain_numbers,
+)
 
 _UNIT = re.compile(r"[-+−(]?([$€£¥₹]) ?\d[\d.,' ]*\)?|[-+−]?\d[\d.,'\s]*?(?:\s?([%€£$])|\s([^\d\s]{1,8}))")
 # A zero in front, or more digits than float64 holds.

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from fastlin._data.dataset import Batch
-from fastlin.io._files import find_files
-from fastlin.io._limits import check_line_bytes
-from fastlin.io._roles import BATCH_BYTES, Request, Rows
+from fastlin.io._readers.limits import check_line_bytes
+from fastlin.io._readers.paths import find_files
+from fastlin.io._readers.roles import BATCH_BYTES, Request, Rows
 
 
 class _Array:

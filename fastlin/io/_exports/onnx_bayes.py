@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlin._training.evidence import CategorySum, GaussianSum, LinearSum
 from fastlin._training.mixed import MixedSum
-from fastlin.io._onnx_graph import Graph, Value
+from fastlin.io._exports.onnx_graph import Graph, Value
 
 # Rows as a float64 matrix; or, where some columns are text, one tensor of shape (N,) for each column.
 Rows = Value | list[Value]

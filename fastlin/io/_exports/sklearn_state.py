@@ -24,7 +24,7 @@ from fastlin._training.online import Progress
 from fastlin._warn import warn
 from fastlin.estimators._gaussian_nb import LEAST_RELATIVE_VARIANCE, overall_moments
 from fastlin.estimators._one_vs_rest import _Constant
-from fastlin.io._sklearn_absent import Absent
+from fastlin.io._store.absent import Absent
 
 Completion = Callable[[Any, Any], None]
 

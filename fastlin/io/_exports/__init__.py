@@ -1,0 +1,1 @@
+"""Fitted models as other libraries hold them: scikit-learn and ONNX."""
