@@ -84,6 +84,7 @@ def _encode_small(labels: Array) -> tuple[Array, Array] | None:
             lambda span: small_codes(packed(labels[span], np.int64), codes[span]), spans
         ):
             seen |= bits
+    seen = int(seen)  # With the JIT off it is a NumPy integer.
     if seen >> SMALL_LABELS:
         return None
     used = [label for label in range(seen.bit_length()) if seen >> label & 1]

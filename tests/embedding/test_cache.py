@@ -124,7 +124,8 @@ def test_a_new_version_removes_only_our_own_folders_that_nobody_has_used_for_a_m
         (folder / "entry").touch()
         os.utime(folder, (long_ago, long_ago))
     assert run(PLAIN, FASTLIN_CACHE_DIR=cache) == LOADED
-    assert run(PLAIN, FASTLIN_CACHE_DIR=cache, NUMBA_BOUNDSCHECK=1) == COMPILED
+    other_setting = 0 if os.environ.get("NUMBA_BOUNDSCHECK") == "1" else 1
+    assert run(PLAIN, FASTLIN_CACHE_DIR=cache, NUMBA_BOUNDSCHECK=other_setting) == COMPILED
     assert [folder.exists() for folder in (used, stale, foreign)] == [True, False, True]
 
 
