@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from fastlin._data.dask import is_dask
 from fastlin._data.frames import frame_table, is_frame
+from fastlin._data.parts import is_parts
 from fastlin._data.sparse import SparseTable
 from fastlin._data.table import DenseTable, Table
 from fastlin._data.vectors import as_array, as_floats
@@ -12,8 +13,8 @@ from fastlin._types import Input
 
 
 def is_stream(X: Input) -> bool:
-    """Whether X is a Dask collection or `Parts`. Some arrays have a ``reduce`` of their own."""
-    return (hasattr(type(X), "reduce") and not hasattr(type(X), "__array__")) or is_dask(X)
+    """Whether X is `Parts` or a Dask collection."""
+    return is_parts(X) or is_dask(X)
 
 
 def require_resident(

@@ -21,15 +21,19 @@ def checked_part(part: Part, table_of: Callable[[Input], Table] = as_table) -> T
         return TrainingSet(ResidentSource(part.X, part.y.codes, part.weight), part.y.classes)
     if not count_rows(part.X):
         return None
-    if part.y is None:
-        raise ValueError(
-            "The rows have no labels. Name their column with scan(..., target=), or yield tuples (X, y)."
-        )
+    require_labels(part)
     table = table_of(part.X)
     classes, codes = encode(label_column(part.y, table.shape[0]))
     require_few_classes(classes)
     weight = as_weights(part.weight, len(codes), may_be_all_zero=True)
     return TrainingSet(ResidentSource(table, codes, weight), classes)
+
+
+def require_labels(part: Part) -> None:
+    if part.y is None:
+        raise ValueError(
+            "The rows have no labels. Name their column with scan(..., target=), or yield tuples (X, y)."
+        )
 
 
 class Labels(NamedTuple):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from functools import partial
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -56,6 +57,39 @@ class OrderedParts(Parts, Protocol):
 
     def fold(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
         """Replace ``state`` by ``step(state, part)`` for each part: in order, or shuffled by ``seed``."""
+
+
+def is_parts(X: Any) -> bool:
+    """Whether X is `Parts`. Some arrays have a ``reduce`` of their own."""
+    return hasattr(type(X), "reduce") and not hasattr(type(X), "__array__")
+
+
+def _merged(earlier: Summary, later: Summary) -> Summary:
+    earlier.merge(later)
+    return earlier
+
+
+def reduce_parts(
+    parts: Parts, summarise: Callable[[Part], Any], combine: Callable[[Any, Any], Any] = _merged
+) -> Any:
+    """The combined summaries of the parts that have rows; None if there is none. A summary may be None too.
+
+    An error that names a row counts it from the start of all the parts.
+    """
+    total = parts.reduce(partial(_Total, summarise, combine))
+    return total and total.value
+
+
+class _Total:
+    def __init__(
+        self, summarise: Callable[[Part], Any], combine: Callable[[Any, Any], Any], part: Part
+    ) -> None:
+        with rows_located(part):
+            self.value, self._combine = summarise(part) if count_rows(part.X) else None, combine
+
+    def merge(self, other: Self) -> None:
+        if other.value is not None:
+            self.value = other.value if self.value is None else self._combine(self.value, other.value)
 
 
 def count_rows(X: Any) -> int:

@@ -11,7 +11,7 @@ from fastlin._cached import cached_property
 from fastlin._data.dask import dask_parts, is_dask
 from fastlin._data.dataset import Dataset
 from fastlin._data.part_rows import require_weight
-from fastlin._data.parts import Parts
+from fastlin._data.parts import Parts, reduce_parts
 from fastlin._data.replay import Replay
 from fastlin._data.stream_source import StreamSource
 from fastlin._data.survey import Survey
@@ -37,8 +37,8 @@ def stream_set(X: Input, y: Input, sample_weight: Input, verbose: bool = False) 
     """Takes one pass. Any temporary file lasts as long as the ``with`` block."""
     parts = as_parts(X, y, sample_weight, many_passes=True)
     with closing(Replay(parts, verbose)) if isinstance(parts, Dataset) else nullcontext(parts) as opened:
-        survey = opened.reduce(Survey.of)
-        require_weight(survey.totals.sum())
+        survey = reduce_parts(opened, Survey.of)
+        require_weight(0 if survey is None else survey.totals.sum())
         source = StreamSource(
             opened, survey, np.arange(len(survey.classes), dtype=np.int32), not isinstance(parts, Dataset)
         )

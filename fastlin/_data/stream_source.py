@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from fastlin._data.inputs import as_table
 from fastlin._data.part_rows import changed, checked_part, positions_among
-from fastlin._data.parts import OrderedParts, Part, Parts, State, Summary, rows_located
+from fastlin._data.parts import OrderedParts, Part, Parts, State, Summary, reduce_parts, rows_located
 from fastlin._data.resident import ResidentSource
 from fastlin._data.source import S
 from fastlin._data.survey import Survey
@@ -22,19 +22,18 @@ from fastlin._types import Array, Floats
 _PASS_LATENCY, _VALUE_COST = 2e7, 4.0
 
 
+@dataclass
 class _Counted:
-    """A summary, or None for no rows, and the number of rows behind it."""
+    """A summary, if there is one, and the number of rows behind it."""
 
-    def __init__(self, summary: Any = None, n_rows: int = 0) -> None:
-        self.summary, self.n_rows = summary, n_rows
+    summary: Any
+    n_rows: int
 
+    @np.errstate(all="ignore")
     def merge(self, other: Self) -> None:
         self.n_rows += other.n_rows
-        if self.summary is None:
-            self.summary = other.summary
-        elif other.summary is not None:
-            with np.errstate(all="ignore"):
-                self.summary.merge(other.summary)
+        if self.summary is not None:
+            self.summary.merge(other.summary)
 
 
 @dataclass
@@ -51,12 +50,8 @@ class StreamSource:
 
     def __post_init__(self) -> None:
         survey = self.survey
-        assert survey.columns is not None
-        self.n_rows, self.n_values, self.is_sparse = (
-            int(survey.counts.sum()),
-            survey.n_values,
-            survey.is_sparse,
-        )
+        self.n_rows, self.n_values = int(survey.counts.sum()), survey.n_values
+        self.is_sparse = survey.is_sparse
         self.n_columns, self.names = survey.columns
         self.origin = np.zeros(self.n_columns) if self.is_sparse else survey.origin
         self.read_cost = _PASS_LATENCY + _VALUE_COST * self.n_values
@@ -82,9 +77,7 @@ class StreamSource:
         return self.over_parts(lambda part, _: part.reduce(new, size=size, cost=cost))
 
     def over_parts(self, summarise: Callable[[ResidentSource, int], Summary]) -> Summary:
-        total = self.parts.reduce(partial(self._counted, summarise))
-        self._require_all_rows(total.n_rows)
-        return total.summary
+        return self._each_part(summarise)
 
     def in_turn(
         self, step: Callable[[State, ResidentSource, int], State], state: State, seed: int | None
@@ -110,15 +103,20 @@ class StreamSource:
         return state
 
     def require_finite(self) -> None:
-        self.over_parts(lambda part, _: _Counted(part.require_finite()))  # type: ignore[func-returns-value]
+        self._each_part(lambda part, _: part.require_finite())
 
     def refuse(self, unfit: Callable[[Array], Array], complaint: str) -> None:
-        self.over_parts(lambda part, _: _Counted(part.refuse(unfit, complaint)))  # type: ignore[func-returns-value]
+        self._each_part(lambda part, _: part.refuse(unfit, complaint))
 
-    def _counted(self, summarise: Callable[[ResidentSource, int], Any], part: Part) -> _Counted:
-        with rows_located(part), serial_blas, np.errstate(all="ignore"):
+    def _each_part(self, visit: Callable[[ResidentSource, int], Any]) -> Any:
+        total = reduce_parts(self.parts, partial(self._counted, visit))
+        self._require_all_rows(0 if total is None else total.n_rows)
+        return total.summary
+
+    def _counted(self, visit: Callable[[ResidentSource, int], Any], part: Part) -> _Counted | None:
+        with serial_blas, np.errstate(all="ignore"):
             rows = self._resident(part)
-            return _Counted() if rows is None else _Counted(summarise(rows, part.number), rows.n_rows)
+            return None if rows is None else _Counted(visit(rows, part.number), rows.n_rows)
 
     def _resident(self, part: Part) -> ResidentSource | None:
         if (data := checked_part(part)) is None:

@@ -1,38 +1,32 @@
 """What must be known of rows in parts before a solver can plan its passes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from fastlin._data.part_rows import Columns, checked_part, joint_classes, positions_among
-from fastlin._data.parts import Part, rows_located
+from fastlin._data.parts import Part
 from fastlin._types import Array, Floats
-
-
-def _nothing() -> Floats:
-    return np.zeros(0)
 
 
 @dataclass
 class Survey:
-    columns: Columns | None = None  # None until there is a row
-    classes: Array = field(default_factory=_nothing)
+    columns: Columns
+    classes: Array
     # For each class: its rows, their weight, and the least weight above 0.
-    counts: Floats = field(default_factory=_nothing)
-    totals: Floats = field(default_factory=_nothing)
-    least_weights: Floats = field(default_factory=_nothing)
-    origin: Floats = field(default_factory=_nothing)  # the first row, if it is dense
-    n_values: int = 0
-    is_sparse: bool = False
-    is_weighted: bool = False
+    counts: Floats
+    totals: Floats
+    least_weights: Floats
+    origin: Floats  # the first row; empty if that is sparse
+    n_values: int
+    is_sparse: bool
+    is_weighted: bool
 
     @classmethod
-    def of(cls, part: Part) -> Self:
-        with rows_located(part):
-            data = checked_part(part)
-        if data is None:
-            return cls()
+    def of(cls, part: Part) -> Self | None:
+        if (data := checked_part(part)) is None:
+            return None
         source, least = data.source, np.ones(len(data.classes))
         if source.weight is not None:
             least[:] = np.inf
@@ -43,28 +37,21 @@ class Survey:
             data.unweighted().class_totals,
             data.class_totals,
             least,
-            _nothing() if source.is_sparse else source.origin,
+            np.zeros(0) if source.is_sparse else source.origin,
             source.n_values,
             source.is_sparse,
             source.is_weighted,
         )
 
     def merge(self, other: Self) -> None:
-        if self.columns is None:
-            vars(self).update(vars(other))
-        elif other.columns is not None:
-            classes = joint_classes(self, other)
-            counts, totals, least = (
-                np.zeros(len(classes)),
-                np.zeros(len(classes)),
-                np.full(len(classes), np.inf),
-            )
-            for survey in (self, other):
-                places = positions_among(classes, survey.classes)
-                counts[places] += survey.counts
-                totals[places] += survey.totals
-                least[places] = np.minimum(least[places], survey.least_weights)
-            self.classes, self.counts, self.totals, self.least_weights = classes, counts, totals, least
-            self.n_values += other.n_values
-            self.is_sparse |= other.is_sparse
-            self.is_weighted |= other.is_weighted
+        classes = joint_classes(self, other)
+        counts, totals, least = np.zeros(len(classes)), np.zeros(len(classes)), np.full(len(classes), np.inf)
+        for survey in (self, other):
+            places = positions_among(classes, survey.classes)
+            counts[places] += survey.counts
+            totals[places] += survey.totals
+            least[places] = np.minimum(least[places], survey.least_weights)
+        self.classes, self.counts, self.totals, self.least_weights = classes, counts, totals, least
+        self.n_values += other.n_values
+        self.is_sparse |= other.is_sparse
+        self.is_weighted |= other.is_weighted

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from fastlin._data.classes import union
 from fastlin._data.inputs import as_table
 from fastlin._data.part_rows import positions_among, require_weight
+from fastlin._data.parts import reduce_parts
 from fastlin._data.resident import ResidentSource
 from fastlin._data.stream_set import as_parts
 from fastlin._data.table import Table
@@ -20,7 +21,7 @@ from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Classifier, Fitted, ProbabilisticClassifier
 from fastlin.estimators._parameters import generator
-from fastlin.estimators._streaming import LabelledStatistic, by_parts, file_attributes
+from fastlin.estimators._streaming import by_parts, file_attributes, labelled_statistic
 
 
 class OnePassClassifier(Classifier):
@@ -85,8 +86,8 @@ class OnePassClassifier(Classifier):
         return self._replace_fit(fitted, classes, self.n_features_in_, names)
 
     def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
-        found = as_parts(X, y, sample_weight).reduce(partial(LabelledStatistic, clone(self)))
-        require_weight(0 if found.statistic is None else found.statistic.weight.sum())
+        found = reduce_parts(as_parts(X, y, sample_weight), partial(labelled_statistic, clone(self)))
+        require_weight(0 if found is None else found.statistic.weight.sum())
         with serial_blas:
             fitted = self._solved_whole(found.statistic, found.classes, found.columns.names)
         return self._replace_fit(fitted | file_attributes(X), found.classes, *found.columns)

@@ -1,6 +1,8 @@
 """Prediction on rows that are not in memory, and the one-pass fit of such rows."""
 
+import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, Self, TypeVar, cast
 
@@ -10,8 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 from fastlin._data.dask import is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import is_stream
-from fastlin._data.part_rows import Columns, checked_part, joint_classes, positions_among
-from fastlin._data.parts import Part, count_rows, rows_located
+from fastlin._data.part_rows import (
+    Columns,
+    checked_part,
+    joint_classes,
+    positions_among,
+    require_labels,
+    require_weight,
+)
+from fastlin._data.parts import Part, reduce_parts
 from fastlin._data.stream_set import as_parts
 from fastlin._data.vectors import as_floats
 from fastlin._runtime.blas import serial_blas
@@ -39,7 +48,7 @@ def by_parts(like: Callable[[Any], Array], stays_lazy: bool = False) -> Callable
                 X = X._fitted_to(self)
                 if stays_lazy:
                     return X.map(function)
-            pieces = X.reduce(partial(_Pieces, function)).arrays
+            pieces = reduce_parts(X, partial(_predicted, function), operator.iadd)
             return np.concatenate(pieces) if pieces else like(self)
 
         return cast(Method, dispatch)
@@ -47,20 +56,16 @@ def by_parts(like: Callable[[Any], Array], stays_lazy: bool = False) -> Callable
     return decorate
 
 
-class _Pieces:
-    def __init__(self, function: Callable[[Any], Any], part: Part) -> None:
-        with rows_located(part):
-            results = [function(part.X)] if count_rows(part.X) else []
-        self.arrays = [result.toarray() if hasattr(result, "toarray") else result for result in results]
-
-    def merge(self, other: Self) -> None:
-        self.arrays += other.arrays
+def _predicted(function: Callable[[Any], Any], part: Part) -> list[Array]:
+    result = function(part.X)
+    return [result.toarray() if hasattr(result, "toarray") else result]
 
 
 def stream_accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> float:
     check_is_fitted(model)
     parts = as_parts(X._fitted_to(model) if isinstance(X, Dataset) else X, y, sample_weight)
-    matrix = parts.reduce(partial(_Confusion, model)).matrix
+    matrix = reduce_parts(parts, partial(_confusion, model))
+    require_weight(matrix is not None)
     accuracy, known = matrix.accuracy(), set(model.classes_.tolist())
     if unseen := [label for label in matrix.classes.tolist() if label not in known]:
         warn(
@@ -68,6 +73,15 @@ def stream_accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> flo
             f"wrong. Its classes are {_some(model.classes_.tolist())}."
         )
     return accuracy
+
+
+def _confusion(model: Any, part: Part) -> Any:
+    from fastlin.metrics import ConfusionMatrix
+
+    if part.weight is not None and not as_floats(part.weight, "sample_weight").any():
+        return None
+    require_labels(part)
+    return ConfusionMatrix().update(part.y, model.predict(part.X), part.weight)
 
 
 def _some(labels: list[Any]) -> str:
@@ -80,42 +94,29 @@ def file_attributes(X: Input) -> dict[str, Any]:
     return {"zero_based_": X.detected["zero_based"]} if is_libsvm else {}
 
 
-class _Confusion:
-    def __init__(self, model: Any, part: Part) -> None:
-        from fastlin.metrics import ConfusionMatrix
-
-        self.matrix = ConfusionMatrix()
-        with rows_located(part):
-            if count_rows(part.X) and (part.weight is None or as_floats(part.weight, "sample_weight").any()):
-                if part.y is None:
-                    raise ValueError("The rows have no labels. Name their column with scan(..., target=).")
-                self.matrix.update(part.y, model.predict(part.X), part.weight)
-
-    def merge(self, other: Self) -> None:
-        self.matrix.merge(other.matrix)
-
-
+@dataclass
 class LabelledStatistic:
     """A one-pass model's statistic of a part, with the classes that it has met. So one read finds both."""
 
-    def __init__(self, model: Any, part: Part) -> None:
-        self.statistic: Any = None
-        with rows_located(part), serial_blas:
-            if (data := checked_part(part, model._first_table)) is not None:
-                self.classes, self.columns = data.classes, Columns.of(data.source.table)
-                self.statistic = model._summarise(data)
+    statistic: Any
+    classes: Array
+    columns: Columns
 
+    @serial_blas
     def merge(self, other: Self) -> None:
-        if self.statistic is None:
-            vars(self).update(vars(other))
-        elif other.statistic is not None:
-            classes = joint_classes(self, other)
-            self.statistic, addition = (side._among(classes) for side in (self, other))
-            self.classes = classes
-            with serial_blas:
-                self.statistic.merge(addition)
+        classes = joint_classes(self, other)
+        self.statistic, addition = (side._among(classes) for side in (self, other))
+        self.classes = classes
+        self.statistic.merge(addition)
 
     def _among(self, classes: Array) -> Any:
         if len(classes) == len(self.classes):
             return self.statistic
         return self.statistic.regrouped(positions_among(classes, self.classes), len(classes))
+
+
+@serial_blas
+def labelled_statistic(model: Any, part: Part) -> LabelledStatistic | None:
+    if (data := checked_part(part, model._first_table)) is None:
+        return None
+    return LabelledStatistic(model._summarise(data), data.classes, Columns.of(data.source.table))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data.dask import any_dask, gathered
+from fastlin._data.parts import is_parts
 from fastlin._data.vectors import as_array, as_floats, as_labels, as_weights
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
@@ -65,11 +66,6 @@ def check_count(name: str, value: Any, least: int) -> int:
 
 def is_sparse(values: Input) -> bool:
     return hasattr(type(values), "tocsr")
-
-
-def is_parts(values: Input) -> bool:
-    """Some arrays have a ``reduce`` of their own."""
-    return hasattr(type(values), "reduce") and not hasattr(type(values), "__array__")
 
 
 def checked_sparse(matrix: Input, name: str) -> Any:

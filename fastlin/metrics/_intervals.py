@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data.dask import DaskParts, any_dask, gathered
+from fastlin._data.parts import reduce_parts
 from fastlin._data.vectors import as_floats, as_labels
 from fastlin._pickles import public
 from fastlin._runtime.threads import parallel_map
@@ -185,7 +186,7 @@ def mcnemar_test(y_true: Input, pred_a: Input, pred_b: Input, *, exact: bool = T
     _inputs.check_option("exact", exact, (True, False))
     if any_dask(y_true, pred_a, pred_b):
         parts = DaskParts({"y_true": y_true, "pred_a": pred_a, "pred_b": pred_b}, keep=False)
-        counts = _parts.reduced(parts, lambda part: _alone_right(*part[:3]), np.add)
+        counts = reduce_parts(parts, lambda part: _alone_right(*part[:3]), np.add)
         a, b = map(int, _parts.require_rows(counts))
     else:
         a, b = _alone_right(y_true, pred_a, pred_b)

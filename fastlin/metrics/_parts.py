@@ -2,13 +2,12 @@
 
 import operator
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from fastlin._data.dask import DaskParts, any_dask, is_dask
-from fastlin._data.parts import Part, Parts, count_rows, rows_located
+from fastlin._data.parts import Part, Parts, count_rows, is_parts, reduce_parts
 from fastlin._data.vectors import as_array, as_labels
 from fastlin._types import Array, Input
 from fastlin.metrics import _inputs
@@ -24,7 +23,7 @@ def on_dask(y_true: Input, output: Input, weight: Input, names: tuple[str, str])
 
 def stream_parts(y_true: Input, output: Input, weight: Input, name: str) -> Parts | None:
     """The arguments of an ``update`` as parts; None if they are one batch in memory."""
-    if _inputs.is_parts(y_true):
+    if is_parts(y_true):
         if output is not None or weight is not None:
             raise ValueError(
                 f"A Dataset brings its own labels and weights, and its X serves as {name}. Pass it alone, "
@@ -34,26 +33,6 @@ def stream_parts(y_true: Input, output: Input, weight: Input, name: str) -> Part
     if output is None:
         raise ValueError(f"{name} is missing. Give one of shape (n_samples,), or pass a Dataset alone.")
     return on_dask(y_true, output, weight, ("y_true", name)) if any_dask(y_true, output, weight) else None
-
-
-class _Total:
-    def __init__(self, value: Any, combine: Callable[[Any, Any], Any]) -> None:
-        self.value, self.combine = value, combine
-
-    def merge(self, other: Self) -> None:
-        if other.value is not None:
-            self.value = other.value if self.value is None else self.combine(self.value, other.value)
-
-
-def reduced(parts: Parts, summarise: Callable[[Part], Any], combine: Callable[[Any, Any], Any]) -> Any:
-    """The combined summaries of the parts that have rows; None if none has."""
-    total = parts.reduce(partial(_summary, summarise, combine))
-    return total and total.value
-
-
-def _summary(summarise: Callable[[Part], Any], combine: Callable[[Any, Any], Any], part: Part) -> _Total:
-    with rows_located(part):
-        return _Total(summarise(part) if count_rows(part.X) else None, combine)
 
 
 def weighed(
@@ -74,7 +53,7 @@ def weighed(
             return weightless(judge(part.y, part.X, sample_weight=np.ones_like(weight))), 0
         return judge(part.y, part.X, sample_weight=weight), total_weight(weight, count_rows(part.X))
 
-    found = reduced(parts, summarise, lambda a, b: (combine(a[0], b[0]), a[1] + b[1]))
+    found = reduce_parts(parts, summarise, lambda a, b: (combine(a[0], b[0]), a[1] + b[1]))
     if found is None:
         return None, 0
     _inputs.metric_weights(found[1], 1)
@@ -123,7 +102,7 @@ def column_summary(
     if not is_dask(values):
         return summarise(values)
     parts = DaskParts({name: values}, keep=False)
-    return require_rows(reduced(parts, lambda part: summarise(part.X), combine), name)
+    return require_rows(reduce_parts(parts, lambda part: summarise(part.X), combine), name)
 
 
 def all_classes(y_true: Input) -> Array:
