@@ -141,7 +141,13 @@ class Dataset:
             yield cached
 
     def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
-        """Merge ``summarise(part)`` over the batches, in order. See `fastlin.backend.Parts`."""
+        """Merge ``summarise(part)`` over the batches, in order. See `fastlin.backend.Parts`.
+
+        Parameters
+        ----------
+        summarise : callable
+            Takes a `Part`, and returns an object with ``merge``.
+        """
         return self._reduce(summarise, self._parts())
 
     def __repr__(self) -> str:

@@ -48,6 +48,11 @@ class Parts(Protocol):
 
         ``merge`` works in place and may take over the arrays of ``later``. Any tree of neighbours will do;
         the same tree gives the same bits.
+
+        Parameters
+        ----------
+        summarise : callable
+            Takes a `Part`, and returns an object with ``merge``.
         """
 
 
@@ -56,7 +61,15 @@ class OrderedParts(Parts, Protocol):
     """Parts that can also be visited one after another, as the perceptron and SGD need."""
 
     def fold(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
-        """Replace ``state`` by ``step(state, part)`` for each part: in order, or shuffled by ``seed``."""
+        """Replace ``state`` by ``step(state, part)`` for each part: in order, or shuffled by ``seed``.
+
+        Parameters
+        ----------
+        step : callable
+        state : object
+            The first state. The last is returned.
+        seed : int, optional
+        """
 
 
 def is_parts(X: Any) -> bool:

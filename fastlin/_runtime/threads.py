@@ -55,7 +55,13 @@ def set_num_threads(n: int | None) -> None:
 
 @contextmanager
 def num_threads(n: int) -> Iterator[None]:
-    """Use ``n`` threads inside a ``with`` block. Other Python threads keep their own setting."""
+    """Use ``n`` threads inside a ``with`` block. Other Python threads keep their own setting.
+
+    Parameters
+    ----------
+    n : int or None
+        As in `set_num_threads`.
+    """
     token = _scoped_count.set(_checked_count(n))
     try:
         yield

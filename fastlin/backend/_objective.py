@@ -158,23 +158,42 @@ class Objective:
             self._problem.evaluate_checked(np.zeros(self._problem.layout.size))
 
     def loss_and_gradient(self, w: Input) -> tuple[float, Floats]:
-        """Return the objective and its gradient from one pass: ``minimize``'s ``fun`` with ``jac=True``."""
+        """Return the objective and its gradient from one pass: ``minimize``'s ``fun`` with ``jac=True``.
+
+        Parameters
+        ----------
+        w : array-like of shape (size,)
+        """
         with serial_blas, np.errstate(invalid="ignore", over="ignore"):
             point = self._problem.evaluate(self._inner(w, "w"))
         return point.value, self._outer(point.gradient)
 
     def loss(self, w: Input) -> float:
-        """Return the objective. It costs as much as `loss_and_gradient`."""
+        """Return the objective. It costs as much as `loss_and_gradient`.
+
+        Parameters
+        ----------
+        w : array-like of shape (size,)
+        """
         return self.loss_and_gradient(w)[0]
 
     def gradient(self, w: Input) -> Floats:
-        """Return the gradient. It costs as much as `loss_and_gradient`."""
+        """Return the gradient. It costs as much as `loss_and_gradient`.
+
+        Parameters
+        ----------
+        w : array-like of shape (size,)
+        """
         return self.loss_and_gradient(w)[1]
 
     def hessian_dot(self, w: Input, v: Input) -> Floats:
         """Return the Hessian at ``w`` times ``v``: ``minimize``'s ``hessp``.
 
         Each row's curvature at the last ``w`` is kept, so further products there take one pass each.
+
+        Parameters
+        ----------
+        w, v : array-like of shape (size,)
         """
         theta, direction, hessian = self._inner(w, "w"), self._inner(v, "v"), self._hessian
         with serial_blas, np.errstate(invalid="ignore", over="ignore"):
@@ -183,11 +202,22 @@ class Objective:
             return self._outer(hessian.dot(direction))
 
     def unpack(self, w: Input) -> tuple[Floats, Floats]:
-        """Return copies of ``coef`` and ``intercept``, shaped as an estimator's; zeros for no intercept."""
+        """Return copies of ``coef`` and ``intercept``, shaped as an estimator's; zeros for no intercept.
+
+        Parameters
+        ----------
+        w : array-like of shape (size,)
+        """
         return self._split(w, "w")
 
     def pack(self, coef: Input, intercept: Input = None) -> Floats:
-        """Return the vector for these coefficients: the inverse of `unpack`."""
+        """Return the vector for these coefficients: the inverse of `unpack`.
+
+        Parameters
+        ----------
+        coef : array-like of shape (n_scores, n_features)
+        intercept : array-like of shape (n_scores,), optional
+        """
         K = self._shape[0]
         b = np.zeros(K) if intercept is None else _finite(intercept, "intercept", (K,))
         if b.any() and not self._problem.has_bias:

@@ -87,12 +87,16 @@ class Statistic:
                 self._add(self._summarise(ResidentSource(table, codes, as_weights(weight, n))), table.names)
         return self
 
-    def merge(self, other: Self) -> None:
+    def merge(self, other: Self) -> Self:
         """Add the rows that ``other`` has seen, in place. ``other`` stays as it is.
 
         Parameters
         ----------
         other : the same kind of statistic, made with the same arguments
+
+        Returns
+        -------
+        self
         """
         if type(other) is not type(self):
             raise ValueError(f"A {type(self).__name__} merges only with its own kind; got {other!r}.")
@@ -101,6 +105,7 @@ class Statistic:
                 raise ValueError(f"These statistics differ in {name}. Make both with the same arguments.")
         with serial_blas:
             self._add({name: getattr(other, name) for name in self._TOTALS}, other.feature_names)
+        return self
 
     def _add(self, totals: Totals, names: Array | None) -> None:
         known = self.feature_names

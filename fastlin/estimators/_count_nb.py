@@ -143,7 +143,12 @@ class ComplementNB(LinearNB):
 
     @by_parts(shapes.per_class)
     def predict_joint_log_proba(self, X: Any) -> Floats:
-        """Return each class's score, with shape (n_samples, n_classes). They are not log p(x, y)."""
+        """Return each class's score, with shape (n_samples, n_classes). They are not log p(x, y).
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         return self._log_joint(X)
 
     def _check_parameters(self) -> None:

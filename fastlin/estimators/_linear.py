@@ -31,6 +31,10 @@ class LinearClassifier(Classifier):
 
         With two classes the shape is (n_samples,), and a positive score means ``classes_[1]``; with more it
         is (n_samples, n_classes).
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
         """
         scores = self._predict(X, SCORES)
         return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -100,6 +100,10 @@ class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
 
         With two classes the shape is (n_samples,), and the score is the log-odds of ``classes_[1]``; with
         more it is (n_samples, n_classes).
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
         """
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

@@ -148,6 +148,10 @@ class SGDClassifier(OnlineClassifier):
         """Return probabilities of shape (n_samples, n_classes), for the log and modified Huber losses.
 
         Each class's probability against the rest is divided by their sum.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
         """
         if self.loss == "log_loss":
             return self._logistic(X, PROBABILITIES)
@@ -159,7 +163,12 @@ class SGDClassifier(OnlineClassifier):
     @available_if(_has_probabilities)
     @by_parts(shapes.per_class)
     def predict_log_proba(self, X: Input) -> Floats:
-        """Return the logarithm of ``predict_proba(X)``; for the log loss it is always finite."""
+        """Return the logarithm of ``predict_proba(X)``; for the log loss it is always finite.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         if self.loss == "log_loss":
             return self._logistic(X, LOG_PROBABILITIES)
         with np.errstate(divide="ignore"):

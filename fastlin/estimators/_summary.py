@@ -16,7 +16,7 @@ _COLUMNS = (
     "std_error",
     "robust_std_error",
     "z",
-    "p_value",
+    "pvalue",
     "low",
     "high",
     "odds_ratio",
@@ -42,7 +42,7 @@ class Summary:
         The classes whose log-odds against ``reference`` the coefficients give.
     reference : label
     coef, std_error, robust_std_error : ndarray
-    z, p_value, low, high : ndarray
+    z, pvalue, low, high : ndarray
         Wald's two-sided test that a coefficient is 0, and its limits at the level ``confidence``.
     odds_ratio, odds_ratio_low, odds_ratio_high : ndarray
         The exponentials of ``coef``, ``low`` and ``high``.
@@ -77,43 +77,53 @@ class Summary:
 
     @property
     def std_error(self) -> Floats:
+        """The classical standard errors, from the inverse of the information matrix."""
         return self._roots(self.covariance)
 
     @property
     def robust_std_error(self) -> Floats:
+        """The sandwich standard errors, which hold even if the model is wrong."""
         return self._roots(self.robust_covariance)
 
     @property
     def z(self) -> Floats:
+        """Each coefficient over its standard error: the robust one if ``robust``."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.coef / self._error
 
     @property
-    def p_value(self) -> Floats:
+    def pvalue(self) -> Floats:
+        """The two-sided p-value of ``z``."""
         return 2 * ndtr(-np.abs(self.z))
 
     @property
     def low(self) -> Floats:
+        """The coefficients' lower confidence limits."""
         return self.coef + ndtri((1 - self.confidence) / 2) * self._error
 
     @property
     def high(self) -> Floats:
+        """The coefficients' upper confidence limits."""
         return self.coef - ndtri((1 - self.confidence) / 2) * self._error
 
     @property
     def odds_ratio(self) -> Floats:
+        """The exponential of ``coef``."""
         return _exp(self.coef)
 
     @property
     def odds_ratio_low(self) -> Floats:
+        """The exponential of ``low``."""
         return _exp(self.low)
 
     @property
     def odds_ratio_high(self) -> Floats:
+        """The exponential of ``high``."""
         return _exp(self.high)
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion, ``2 * (n_parameters - log_likelihood)``."""
         return 2 * (self.n_parameters - self.log_likelihood)
 
     def to_dict(self) -> dict[str, list[Any]]:
@@ -128,7 +138,7 @@ class Summary:
         limits = [f"{50 * (1 + side * self.confidence):.6g}%" for side in (-1, 1)]
         heads = ["", "coef", "std err", "robust", "z", "p", *limits, "odds ratio"]
         table = self.to_dict()
-        formats = {"z": ".2f", "p_value": ".3g"}
+        formats = {"z": ".2f", "pvalue": ".3g"}
         columns = [[format(v, formats.get(name, "#.4g")) for v in table[name]] for name in _COLUMNS[:8]]
         head, *rows = _aligned([heads, *zip(table["term"], *columns, strict=True)])
         lines = [f"{'Logistic' if len(self.classes) == 1 else 'Softmax'} regression on {self.n_rows:,} rows"]

@@ -18,7 +18,14 @@ from fastlin.metrics._sorted import SortedScores, parts, sort
 
 @public("fastlin.metrics")
 class GroupScores(NamedTuple):
-    """One entry for each group, in sorted order. A score is NaN where the group lacks a class it needs."""
+    """One entry for each group, in sorted order. A score is NaN where the group lacks a class it needs.
+
+    Attributes
+    ----------
+    groups, roc_auc, average_precision : ndarray of shape (n_groups,)
+    size : ndarray of shape (n_groups,)
+        Each group's number of rows.
+    """
 
     groups: Array
     roc_auc: Floats

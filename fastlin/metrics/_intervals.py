@@ -23,7 +23,12 @@ _WORTH_THREADS = 1 << 14
 
 @public("fastlin.metrics")
 class Interval(NamedTuple):
-    """An estimate and its confidence limits."""
+    """An estimate and its confidence limits.
+
+    Attributes
+    ----------
+    estimate, low, high : float or ndarray
+    """
 
     estimate: Any
     low: Any
@@ -32,7 +37,12 @@ class Interval(NamedTuple):
 
 @public("fastlin.metrics")
 class AucComparison(NamedTuple):
-    """The first AUC minus the second, its confidence limits, its z statistic and two-sided p-value."""
+    """The first AUC minus the second, its confidence limits, its z statistic and two-sided p-value.
+
+    Attributes
+    ----------
+    difference, low, high, statistic, pvalue : float
+    """
 
     difference: float
     low: float
@@ -43,7 +53,13 @@ class AucComparison(NamedTuple):
 
 @public("fastlin.metrics")
 class ErrorComparison(NamedTuple):
-    """The numbers of samples that only one model gets right, and the test of their equality."""
+    """The numbers of samples that only one model gets right, and the test of their equality.
+
+    Attributes
+    ----------
+    only_a_right, only_b_right : int
+    statistic, pvalue : float
+    """
 
     only_a_right: int
     only_b_right: int

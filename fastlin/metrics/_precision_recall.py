@@ -160,7 +160,10 @@ def precision_score(
 ) -> Any:
     """tp / (tp + fp): the share of predicted positives that are right.
 
-    The parameters are those of `precision_recall_fscore_support`.
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As in `precision_recall_fscore_support`.
     """
     scores = averager(compare(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
     return scores.precision()
@@ -178,7 +181,10 @@ def recall_score(
 ) -> Any:
     """tp / (tp + fn): the share of positives that are found.
 
-    The parameters are those of `precision_recall_fscore_support`.
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As in `precision_recall_fscore_support`.
     """
     scores = averager(compare(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
     return scores.recall()
@@ -196,7 +202,10 @@ def f1_score(
 ) -> Any:
     """2 tp / (2 tp + fp + fn): the harmonic mean of precision and recall.
 
-    The parameters are those of `precision_recall_fscore_support`.
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As in `precision_recall_fscore_support`.
     """
     scores = averager(compare(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
     return scores.fbeta(1.0)
@@ -215,7 +224,10 @@ def fbeta_score(
 ) -> Any:
     """The harmonic mean of precision and recall, with weights 1 and ``beta ** 2``.
 
-    The parameters are those of `precision_recall_fscore_support`.
+    Parameters
+    ----------
+    y_true, y_pred, beta, labels, pos_label, average, sample_weight, zero_division
+        As in `precision_recall_fscore_support`.
     """
     scores = averager(compare(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
     return scores.fbeta(beta)
@@ -233,7 +245,10 @@ def jaccard_score(
 ) -> Any:
     """tp / (tp + fp + fn): intersection over union.
 
-    The parameters are those of `precision_recall_fscore_support`.
+    Parameters
+    ----------
+    y_true, y_pred, labels, pos_label, average, sample_weight, zero_division
+        As in `precision_recall_fscore_support`.
     """
     scores = averager(compare(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division)
     hits, predicted, true = scores.tallies

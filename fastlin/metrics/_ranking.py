@@ -16,7 +16,12 @@ from fastlin.metrics._sorted import Counts, Order, SortedScores
 
 @public("fastlin.metrics")
 class OperatingPoint(NamedTuple):
-    """The weight of each outcome when ``y_score >= threshold`` is predicted positive."""
+    """The weight of each outcome when ``y_score >= threshold`` is predicted positive.
+
+    Attributes
+    ----------
+    threshold, tp, fp, fn, tn : float or ndarray
+    """
 
     threshold: Any
     tp: Any
@@ -40,7 +45,13 @@ class OperatingPoint(NamedTuple):
         return _ratio(self.fp, self.fp + self.tn)
 
     def fbeta(self, beta: float = 1.0) -> Any:
-        """The F-score that values recall ``beta`` times as much as precision."""
+        """The F-score that values recall ``beta`` times as much as precision.
+
+        Parameters
+        ----------
+        beta : float, default=1.0
+            How many times more recall matters than precision.
+        """
         return _ratio((1 + beta**2) * self.tp, (1 + beta**2) * self.tp + beta**2 * self.fn + self.fp)
 
 
@@ -114,27 +125,51 @@ class Ranking:
         self._score_type = state["score_dtype"]
 
     def roc_auc(self, max_fpr: float | None = None) -> float:
-        """See `roc_auc_score`."""
+        """The area under the ROC curve, as `roc_auc_score` gives it.
+
+        Parameters
+        ----------
+        max_fpr
+            As in `roc_auc_score`.
+        """
         return _areas.defined(_areas.roc_area(self._sorted, _areas.checked_max_fpr(max_fpr)), roc=True)
 
     def average_precision(self) -> float:
-        """See `average_precision_score`."""
+        """The mean precision at the positives' scores, as `average_precision_score` gives it."""
         return _areas.defined(self._sorted.average_precision(), roc=False)
 
     def precision_recall_curve(self, *, drop_intermediate: bool = False) -> _curves.Curve:
-        """See `fastlin.metrics.precision_recall_curve`."""
+        """Precision, recall and their ascending thresholds.
+
+        Parameters
+        ----------
+        drop_intermediate
+            As in `fastlin.metrics.precision_recall_curve`.
+        """
         return _curves.precision_recall_points(self._sorted.new_counts(), drop_intermediate)
 
     def roc_curve(self, *, drop_intermediate: bool = True) -> _curves.Curve:
-        """See `fastlin.metrics.roc_curve`."""
+        """False and true positive rates, and their descending thresholds.
+
+        Parameters
+        ----------
+        drop_intermediate
+            As in `fastlin.metrics.roc_curve`.
+        """
         return _curves.roc_points(self._sorted.new_counts(), drop_intermediate)
 
     def det_curve(self, *, drop_intermediate: bool = False) -> _curves.Curve:
-        """See `fastlin.metrics.det_curve`."""
+        """False positive and false negative rates, and their ascending thresholds.
+
+        Parameters
+        ----------
+        drop_intermediate
+            As in `fastlin.metrics.det_curve`.
+        """
         return _curves.det_points(self._sorted.counts, drop_intermediate)
 
     def break_even_point(self) -> float:
-        """See `fastlin.metrics.break_even_point`."""
+        """Precision where it equals recall, as `fastlin.metrics.break_even_point` gives it."""
         return _curves.break_even(self._sorted.counts)[0]
 
     def break_even_threshold(self) -> float:
@@ -153,19 +188,36 @@ class Ranking:
         return float(max(abs(tp[i] / self.positives - fp[i] / self.negatives) for i in ends))
 
     def precision_at(self, k: float) -> float:
-        """Precision among the top ``k`` rows (or units of weight), expected under a random order of ties."""
+        """Precision among the top ``k`` rows (or units of weight), expected under a random order of ties.
+
+        Parameters
+        ----------
+        k : float
+            Above 0, and at most the number (or weight) of all rows.
+        """
         total = self.positives + self.negatives
         # The caller's own sum of the weights may round differently.
         k = min(check_number("k", k, 0, total * (1 + 1e-12), "(]"), total)
         return _curves.top_weight(self._sorted.counts, k)[0] / k
 
     def lift_at(self, k: float) -> float:
-        """`precision_at` as a multiple of the share of positives in all rows."""
+        """`precision_at` as a multiple of the share of positives in all rows.
+
+        Parameters
+        ----------
+        k : float
+            Above 0, and at most the number (or weight) of all rows.
+        """
         self._counts_with_positives("lift")
         return self.precision_at(k) / (self.positives / (self.positives + self.negatives))
 
     def counts_at(self, threshold: Input) -> OperatingPoint:
-        """The outcomes at any threshold; an array of thresholds gives arrays."""
+        """The outcomes at any threshold; an array of thresholds gives arrays.
+
+        Parameters
+        ----------
+        threshold : float or array-like
+        """
         cuts, thresholds = as_floats(threshold, "threshold"), self._sorted.counts.thresholds
         if np.isnan(cuts).any():
             raise ValueError("threshold is NaN or missing. Give a number; infinity is allowed.")
@@ -178,7 +230,13 @@ class Ranking:
         return point._replace(threshold=cuts.copy() if cuts.ndim else float(cuts))
 
     def best_fbeta(self, beta: float = 1.0) -> OperatingPoint:
-        """The point with the highest F-beta; of equally good thresholds, the highest."""
+        """The point with the highest F-beta; of equally good thresholds, the highest.
+
+        Parameters
+        ----------
+        beta : float, default=1.0
+            How many times more recall matters than precision.
+        """
         from fastlin._kernels import sweeps
 
         _, tp, fp = self._counts_with_positives("F-beta")
@@ -203,7 +261,13 @@ class Ranking:
         )
 
     def best_recall(self, min_precision: float) -> OperatingPoint:
-        """The point with the highest recall among those with a precision of ``min_precision`` or more."""
+        """The point with the highest recall among those with a precision of ``min_precision`` or more.
+
+        Parameters
+        ----------
+        min_precision : float
+            From 0 to 1. If no threshold reaches it, that is an error.
+        """
         from fastlin._kernels import sweeps
 
         _, tp, fp = self._counts_with_positives("recall")
@@ -216,7 +280,13 @@ class Ranking:
         return self._point(best)
 
     def best_precision(self, min_recall: float) -> OperatingPoint:
-        """The point with the highest precision among those with a recall of ``min_recall`` or more."""
+        """The point with the highest precision among those with a recall of ``min_recall`` or more.
+
+        Parameters
+        ----------
+        min_recall : float
+            From 0 to 1.
+        """
         from fastlin._kernels import sweeps
 
         _, tp, fp = self._counts_with_positives("recall")
@@ -226,6 +296,10 @@ class Ranking:
         """ROC AUC with DeLong's confidence limits, as ``(estimate, low, high)``.
 
         Each row is one observation however much it weighs, so the weights' scale does not matter.
+
+        Parameters
+        ----------
+        confidence : float, default=0.95
         """
         return _intervals.delong_interval(self._sorted, confidence)
 

@@ -143,7 +143,13 @@ class RankingSketch:
         return self
 
     def merge(self, other: "RankingSketch") -> Self:
-        """Add the rows that ``other`` has seen. It does not change, and may have another size."""
+        """Add the rows that ``other`` has seen. It does not change, and may have another size.
+
+        Parameters
+        ----------
+        other : RankingSketch
+            With the same ``pos_label``.
+        """
         if not isinstance(other, RankingSketch):
             raise ValueError(f"A RankingSketch merges only with another; got {type(other).__name__}.")
         mine, theirs = (1 if sketch._pos_label is None else sketch._pos_label for sketch in (self, other))

@@ -44,7 +44,12 @@ class ConfusionMatrix:
         return self
 
     def merge(self, other: "ConfusionMatrix") -> Self:
-        """Add the counts of ``other``, which does not change."""
+        """Add the counts of ``other``, which does not change.
+
+        Parameters
+        ----------
+        other : ConfusionMatrix
+        """
         if not isinstance(other, ConfusionMatrix):
             raise ValueError(f"A ConfusionMatrix merges only with another; got {type(other).__name__}.")
         if other._pairs is not None:
@@ -57,11 +62,17 @@ class ConfusionMatrix:
         return self._seen().classes.copy()
 
     def matrix(self, *, labels: Input = None, normalize: str | None = None) -> Array:
-        """See `confusion_matrix`."""
+        """The weight of each true class (row) and predicted class (column).
+
+        Parameters
+        ----------
+        labels, normalize
+            As in `confusion_matrix`.
+        """
         return normalized(self._seen().matrix(labels), normalize)
 
     def accuracy(self) -> float:
-        """See `accuracy_score`."""
+        """The share of samples predicted exactly."""
         right, wrong = self._seen().right_and_wrong()
         return right / (right + wrong)
 
@@ -74,7 +85,13 @@ class ConfusionMatrix:
         average: str | None = None,
         zero_division: Any = "warn",
     ) -> tuple[Any, Any, Any, Array | None]:
-        """See `fastlin.metrics.precision_recall_fscore_support`."""
+        """Precision, recall, F-beta and the true weight of each class.
+
+        Parameters
+        ----------
+        beta, labels, pos_label, average, zero_division
+            As in `fastlin.metrics.precision_recall_fscore_support`.
+        """
         scores = averager(self._seen(), labels, pos_label, average, zero_division)
         return *scores.all_three(beta, MEASURES), scores.tallies.true if average is None else None
 
@@ -87,7 +104,13 @@ class ConfusionMatrix:
         output_dict: bool = False,
         zero_division: Any = "warn",
     ) -> Any:
-        """See `classification_report`."""
+        """A table of precision, recall, F1 and support for each class, followed by their averages.
+
+        Parameters
+        ----------
+        labels, target_names, digits, output_dict, zero_division
+            As in `classification_report`.
+        """
         return report(self._seen(), labels, target_names, digits, output_dict, zero_division)
 
     def __repr__(self) -> str:

@@ -34,10 +34,12 @@ class Estimate:
 
     @property
     def mean(self) -> float:
+        """The mean of ``scores``."""
         return float(self.scores.mean())
 
     @property
     def std(self) -> float:
+        """The sample standard deviation of ``scores``."""
         return float(self.scores.std(ddof=1)) if len(self.scores) > 1 else float("nan")
 
     def __repr__(self) -> str:

@@ -70,7 +70,13 @@ def roc(
     pos_label: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw the true against the false positive rate. The parameters are those of `precision_recall`."""
+    """Draw the true against the false positive rate.
+
+    Parameters
+    ----------
+    y_true, y_score, sample_weight, pos_label, ax
+        As in `precision_recall`.
+    """
     curves = []
     for name, score in by_name(y_score, "y_score").items():
         ranking = _ranking(y_true, score, sample_weight, pos_label)

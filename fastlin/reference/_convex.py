@@ -18,7 +18,14 @@ def _log_probabilities(scores: Array) -> Array:
 
 
 def logistic_proba(X: Array, coef: Array, intercept: Array) -> Array:
-    """Each row's class probabilities."""
+    """Each row's class probabilities.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    coef : ndarray of shape (n_scores, n_features)
+    intercept : ndarray of shape (n_scores,)
+    """
     return np.exp(_log_probabilities(X @ coef.T + intercept))
 
 
@@ -32,7 +39,17 @@ def logistic_objective(
     sample_weight: Array = 1.0,
     offset: Array = 0.0,
 ) -> float:
-    """The weighted sum of cross-entropies, plus the penalty over C."""
+    """The weighted sum of cross-entropies, plus the penalty over C.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    coef : ndarray of shape (n_scores, n_features)
+    intercept : ndarray of shape (n_scores,)
+    C, l1_ratio : float
+    sample_weight, offset : float or ndarray
+    """
     losses = -_log_probabilities(X @ coef.T + intercept + offset)[np.arange(len(y)), y]
     penalty = (1 - l1_ratio) * np.sum(coef**2) / 2 + l1_ratio * np.abs(coef).sum()
     return float(np.sum(sample_weight * losses) + penalty / C)
@@ -41,7 +58,16 @@ def logistic_objective(
 def logistic_gradient(
     X: Array, y: Array, coef: Array, intercept: Array, sample_weight: Array = 1.0, offset: Array = 0.0
 ) -> tuple[Array, Array]:
-    """The gradient of the weighted sum of cross-entropies, for ``coef`` and for ``intercept``."""
+    """The gradient of the weighted sum of cross-entropies, for ``coef`` and for ``intercept``.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    coef : ndarray of shape (n_scores, n_features)
+    intercept : ndarray of shape (n_scores,)
+    sample_weight, offset : float or ndarray
+    """
     errors = logistic_proba(X, coef, intercept + offset)
     errors[np.arange(len(y)), y] -= 1
     errors = (errors.T * sample_weight)[-len(coef) :]
@@ -56,7 +82,17 @@ def logistic_regression(
     fit_intercept: bool = True,
     offset: Array = 0.0,
 ) -> tuple[Array, Array]:
-    """The L2-penalised optimum by Newton's method on standardised columns, halving any step that fails."""
+    """The L2-penalised optimum by Newton's method on standardised columns, halving any step that fails.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    C : float
+    sample_weight : float or ndarray
+    fit_intercept : bool
+    offset : float or ndarray
+    """
     K = y.max() + 1 if y.max() > 1 else 1
     mean = X.mean(axis=0) * fit_intercept
     scale = np.sqrt(np.mean((X - mean) ** 2, axis=0) + 1 / C) + (mean == X).all(axis=0)
@@ -92,7 +128,16 @@ def logistic_regression(
 def logistic_gradient_descent(
     X: Array, y: Array, rate: float, steps: int, C: float = np.inf
 ) -> tuple[Array, Array]:
-    """From w = 0, repeat w -= rate * (the gradient of the mean objective)."""
+    """From w = 0, repeat w -= rate * (the gradient of the mean objective).
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    rate : float
+    steps : int
+    C : float
+    """
     K = y.max() + 1 if y.max() > 1 else 1
     coef, intercept = np.zeros((K, X.shape[1])), np.zeros(K)
     for _ in range(steps):
@@ -123,7 +168,15 @@ def _shrink(x: Array, amount: Array) -> Array:
 def elastic_net_logistic_regression(
     X: Array, y: Array, C: float = 1.0, l1_ratio: float = 1.0, sample_weight: Array = 1.0
 ) -> tuple[Array, Array]:
-    """The optimum with an L1 share in the penalty, by proximal gradient steps."""
+    """The optimum with an L1 share in the penalty, by proximal gradient steps.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    C, l1_ratio : float
+    sample_weight : float or ndarray
+    """
     A = np.column_stack([X, np.ones(len(X))])
     penalised = np.append(np.ones(X.shape[1]), 0) / C
     rate = 2 / np.linalg.norm(A.T * sample_weight @ A, 2)
@@ -146,7 +199,19 @@ def svm_objective(
     penalty: str = "l2",
     sample_weight: Array = 1.0,
 ) -> float:
-    """For two classes: the weighted sum of losses, plus over C the penalty on weights and intercept alike."""
+    """For two classes: the weighted sum of losses, plus over C the penalty on weights and intercept alike.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    coef : ndarray of shape (n_scores, n_features)
+    intercept : ndarray of shape (n_scores,)
+    C : float
+    loss : {"squared_hinge", "hinge"}
+    penalty : {"l2", "l1"}
+    sample_weight : float or ndarray
+    """
     shortfall = np.maximum(1 - (2 * y - 1) * (X @ np.ravel(coef) + intercept), 0)
     w = np.append(coef, intercept)
     size = w @ w / 2 if penalty == "l2" else np.abs(w).sum()
@@ -161,7 +226,17 @@ def linear_svm(
     penalty: str = "l2",
     sample_weight: Array = 1.0,
 ) -> tuple[Array, Array]:
-    """The optimum of ``svm_objective``; the hinge through its dual, and only with the L2 penalty."""
+    """The optimum of ``svm_objective``; the hinge through its dual, and only with the L2 penalty.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    C : float
+    loss : {"squared_hinge", "hinge"}
+    penalty : {"l2", "l1"}
+    sample_weight : float or ndarray
+    """
     A = np.column_stack([X, np.ones(len(X))]) * (2 * y - 1)[:, None]
     if loss == "hinge":
         rate = 1 / np.linalg.norm(A, 2) ** 2

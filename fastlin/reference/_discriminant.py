@@ -7,7 +7,16 @@ from numpy.typing import NDArray
 def ridge(
     X: NDArray, targets: NDArray, alpha: float, weight: NDArray | None = None, fit_intercept: bool = True
 ) -> tuple[NDArray, NDArray]:
-    """The shortest W, and b, with the least sum(weight * (targets - X W' - b)^2) + alpha |W|^2."""
+    """The shortest W, and b, with the least sum(weight * (targets - X W' - b)^2) + alpha |W|^2.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    targets : ndarray of shape (n_samples, n_scores)
+    alpha : float
+    weight : ndarray of shape (n_samples,), optional
+    fit_intercept : bool
+    """
     weight = np.ones(len(X)) if weight is None else weight
     x_mean, t_mean = (np.average(A, axis=0, weights=weight) * fit_intercept for A in (X, targets))
     root = np.sqrt(weight)[:, None]
@@ -18,7 +27,14 @@ def ridge(
 
 
 def class_moments(X: NDArray, y: NDArray, weight: NDArray | None = None) -> tuple[NDArray, NDArray, NDArray]:
-    """Each class's total weight, mean, and scatter about that mean."""
+    """Each class's total weight, mean, and scatter about that mean.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    weight : ndarray of shape (n_samples,), optional
+    """
     weight = np.ones(len(X)) if weight is None else weight
     members = [weight * (y == k) for k in range(y.max() + 1)]
     means = np.array([w @ X / w.sum() for w in members])
@@ -27,7 +43,15 @@ def class_moments(X: NDArray, y: NDArray, weight: NDArray | None = None) -> tupl
 
 
 def gaussian_log_joint(X: NDArray, priors: NDArray, means: NDArray, covariances: NDArray) -> NDArray:
-    """log p(x, k) = log prior_k + log N(x; mean_k, covariance_k). LDA repeats one covariance."""
+    """log p(x, k) = log prior_k + log N(x; mean_k, covariance_k). LDA repeats one covariance.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    priors : ndarray of shape (n_classes,)
+    means : ndarray of shape (n_classes, n_features)
+    covariances : ndarray of shape (n_classes, n_features, n_features)
+    """
     columns = []
     for prior, mean, covariance in zip(priors, means, covariances, strict=True):
         distance = np.sum((X - mean) * np.linalg.solve(covariance, (X - mean).T).T, axis=1)
@@ -36,7 +60,14 @@ def gaussian_log_joint(X: NDArray, priors: NDArray, means: NDArray, covariances:
 
 
 def fisher_directions(X: NDArray, y: NDArray, weight: NDArray | None = None) -> tuple[NDArray, NDArray]:
-    """The K - 1 leading unit eigenvectors of Sw^-1 Sb, as rows and up to sign, and their eigenvalues."""
+    """The K - 1 leading unit eigenvectors of Sw^-1 Sb, as rows and up to sign, and their eigenvalues.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    weight : ndarray of shape (n_samples,), optional
+    """
     totals, means, scatter = class_moments(X, y, weight)
     offsets = means - totals @ means / totals.sum()
     values, vectors = np.linalg.eig(np.linalg.solve(scatter.sum(axis=0), offsets.T * totals @ offsets))
@@ -45,7 +76,12 @@ def fisher_directions(X: NDArray, y: NDArray, weight: NDArray | None = None) -> 
 
 
 def ledoit_wolf_covariance(X: NDArray) -> NDArray:
-    """The covariance of X, with its correlations shrunk by Ledoit and Wolf's share."""
+    """The covariance of X, with its correlations shrunk by Ledoit and Wolf's share.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    """
     scale = X.std(axis=0)
     Z, identity = (X - X.mean(axis=0)) / scale, np.eye(X.shape[1])
     C = Z.T @ Z / len(Z)

@@ -9,11 +9,18 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
-def maximum_margin_plane(X: Array, target: Array, penalise_bias: bool = False) -> Array | None:
-    """The (w, b) of least |w| with target * (X w + b) >= 1, or None. Tries every set of support vectors."""
+def maximum_margin_plane(X: Array, target: Array, penalize_intercept: bool = False) -> Array | None:
+    """The (w, b) of least |w| with target * (X w + b) >= 1, or None. Tries every set of support vectors.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    target : ndarray of +1 and -1
+    penalize_intercept : bool
+    """
     G = target[:, None] * np.column_stack([X, np.ones(len(X))])
     width = G.shape[1]
-    H = np.diag([1.0] * (width - 1) + [float(penalise_bias)])
+    H = np.diag([1.0] * (width - 1) + [float(penalize_intercept)])
     feasible = []
     for size in range(1, width + 1):
         for support in combinations(G, size):

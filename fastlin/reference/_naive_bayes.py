@@ -25,7 +25,12 @@ def _variance(X: Floats, weight: Floats) -> Floats:
 
 
 def bayes_posterior(log_joint: Floats) -> Floats:
-    """p(class | x) = p(x, class) / p(x)."""
+    """p(class | x) = p(x, class) / p(x).
+
+    Parameters
+    ----------
+    log_joint : ndarray of shape (n_samples, n_classes)
+    """
     joint = np.exp(log_joint - log_joint.max(axis=1, keepdims=True))
     return joint / joint.sum(axis=1, keepdims=True)
 
@@ -33,7 +38,16 @@ def bayes_posterior(log_joint: Floats) -> Floats:
 def gaussian_nb(
     X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, var_smoothing: float = 1e-9
 ) -> Floats:
-    """A normal distribution for each class and column."""
+    """A normal distribution for each class and column.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    queries : ndarray of shape (n_queries, n_features)
+    weight : ndarray of shape (n_samples,), optional
+    var_smoothing : float
+    """
     R = _memberships(y, weight)
     epsilon = var_smoothing * _variance(X, R.sum(axis=1)).max()
     densities = [_log_normal(queries, np.average(X, 0, r), _variance(X, r) + epsilon) for r in R.T]
@@ -43,7 +57,16 @@ def gaussian_nb(
 def multinomial_nb(
     X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, alpha: float = 1.0
 ) -> Floats:
-    """A distribution over words for each class."""
+    """A distribution over words for each class.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    queries : ndarray of shape (n_queries, n_features)
+    weight : ndarray of shape (n_samples,), optional
+    alpha : float
+    """
     R = _memberships(y, weight)
     counts = R.T @ X + alpha
     return _log_prior(R) + queries @ np.log(counts / counts.sum(axis=1, keepdims=True)).T
@@ -52,7 +75,16 @@ def multinomial_nb(
 def complement_nb(
     X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, alpha: float = 1.0
 ) -> Floats:
-    """Not a density: minus the log-likelihood under the words of all other classes."""
+    """Not a density: minus the log-likelihood under the words of all other classes.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    queries : ndarray of shape (n_queries, n_features)
+    weight : ndarray of shape (n_samples,), optional
+    alpha : float
+    """
     R = _memberships(y, weight)
     counts = (R.sum(axis=1, keepdims=True) - R).T @ X + alpha
     return -queries @ np.log(counts / counts.sum(axis=1, keepdims=True)).T
@@ -61,7 +93,16 @@ def complement_nb(
 def bernoulli_nb(
     X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, alpha: float = 1.0
 ) -> Floats:
-    """A probability of being above 0 for each class and column."""
+    """A probability of being above 0 for each class and column.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    queries : ndarray of shape (n_queries, n_features)
+    weight : ndarray of shape (n_samples,), optional
+    alpha : float
+    """
     R = _memberships(y, weight)
     p = (R.T @ (X > 0) + alpha) / (R.sum(axis=0)[:, None] + 2 * alpha)
     return _log_prior(R) + (queries > 0) @ np.log(p).T + (queries <= 0) @ np.log(1 - p).T
@@ -70,7 +111,16 @@ def bernoulli_nb(
 def categorical_nb(
     X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, alpha: float = 1.0
 ) -> Floats:
-    """A distribution over the codes 0 to the greatest for each class and column; others are left out."""
+    """A distribution over the codes 0 to the greatest for each class and column; others are left out.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    queries : ndarray of shape (n_queries, n_features)
+    weight : ndarray of shape (n_samples,), optional
+    alpha : float
+    """
     R = _memberships(y, weight)
     joint = np.tile(_log_prior(R), (len(queries), 1))
     for x, query in zip(X.T, queries.T, strict=True):
@@ -89,7 +139,17 @@ def mixed_nb(
     alpha: float = 1.0,
     var_smoothing: float = 1e-9,
 ) -> Floats:
-    """Normal columns beside the ``categorical`` ones. NaN, and a level that X lacks, are left out."""
+    """Normal columns beside the ``categorical`` ones. NaN, and a level that X lacks, are left out.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+    queries : ndarray of shape (n_queries, n_features)
+    categorical : list of column numbers
+    weight : ndarray of shape (n_samples,), optional
+    alpha, var_smoothing : float
+    """
     everyone = _memberships(y, weight)
     joint = np.tile(_log_prior(everyone), (len(queries), 1))
     for j, query in enumerate(queries.T):

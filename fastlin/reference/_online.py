@@ -15,6 +15,14 @@ def perceptron(
     """Run an epoch for each order of the rows, until one has no mistake.
 
     Returns w, b, and each epoch's mistakes and mean criterion.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    target : ndarray of +1 and -1
+    orders : iterable of sequences of row numbers
+    weight : ndarray of shape (n_samples,), optional
+    rate : float
     """
     weight = np.ones(len(X)) if weight is None else weight
     w, b, mistakes, criteria = np.zeros(X.shape[1]), 0.0, [], []
@@ -34,7 +42,14 @@ def perceptron(
 
 
 def margin_loss(name: str, m: float, epsilon: float = 0.1) -> tuple[float, float]:
-    """A loss and its derivative at the margin ``m = target * score``."""
+    """A loss and its derivative at the margin ``m = target * score``.
+
+    Parameters
+    ----------
+    name : str
+        A ``loss`` of ``SGDClassifier``.
+    m, epsilon : float
+    """
     r = 1 - m
     beyond = max(abs(r) - epsilon, 0)
     return {
@@ -63,6 +78,17 @@ def sgd(
     """Take a step of size ``rate(t)`` on the t-th row of ``order``; returns each iterate as a row (w, b).
 
     The L1 penalty accumulates, and is charged to a weight when a row has its column, never past 0.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_samples, n_features)
+    target : ndarray of +1 and -1
+    order : iterable of row numbers
+    rate : callable
+    loss : str
+        As in `margin_loss`.
+    l1, l2 : float
+    weight : ndarray of shape (n_samples,), optional
     """
     weight = np.ones(len(X)) if weight is None else weight
     w, b, owed, paid, iterates = np.zeros(X.shape[1]), 0.0, 0.0, np.zeros(X.shape[1]), []

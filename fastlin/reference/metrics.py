@@ -5,6 +5,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = [
+    "accuracy_score",
+    "average_precision_score",
+    "break_even_point",
+    "confusion_matrix",
+    "counts_at_thresholds",
+    "delong_covariance",
+    "error_rate",
+    "f1_score",
+    "fbeta_score",
+    "log_loss",
+    "mean_squared_error",
+    "precision_at",
+    "precision_recall_curve",
+    "precision_recall_fscore_support",
+    "precision_score",
+    "recall_score",
+    "roc_auc_score",
+    "roc_curve",
+]
+
 Array = NDArray[Any]
 
 
@@ -13,17 +34,35 @@ def _weights(y: Array, w: Array | None) -> Array:
 
 
 def accuracy_score(y: Array, predicted: Array, w: Array | None = None) -> float:
-    """The weighted share of right predictions."""
+    """The weighted share of right predictions.
+
+    Parameters
+    ----------
+    y, predicted : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     return float(np.average(y == predicted, weights=w))
 
 
 def error_rate(y: Array, predicted: Array, w: Array | None = None) -> float:
-    """The weighted share of wrong predictions."""
+    """The weighted share of wrong predictions.
+
+    Parameters
+    ----------
+    y, predicted : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     return float(np.average(y != predicted, weights=w))
 
 
 def confusion_matrix(y: Array, predicted: Array, w: Array | None = None) -> Array:
-    """Entry (i, j) is the weight of class i that is predicted as class j."""
+    """Entry (i, j) is the weight of class i that is predicted as class j.
+
+    Parameters
+    ----------
+    y, predicted : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     classes, w = np.union1d(y, predicted), _weights(y, w)
     return np.array([[w[(y == i) & (predicted == j)].sum() for j in classes] for i in classes])
 
@@ -31,7 +70,15 @@ def confusion_matrix(y: Array, predicted: Array, w: Array | None = None) -> Arra
 def precision_recall_fscore_support(
     y: Array, predicted: Array, w: Array | None = None, beta: float = 1.0, average: str | None = None
 ) -> tuple[Any, Any, Any, Array]:
-    """Each class against the rest, with 0 / 0 = 0. "binary" scores the last class."""
+    """Each class against the rest, with 0 / 0 = 0. "binary" scores the last class.
+
+    Parameters
+    ----------
+    y, predicted : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    beta : float
+    average : {"binary", "micro", "macro", "weighted"} or None
+    """
     matrix = confusion_matrix(y, predicted, w)
     counts = np.array([matrix.diagonal(), matrix.sum(axis=0), matrix.sum(axis=1)])
     tp, called, support = counts.sum(axis=1, keepdims=True) if average == "micro" else counts
@@ -47,40 +94,88 @@ def precision_recall_fscore_support(
 def precision_score(
     y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary"
 ) -> Any:
-    """tp / (tp + fp)."""
+    """tp / (tp + fp).
+
+    Parameters
+    ----------
+    y, predicted : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    average : {"binary", "micro", "macro", "weighted"} or None
+    """
     return precision_recall_fscore_support(y, predicted, w, average=average)[0]
 
 
 def recall_score(y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary") -> Any:
-    """tp / (tp + fn)."""
+    """tp / (tp + fn).
+
+    Parameters
+    ----------
+    y, predicted : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    average : {"binary", "micro", "macro", "weighted"} or None
+    """
     return precision_recall_fscore_support(y, predicted, w, average=average)[1]
 
 
 def fbeta_score(
     y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary", beta: float = 1.0
 ) -> Any:
-    """The weighted harmonic mean of precision and recall."""
+    """The weighted harmonic mean of precision and recall.
+
+    Parameters
+    ----------
+    y, predicted : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    average : {"binary", "micro", "macro", "weighted"} or None
+    beta : float
+    """
     return precision_recall_fscore_support(y, predicted, w, beta, average)[2]
 
 
 def f1_score(y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary") -> Any:
-    """The harmonic mean of precision and recall."""
+    """The harmonic mean of precision and recall.
+
+    Parameters
+    ----------
+    y, predicted : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    average : {"binary", "micro", "macro", "weighted"} or None
+    """
     return fbeta_score(y, predicted, w, average)
 
 
 def mean_squared_error(y: Array, predicted: Array, w: Array | None = None) -> float:
-    """The mean over outputs of the weighted mean squared error."""
+    """The mean over outputs of the weighted mean squared error.
+
+    Parameters
+    ----------
+    y, predicted : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     return float(np.average((y.astype(float) - predicted) ** 2, axis=0, weights=w).mean())
 
 
 def log_loss(y: Array, proba: Array, w: Array | None = None) -> float:
-    """The mean of -log P(true class), with a column of ``proba`` for each sorted class."""
+    """The mean of -log P(true class), with a column of ``proba`` for each sorted class.
+
+    Parameters
+    ----------
+    y : ndarray of shape (n_samples,)
+    proba : ndarray of shape (n_samples, n_classes)
+    w : ndarray of shape (n_samples,), optional
+    """
     given = proba[y[:, None] == np.unique(y)].astype(float)
     return float(np.average(-np.log(given), weights=w))
 
 
 def counts_at_thresholds(y: Array, score: Array, w: Array | None = None) -> tuple[Array, Array, Array]:
-    """Each distinct score that has weight, descending, and each class's weight at or above it."""
+    """Each distinct score that has weight, descending, and each class's weight at or above it.
+
+    Parameters
+    ----------
+    y, score : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     w = _weights(y, w)
     values, which = np.unique(score[w > 0], return_inverse=True)
     tp, fp = (np.bincount(which, (w * side)[w > 0])[::-1].cumsum() for side in (y == 1, y != 1))
@@ -88,41 +183,84 @@ def counts_at_thresholds(y: Array, score: Array, w: Array | None = None) -> tupl
 
 
 def precision_recall_curve(y: Array, score: Array, w: Array | None = None) -> tuple[Array, Array, Array]:
-    """Precision and recall at ascending thresholds, and a last point (1, 0)."""
+    """Precision and recall at ascending thresholds, and a last point (1, 0).
+
+    Parameters
+    ----------
+    y, score : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     thresholds, tp, fp = (column[::-1] for column in counts_at_thresholds(y, score, w))
     return np.r_[tp / (tp + fp), 1], np.r_[tp / tp[0], 0], thresholds
 
 
 def average_precision_score(y: Array, score: Array, w: Array | None = None) -> float:
-    """The sum of each gain in recall times the precision there."""
+    """The sum of each gain in recall times the precision there.
+
+    Parameters
+    ----------
+    y, score : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     precision, recall, _ = precision_recall_curve(y, score, w)
     return float(np.sum(-np.diff(recall) * precision[:-1]))
 
 
 def roc_curve(y: Array, score: Array, w: Array | None = None) -> tuple[Array, Array, Array]:
-    """False and true positive rates at every threshold, descending from infinity."""
+    """False and true positive rates at every threshold, descending from infinity.
+
+    Parameters
+    ----------
+    y, score : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     thresholds, tp, fp = counts_at_thresholds(y, score, w)
     return np.r_[0, fp / fp[-1]], np.r_[0, tp / tp[-1]], np.r_[np.inf, thresholds]
 
 
 def roc_auc_score(y: Array, score: Array, w: Array | None = None) -> float:
-    """The area under the ROC curve, by trapezoids."""
+    """The area under the ROC curve, by trapezoids.
+
+    Parameters
+    ----------
+    y, score : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     fpr, tpr, _ = roc_curve(y, score, w)
     return float(np.trapezoid(tpr, fpr))
 
 
 def precision_at(y: Array, score: Array, k: float, w: Array | None = None) -> float:
-    """Precision in the top k units of weight. In a random order of ties, positives accrue linearly."""
+    """Precision in the top k units of weight. In a random order of ties, positives accrue linearly.
+
+    Parameters
+    ----------
+    y, score : ndarray of shape (n_samples,)
+    k : float
+    w : ndarray of shape (n_samples,), optional
+    """
     _, tp, fp = counts_at_thresholds(y, score, w)
     return float(np.interp(k, np.r_[0, tp + fp], np.r_[0, tp]) / k)
 
 
 def break_even_point(y: Array, score: Array, w: Array | None = None) -> float:
-    """Precision when as much is predicted positive as truly is."""
+    """Precision when as much is predicted positive as truly is.
+
+    Parameters
+    ----------
+    y, score : ndarray of shape (n_samples,)
+    w : ndarray of shape (n_samples,), optional
+    """
     return precision_at(y, score, _weights(y, w)[y == 1].sum(), w)
 
 
 def delong_covariance(y: Array, scores: list[Array]) -> Array:
-    """The covariance matrix of several models' AUCs, from every (positive, negative) pair."""
+    """The covariance matrix of several models' AUCs, from every (positive, negative) pair.
+
+    Parameters
+    ----------
+    y : ndarray of shape (n_samples,)
+    scores : list of ndarray of shape (n_samples,)
+    """
     wins = np.array([(1 + np.sign(s[y == 1, None] - s[y != 1])) / 2 for s in scores])
     return np.cov(wins.mean(axis=2)) / wins.shape[1] + np.cov(wins.mean(axis=1)) / wins.shape[2]

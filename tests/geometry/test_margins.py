@@ -40,7 +40,7 @@ def test_small_grids_match_exhaustive_search(seed):
         return
     plane = maximum_margin_plane(X, t)
     assert_allclose([*plane.weights, plane.bias], expected, atol=1e-9)
-    augmented = reference.maximum_margin_plane(X, t, penalise_bias=True)
+    augmented = reference.maximum_margin_plane(X, t, penalize_intercept=True)
     assert mistake_bound(X, t) == pytest.approx(((X**2).sum(axis=1).max() + 1) * augmented @ augmented)
 
 

@@ -46,7 +46,7 @@ def test_statsmodels(sm, classes, intercept, robust):
     assert_allclose(found.robust_std_error if robust else found.std_error, right.bse.T, rtol=1e-6)
     assert_allclose(found.robust_covariance if robust else found.covariance, right.cov_params(), atol=1e-7)
     assert_allclose(found.z, right.tvalues.T, atol=1e-5)
-    assert_allclose(found.p_value, right.pvalues.T, rtol=1e-4)
+    assert_allclose(found.pvalue, right.pvalues.T, rtol=1e-4)
     limits = right.conf_int(0.1)
     assert_allclose(np.stack([found.low, found.high], axis=-1), limits, atol=1e-6)
     assert_allclose(
@@ -114,7 +114,7 @@ def test_class_weight_is_a_sample_weight():
 def test_the_other_reference_negates_two_classes():
     X, y = classification()
     found, usual = summary(X, y, options={"reference": 1}), summary(X, y)
-    assert_array_equal([found.coef, found.low, found.p_value], [-usual.coef, -usual.high, usual.p_value])
+    assert_array_equal([found.coef, found.low, found.pvalue], [-usual.coef, -usual.high, usual.pvalue])
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -159,7 +159,7 @@ def test_the_table():
     ]
     assert f"AIC {found.aic:.2f}" in str(found)
     row = pl.DataFrame(found.to_dict()).row(4, named=True)
-    assert (row["class"], row["term"], row["p_value"]) == ("c", "age", found.p_value[1, 1])
+    assert (row["class"], row["term"], row["pvalue"]) == ("c", "age", found.pvalue[1, 1])
 
 
 def test_the_manual_shows_what_its_example_prints(capsys):

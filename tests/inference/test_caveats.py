@@ -39,7 +39,7 @@ def test_separation(classes, whole):
     with pytest.warns(ConvergenceWarning):
         model = fit(X, y)
     found = warned("separation", "separable", model, X, y)
-    assert np.isnan([found.std_error, found.robust_std_error, found.p_value, found.low]).all()
+    assert np.isnan([found.std_error, found.robust_std_error, found.pvalue, found.low]).all()
 
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])

@@ -53,5 +53,5 @@ RESULTS = {
         lambda: metrics.RankingSketch(1024).update(*scored()),
         lambda sketch: numbers(sketch.update(*scored(LATER)).roc_auc_bounds()),
     ),
-    "Summary": (summary, lambda table: numbers([table.coef, table.p_value, table.aic])),
+    "Summary": (summary, lambda table: numbers([table.coef, table.pvalue, table.aic])),
 }
