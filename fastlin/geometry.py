@@ -16,6 +16,7 @@ from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import to_dense
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats, frozen
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._training.margins import MarginProblem, scores_of
 from fastlin._types import Floats, Input
 
@@ -72,6 +73,7 @@ class Hyperplane:
     def project(self, X: Input) -> Floats:
         """Return the point of the plane nearest to each row, as a dense array."""
         table = as_table(X)
+        require_room_for_table(table.shape, 1, "The projection", "Take fewer rows at a time")
         points = np.outer(-self.signed_distance(table), self.normal)
         for block, *_ in ResidentSource(table).walk():
             points[block.start : block.start + block.X.shape[0]] += to_dense(block.X)

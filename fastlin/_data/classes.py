@@ -13,6 +13,8 @@ from fastlin._warn import warn
 _TABLE_SPAN = 1 << 16
 _LABELS_PER_TASK = 1 << 18
 MOST_STREAM_CLASSES = 20_000
+# A toy problem may well have a class for each row.
+_FEW_CLASSES = 20
 
 
 def label_column(y: Input, n_rows: int) -> Array:
@@ -116,6 +118,27 @@ def _family(labels: Array) -> str:
         if labels.dtype.kind in "OUT"
         else labels.dtype.kind
     )
+
+
+def check_class_count(classes: Array, n_rows: int, most_lone: int) -> None:
+    """Warn of labels that look like identifiers, and refuse over ``most_lone`` of them.
+
+    Time and memory grow with rows times classes, which for identifiers is the square of the rows.
+    """
+    if (count := len(classes)) <= _FEW_CLASSES:
+        return
+    found = f"y has {count:,} distinct labels in {n_rows:,} rows, such as {classes[:3].tolist()}"
+    advice = "If it is an identifier or a measurement, choose another target or group its values."
+    if 2 * count <= n_rows:
+        if count > 4 * most_lone:
+            warn(f"{found}. Each is a class, so this model will be slow. {advice}")
+    elif count <= most_lone:
+        warn(f"{found}: the number of unique classes is greater than 50% of the rows. {advice}")
+    else:
+        raise ValueError(
+            f"{found}. With under two rows to a class, this model takes at most {most_lone:,} classes. "
+            f"{advice}"
+        )
 
 
 def require_few_classes(classes: Array) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._data.vectors import as_labels, frozen
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._types import Array, Input
 
 
@@ -11,6 +12,8 @@ def as_indicators(y: Input) -> Array | None:
     """y as a matrix of 0 and 1 with a column for each label, or None if it has no second column."""
     if y is None or len(getattr(y, "shape", (0, 0))) != 2:
         return None
+    if sp.issparse(y):
+        require_room_for_table(y.shape, 2, "A dense copy of y", "Drop its empty columns")
     labels = as_labels(y.toarray() if sp.issparse(y) else y)
     if labels.ndim != 2 or labels.shape[1] < 2:
         return None

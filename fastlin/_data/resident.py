@@ -14,6 +14,7 @@ from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import frozen
 from fastlin._kernels.shuffle import fill_walk
 from fastlin._runtime.errands import stop_if_abandoned
+from fastlin._runtime.memory import has_room, no_room
 from fastlin._runtime.threads import parallel_map, parallel_merge
 from fastlin._types import Array, Floats, Integers
 
@@ -29,6 +30,7 @@ _WORK_PER_NUMBER = 16
 _BLOCK_ROWS = 1 << 16
 _BLOCK_VALUES = 1 << 21
 _CONVERTED_BLOCK_VALUES = 1 << 18
+_BLOCK_SCORES = 1 << 22
 
 _ONES = frozen(np.ones(_BLOCK_ROWS))
 _NO_LABELS = frozen(np.empty(0, np.int32))
@@ -43,6 +45,7 @@ class ResidentSource:
     y: Array | None = None
     weight: Floats | None = None
     offset: Floats | None = None
+    n_scores: int = 1  # that a pass may hold for each row of a block
     n_rows: int = field(init=False)
     n_columns: int = field(init=False)
     n_values: int = field(init=False)
@@ -90,6 +93,9 @@ class ResidentSource:
 
     def map(self, fill: Callable[[Block, Floats], object], width: int, *, cost: float = 1.0) -> Floats:
         """An array of shape (rows, width); ``fill(block, out)`` writes the part for one block."""
+        if not has_room(size := self.n_rows * width):
+            what = f"A result of {width:,} numbers for each of {self.n_rows:,} rows"
+            raise no_room(size, what, "Take fewer rows at a time")
         out = np.empty((self.n_rows, width))
 
         def fill_shard(shard: range) -> None:
@@ -160,7 +166,9 @@ class ResidentSource:
 
     def _block_rows(self) -> int:
         values = _CONVERTED_BLOCK_VALUES if self.table.whole is None else _BLOCK_VALUES
-        return max(1, min(values * self.n_rows // max(self.n_values, 1), _BLOCK_ROWS))
+        return max(
+            1, min(values * self.n_rows // max(self.n_values, 1), _BLOCK_ROWS, _BLOCK_SCORES // self.n_scores)
+        )
 
     def _blocks(self, rows: range) -> Iterator[Block]:
         step = self._block_rows()

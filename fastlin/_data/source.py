@@ -46,6 +46,7 @@ class Source(Protocol):
     n_rows: int
     n_columns: int
     n_values: int  # stored entries
+    n_scores: int  # that a pass may hold for each row of a block
     is_sparse: bool
 
     @property

@@ -16,6 +16,7 @@ from fastlin._data.source import S
 from fastlin._data.survey import Survey
 from fastlin._data.vectors import frozen
 from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.memory import require_room_for_model
 from fastlin._types import Array, Floats
 
 # Nanoseconds to start a pass, and to fetch and decode one value.
@@ -47,12 +48,14 @@ class StreamSource:
     factors: Floats | None = None
     uses_weights: bool = True
     offset: None = None
+    n_scores: int = 1
 
     def __post_init__(self) -> None:
         survey = self.survey
         self.n_rows, self.n_values = int(survey.counts.sum()), survey.n_values
         self.is_sparse = survey.is_sparse
         self.n_columns, self.names = survey.columns
+        require_room_for_model(1, self.n_columns, 2)
         self.origin = np.zeros(self.n_columns) if self.is_sparse else survey.origin
         self.read_cost = _PASS_LATENCY + _VALUE_COST * self.n_values
         self.is_weighted = self.factors is not None or (self.uses_weights and survey.is_weighted)
@@ -130,7 +133,7 @@ class StreamSource:
         surveyed = positions_among(self.survey.classes, data.classes)
         if self.factors is not None:
             weight = frozen(self.factors[surveyed][data.codes] * (1.0 if weight is None else weight))
-        return ResidentSource(table, frozen(self.codes[surveyed][data.codes]), weight)
+        return ResidentSource(table, frozen(self.codes[surveyed][data.codes]), weight, n_scores=self.n_scores)
 
     def _require_all_rows(self, n_rows: int) -> None:
         if n_rows != self.n_rows:

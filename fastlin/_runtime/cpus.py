@@ -24,12 +24,11 @@ def _affinity() -> int:
 
 def cgroup_quotas(root: Path, membership: Path) -> Iterator[int]:
     """The CPU quota of each control group above this process, rounded up to whole CPUs."""
-    groups = [Path(line.split(":", 2)[-1].lstrip("/")) for line in _read(membership).splitlines()]
-    for group in {Path(), *groups, *(parent for inner in groups for parent in inner.parents)}:
+    for group in control_groups(membership):
         version_1 = root / "cpu" / group
         for text in (
-            _read(root / group / "cpu.max"),
-            f"{_read(version_1 / 'cpu.cfs_quota_us')} {_read(version_1 / 'cpu.cfs_period_us')}",
+            read_setting(root / group / "cpu.max"),
+            " ".join(read_setting(version_1 / f"cpu.cfs_{part}_us") for part in ("quota", "period")),
         ):
             fields = text.split()
             # No limit is spelled "max" or "-1".
@@ -37,7 +36,13 @@ def cgroup_quotas(root: Path, membership: Path) -> Iterator[int]:
                 yield math.ceil(int(fields[0]) / int(fields[1]))
 
 
-def _read(path: Path) -> str:
+def control_groups(membership: Path) -> set[Path]:
+    """This process's control groups and all above them, relative to their root."""
+    groups = [Path(line.split(":", 2)[-1].lstrip("/")) for line in read_setting(membership).splitlines()]
+    return {Path(), *groups, *(parent for inner in groups for parent in inner.parents)}
+
+
+def read_setting(path: Path) -> str:
     try:
         return path.read_text()
     except OSError:

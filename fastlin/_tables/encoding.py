@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._ext.tables import Rows, hash_values, hash_words, survey
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
 from fastlin._tables.columns import BOOLEAN, MIXED, NUMBER, STRING, TIME, Column, from_cells
@@ -68,6 +69,8 @@ class Encoding:
         rows = Rows([piece for pieces in found for piece in pieces], n)
         spans = [(start, min(start + _ROWS_PER_TASK, n)) for start in range(0, n, _ROWS_PER_TASK)]
         if not is_sparse:
+            advice = "Ask for sparse output, or take fewer rows at a time"
+            require_room_for_table((n, self.width), np.dtype(dtype).itemsize / 8, "Dense output", advice)
             out = np.zeros((n, self.width), dtype)
             parallel_map(lambda span: rows.fill_dense(out, *span), spans)
             return out

@@ -10,19 +10,20 @@ from fastlin._data.rows import slice_rows, to_dense
 from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.rows import Rows
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._training.moments import ColumnMoments, ScatterMoments
 from fastlin._training.sums import gather_blocks
 from fastlin._types import Array, Floats, Integers
 
 _SMALL_SIDE = 256
 # 1 GiB of float64. Factorising a matrix takes several more of its size.
-_MOST_NUMBERS = 1 << 27
+_MOST_NUMBERS, _COPIES = 1 << 27, 8
 _TILE_VALUES = 1 << 16
 _LEAST_TILE_ROWS = 64
 
 
 def require_room(shape: tuple[int, ...], allowance: int = 0) -> None:
-    """Refuse an array that is larger than both our limit and ``allowance`` numbers."""
+    """Refuse an array that is larger than both our limit and ``allowance`` numbers, or than memory allows."""
     size = np.prod(shape, dtype=float)
     if size > max(_MOST_NUMBERS, allowance):
         raise ValueError(
@@ -30,6 +31,9 @@ def require_room(shape: tuple[int, ...], allowance: int = 0) -> None:
             f"({size * 8 / 2**30:.1f} GiB). Reduce the columns (with TruncatedSVD, say), or use "
             "RidgeClassifier or naive Bayes, which need no covariance matrix."
         )
+    require_room_for_table(
+        shape, _COPIES, "A covariance", "Reduce the columns, or use RidgeClassifier or naive Bayes"
+    )
 
 
 def tile_rows(width: int) -> int:

@@ -7,6 +7,7 @@ so far: an easy problem never pays for a dear one, and a hard one gets it at a c
 import numpy as np
 
 from fastlin._cached import cached_property
+from fastlin._runtime.memory import has_room
 from fastlin._runtime.threads import parallel_map
 from fastlin._solvers.hessians import Blocks, Diagonal, Joint, Term
 from fastlin._solvers.objective import Inverse, Point, Preconditioner
@@ -100,6 +101,11 @@ class Ladder:
     def _sampler(self) -> CurvatureSampler | PartSampler:
         return (CurvatureSampler if self.problem.is_resident else PartSampler)(self.problem)
 
+    def _can_sample(self) -> bool:
+        """A sampler of resident rows holds every row's scores."""
+        problem = self.problem
+        return not problem.is_resident or has_room(problem.source.n_rows * (problem.layout.n_scores + 4))
+
     def preconditioner(self, theta: Floats, spent: float, overshot: bool = False) -> Preconditioner:
         problem, costs = self.problem, self.costs
         layout, ridge, budget = problem.layout, problem.ridge, costs.budget(spent)
@@ -114,7 +120,10 @@ class Ladder:
                 rows = min(rows, _MOST_BLOCK_ROWS_PER_COLUMN * layout.n_columns)
             if exact:
                 terms, cost = self._exact_terms(theta, complete), costs.exact(complete)
-            elif rows >= min(_LEAST_ROWS_PER_COLUMN * layout.n_columns, problem.source.n_rows):
+            elif (
+                rows >= min(_LEAST_ROWS_PER_COLUMN * layout.n_columns, problem.source.n_rows)
+                and self._can_sample()
+            ):
                 rough = not complete and self._sampler.fits_float32
                 rows = min(rows, problem.source.n_rows)
                 terms = self._sampler.terms(

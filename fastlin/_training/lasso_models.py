@@ -7,6 +7,7 @@ from fastlin._data.rows import csr, to_scipy
 from fastlin._data.source import Block
 from fastlin._data.vectors import frozen
 from fastlin._kernels.coordinate import column_curvatures, column_sweep, matrix_sweeps
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._solvers.hessians import Centred, Cholesky
 from fastlin._solvers.objective import ROUNDING, Point
 from fastlin._training.curvature import exact_terms, row_curvatures, row_factors
@@ -84,6 +85,9 @@ class ColumnModel:
 
     def __init__(self, problem: Problem, negligible: float) -> None:
         """``negligible`` is a relative decrease that is not worth more sweeps."""
+        # Extrapolation remembers the scores after each sweep of a round.
+        shape = problem.resident.n_rows, problem.layout.n_scores
+        require_room_for_table(shape, 22, "An L1 fit of these rows and scores", "Use L2, or SGDClassifier")
         self._problem, self._negligible = problem, negligible
         self._random = np.random.default_rng(problem.seed)
         self._held = np.empty(0, np.intp)

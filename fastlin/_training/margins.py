@@ -12,6 +12,7 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import SCORES
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.memory import require_room_for_model
 from fastlin._solvers.least_norm import LeastNorm
 from fastlin._training.prediction import linear_outputs
 from fastlin._training.sums import row_norms
@@ -33,6 +34,7 @@ class MarginProblem:
 
     def __init__(self, data: TrainingSet) -> None:
         self._source: ResidentSource = data.source
+        require_room_for_model(1, data.source.n_columns, copies=12)
         self._source.require_finite()
         self._sides = [np.flatnonzero(data.codes == code) for code in (0, 1)]
         low, high = np.full(data.source.n_columns, np.inf), np.full(data.source.n_columns, -np.inf)

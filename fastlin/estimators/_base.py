@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from fastlin._data.classes import classes_of_batches
+from fastlin._data.classes import check_class_count, classes_of_batches
 from fastlin._data.inputs import as_table, is_stream
 from fastlin._data.resident import ResidentSource
 from fastlin._data.stream_set import stream_set
@@ -29,6 +29,8 @@ class Classifier(ClassifierMixin, Storable):
 
     classes_: Array
     n_features_in_: int
+    # The most classes that a fit takes if they have under two rows each.
+    _MOST_LONE_CLASSES = 5_000
 
     def fit(self, X: Input, y: Input = None, sample_weight: Input = None) -> Self:
         """Fit the model. If that fails, an earlier fit stays as it was.
@@ -49,7 +51,7 @@ class Classifier(ClassifierMixin, Storable):
         self._check_parameters()
         if is_stream(X):
             return self._fit_stream(X, y, sample_weight)
-        return self._fit(TrainingSet.of(self._first_table(X), y, sample_weight))
+        return self._fit(self._training_set(self._first_table(X), y, sample_weight))
 
     @by_parts(shapes.labels)
     def predict(self, X: Input) -> Array:
@@ -76,6 +78,11 @@ class Classifier(ClassifierMixin, Storable):
         """One of the links in ``_kernels.links``, with shape (rows, ``self._width(link)``)."""
         raise NotImplementedError
 
+    def _training_set(self, X: Input, y: Input, sample_weight: Input) -> TrainingSet:
+        data = TrainingSet.of(X, y, sample_weight)
+        check_class_count(data.classes, data.source.n_rows, self._MOST_LONE_CLASSES)
+        return data
+
     def _fit(self, data: TrainingSet) -> Self:
         with serial_blas:
             return self._commit(data, self._learn(data))
@@ -83,6 +90,7 @@ class Classifier(ClassifierMixin, Storable):
     def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
         self._check_streamable()
         with stream_set(X, y, sample_weight, bool(getattr(self, "verbose", False))) as data, serial_blas:
+            check_class_count(data.classes, data.source.n_rows, self._MOST_LONE_CLASSES)
             fitted = self._learn(data, **options)
         return self._commit(data, fitted | file_attributes(X))
 

@@ -19,6 +19,7 @@ class BayesClassifier(OnePassClassifier, ProbabilisticClassifier):
     class_weight: Any
     class_log_prior_: Floats
     _evidence_: Evidence
+    _MOST_LONE_CLASSES = 20_000  # A fit does not score the rows, so more classes add little time.
 
     def _predict(self, X: Input, link: int) -> Floats:
         source, log_prior = self._source(X), np.array(self._log_prior(), np.float64)

@@ -9,13 +9,14 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import get_tags
 
-from fastlin._data.classes import encode, label_column
+from fastlin._data.classes import check_class_count, encode, label_column
 from fastlin._data.inputs import require_resident
 from fastlin._data.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_array, as_weights, frozen, is_missing
 from fastlin._kernels.links import PROBABILITIES
 from fastlin._links import softmax
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
@@ -94,6 +95,7 @@ class EMClassifier(GenerativeClassifier):
         require_resident(X, type(self).__name__, "Use its estimator on the labelled rows")
         table = self.estimator._first_table(X)
         classes, codes = self._encode(y, table.shape[0])
+        check_class_count(classes, len(codes), self._MOST_LONE_CLASSES)
         weight = as_weights(sample_weight, len(codes))
         return self._fit(TrainingSet(ResidentSource(table, codes, weight), classes))
 
@@ -170,6 +172,8 @@ class EMClassifier(GenerativeClassifier):
         def refit(statistic: Any) -> None:
             model._commit(data, model._solved(statistic, data.classes, table.names))
 
+        shape = len(codes), len(data.classes)
+        require_room_for_table(shape, 5, "EM, which weighs every row in every class,", "Use fewer rows")
         known = summarise(np.maximum(codes, 0), weight * ~unlabelled)
         refit(known)
         if problem := getattr(model, "_unsolved_", None):

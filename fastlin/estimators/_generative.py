@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import clone
 
-from fastlin._data.classes import union
+from fastlin._data.classes import check_class_count, union
 from fastlin._data.inputs import as_table
 from fastlin._data.part_rows import positions_among, require_weight
 from fastlin._data.parts import reduce_parts
@@ -88,6 +88,7 @@ class OnePassClassifier(Classifier):
     def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
         found = reduce_parts(as_parts(X, y, sample_weight), partial(labelled_statistic, clone(self)))
         require_weight(0 if found is None else found.statistic.weight.sum())
+        check_class_count(found.classes, found.n_rows, self._MOST_LONE_CLASSES)
         with serial_blas:
             fitted = self._solved_whole(found.statistic, found.classes, found.columns.names)
         return self._replace_fit(fitted | file_attributes(X), found.classes, *found.columns)

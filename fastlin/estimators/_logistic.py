@@ -161,7 +161,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
                 raise ValueError(needs_memory("A fit with offset or trials", "Weights do run there"))
             return self._fit_stream(X, y, sample_weight)
         if trials is None:
-            data = TrainingSet.of(X, y, sample_weight)
+            data = self._training_set(X, y, sample_weight)
         else:
             data = binomial_training_set(X, y, trials, sample_weight)
         if offset is not None:

@@ -12,6 +12,7 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats
 from fastlin._kernels import sgd
 from fastlin._kernels.jit import filters_lock
+from fastlin._runtime.memory import require_room_for_model
 from fastlin._training.online import History, Plan, Progress, descend
 from fastlin._types import Floats, Input, Integers
 from fastlin._warn import warn
@@ -101,7 +102,7 @@ class OnlineClassifier(SparseCoefficients):
         self._check_parameters()
         if is_stream(X):
             return self._fit_stream(X, y, sample_weight, coef=coef_init, intercept=intercept_init)
-        data = TrainingSet.of(X, y, sample_weight)
+        data = self._training_set(X, y, sample_weight)
         return self._commit(data, self._learn(data, coef_init, intercept_init))
 
     def partial_fit(self, X: Input, y: Input, classes: Input = None, sample_weight: Input = None) -> Self:
@@ -241,6 +242,7 @@ class OnlineClassifier(SparseCoefficients):
 
 def _start(data: TrainingSet, coef: Input, intercept: Input) -> Progress:
     n_problems = len(data.classes) if len(data.classes) > 2 else 1
+    require_room_for_model(n_problems, data.source.n_columns, copies=3)
     return Progress(
         _initial(coef, (n_problems, data.source.n_columns), "coef_init"),
         _initial(intercept, (n_problems,), "intercept_init"),

@@ -12,6 +12,7 @@ from fastlin._data.inputs import is_stream
 from fastlin._data.label_sets import as_indicators, encode_sets
 from fastlin._data.training_set import TrainingSet
 from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._training.ridge import Ridge, fit_ridge
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
@@ -149,7 +150,9 @@ class RidgeClassifier(LinearClassifier):
         if self.class_weight is not None:
             data = data.with_class_factors(data.unweighted().class_factors(self.class_weight))
         data.require_two_classes()
-        targets = 2 * np.eye(len(data.classes)) - 1
+        K = len(data.classes)
+        require_room_for_table((K, K), 4, "A target for each pair of classes", "Use LinearSVC or naive Bayes")
+        targets = 2 * np.eye(K) - 1
         return self._solve(data, targets[:, 1:] if len(targets) == 2 else targets)
 
     def _solve(self, data: TrainingSet, targets: Floats) -> Fitted:

@@ -101,12 +101,13 @@ class LabelledStatistic:
     statistic: Any
     classes: Array
     columns: Columns
+    n_rows: int
 
     @serial_blas
     def merge(self, other: Self) -> None:
         classes = joint_classes(self, other)
         self.statistic, addition = (side._among(classes) for side in (self, other))
-        self.classes = classes
+        self.classes, self.n_rows = classes, self.n_rows + other.n_rows
         self.statistic.merge(addition)
 
     def _among(self, classes: Array) -> Any:
@@ -119,4 +120,5 @@ class LabelledStatistic:
 def labelled_statistic(model: Any, part: Part) -> LabelledStatistic | None:
     if (data := checked_part(part, model._first_table)) is None:
         return None
-    return LabelledStatistic(model._summarise(data), data.classes, Columns.of(data.source.table))
+    source = data.source
+    return LabelledStatistic(model._summarise(data), data.classes, Columns.of(source.table), source.n_rows)

@@ -9,6 +9,7 @@ import numpy as np
 from fastlin._data.inputs import needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.losses import HINGE, SQUARED_HINGE
+from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.objective import Outcome, Solution
@@ -119,6 +120,7 @@ class LinearSVC(ConvexClassifier):
     def _learn(self, data: TrainingSet) -> Fitted:
         data.require_two_classes()
         n_classes, factors = len(data.classes), data.class_factors(self.class_weight)
+        require_room_for_model(n_classes if n_classes > 2 else 1, data.source.n_columns, copies=3)
         warm, seed = self._warm_hyperplanes(data), self._seed()
 
         def solve(k: int) -> Solution:

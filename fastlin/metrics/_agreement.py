@@ -68,7 +68,8 @@ def confusion_matrix(
         int64, unless it is normalised or the weights are floats.
     """
     matrix = normalized(
-        _listed_matrix(compare_labels(y_true, y_pred, sample_weight), labels, "y_true"), normalize
+        _with_listed(compare_labels(y_true, y_pred, sample_weight), labels, "y_true").matrix(labels),
+        normalize,
     )
     if len(matrix) == 1:
         warn("A single label was found, so the confusion matrix is 1 x 1. Pass every class in labels.")
@@ -83,10 +84,10 @@ def normalized(matrix: Array, normalize: str | None) -> Array:
     return matrix / np.where(sums == 0, 1, sums)
 
 
-def _listed_matrix(pairs: Pairs, labels: Input, name: str) -> Array:
+def _with_listed(pairs: Pairs, labels: Input, name: str) -> Pairs:
     if labels is not None and (positions(pairs.classes, pairs.listed(labels))[pairs.true] < 0).all():
         raise ValueError(f"At least one label specified must be in {name}; got labels={labels!r}.")
-    return pairs.matrix(labels)
+    return pairs
 
 
 def multilabel_confusion_matrix(
@@ -188,12 +189,14 @@ def cohen_kappa_score(
     check_option("weights", weights, ("linear", "quadratic", None))
     if replace_undefined_by == replace_undefined_by:
         check_number("replace_undefined_by", replace_undefined_by, -1, 1)
-    observed = normalized(
-        _listed_matrix(compare_labels(y1, y2, sample_weight, ("y1", "y2")), labels, "y1"), "all"
+    pairs = _with_listed(compare_labels(y1, y2, sample_weight, ("y1", "y2")), labels, "y1").among(labels)
+    observed, power = pairs.weight / (pairs.total() or 1), (None, "linear", "quadratic").index(weights)
+    distance = np.abs(pairs.true - pairs.predicted).astype(np.float64)
+    cost = distance**power if power else distance > 0
+    first, second = (
+        np.bincount(side, observed, len(pairs.classes)) for side in (pairs.true, pairs.predicted)
     )
-    distance = np.abs(np.subtract.outer(*[np.arange(len(observed))] * 2))
-    cost = distance > 0 if weights is None else distance if weights == "linear" else distance**2
-    by_chance = (cost * np.outer(observed.sum(axis=1), observed.sum(axis=0))).sum()
+    by_chance = _cost_below(first, second, power) + _cost_below(second, first, power)
     if by_chance == 0:
         warn_undefined(
             "Cohen's kappa is undefined, since y1 and y2 share at most one of the labels and use no other. "
@@ -201,3 +204,13 @@ def cohen_kappa_score(
         )
         return replace_undefined_by
     return float(1 - (cost * observed).sum() / by_chance)
+
+
+def _cost_below(first: Array, second: Array, power: int) -> float:
+    """The sum over i > j of first[i] second[j] (i - j)^power, with no table and no subtraction."""
+    reach = np.cumsum(second)
+    for _ in range(power):
+        reach = np.cumsum(reach)
+    if power == 2:  # m^2 is the sum of two successive triangular numbers.
+        reach[1:] = reach[1:] + reach[:-1]
+    return float(first[1:] @ reach[:-1])

@@ -10,12 +10,13 @@ from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.metrics import _inputs
 from fastlin.metrics._shards import shards
-from fastlin.metrics._sorted import Counts, SortedScores
+from fastlin.metrics._sorted import Counts, SortedScores, require_room_to_rank
 
 Curve = tuple[Floats, Floats, Array]
 
 
 def _kept(counts: Counts, keep: Array) -> Counts:
+    require_room_to_rank(len(keep), 4 * np.count_nonzero(keep) / len(keep))
     places = np.flatnonzero(keep)
     return Counts(*(column.take(places) for column in counts))
 
@@ -73,6 +74,7 @@ def det_points(counts: Counts, drop_intermediate: bool) -> Curve:
             "Only one class is present in y_true, so there is no DET curve. Include both classes."
         )
     thresholds, tp, fp = _without_flat_stretches(counts, 0) if drop_intermediate else counts
+    require_room_to_rank(len(tp), 4)
     # Beyond these ends one rate stays at zero while the other only gets worse.
     span = slice(np.searchsorted(fp, 0, side="right") - 1, np.searchsorted(tp, tp[-1]) + 1)
     return fp[span][::-1] / fp[-1], (tp[-1] - tp[span][::-1]) / tp[-1], thresholds[span][::-1].copy()
@@ -104,6 +106,7 @@ def partial_roc_auc(counts: Counts, max_fpr: float) -> float:
     """The area up to ``max_fpr``, rescaled so that chance gives 0.5 and a perfect ranking 1 (McClish)."""
     _, tp, fp = counts
     stop = min(int(np.searchsorted(fp, max_fpr * fp[-1], side="right")), len(fp) - 1) + 1
+    require_room_to_rank(stop, 5)
     x, y = fp[:stop] / fp[-1], tp[:stop] / tp[-1]
     x[-1], y[-1] = max_fpr, np.interp(max_fpr, x[-2:], y[-2:])
     chance = max_fpr**2 / 2
@@ -193,6 +196,7 @@ def confusion_matrix_at_thresholds(
         The thresholds descend.
     """
     counts, dtype = _counts(y_true, y_score, pos_label, sample_weight)
+    require_room_to_rank(len(counts.tp), 2.5)
     thresholds, tp, fp = (column[1:] for column in counts)
     return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds.astype(dtype, copy=False)
 

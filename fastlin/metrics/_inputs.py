@@ -9,6 +9,7 @@ import numpy as np
 from fastlin._data.dask import any_dask, gathered
 from fastlin._data.parts import is_parts
 from fastlin._data.vectors import as_array, as_floats, as_labels, as_weights
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
@@ -86,6 +87,9 @@ def checked_sparse(matrix: Input, name: str) -> Any:
 def per_row(values: Input, name: str) -> Array:
     """A vector, or a matrix of two or more columns, with at least one row."""
     if type(values) is not np.ndarray:
+        if is_sparse(values):
+            copies = values.dtype.itemsize / 8
+            require_room_for_table(values.shape, copies, f"A dense copy of {name}", "Drop its empty columns")
         values = as_array(checked_sparse(values, name).toarray() if is_sparse(values) else values, name)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]

@@ -9,14 +9,17 @@ from fastlin._data.dask import any_dask, gathered
 from fastlin._data.parts import Parts
 from fastlin._data.vectors import as_array, as_labels
 from fastlin._ext import confusion as core
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs, _parts
-from fastlin.metrics._shards import shards
+from fastlin.metrics._shards import SHARD_ROWS, shards
 from fastlin.metrics._tallies import Indicators, LabelTotals, Pairs, Targets
 
 _SMALL_LABELS = 64
 _LARGEST_TABLE = 256
+# Each task has a table of its own.
+_MOST_TASKS = 64
 _TRIAL_ROWS = 1024
 
 
@@ -118,10 +121,12 @@ def _count(true: Array, predicted: Array, weight: Floats | None, names: tuple[st
     def encode(labels: Array) -> Array:
         return _inputs.positions(labels, classes)
 
-    if len(classes) <= _LARGEST_TABLE and (
+    is_table_smaller = len(classes) <= _LARGEST_TABLE or _MOST_TASKS * len(classes) ** 2 <= len(true)
+    if is_table_smaller and (
         pairs := _count_in_table(true, predicted, weight, classes, lambda a: _unsigned(encode(a)))
     ):
         return pairs
+    require_room_for_table(true.shape, 6, "A list of all pairs of labels", "Add batches to a ConfusionMatrix")
     return Pairs(
         classes, encode(true), encode(predicted), np.ones(len(true), np.int64) if weight is None else weight
     )
@@ -141,11 +146,11 @@ def _unsigned(labels: Array) -> Array:
     return labels.view(f"u{size}")
 
 
-def _all_shards(count: Callable[[slice], Any], n: int) -> Any:
+def _all_shards(count: Callable[[slice], Any], n: int, size: int = SHARD_ROWS) -> Any:
     """The sums of the shards' counts, or None if one has none; the first few rows usually tell."""
     if n > 16 * _TRIAL_ROWS and count(slice(_TRIAL_ROWS)) is None:
         return None
-    found = parallel_map(count, shards(n))
+    found = parallel_map(count, shards(n, size))
     if None in found:
         return None
     return [sum(column) for column in zip(*found, strict=True)]
@@ -170,12 +175,14 @@ def _count_in_table(
 
     def count(part: slice) -> tuple[Array, Floats] | None:
         tables = np.zeros(shape, np.int64), np.zeros(shape)
-        share = None if weight is None else weight[part]
-        return (
-            tables if core.count_pairs(encode(true[part]), encode(predicted[part]), share, *tables) else None
-        )
+        for start in range(part.start or 0, part.stop, SHARD_ROWS):
+            rows = slice(start, min(start + SHARD_ROWS, part.stop))
+            share = None if weight is None else weight[rows]
+            if not core.count_pairs(encode(true[rows]), encode(predicted[rows]), share, *tables):
+                return None
+        return tables
 
-    if (found := _all_shards(count, len(true))) is None:
+    if (found := _all_shards(count, len(true), max(SHARD_ROWS, -(-len(true) // _MOST_TASKS)))) is None:
         return None
     return _occupied(found[0], found[weight is not None], classes)
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastlin._ext import ranking as core
+from fastlin._runtime.memory import has_room, no_room
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats
 from fastlin.metrics._inputs import Scored, refuse_non_finite
@@ -58,6 +59,7 @@ def parts(edges: Array, size: int = SHARD_ROWS) -> list[slice]:
 def sort(data: Scored, load: Array | None) -> tuple[Order, Any]:
     """Sort the rows, and with them ``load``: one 8-byte value for each, or None."""
     n = len(data.scores)
+    require_room_to_rank(n, (0.5 if data.scores.dtype == np.float32 else 1) + (load is not None))
     items = np.empty(n, np.uint32 if data.scores.dtype == np.float32 else np.uint64)
     source = None if load is None else load.view(np.uint64)
     moved = None if load is None else np.empty(n, np.uint64)
@@ -71,6 +73,11 @@ def sort(data: Scored, load: Array | None) -> tuple[Order, Any]:
         order = Order(items, _split_long_pieces(items, moved, edges), cut)
         order.map(lambda _, edges: core.sort_pieces(items, moved, edges))
     return order, None if load is None or moved is None else moved.view(load.dtype)
+
+
+def require_room_to_rank(n_scores: int, numbers_each: float) -> None:
+    if not has_room(size := n_scores * numbers_each):
+        raise no_room(size, f"Ranking {n_scores:,} scores", "Use RankingSketch, whose memory is fixed")
 
 
 def _bits(scores: Array) -> Array:
@@ -179,6 +186,7 @@ class SortedScores:
 
     def new_counts(self) -> Counts:
         """Counts that the caller may overwrite."""
+        require_room_to_rank(self.n_distinct, 3)
         counts = Counts(*(np.empty(self.n_distinct + 1) for _ in range(3)))
         counts.thresholds[0], counts.tp[0], counts.fp[0] = np.inf, 0, 0
         items, _, cut = self.order
@@ -193,6 +201,7 @@ class SortedScores:
     def placements(self) -> Floats:
         """For each sorted row, the share of the other class that it is rightly ordered against."""
         items, totals = self.order.items, (self.positives, self.negatives)
+        require_room_to_rank(len(items), 3)  # Their variance takes two more arrays.
         out = np.empty(len(items))
         self.order.map(
             lambda part, edges: core.fill_placements(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._runtime.memory import has_room, no_room, require_room_for_table
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs
 
@@ -43,14 +44,23 @@ class Pairs(NamedTuple):
         size = len(self.classes) + 1
         return Tallies(*(np.bincount(c, w, size)[place].astype(self.weight.dtype) for c, w in columns))
 
-    def matrix(self, labels: Input = None) -> Array:
+    def among(self, labels: Input) -> "Pairs":
+        """The cells of these labels alone, numbered in their order."""
         listed = self.listed(labels)
         if len(_inputs.distinct(listed)) < len(listed):
             raise ValueError(f"labels lists a class twice: {listed.tolist()}. List each once.")
-        place, k = _inputs.positions(self.classes, listed), len(listed)
+        place = _inputs.positions(self.classes, listed)
         rows, columns = place[self.true], place[self.predicted]
         kept = (rows >= 0) & (columns >= 0)
-        cells = np.bincount(rows[kept] * k + columns[kept], self.weight[kept], k * k)
+        return Pairs(listed, rows[kept], columns[kept], self.weight[kept])
+
+    def matrix(self, labels: Input = None) -> Array:
+        listed, rows, columns, weight = self.among(labels)
+        k = len(listed)
+        if not has_room(size := 2 * k * k):
+            advice = "Check that they are classes; then pass labels, or use multilabel_confusion_matrix"
+            raise no_room(size, f"A confusion matrix of {k:,} classes", advice)
+        cells = np.bincount(rows * k + columns, weight, k * k)
         return cells.reshape(k, k).astype(self.weight.dtype, copy=False)
 
     def compact(self) -> "Pairs":
@@ -74,6 +84,7 @@ class Indicators(NamedTuple):
 
     @property
     def classes(self) -> Array:
+        self._require_room()
         return np.arange(self.true.shape[1])
 
     def total(self) -> Any:
@@ -92,6 +103,7 @@ class Indicators(NamedTuple):
 
     def tallies(self, labels: Input = None, samplewise: bool = False) -> Tallies:
         """Samplewise tallies leave the weights out."""
+        self._require_room()
         true, predicted = self.true, self.predicted
         if labels is not None:
             true, predicted = true[:, self.listed(labels)], predicted[:, self.listed(labels)]
@@ -101,6 +113,9 @@ class Indicators(NamedTuple):
         if isinstance(true, np.ndarray):
             return Tallies(*(np.einsum("i,ij->j", self.weight, matrix) for matrix in matrices))
         return Tallies(*(self.weight @ matrix for matrix in matrices))
+
+    def _require_room(self) -> None:
+        require_room_for_table(self.true.shape[1:], 8, "A tally of each label", "Drop the empty columns")
 
 
 class LabelTotals(NamedTuple):
