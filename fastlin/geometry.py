@@ -62,7 +62,12 @@ class Hyperplane:
         return abs(self.bias) / float(norm(self.weights))
 
     def signed_distance(self, X: Input) -> Floats:
-        """Return each row's distance from the plane, positive on the positive side."""
+        """Return each row's distance from the plane, positive on the positive side.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        """
         table = as_table(X)
         if table.shape[1] != len(self.weights):
             raise ValueError(
@@ -71,7 +76,12 @@ class Hyperplane:
         return scores_of(ResidentSource(table), self.weights, self.bias) / norm(self.weights)
 
     def project(self, X: Input) -> Floats:
-        """Return the point of the plane nearest to each row, as a dense array."""
+        """Return the point of the plane nearest to each row, as a dense array.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        """
         table = as_table(X)
         require_room_for_table(table.shape, 1, "The projection", "Take fewer rows at a time")
         points = np.outer(-self.signed_distance(table), self.normal)
@@ -84,6 +94,11 @@ class Hyperplane:
 
         Rows of neither of ``classes`` are left out. Without ``classes``, y must have two labels, and the
         greater is the positive one.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
         """
         distances = self.signed_distance(X)
         found, codes = encode(label_column(y, len(distances)))

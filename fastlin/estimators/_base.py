@@ -55,12 +55,25 @@ class Classifier(ClassifierMixin, Storable):
 
     @by_parts(shapes.labels)
     def predict(self, X: Input) -> Array:
-        """Return the class with the greatest score for each row; a tie goes to the first in ``classes_``."""
+        """Return the class with the greatest score for each row; a tie goes to the first in ``classes_``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         best = self._predict(X, BEST)
         return self.classes_[best[:, 0].astype(np.intp)]
 
     def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
-        """Return the accuracy of ``predict(X)`` against ``y``."""
+        """Return the accuracy of ``predict(X)`` against ``y``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Left out if X is a `Dataset`.
+        sample_weight : array-like of shape (n_samples,), optional
+        """
         from fastlin.metrics import accuracy_score
 
         if is_stream(X):
@@ -150,10 +163,20 @@ class ProbabilisticClassifier(Classifier):
 
     @by_parts(shapes.per_class)
     def predict_proba(self, X: Input) -> Floats:
-        """Return probabilities of shape (n_samples, n_classes), in the order of ``classes_``."""
+        """Return probabilities of shape (n_samples, n_classes), in the order of ``classes_``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         return self._predict(X, PROBABILITIES)
 
     @by_parts(shapes.per_class)
     def predict_log_proba(self, X: Input) -> Floats:
-        """Return the logarithm of ``predict_proba(X)``, finite even where that underflows to 0."""
+        """Return the logarithm of ``predict_proba(X)``, finite even where that underflows to 0.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         return self._predict(X, LOG_PROBABILITIES)

@@ -100,12 +100,28 @@ class EMClassifier(GenerativeClassifier):
         return self._fit(TrainingSet(ResidentSource(table, codes, weight), classes))
 
     def sample(self, n_samples: int = 1, random_state: Any = None, **options: Any) -> tuple[Any, Array]:
-        """Return ``estimator_.sample(n_samples, random_state, **options)``: rows and their labels."""
+        """Return ``estimator_.sample(n_samples, random_state, **options)``: rows and their labels.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int, RandomState instance or None
+        **options : dict
+            Such as the ``length`` of ``MultinomialNB.sample``.
+        """
         self._require_fitted()
         return self.estimator_.sample(n_samples, random_state, **options)
 
     def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
-        """Return the accuracy of ``predict(X)`` on the rows that have a label."""
+        """Return the accuracy of ``predict(X)`` on the rows that have a label.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Left out if X is a `Dataset`.
+        sample_weight : array-like of shape (n_samples,), optional
+        """
         from fastlin.metrics import accuracy_score
 
         require_resident(X, "EMClassifier.score", "Use estimator_.score on the labelled rows")

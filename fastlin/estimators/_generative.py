@@ -157,13 +157,23 @@ class GenerativeClassifier(ProbabilisticClassifier):
 
     @by_parts(shapes.per_class)
     def predict_joint_log_proba(self, X: Input) -> Floats:
-        """Return log p(x, y), with shape (n_samples, n_classes), in the order of ``classes_``."""
+        """Return log p(x, y), with shape (n_samples, n_classes), in the order of ``classes_``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         self._require_fitted()
         return self._log_joint(X)
 
     @by_parts(shapes.numbers)
     def score_samples(self, X: Input) -> Floats:
-        """Return log p(x) for each row: the joint distribution summed over the classes."""
+        """Return log p(x) for each row: the joint distribution summed over the classes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         return logsumexp(self.predict_joint_log_proba(X), axis=1)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Any, Array]:

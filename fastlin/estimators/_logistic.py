@@ -171,26 +171,54 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
 
     @by_parts(shapes.scores)
     def decision_function(self, X: Input, *, offset: Input = None) -> Floats:
-        """Return ``X @ coef_.T + intercept_ + offset``: for two classes the log-odds of ``classes_[1]``."""
+        """Return ``X @ coef_.T + intercept_ + offset``: for two classes the log-odds of ``classes_[1]``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        offset : array-like, optional
+            Added to the scores, as in `fit`. It needs X in memory.
+        """
         scores = self._predict_shifted(X, SCORES, offset)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @by_parts(shapes.labels)
     def predict(self, X: Input, *, offset: Input = None) -> Array:
-        """Return the most probable class of each row; a tie goes to the first in ``classes_``."""
+        """Return the most probable class of each row; a tie goes to the first in ``classes_``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        offset : array-like, optional
+            Added to the scores, as in `fit`. It needs X in memory.
+        """
         best = self._predict_shifted(X, BEST, offset)
         return self.classes_[best[:, 0].astype(np.intp)]
 
     @by_parts(shapes.per_class)
     def predict_proba(self, X: Input, *, offset: Input = None) -> Floats:
-        """Return probabilities of shape (n_samples, n_classes), in the order of ``classes_``."""
+        """Return probabilities of shape (n_samples, n_classes), in the order of ``classes_``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        offset : array-like, optional
+            Added to the scores, as in `fit`. It needs X in memory.
+        """
         if offset is None:
             return self._predict(X, PROBABILITIES)
         return self._predict_shifted(X, PROBABILITIES, offset)
 
     @by_parts(shapes.per_class)
     def predict_log_proba(self, X: Input, *, offset: Input = None) -> Floats:
-        """Return the logarithm of ``predict_proba``, finite even where that underflows to 0."""
+        """Return the logarithm of ``predict_proba``, finite even where that underflows to 0.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        offset : array-like, optional
+            Added to the scores, as in `fit`. It needs X in memory.
+        """
         return self._predict_shifted(X, LOG_PROBABILITIES, offset)
 
     def summary(

@@ -159,7 +159,15 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         return self._commit(data, fitted)
 
     def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
-        """Return the score that ``scoring`` names, which by default is minus the log loss."""
+        """Return the score that ``scoring`` names, which by default is minus the log loss.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Left out if X is a `Dataset`.
+        sample_weight : array-like of shape (n_samples,), optional
+        """
         self._require_fitted()
         require_resident(X, "LogisticRegressionCV.score", "Apply a metric to its predictions")
         scorer, table = self._scorer(), as_table(X)

@@ -81,14 +81,29 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
     def partial_fit(
         self, X: Input, y: Input, classes: Input = None, sample_weight: Input = None, **fit_params: Any
     ) -> Self:
-        """Update each binary model with these rows. The first call must list every label in ``classes``."""
+        """Update each binary model with these rows. The first call must list every label in ``classes``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like of shape (n_classes,), optional
+        sample_weight : array-like of shape (n_samples,), optional
+        **fit_params : dict
+            Passed on to each binary model.
+        """
         if getattr(self, "multilabel_", False):
             raise ValueError("partial_fit does not support multilabel models. Use fit.")
         return self._fit_labels(self._batch(X, sample_weight, fit_params, is_partial=True), y, classes)
 
     @by_parts(shapes.labels)
     def predict(self, X: Input) -> Any:
-        """Return the most confident class for each row (the first in a tie), or the matrix of labels."""
+        """Return the most confident class for each row (the first in a tie), or the matrix of labels.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         scores = self._confidences(X)
         if self.multilabel_:
             claims = self._claims(scores).astype(np.int64)
@@ -99,14 +114,24 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
     @available_if(inner_has("decision_function"))
     @by_parts(shapes.scores)
     def decision_function(self, X: Input) -> Floats:
-        """Return each binary model's score: shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        """Return each binary model's score: shape (n_samples, n_classes), or (n_samples,) for two classes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         scores = self._confidences(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @available_if(inner_has("predict_proba"))
     @by_parts(shapes.per_class)
     def predict_proba(self, X: Input) -> Floats:
-        """Return each binary model's probability; unless the model is multilabel, divided by their sum."""
+        """Return each binary model's probability; unless the model is multilabel, divided by their sum.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         X = self._checked_rows(X)
         if len(self.estimators_) == 1:
             return self.estimators_[0].predict_proba(X)
@@ -115,7 +140,12 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
 
     @by_parts(shapes.flags)
     def ambiguous(self, X: Input) -> Array:
-        """Return True for each row that several binary models claim, or none; never with two classes."""
+        """Return True for each row that several binary models claim, or none; never with two classes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         claims = self._claims(self._confidences(X))
         if self.multilabel_:
             raise ValueError("A multilabel model may give a row any number of labels, so none is ambiguous.")

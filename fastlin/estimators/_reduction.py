@@ -94,7 +94,15 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         return len(self.classes_)
 
     def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
-        """Return the accuracy of ``predict(X)`` against ``y``."""
+        """Return the accuracy of ``predict(X)`` against ``y``.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Left out if X is a `Dataset`.
+        sample_weight : array-like of shape (n_samples,), optional
+        """
         if is_stream(X):
             return stream_accuracy(self, X, y, sample_weight)
         from fastlin.metrics import accuracy_score

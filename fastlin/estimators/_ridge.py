@@ -123,14 +123,27 @@ class RidgeClassifier(LinearClassifier):
 
     @by_parts(shapes.labels)
     def predict(self, X: Input) -> Array:
-        """Return the class with the greatest score; after multilabel y, a 1 for each positive score."""
+        """Return the class with the greatest score; after multilabel y, a 1 for each positive score.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         if self._label_form_ is None:
             return super().predict(X)
         indicators = (self.decision_function(X) > 0).astype(np.int64)
         return sp.csr_matrix(indicators) if sp.issparse(self._label_form_) else indicators
 
     def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
-        """Return the accuracy of ``predict(X)``; a multilabel row counts only if all its labels are right."""
+        """Return the accuracy of ``predict(X)``; a multilabel row counts only if all its labels are right.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Left out if X is a `Dataset`.
+        sample_weight : array-like of shape (n_samples,), optional
+        """
         if self._label_form_ is None:
             return super().score(X, y, sample_weight)
         from fastlin.metrics import accuracy_score

@@ -32,14 +32,26 @@ def accuracy_score(
 def zero_one_loss(
     y_true: Input, y_pred: Input, *, normalize: bool = True, sample_weight: Input = None
 ) -> float:
-    """The share, or with ``normalize=False`` the weight, of wrong samples. See `accuracy_score`."""
+    """The share, or with ``normalize=False`` the weight, of wrong samples.
+
+    Parameters
+    ----------
+    y_true, y_pred, normalize, sample_weight
+        As in `accuracy_score`.
+    """
     check_option("normalize", normalize, (True, False))
     right, wrong = compare(y_true, y_pred, sample_weight).right_and_wrong()
     return wrong / (right + wrong) if normalize else wrong
 
 
 def error_rate(y_true: Input, y_pred: Input, *, sample_weight: Input = None) -> float:
-    """The share of wrong samples: one minus `accuracy_score`, whose parameters it takes."""
+    """The share of wrong samples: one minus `accuracy_score`.
+
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight
+        As in `accuracy_score`.
+    """
     return zero_one_loss(y_true, y_pred, sample_weight=sample_weight)
 
 

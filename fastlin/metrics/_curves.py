@@ -158,7 +158,12 @@ def roc_curve(
     sample_weight: Input = None,
     drop_intermediate: bool = True,
 ) -> Curve:
-    """False and true positive rates at each distinct score. The parameters are `precision_recall_curve`'s.
+    """False and true positive rates at each distinct score.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight, drop_intermediate
+        As in `precision_recall_curve`.
 
     Returns
     -------
@@ -175,7 +180,12 @@ def det_curve(
     sample_weight: Input = None,
     drop_intermediate: bool = False,
 ) -> Curve:
-    """The detection error trade-off. The parameters are `precision_recall_curve`'s.
+    """The detection error trade-off.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight, drop_intermediate
+        As in `precision_recall_curve`.
 
     Returns
     -------
@@ -188,7 +198,12 @@ def det_curve(
 def confusion_matrix_at_thresholds(
     y_true: Input, y_score: Input, *, pos_label: Any = None, sample_weight: Input = None
 ) -> tuple[Floats, Floats, Floats, Floats, Array]:
-    """The four counts at each distinct score. The parameters are `precision_recall_curve`'s.
+    """The four counts at each distinct score.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight
+        As in `precision_recall_curve`.
 
     Returns
     -------
@@ -207,7 +222,12 @@ def break_even_point(
     """Precision where it equals recall: where the weight predicted positive is that of all positives.
 
     Inside a run of tied scores, it is the expectation under a random order. Without positives it is NaN,
-    with a warning. The parameters are `precision_recall_curve`'s.
+    with a warning.
+
+    Parameters
+    ----------
+    y_true, y_score, pos_label, sample_weight
+        As in `precision_recall_curve`.
     """
     return break_even(_counts(y_true, y_score, pos_label, sample_weight)[0])[0]
 
