@@ -249,6 +249,7 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, de
     st.lists(st.tuples(st.integers(0, 60), st.sampled_from(list(b',;\t"\r\n\0 #.-\xff\xc3a1'))), max_size=8)
 )
 @pytest.mark.filterwarnings("ignore:.*begins a footer")
+@pytest.mark.filterwarnings("ignore:.*looks like a second row")
 def test_damage_gives_a_table_or_an_error_that_names_the_file(tmp_path_factory, edits):
     data = bytearray(CLEAN.encode())
     for position, byte in edits:
@@ -259,3 +260,26 @@ def test_damage_gives_a_table_or_an_error_that_names_the_file(tmp_path_factory, 
         assert type(error) is ValueError and "data.csv" in str(error)
     else:
         X.validate(full=True)
+
+
+@pytest.mark.parametrize(
+    ("head", "body"),
+    [
+        ("look,look,out\ncolour,town,y\n", "red,Oslo,yes\nblue,Bonn,no\n" * 10),
+        ("size,size,out\nh,w,y\n", "1.5,2,yes\n2.5,3,no\n3.5,4,no\n"),
+        ("h,w,y\ncm,kg,\n", "1.5,2,yes\n2.5,3,no\n3.5,4,no\n"),
+        ("h,place,y\n,town,\n", "1.5,Oslo,yes\n2.5,Bonn,no\n" * 10),
+    ],
+)
+def test_a_second_row_of_names_gets_a_warning(tmp_path, head, body):
+    path = write(tmp_path, head + body)
+    with pytest.warns(UserWarning, match="line 2 looks like a second row of names.*skip_lines=1"):
+        fastlin.scan(path)
+    assert gather(fastlin.scan(path, header=True))[0].num_rows == body.count("\n") + 1
+    assert gather(fastlin.scan(path, skip_lines=1, header=True))[0].num_rows == body.count("\n")
+
+
+@pytest.mark.parametrize("first", ["green,Oslo,maybe", "green,,", ",,maybe"])
+def test_a_rare_level_in_the_first_row_is_data(tmp_path, first):
+    path = write(tmp_path, f"colour,town,label\n{first}\n" + "red,Oslo,yes\nblue,Bonn,no\n" * 10)
+    assert len(read(path)["town"]) == 21

@@ -2,7 +2,10 @@
 
 from datetime import UTC, datetime
 
+import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import csv, parquet
 
 import fastlin
 from tests.files.support import gather, read, write
@@ -23,7 +26,7 @@ def table(tmp_path, cells, delimiter=","):
         (["None", "Low", "NA", "?", "", "-"], ["None", "Low", None, None, None, "-"]),
         (["00501", "10001"], ["00501", "10001"]),
         (["12345678901234567891", "12345678901234567892"], ["12345678901234567891", "12345678901234567892"]),
-        (["TRUE", "false", ""], [1, 0, None]),
+        (["TRUE", "false", ""], [True, False, None]),
         (["−1", "(2.5)", "3-"], [-1, -2.5, -3]),
         (['"$1,200.50"', "-$3"], [1200.5, -3]),
         (["$1", "€2"], ["$1", "€2"]),
@@ -165,3 +168,30 @@ def test_na_can_be_a_class(tmp_path):
     with pytest.raises(ValueError, match=r"line 3.*missing=\[\]"):
         read(path, target="v")
     assert gather(fastlin.scan(path, target="v", missing=[]))[1].tolist() == ["EU", "NA"]
+
+
+def test_truth_values_give_the_same_model_from_csv_and_parquet(tmp_path):
+    rng = np.random.default_rng(0)
+    flag = rng.random(200) < 0.2
+    rows = pa.table({"flag": pa.array(flag, mask=rng.random(200) < 0.1), "y": flag ^ (rng.random(200) < 0.2)})
+    csv.write_csv(rows, tmp_path / "rows.csv")
+    parquet.write_table(rows, tmp_path / "rows.parquet")
+    text, binary = (fastlin.scan(tmp_path / name, target="y") for name in ("rows.csv", "rows.parquet"))
+    assert gather(text)[0].equals(gather(binary)[0])
+    assert fastlin.NaiveBayes().fit(text).kinds_ == {"flag": "bernoulli"}
+    encoder = fastlin.TableEncoder().fit(text)
+    assert encoder.plans_ == fastlin.TableEncoder().fit(binary).plans_
+    for cells in (["TRUE", "false", "-"], ["1", "0", ""]):
+        new = fastlin.scan(write(tmp_path, "i,flag\n" + "".join(f"1,{cell}\n" for cell in cells)))
+        assert gather(encoder.transform(new))[0].tolist() == [
+            [1, 0],
+            [0, 0],
+            [encoder.plans_["flag"]["fill"], 1],
+        ]
+
+
+def test_a_number_far_below_truth_values_needs_a_type(tmp_path):
+    path = table(tmp_path, ["true", "false"] * 100_000 + ["0.5"])
+    with pytest.raises(ValueError, match=r"line 200002.* is not true or false.*types={'v': 'number'}"):
+        read(path)
+    assert read(path, types={"v": "number"})["v"][-3:] == [1, 0, 0.5]

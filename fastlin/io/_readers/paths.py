@@ -52,6 +52,10 @@ def _as_list(paths: Any) -> list[Any]:
 def _expand(path: str) -> list[tuple[str, str]]:
     if re.match(r"[a-zA-Z][\w+.-]+://", path):
         raise ValueError(f"{path} is a URL, and scan reads local files only. Download or mount it first.")
+    if path == "-" and not os.path.exists(path):
+        raise ValueError(
+            "'-' stands for standard input, which cannot be read twice. Save it as a file first."
+        )
     root = path = os.path.expanduser(path)
     if os.path.exists(path):
         matches = [path]
@@ -104,7 +108,10 @@ def _format_of(path: str) -> str:
         return "parquet"
     for pattern, what in _FOREIGN.items():
         if re.match(pattern, head):
-            raise ValueError(f"{path} is {what}. scan reads CSV, Parquet, LIBSVM and .npy files.")
+            raise ValueError(
+                f"{path} is {what}, but fastlin reads CSV, Parquet, LIBSVM and .npy files. Save the table as "
+                "CSV or Parquet, or load it with pandas or Polars and pass the frame to fit."
+            )
     lines = [line.split(b"#")[0].strip() for line in head.removeprefix(b"\xef\xbb\xbf").splitlines()]
     # A row of zeros is a bare label. The first other row decides, so that a fault further down
     # gets the LIBSVM reader's message.

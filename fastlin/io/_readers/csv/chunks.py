@@ -26,7 +26,7 @@ from fastlin.io._readers.csv.text_file import TextFile
 
 
 class Column(NamedTuple):
-    """``kind`` is "number", "text" or "date"; for labels also "integer" or "boolean"; or "empty"."""
+    """``kind`` is "number", "boolean", "text" or "date"; for labels also "integer"; or "empty"."""
 
     kind: str
     markers: Collection[str]
@@ -132,7 +132,10 @@ def _cause(file: TextFile, name: str, kind: str, cell: str) -> str:
         order = "day" if file.day_first else "month"
         return f"is not a date with the {order} first. Mend it, or pass day_first= or {as_text}."
     if kind in ("integer", "boolean") and (is_number(file.decimal or ".") or cell.lower() in BOOLEANS):
-        what = "true or false" if kind == "boolean" else "a whole number of at most 15 digits"
+        if kind == "boolean":
+            as_number = f"types={{{name!r}: 'number'}}"
+            return f"is not true or false, as the cells before it are. Mend it, or pass {as_number}."
+        what = "a whole number of at most 15 digits"
         return f"is not {what}, as the labels before it are. Mend it, or pass {as_text}."
     if kind != "date" and (is_number(".") or is_number(",")):
         return (

@@ -34,6 +34,8 @@ def find_header(file: TextFile, rows: list[Row], wanted: Collection[str]) -> Non
     first, *body = table[top:]
     if file.header is None:
         file.header = _is_header(first, body, wanted)
+        if file.header and len(body) > 2 and _continues_header(body[0], body[1:]):
+            file.second_header = rows[top + 1].line
     # R quotes its row names, even those that are numbers.
     is_quoted = all(row.text.startswith(b'"') for row in rows[top:])
     _name_columns(file, first, body, is_quoted)
@@ -175,6 +177,24 @@ def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str])
         return False
     steps = [float(top) for top in typed]
     return steps == sorted(set(steps)) and all(5 * len(set(values)) <= len(values) for _, values in words)
+
+
+def _continues_header(second: list[str], body: list[list[str]]) -> bool:
+    """Whether a row holds only words that are foreign to their columns, as further names or units are."""
+    # The dashes that sqlcmd draws are no words, and are skipped later.
+    if not any(cell.strip("-+") for cell in _present(second)) or any(map(is_typed, second)):
+        return False
+    signs = 0
+    for top, values in _columns(second, body):
+        is_word, has_few_levels = bool(_present([top])), 0 < 5 * len(set(values)) <= len(values)
+        if top in values:
+            return False
+        if _is_typed_column(values):
+            signs += 2 if is_word else len(values) == len(body)
+        else:
+            signs += is_word and has_few_levels
+    # One sign alone may be a rare level, and in a lone column a stray word is likelier than a name.
+    return signs > 1 and len(second) > 1
 
 
 def _name_columns(file: TextFile, first: list[str], body: list[list[str]], is_quoted: bool) -> None:

@@ -30,6 +30,7 @@ class CsvReader:
         self._files = [_text_file(path, options) for path in paths]
         for file in self._files:
             detect_dialect(file, request.names())
+        _warn_of_second_header(self._files)
         first, missing = self._files[0], options["missing"]
         leftovers = _leftovers(self._files, request)
         # A delimiter at the end of each line makes no column: -1 is the one before it.
@@ -115,6 +116,15 @@ def _text_file(path: str, options: Mapping[str, Any]) -> TextFile:
     return TextFile(path, **given, given=frozenset(name for name in given if given[name] is not None))
 
 
+def _warn_of_second_header(files: list[TextFile]) -> None:
+    if file := next((file for file in files if file.second_header), None):
+        line = file.second_header or 0
+        warn(
+            f"{file.place(line)} looks like a second row of names or units, but is read as data. Remove it, "
+            f"or pass skip_lines={line - 1} to take the names from it. If it is data, pass header=True."
+        )
+
+
 def _leftovers(files: list[TextFile], request: Request) -> dict[str, dict[str, str]]:
     """For each path, the columns that are left out. One that holds data in any file is kept in all."""
     found = {file.path: nameless_leftovers(file, len(files)) for file in files}
@@ -167,7 +177,9 @@ def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[s
         raise ValueError(f"Column {name!r} is {listed}. Pass types={{{name!r}: 'text'}} to read it as text.")
     kind = "boolean" if set(kinds) == {"boolean"} else next(iter(kinds.keys() - {"boolean"}), "number")
     if name != roles.target:
-        kind = _PUBLIC.get(kind, kind)
+        # Truth values stay bools, as from Parquet or pandas, unless numbers were asked for.
+        if name == roles.weight or name in roles.types:
+            kind = _PUBLIC.get(kind, kind)
     elif kind == "number":
         surveys = [sample.surveys[name] for sample in samples if sample.surveys[name].kind == "number"]
         kind = "integer" if all(found.is_whole for found in surveys) else kind

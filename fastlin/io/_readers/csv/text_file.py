@@ -25,6 +25,8 @@ class TextFile:
     # The settings that the user gave.
     given: frozenset[str] = frozenset()
     first_empty_row: int | None = None
+    # The line below the header, if it looks like more of the header.
+    second_header: int | None = None
 
     def place(self, line: int, column: int | None = None) -> str:
         if column is None:
