@@ -11,7 +11,7 @@ from fastlin._ext.tables import Rows, hash_values, hash_words, survey
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
-from fastlin._tables.columns import BOOLEAN, MIXED, NUMBER, STRING, TIME, Column, from_cells
+from fastlin._tables.columns import BOOLEAN, MIXED, NUMBER, STRING, Column, from_cells
 from fastlin._tables.plans import Plan, output_names, width
 from fastlin._tables.reading import Frame
 from fastlin._tables.statistics import require_no_infinity
@@ -169,11 +169,11 @@ def _accepted_types(plan: Plan) -> set[str | None]:
     """The type of the fit, and any other whose values mean the same."""
     fitted, scales = plan["type"], plan["method"] == "scale"
     types = {None, fitted, plan.get("clock")}
-    # A CSV file can give bools and times only as text.
+    # JSON and CSV can give bools, dates and times only as text.
     if fitted == MIXED or (scales and fitted in (BOOLEAN, STRING)):
         return types | {NUMBER, BOOLEAN, STRING, MIXED}
     if fitted == STRING:
         return types | {MIXED}
-    if fitted == BOOLEAN or plan.get("clock") == TIME:
+    if fitted == BOOLEAN or plan.get("clock"):
         return types | {STRING}
     return types | {BOOLEAN} if scales and fitted == NUMBER else types

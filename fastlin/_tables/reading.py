@@ -1,16 +1,17 @@
-"""The columns of a pandas, Polars or Arrow table, or of an array.
+"""The columns of a pandas, Polars or Arrow table, of an array, or of plain dicts and texts.
 
 Each library is read through its own methods, so that none needs another and one row costs little.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.vectors import is_missing
 from fastlin._tables.columns import (
     NUMBER,
     STRING,
@@ -31,6 +32,8 @@ class Frame:
     """``names`` are "x0", "x1", ... where the columns have none."""
 
     is_named: bool
+    # A list of texts, which is one column that needs no name.
+    is_texts = False
     _read: Callable[[str, Any], Column]
 
     def __init__(self, X: Input) -> None:
@@ -45,10 +48,15 @@ class Frame:
             labels, self._read, self._get = X.columns, _polars_column, X.to_series
         elif (arrow := found.get_pyarrow()) and isinstance(X, arrow.Table | arrow.RecordBatch):
             labels, self._read, self._get = X.schema.names, _arrow_column, X.column
+        elif columns := _plain_columns(X):
+            labels, self._read, self._get = list(columns), _plain_column, list(columns.values()).__getitem__
         else:
             X = _as_array(X)
+            self.is_texts = X.ndim == 1
+            X = X[:, None] if self.is_texts else X
             self._read, self._get = from_array, lambda j: X[:, j]
-        self.n_rows, n_columns = X.shape
+        is_plain = self._read is _plain_column
+        self.n_rows, n_columns = (len(self._get(0)), len(labels)) if is_plain else X.shape
         self.is_named = any(isinstance(label, str) for label in labels)
         if self.is_named and not all(isinstance(label, str) for label in labels):
             raise TypeError(
@@ -70,6 +78,11 @@ class Frame:
                     f"X lacks the column{'s' * (len(absent) > 1)} {listed}, which TableEncoder was fitted "
                     "on. Add what is missing, with empty cells if need be, or fit with drop=."
                 )
+        elif self.is_texts and len(names) > 1:
+            raise ValueError(
+                f"X is one column of texts, but TableEncoder was fitted on {len(names)} columns. Reshape "
+                "your data: one row is a dict from names to values, or a table with one row."
+            )
         elif len(self.names) != len(names):
             raise ValueError(
                 f"X has {len(self.names)} features, but TableEncoder is expecting {len(names)} features as "
@@ -86,18 +99,67 @@ class Frame:
         return self._read(name, native)
 
 
+def _plain_columns(X: Input) -> Mapping[Any, Any] | None:
+    """The columns of one record, of a list of records, or of a dict of columns."""
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        return {name: [row.get(name) for row in X] for name in dict.fromkeys(key for row in X for key in row)}
+    if not isinstance(X, Mapping):
+        return None
+    if not all(map(_is_column, X.values())):
+        return {name: [value] for name, value in X.items()}
+    if len(lengths := {len(column): name for name, column in X.items()}) > 1:
+        listed = " and ".join(f"{name!r} has {length}" for length, name in list(lengths.items())[:2])
+        raise ValueError(f"The columns of X differ in length: {listed}. Give each one value for each row.")
+    return X
+
+
+def _is_column(values: Any) -> bool:
+    return isinstance(values, list | tuple | range) or (
+        hasattr(values, "__len__") and hasattr(values, "__array__") and getattr(values, "ndim", 1) == 1
+    )
+
+
+def _plain_column(name: str, column: Any) -> Column:
+    found = nw.dependencies
+    if isinstance(column, list | tuple | range):
+        return from_cells(name, list(column))
+    if found.is_pandas_series(column):
+        return _pandas_column(name, column)
+    if found.is_polars_series(column):
+        return _polars_column(name, column)
+    if (arrow := found.get_pyarrow()) and isinstance(column, arrow.Array | arrow.ChunkedArray):
+        return _arrow_column(name, column)
+    return from_array(name, _unmasked(column, np.asarray(column)))
+
+
 def _as_array(X: Input) -> Any:
+    """Two-dimensional, unless it holds texts alone."""
     if sp.issparse(X):
         raise ValueError("X is sparse, but TableEncoder takes tables. Models take sparse input as it is.")
     if nw.dependencies.is_polars_lazyframe(X):
         raise ValueError("X is a LazyFrame. Pass X.collect(), or wrap its batches with Dataset.from_batches.")
     # NumPy would give a list's cells one type.
     array = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
-    if array.ndim != 2:
+    if isinstance(X, str):
+        raise ValueError(
+            "X is one string. Put a text in a list, as [text], and read a file with fastlin.scan(path)."
+        )
+    if array.ndim != 2 and not _holds_texts(array):
         raise ValueError(
             f"Expected a table or a 2D array, but X is a {type(X).__name__} of shape {array.shape}. Reshape "
             "your data: table[['name']] or X.reshape(-1, 1) for one column, X.reshape(1, -1) for one row."
+            + " A row may also be a dict, as from row.to_dict()."
+            * (array.dtype == object)
         )
+    return _unmasked(X, array)
+
+
+def _holds_texts(array: Any) -> bool:
+    is_flat = array.ndim == 1 and array.dtype.kind in "OUT"
+    return is_flat and all(isinstance(cell, str) or is_missing(cell) for cell in array.tolist())
+
+
+def _unmasked(X: Input, array: Any) -> Any:
     if np.ma.is_masked(X):
         return np.where(X.mask, np.nan if array.dtype.kind == "f" else None, array)  # type: ignore[arg-type]
     return array

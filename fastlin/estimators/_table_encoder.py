@@ -2,6 +2,7 @@
 
 import copy
 import numbers
+import re
 import weakref
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -17,19 +18,23 @@ from fastlin._data.dask import dask_parts, is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import check_shape
 from fastlin._data.parts import Part, Parts
-from fastlin._tables.columns import DATETIME, NUMBER, ZONED
+from fastlin._tables.columns import BOOLEAN, DATETIME, NUMBER, STRING, ZONED, Column
 from fastlin._tables.encoding import Encoding, map_columns
 from fastlin._tables.outputs import as_frame, remember_names
 from fastlin._tables.plans import Plan, is_sparse_cheaper, make_plan
 from fastlin._tables.reading import Frame
 from fastlin._tables.statistics import Statistic, TableStatistics, measure
 from fastlin._types import Array, Input
+from fastlin._warn import warn
 from fastlin.estimators._columns import check_columns
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 from fastlin.estimators._storable import Storable
 
 _KINDS = ("number", "category", "date", "text")
 _SCAN_TYPES = {NUMBER: "number", DATETIME: "date", ZONED: "date"}
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+# Fewer dates than a month has may well be meant as levels.
+_MANY_DATES = 32
 _MOST_BUCKETS = 1 << 24
 _MOST_FRAME_CELLS = 1 << 30
 
@@ -42,7 +47,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     Numbers are standardised, missing values are filled and flagged, categories become one-hot with rare
     and unseen levels pooled, dates become a trend and cycles, and free text and huge vocabularies are
-    hashed. Columns are matched by name, and those of an array by position.
+    hashed. Columns are matched by name, and those of an array by position. X may also be a dict for one
+    row, a list of such dicts, a dict of columns, or a list or Series of texts.
 
     Parameters
     ----------
@@ -200,7 +206,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     def _scan_types(self) -> dict[str, str]:
         """The ``types`` under which a CSV file means what the table of the fit meant."""
-        return {name: _SCAN_TYPES.get(plan["type"], "text") for name, plan in self._encoding().plans.items()}
+        return {name: _scan_type(plan) for name, plan in self._encoding().plans.items()}
 
     def _check_parameters(self) -> None:
         kinds = {} if self.kinds is None else self.kinds
@@ -235,7 +241,20 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             raise invalid(self, "drop", "a list that leaves at least one column")
         frame.match(names, kept, is_named)
         limits = int(self.max_categories), int(self.n_buckets)
-        found = map_columns(frame, kept, lambda column: measure(column, overrides.get(column.name), *limits))
+        dates = set()
+
+        def measured(column: Column) -> Statistic:
+            if column.name not in overrides and _looks_like_dates(column):
+                dates.add(column.name)
+            return measure(column, overrides.get(column.name), *limits)
+
+        found = map_columns(frame, kept, measured)
+        if dates and not known.n_rows:
+            name = min(dates)
+            warn(
+                f"Column {name!r} holds dates as strings, so each becomes a category. Pass "
+                f"kinds={{{name!r}: 'date'}} for a trend and cycles, or 'category' to keep that."
+            )
         return TableStatistics(names, is_named, frame.n_rows, dict(zip(kept, found, strict=True)))
 
     def _statistics(self) -> TableStatistics:
@@ -276,7 +295,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     def _matched(self, X: Input) -> Frame:
         frame, known = Frame(X), self._statistics()
         frame.match(known.names, list(self.plans_), known.is_named)
-        if frame.is_named != known.is_named:
+        if frame.is_named != known.is_named and not frame.is_texts:
             check_columns(self, np.array(frame.names) if frame.is_named else None, len(frame.names))
         return frame
 
@@ -288,6 +307,16 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _scan_type(plan: Plan) -> str:
+    is_flag = plan["type"] == BOOLEAN and plan["method"] == "scale"
+    return "number" if is_flag else _SCAN_TYPES.get(plan["type"], "text")
+
+
+def _looks_like_dates(column: Column) -> bool:
+    first = (column.levels or [])[:_MANY_DATES] if column.type == STRING else []
+    return len(first) == _MANY_DATES and all(map(_ISO_DATE.fullmatch, first))
 
 
 def _measure_part(encoder: TableEncoder, part: Part) -> TableStatistics:

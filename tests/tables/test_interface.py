@@ -49,7 +49,7 @@ def test_arrays_are_matched_by_position():
 
 @pytest.mark.parametrize(
     ("column", "value"),
-    [("city", 3), ("city", True), ("age", "30"), ("note", 1.5), ("born", 5), ("born", "2021-01-01")]
+    [("city", 3), ("city", True), ("age", "30"), ("note", 1.5), ("born", 5), ("seen", "2021-01-01")]
     + [("seen", pd.Timestamp("2021")), ("wait", 3), ("income", pd.Timestamp("2021"))],
 )
 def test_a_changed_type_is_an_error(column, value):
@@ -137,7 +137,7 @@ def test_the_state_is_plain_and_is_all_that_transform_needs():
 
 def test_scan_types_follow_the_values_and_not_the_kinds():
     encoder = TableEncoder({"age": "category"}).fit(TABLE[["age", "note", "member", "seen"]])
-    assert encoder._scan_types() == {"age": "number", "note": "text", "member": "text", "seen": "date"}
+    assert encoder._scan_types() == {"age": "number", "note": "text", "member": "number", "seen": "date"}
 
 
 def test_search_over_a_pipeline():
@@ -180,3 +180,50 @@ def test_names_die_with_their_matrix():
     assert key in outputs._NAMED
     del matrix
     assert key not in outputs._NAMED
+
+
+def test_records_and_dicts_of_columns_are_tables():
+    expected, records = dense(FITTED.transform(TABLE)), TABLE.to_dict("records")
+    columns = {name: TABLE[name] for name in TABLE} | {"income": TABLE["income"].to_numpy()}
+    for X in (records, TABLE.to_dict("list"), columns):
+        assert_allclose(dense(FITTED.transform(X)), expected, 0, 1e-12)
+        assert_same(TableEncoder().fit(X), FITTED, TABLE)
+    for row in (0, 50, 51):
+        assert_allclose(dense(FITTED.transform(records[row] | {"tags": ["a"]})), expected[[row]], 0, 1e-12)
+
+
+def test_a_key_that_some_records_lack_is_a_gap():
+    encoder = TableEncoder().fit([{"a": 1, "b": "x"}, {"b": "y"}, {"a": 3, "b": "x"}])
+    assert_array_equal(encoder.transform([{"b": "y"}, {"a": 3, "b": "x"}]), [[0, 1, 0, 1], [1, 0, 1, 0]])
+    with pytest.raises(ValueError, match="lacks the column 'a'"):
+        encoder.transform({"A": 1, "b": "x"})
+    with pytest.raises(ValueError, match="'a' has 2 and 'b' has 1"):
+        encoder.transform({"a": [1, 2], "b": ["x"]})
+
+
+def test_texts_alone_are_one_column():
+    notes, named = TABLE["note"], TableEncoder().fit(TABLE[["note"]])
+    expected = dense(named.transform(TABLE))
+    for texts in (notes, notes.tolist(), notes.to_numpy(), pl.from_pandas(notes)):
+        assert_array_equal(dense(named.transform(texts)), expected)
+        assert_array_equal(dense(TableEncoder().fit_transform(texts)), expected)
+    assert_array_equal(dense(named.transform([None])), expected[:1])
+    for X, message in (("a text", r"as \[text\]"), (["a"], "one row is a dict"), (TABLE.iloc[50], "to_dict")):
+        with pytest.raises(ValueError, match=message):
+            FITTED.transform(X)
+
+
+def test_dates_left_as_strings_get_a_warning():
+    days = {"day": pd.date_range("2024-01-01", periods=40).astype(str).tolist()}
+    with pytest.warns(UserWarning, match="Column 'day' holds dates as strings"):
+        assert TableEncoder().fit(days).kinds_ == {"day": "category"}
+    for kind in ("date", "category"):
+        assert TableEncoder({"day": kind}).fit(days).kinds_ == {"day": kind}
+
+
+def test_dates_may_come_back_as_iso_strings():
+    row = TABLE.dropna().iloc[0].to_dict()
+    as_json = row | {name: row[name].isoformat() for name in ("born", "seen")}
+    assert_allclose(dense(FITTED.transform(as_json)), dense(FITTED.transform(row)), 0, 1e-12)
+    with pytest.raises(ValueError, match=r"'1/2/2021' in column 'born'.*not an ISO 8601"):
+        FITTED.transform(row | {"born": "1/2/2021"})
