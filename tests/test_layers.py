@@ -10,7 +10,7 @@ MODULES = sorted(PACKAGE.rglob("*.py"))
 
 # From the bottom up. A part may import those on earlier lines, and not those beside it.
 LAYERS = [
-    {"_types", "_cached", "_extras", "_warn", "_pickles", "_ext", "_runtime"},
+    {"_types", "_cached", "_text", "_extras", "_warn", "_pickles", "_ext", "_runtime"},
     {"_errands", "_forks", "_lazy"},
     {"_kernels", "_solvers"},
     {"_data"},

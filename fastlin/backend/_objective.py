@@ -10,6 +10,7 @@ from fastlin._data.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats, as_weights
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
+from fastlin._pickles import public
 from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.hessians import Ridge
 from fastlin._training.hessian_products import HessianAt
@@ -42,6 +43,7 @@ def _finite(values: Input, name: str, shape: tuple[int, ...]) -> Floats:
     return np.array(array.reshape(shape), order="C")
 
 
+@public("fastlin.backend")
 class LossGradient(Statistic):
     """The weighted sum of losses at given coefficients, and its gradient. Add any penalty after merging.
 
@@ -67,7 +69,6 @@ class LossGradient(Statistic):
         The columns of the first data frame. Later ones must have the same.
     """
 
-    __module__ = "fastlin.backend"
     _SETTINGS = (*Statistic._SETTINGS, "loss", "coef", "intercept")
     _TOTALS = ("weight", "value", "coef_gradient", "intercept_gradient")
 
@@ -92,6 +93,7 @@ class LossGradient(Statistic):
         )
 
 
+@public("fastlin.backend")
 class Objective:
     """``sum(weight * loss) + |coef|^2 / (2 C)`` as a function of one flat vector, for ``scipy.optimize``.
 
@@ -120,8 +122,6 @@ class Objective:
     size : int
         The length of the vector.
     """
-
-    __module__ = "fastlin.backend"
 
     def __init__(
         self,

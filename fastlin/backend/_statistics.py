@@ -9,6 +9,7 @@ from fastlin._data.classes import encode_as, label_column
 from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource
 from fastlin._data.vectors import as_array, as_labels, as_row_values, as_weights
+from fastlin._pickles import public
 from fastlin._runtime.blas import serial_blas
 from fastlin._training.counts import FeatureCounts
 from fastlin._training.moments import ColumnMoments, ScatterMoments
@@ -127,6 +128,7 @@ class Statistic:
         return {name: getattr(self, name) + totals[name] for name in self._TOTALS}
 
 
+@public("fastlin.backend")
 class ClassCounts(Statistic):
     """Each class's weight and column sums: the statistic of multinomial and Bernoulli naive Bayes.
 
@@ -147,7 +149,6 @@ class ClassCounts(Statistic):
         The columns of the first data frame. Later ones must have the same.
     """
 
-    __module__ = "fastlin.backend"  # Pickles then name the public path.
     _TOTALS = ("weight", "counts")
 
     def __init__(self, classes: Input, n_features: int) -> None:
@@ -159,6 +160,7 @@ class ClassCounts(Statistic):
         return {"weight": found.weight, "counts": found.counts}
 
 
+@public("fastlin.backend")
 class ClassMoments(Statistic):
     """Each class's weight, mean and centred scatter: the statistic of the Gaussian and least-squares models.
 
@@ -183,7 +185,6 @@ class ClassMoments(Statistic):
         The columns of the first data frame. Later ones must have the same.
     """
 
-    __module__ = "fastlin.backend"
     _SETTINGS = (*Statistic._SETTINGS, "full")
     _TOTALS = ("weight", "mean", "scatter")
 

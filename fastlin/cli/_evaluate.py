@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastlin import metrics
+from fastlin._text import some
 from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
 from fastlin.cli._matching import rows_to_evaluate
-from fastlin.cli._output import note, output_file, show, some
+from fastlin.cli._output import note, output_file, show
 from fastlin.cli._report import as_lines, draw, picture_format
 from fastlin.cli._saved import SavedModel
 

@@ -10,10 +10,11 @@ from sklearn.pipeline import Pipeline
 
 import fastlin
 from fastlin._data.dataset import Batch, Dataset
+from fastlin._text import some
 from fastlin._types import Array
 from fastlin.cli._labels import Target, as_text, column_named, columns_named
 from fastlin.cli._models import FOR_LIBSVM, MODELS, Choice
-from fastlin.cli._output import note, output_file, printable, show, some
+from fastlin.cli._output import note, output_file, printable, show
 from fastlin.cli._reading import given_options, layout, watched
 from fastlin.cli._saved import Training, save_model
 from fastlin.io._readers.scan import scan

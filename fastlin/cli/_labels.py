@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastlin._text import some
 from fastlin._types import Array
-from fastlin.cli._output import some
 
 _COMPARISONS: dict[str, Any] = {
     ">=": operator.ge,

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from fastlin._data.dataset import Batch, Dataset
+from fastlin._text import some
 from fastlin.cli._labels import Target, column_named, columns_named
-from fastlin.cli._output import note, some
+from fastlin.cli._output import note
 from fastlin.cli._reading import given_options, layout, watched
 from fastlin.cli._saved import SavedModel, Training
 from fastlin.io._readers.libsvm import scan_libsvm

@@ -27,11 +27,6 @@ def show(text: str) -> None:
     print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def some(items: Iterable[str], most: int = 8) -> str:
-    items = list(items)
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
 def csv_cell(text: str, delimiter: str) -> str:
     """A spreadsheet takes a leading apostrophe to mean text, and so runs no formula."""
     if text.lstrip(" ").startswith(tuple("=+-@\t\r\n")) and not _NEGATIVE_NUMBER.fullmatch(text):

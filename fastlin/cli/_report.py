@@ -1,6 +1,5 @@
 """An evaluation as text, and as a picture."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlin._extras import import_extra
+from fastlin._text import aligned
 from fastlin.cli._output import printable
 
 _MEASURES = {
@@ -52,16 +52,7 @@ def _count(value: float) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The first column to the left and the others to the right, also with Chinese labels."""
-
-    def width(cell: str) -> int:
-        return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in cell)
-
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
-    for first, *others in cells:
-        padded = (" " * (room - width(cell)) + cell for cell, room in zip(others, widths[1:], strict=True))
-        yield "  ".join([first + " " * (widths[0] - width(first)), *padded])
+    return aligned([[printable(cell) for cell in row] for row in rows])
 
 
 def picture_format(path: str) -> str:

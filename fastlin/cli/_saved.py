@@ -33,9 +33,7 @@ def save_model(model: Any, training: Training, path: Path) -> None:
 class SavedModel:
     def __init__(self, path: str) -> None:
         whole, metadata = load_with_metadata(path)
-        *self._transformers, self._model = (
-            [step for _, step in whole.steps] if isinstance(whole, Pipeline) else [whole]
-        )
+        *self._transformers, self._model = _steps(whole) or [whole]
         if not (hasattr(self._model, "predict") and hasattr(self._model, "classes_")):
             raise ValueError(
                 f"{path} holds a {type(self._model).__name__}, which is not a fitted classifier."
@@ -61,6 +59,13 @@ class SavedModel:
             X = transformer.transform(X)
         scores = self._model.predict_proba(X) if self.has_probabilities else self._model.decision_function(X)
         return self.classes.searchsorted(self._model.predict(X)), scores
+
+
+def _steps(model: Any) -> list[Any]:
+    """Those that do something. A Pipeline may hold another, or "passthrough" or None in place of a step."""
+    if isinstance(model, Pipeline):
+        return [step for _, inner in model.steps for step in _steps(inner)]
+    return [] if model in (None, "passthrough") else [model]
 
 
 def _completed(training: Training, first: Any) -> Training:

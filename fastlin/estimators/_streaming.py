@@ -24,6 +24,7 @@ from fastlin._data.parts import Part, reduce_parts
 from fastlin._data.stream_set import as_parts
 from fastlin._data.vectors import as_floats
 from fastlin._runtime.blas import serial_blas
+from fastlin._text import some
 from fastlin._types import Array, Input
 from fastlin._warn import warn
 
@@ -68,9 +69,10 @@ def stream_accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> flo
     require_weight(matrix is not None)
     accuracy, known = matrix.accuracy(), set(model.classes_.tolist())
     if unseen := [label for label in matrix.classes.tolist() if label not in known]:
+        listed, classes = (some(map(repr, labels)) for labels in (unseen, model.classes_.tolist()))
         warn(
-            f"The model never saw the label{'s' * (len(unseen) > 1)} {_some(unseen)}, so those rows count as "
-            f"wrong. Its classes are {_some(model.classes_.tolist())}."
+            f"The model never saw the label{'s' * (len(unseen) > 1)} {listed}, so those rows count as "
+            f"wrong. Its classes are {classes}."
         )
     return accuracy
 
@@ -82,10 +84,6 @@ def _confusion(model: Any, part: Part) -> Any:
         return None
     require_labels(part)
     return ConfusionMatrix().update(part.y, model.predict(part.X), part.weight)
-
-
-def _some(labels: list[Any]) -> str:
-    return ", ".join(map(repr, labels[:8])) + f" and {len(labels) - 8:,} more" * (len(labels) > 8)
 
 
 def file_attributes(X: Input) -> dict[str, Any]:

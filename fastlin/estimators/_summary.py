@@ -3,12 +3,12 @@
 import textwrap
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import east_asian_width
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fastlin._pickles import public
+from fastlin._text import aligned
 from fastlin._types import Array, Floats
 
 _COLUMNS = (
@@ -140,7 +140,7 @@ class Summary:
         table = self.to_dict()
         formats = {"z": ".2f", "pvalue": ".3g"}
         columns = [[format(v, formats.get(name, "#.4g")) for v in table[name]] for name in _COLUMNS[:8]]
-        head, *rows = _aligned([heads, *zip(table["term"], *columns, strict=True)])
+        head, *rows = aligned([heads, *zip(table["term"], *columns, strict=True)])
         lines = [f"{'Logistic' if len(self.classes) == 1 else 'Softmax'} regression on {self.n_rows:,} rows"]
         for k, label in enumerate(self.classes.tolist()):
             lines += ["", f"Log-odds of {label!r} against {self.reference!r}", head]
@@ -166,14 +166,3 @@ class Summary:
 @np.errstate(over="ignore", under="ignore")
 def _exp(values: Floats) -> Floats:
     return np.exp(values)
-
-
-def _aligned(rows: list[Any]) -> list[str]:
-    """Names to the left and figures to the right. A Chinese character takes two places."""
-    sizes = np.array([[sum(1 + (east_asian_width(c) in "WF") for c in cell) for cell in row] for row in rows])
-    return [
-        name
-        + " " * gaps[0]
-        + "".join(" " * (gap + 2) + cell for cell, gap in zip(cells, gaps[1:], strict=True))
-        for (name, *cells), gaps in zip(rows, (sizes.max(axis=0) - sizes).tolist(), strict=True)
-    ]

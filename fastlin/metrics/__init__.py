@@ -93,6 +93,6 @@ __all__ = [
     "zero_one_loss",
 ]
 
-# A pickled model may hold one of these as its scoring, and must name it by the public path.
+# Pickles must name the classes, and a function that a model holds as its scoring, by the public path.
 for _name in __all__:
     globals()[_name].__module__ = __name__

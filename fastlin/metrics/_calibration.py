@@ -26,6 +26,12 @@ def calibration_curve(
     strategy : {"uniform", "quantile"}
         Bins of equal width, or with equal numbers of samples. A bin includes its upper edge.
     """
+    size, positives, expected = calibration_bins(y_true, y_prob, pos_label, n_bins, strategy)
+    return positives / size, expected / size
+
+
+def calibration_bins(y_true: Input, y_prob: Input, pos_label: Any, n_bins: int, strategy: str) -> Floats:
+    """`_bin_sums` of rows in memory or on Dask, for the bins that hold a sample."""
     n_bins = _inputs.check_count("n_bins", n_bins, 1)
     check_option("strategy", strategy, ("uniform", "quantile"))
     if not any_dask(y_true, y_prob):
@@ -40,9 +46,7 @@ def calibration_curve(
             return _bin_sums(true, proba, pos_label, n_bins, strategy)
 
         sums = _parts.row_sum(judge, y_true, y_prob, None, "y_prob", normalize=False)
-    size, positives, expected = sums
-    used = size > 0
-    return positives[used] / size[used], expected[used] / size[used]
+    return sums[:, sums[0] > 0]
 
 
 def _bin_sums(y_true: Input, y_prob: Input, pos_label: Any, n_bins: int, strategy: str) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 from fastlin._data.dask import any_dask, gathered
 from fastlin._data.vectors import as_labels, is_missing
 from fastlin._ext import ranking as core
-from fastlin._pickles import public
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs
@@ -16,7 +15,6 @@ from fastlin.metrics._inputs import Scored
 from fastlin.metrics._sorted import SortedScores, parts, sort
 
 
-@public("fastlin.metrics")
 class GroupScores(NamedTuple):
     """One entry for each group, in sorted order. A score is NaN where the group lacks a class it needs.
 

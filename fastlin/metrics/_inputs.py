@@ -60,7 +60,7 @@ def check_number(name: str, value: Any, low: float, high: float, ends: str = "[]
 
 
 def check_count(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise ValueError(f"{name} must be an integer of {least} or more; got {value!r}.")
     return int(value)
 
@@ -267,9 +267,9 @@ def labels_and_classes(y_true: Array) -> tuple[Array, list[Any] | None]:
         return y_true, None
     labels = as_labels(y_true, "y_true")
     classes = distinct(labels)
-    return labels, None if is_zero_one(classes) else list(
-        classes
-    ) if classes.dtype.kind in "mM" else classes.tolist()
+    if is_zero_one(classes):
+        return labels, None
+    return labels, list(classes) if classes.dtype.kind in "mM" else classes.tolist()
 
 
 def positive_class(classes: list[Any] | None, pos_label: Any) -> Any:

@@ -10,7 +10,6 @@ import numpy as np
 from fastlin._data.dask import DaskParts, any_dask, gathered
 from fastlin._data.parts import reduce_parts
 from fastlin._data.vectors import as_floats, as_labels
-from fastlin._pickles import public
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs, _parts
@@ -21,7 +20,6 @@ _DRAW_BLOCK = 1 << 14
 _WORTH_THREADS = 1 << 14
 
 
-@public("fastlin.metrics")
 class Interval(NamedTuple):
     """An estimate and its confidence limits.
 
@@ -35,7 +33,6 @@ class Interval(NamedTuple):
     high: Any
 
 
-@public("fastlin.metrics")
 class AucComparison(NamedTuple):
     """The first AUC minus the second, its confidence limits, its z statistic and two-sided p-value.
 
@@ -51,7 +48,6 @@ class AucComparison(NamedTuple):
     pvalue: float
 
 
-@public("fastlin.metrics")
 class ErrorComparison(NamedTuple):
     """The numbers of samples that only one model gets right, and the test of their equality.
 

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data.vectors import as_floats
-from fastlin._pickles import public, restored, versioned
+from fastlin._pickles import restored, versioned
 from fastlin._types import Input
 from fastlin.metrics import _areas, _curves, _inputs, _intervals
 from fastlin.metrics._inputs import check_number
 from fastlin.metrics._sorted import Counts, Order, SortedScores
 
 
-@public("fastlin.metrics")
 class OperatingPoint(NamedTuple):
     """The weight of each outcome when ``y_score >= threshold`` is predicted positive.
 
@@ -61,7 +60,6 @@ def _ratio(part: Any, whole: Any) -> Any:
     return ratio if ratio.ndim else float(ratio)
 
 
-@public("fastlin.metrics")
 class Ranking:
     """Sort the scores once, then read off areas, curves, thresholds and intervals.
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastlin._data.parts import Parts
-from fastlin._pickles import public, restored, versioned
+from fastlin._pickles import restored, versioned
 from fastlin._runtime.threads import parallel_fold
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _areas, _inputs, _parts
@@ -77,7 +77,6 @@ def _columns_of(pos_label: Any, y_true: Input) -> list[int]:
     return [j for j, others in enumerate((classes < pos_label, classes > pos_label)) if not others.any()]
 
 
-@public("fastlin.metrics")
 class RankingSketch:
     """A summary of labelled scores that bounds ROC AUC, for streams too long to keep.
 

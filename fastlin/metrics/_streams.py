@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from fastlin._pickles import public, restored, versioned
+from fastlin._pickles import restored, versioned
 from fastlin._types import Array, Input
 from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._agreement import normalized
@@ -12,7 +12,6 @@ from fastlin.metrics._report import report
 from fastlin.metrics._tallies import Pairs
 
 
-@public("fastlin.metrics")
 class ConfusionMatrix:
     """Counts of true and predicted labels over a stream. Classes may turn up in any batch.
 

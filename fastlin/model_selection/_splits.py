@@ -15,6 +15,7 @@ from fastlin._kernels.shuffle import fill_permutation
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Input, Integers
 from fastlin._warn import warn
+from fastlin.metrics._inputs import check_count
 
 # With more groups than this, one sort beats a scan for each.
 _MOST_SCANS = 12
@@ -38,11 +39,6 @@ class Split(NamedTuple):
 
 # A single split, or several that test each row exactly once and train on all the others.
 Round = list[Split]
-
-
-def check_count(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
-        raise ValueError(f"{name} must be an integer of {least} or more; got {value!r}.")
 
 
 def members(codes: Array, n_codes: int) -> list[Integers]:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastlin._data.vectors import as_floats
 from fastlin._types import Floats, Input
-from fastlin.metrics import Ranking, calibration_curve, wilson_interval
+from fastlin.metrics import Ranking, wilson_interval
+from fastlin.metrics._calibration import calibration_bins
 from fastlin.plot._axes import GUIDE, axes, by_name, legend
 from fastlin.plot._thinning import thin
 
@@ -152,24 +152,14 @@ def calibration(
     """
     curves = []
     for name, proba in by_name(y_prob, "y_prob").items():
-        share, mean = calibration_curve(y_true, proba, n_bins=n_bins, strategy=strategy, pos_label=pos_label)
-        sizes = _bin_sizes(as_floats(proba, "y_prob").ravel(), n_bins, strategy)
-        _, low, high = wilson_interval(np.rint(share * sizes), sizes)
-        curves.append((mean, share, np.abs([share - low, high - share]), name))
+        sizes, positives, expected = calibration_bins(y_true, proba, pos_label, n_bins, strategy)
+        share, low, high = wilson_interval(positives, sizes)
+        curves.append((expected / sizes, share, np.abs([share - low, high - share]), name))
     ax = _unit_square(ax, "Predicted probability", "Share of positives")
     for mean, share, reach, name in curves:
         ax.errorbar(mean, share, reach, marker="o", markersize=4, elinewidth=0.8, label=name)
     legend(ax)
     return ax
-
-
-def _bin_sizes(proba: Floats, n_bins: int, strategy: str) -> Floats:
-    """For the bins that ``calibration_curve`` reports."""
-    edges = np.linspace(0, 1, n_bins + 1)[1:-1]
-    if strategy == "quantile":
-        edges = np.percentile(proba, 100 * edges)
-    sizes = np.bincount(np.searchsorted(edges, proba))
-    return sizes[sizes > 0].astype(np.float64)
 
 
 def _ranking(y_true: Input, y_score: Input, sample_weight: Input, pos_label: Any) -> Ranking:

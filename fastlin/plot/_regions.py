@@ -5,7 +5,7 @@ from importlib import import_module
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from sklearn.utils import get_tags

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 import fastlin
 from fastlin.cli._models import MODELS
@@ -295,3 +295,11 @@ def test_infinity_is_located(run, refused):
     Path("train.csv").write_text("x,y\n1,no\n2,yes\ninf,no\n")
     assert "train.csv, data row 3, column 'x': inf" in refused("fit train.csv -t y -o m.fastlin")
     run("fit train.csv -t y -o m.fastlin --missing inf")
+
+
+def test_a_saved_pipeline_may_be_nested_and_skip_steps(run, table, fitted):
+    encoder, model = fastlin.load("m.fastlin")
+    fastlin.save(
+        Pipeline([("a", "passthrough"), ("b", make_pipeline(encoder, None)), ("c", model)]), "p.fastlin"
+    )
+    assert run("predict p.fastlin train.csv").out == fitted

@@ -134,7 +134,7 @@ def test_a_scan_is_lazy_and_looks_ahead_once(write, monkeypatch):
 
 
 def test_a_long_line_is_read_up_to_the_limit(read, write, monkeypatch):
-    monkeypatch.setattr(libsvm_blocks, "LONGEST_LINE", 9 << 20)
+    monkeypatch.setattr(libsvm_blocks, "MAX_LINE_BYTES", 9 << 20)
     assert read(write(CLEAN + "1 1:1".ljust(9 << 20) + "\r\n"))[0].shape == (4, 4)
     with pytest.raises(ValueError, match="line 4: the line is longer than the limit of 9 MiB"):
         read(write(CLEAN + "1 1:1".ljust(10 << 20)))

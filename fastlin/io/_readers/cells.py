@@ -12,24 +12,8 @@ import pyarrow.compute as pc
 # "None" and "-" are ordinary words in a column of text, but cannot be numbers or dates.
 TEXT_MARKERS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"})
 NUMBER_MARKERS = TEXT_MARKERS | {
-    *(
-        "None",
-        "none",
-        "na",
-        "Na",
-        "n.a.",
-        "N.A.",
-        "NAN",
-        "-nan",
-        "Null",
-        "NaT",
-        "-",
-        "--",
-        "–",
-        "—",
-        ".",
-        "..",
-    ),
+    *("None", "none", "na", "Na", "n.a.", "N.A.", "NAN", "-nan", "Null", "NaT"),
+    *("-", "--", "–", "—", ".", ".."),
     *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 }
 BOOLEANS = {"false": "0", "true": "1"}

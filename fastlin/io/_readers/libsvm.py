@@ -16,6 +16,7 @@ from fastlin._cached import cached_property
 from fastlin._ext.libsvm import NO_QUERY
 from fastlin._runtime.threads import parallel_map
 from fastlin.io._readers.libsvm_blocks import Block, Rows, Rules, empty_rows, read_blocks
+from fastlin.io._readers.limits import GREATEST_INDEX
 from fastlin.io._readers.opening import open_bytes
 
 if TYPE_CHECKING:
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 File = str | os.PathLike[str] | BinaryIO
 Base = bool | Literal["auto"]
 
-# One stray index would otherwise make every vector of a fit gigabytes long.
-GREATEST_INDEX = 100_000_000
 _MOST_FEATURES = 2**31 - 1
 
 

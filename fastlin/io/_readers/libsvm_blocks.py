@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from fastlin._ext import libsvm
 from fastlin._runtime.threads import parallel_map
+from fastlin.io._readers.limits import MAX_LINE_BYTES
 
-LONGEST_LINE = 64 << 20
 BLOCK_BYTES = 8 << 20
 _CHUNK_BYTES = 256 << 10
 _BREAK = re.compile(rb"\n|\r(?!\n)")
@@ -66,7 +66,7 @@ def read_blocks(file: BinaryIO, name: str, rules: Rules, indices_only: bool = Fa
     for text, stop in _whole_lines(file):
         if stop is None:
             raise ValueError(
-                f"{name}, line {line}: the line is longer than the limit of {LONGEST_LINE >> 20} MiB. "
+                f"{name}, line {line}: the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. "
                 "Is this a LIBSVM file?"
             )
         block, n_lines = _parse(text, stop, name, line, rules, indices_only)
@@ -107,10 +107,10 @@ def _whole_lines(file: BinaryIO) -> Iterator[tuple[bytearray, int | None]]:
             yield text, stop
             text[: filled - stop] = text[stop:filled]
             filled -= stop
-        elif size > LONGEST_LINE:
+        elif size > MAX_LINE_BYTES:
             yield text, None
         else:
-            size = min(2 * size, LONGEST_LINE + 2)
+            size = min(2 * size, MAX_LINE_BYTES + 2)
 
 
 def _read_fully(file: BinaryIO, size: int) -> bytes:

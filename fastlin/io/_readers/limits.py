@@ -4,6 +4,8 @@
 MAX_LINE_BYTES = 64 << 20
 # The columns of a CSV or Parquet table, each of which costs some kilobytes in every batch.
 MAX_COLUMNS = 100_000
+# In a LIBSVM file, where one stray index would make every vector of a fit gigabytes long.
+GREATEST_INDEX = 100_000_000
 
 
 def check_line_bytes(size: int, place: str) -> None:

@@ -107,6 +107,8 @@ def scan(
     given = {name: value for name, value in locals().items() if value is not None}
     options = {name: given[name] for name in given.keys() - {"path", "format", "verbose"}}
     defaults = {"skip_unlabeled": False, "zero_based": "auto", "ignore_extra": False, "types": {}}
+    if missing is not None:  # A fitted model may scan again, when an iterator would be used up.
+        options["missing"] = _as_list(missing)
     for name, unset in defaults.items():
         if options.get(name) == unset:
             del options[name]

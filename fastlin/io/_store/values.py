@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from fastlin._types import Array
 from fastlin.io._store import records
 from fastlin.io._store.scalars import BY_TAG, scalar_for
+from fastlin.io._store.schema import require
 
 # Readers in other languages hold a JSON number in a double.
 _GREATEST_EXACT = 2**53
@@ -203,7 +204,7 @@ class Reader:
             return node
         self._depth += 1
         try:
-            _require(self._depth <= _MOST_DEPTH + 1, "the values are nested too deeply")
+            require(self._depth <= _MOST_DEPTH + 1, "the values are nested too deeply")
             value = self._items(node, place) if type(node) is list else self._tagged(node, place)
         except _Invalid:
             raise
@@ -214,7 +215,7 @@ class Reader:
         return value
 
     def _items(self, nodes: Any, place: str) -> list[Any]:
-        _require(type(nodes) is list, "the items are not a list")
+        require(type(nodes) is list, "the items are not a list")
         return [self.value(node, f"{place}[{i}]") for i, node in enumerate(nodes)]
 
     def _tagged(self, node: dict[str, Any], place: str) -> Any:
@@ -225,7 +226,7 @@ class Reader:
                 return _COLLECTIONS[node["type"]](self._items(node["items"], place))
             case "dict":
                 keys, values = (self._items(node[part], f"{place}.{part}") for part in ("keys", "values"))
-                _require(len(set(keys)) == len(keys) == len(values), "the keys and values do not pair up")
+                require(len(set(keys)) == len(keys) == len(values), "the keys and values do not pair up")
                 return dict(zip(keys, values, strict=True))
             case "array":
                 return self._array(node)
@@ -234,7 +235,7 @@ class Reader:
             case "scalar":
                 return _numpy_scalar(node["dtype"], self.value(node["value"], place))
             case "dtype" | "scalar_type":
-                _require(node["value"] in _NUMBERS, "the dtype is unknown")
+                require(node["value"] in _NUMBERS, "the dtype is unknown")
                 return np.dtype(node["value"]) if node["type"] == "dtype" else np.dtype(node["value"]).type
             case "sparse":
                 parts = (self._array(node[name]) for name in ("data", "indices", "indptr"))
@@ -246,23 +247,23 @@ class Reader:
     def _model(self, node: dict[str, Any], place: str) -> Any:
         sections = []
         for section in ("parameters", "attributes", "state"):
-            _require(type(node[section]) is dict, f"{section} is not a JSON object")
+            require(type(node[section]) is dict, f"{section} is not a JSON object")
             sections.append({name: self.value(v, f"{place}.{name}") for name, v in node[section].items()})
         return records.model_of(records.Record(node["class"], *sections), self._version)
 
     def _array(self, node: dict[str, Any]) -> Array:
         name, tensor = node["dtype"], self._tensors.pop(node["tensor"])
-        _require(name in _NUMBERS or name in _TEXT or _TIME.fullmatch(name), f"the dtype {name!r} is unknown")
+        require(name in _NUMBERS or name in _TEXT or _TIME.fullmatch(name), f"the dtype {name!r} is unknown")
         stored = name if name in _NUMBERS else _TEXT[name][0].name if name in _TEXT else "int64"
-        _require(tensor.dtype.name == stored, f"the tensor has dtype {tensor.dtype}, not {stored}")
-        _require(name != "bool" or (tensor.view(np.uint8) <= 1).all(), "a bool is neither 0 nor 1")
-        _require(name != "str" or (tensor <= _LAST_CODE_POINT).all(), "a character is beyond Unicode")
+        require(tensor.dtype.name == stored, f"the tensor has dtype {tensor.dtype}, not {stored}")
+        require(name != "bool" or (tensor.view(np.uint8) <= 1).all(), "a bool is neither 0 nor 1")
+        require(name != "str" or (tensor <= _LAST_CODE_POINT).all(), "a character is beyond Unicode")
         if name in _TEXT:
-            _require(tensor.ndim and tensor.shape[-1], "the text has no width")
+            require(tensor.ndim and tensor.shape[-1], "the text has no width")
             tensor = tensor.view(f"{_TEXT[name][1]}{tensor.shape[-1]}")[..., 0]
         else:
             tensor = tensor.view(name)
-        _require(node.get("order", "C") in ("C", "F"), "the order is neither 'C' nor 'F'")
+        require(node.get("order", "C") in ("C", "F"), "the order is neither 'C' nor 'F'")
         return np.array(tensor, order=node.get("order", "C"))
 
     def _listed_array(self, node: dict[str, Any], place: str) -> Array:
@@ -270,49 +271,44 @@ class Reader:
         array = np.fromiter(items, object, len(items)).reshape(_shape(node["shape"]))
         if node["type"] == "object_array":
             return array
-        _require(all(type(item) is str for item in items), "an item is not a string")
+        require(all(type(item) is str for item in items), "an item is not a string")
         return array.astype(np.dtypes.StringDType())
 
 
-def _require(condition: Any, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
-
-
 def _shape(node: Any) -> tuple[int, ...]:
-    _require(type(node) is list and all(type(n) is int and n >= 0 for n in node), "the shape is not sizes")
+    require(type(node) is list and all(type(n) is int and n >= 0 for n in node), "the shape is not sizes")
     return tuple(node)
 
 
 @np.errstate(over="raise")
 def _numpy_scalar(name: str, value: Any) -> Any:
-    _require(name in _NUMBERS or name in _TEXT or _TIME.fullmatch(name), f"the dtype {name!r} is unknown")
+    require(name in _NUMBERS or name in _TEXT or _TIME.fullmatch(name), f"the dtype {name!r} is unknown")
     dtype = np.dtype(name)
     expected = {"b": bool, "f": float, "U": str, "S": bytes}.get(dtype.kind, int)
-    _require(type(value) is expected, f"the value is not of dtype {name}")
+    require(type(value) is expected, f"the value is not of dtype {name}")
     return np.int64(value).view(dtype) if dtype.kind in "mM" else dtype.type(value)
 
 
 def _sparse(kind: str, shape: tuple[int, ...], data: Array, indices: Array, indptr: Array) -> Any:
     """SciPy trusts the indices, and would write out of bounds."""
     cls = _SPARSE[kind]
-    _require(len(shape) == 2, "a sparse matrix has two dimensions")
+    require(len(shape) == 2, "a sparse matrix has two dimensions")
     lines, length = shape if kind.startswith("csr") else shape[::-1]
-    _require(data.dtype.kind in "biuf" and indices.dtype.kind == indptr.dtype.kind == "i", "a dtype is wrong")
-    _require(data.shape == indices.shape == (data.size,), "data and indices differ in shape")
-    _require(
+    require(data.dtype.kind in "biuf" and indices.dtype.kind == indptr.dtype.kind == "i", "a dtype is wrong")
+    require(data.shape == indices.shape == (data.size,), "data and indices differ in shape")
+    require(
         indptr.shape == (lines + 1,)
         and (indptr[0], indptr[-1]) == (0, len(data))
         and (indptr[1:] >= indptr[:-1]).all(),
         "indptr does not rise from 0 to the number of values",
     )
-    _require(((indices >= 0) & (indices < length)).all(), "an index is out of range")
+    require(((indices >= 0) & (indices < length)).all(), "an index is out of range")
     return cls((data, indices, indptr), shape=shape)
 
 
 def _random_state(key: Any, position: Any, normal: Any) -> np.random.RandomState:
     """NumPy trusts the position, and would read out of bounds."""
-    _require(
+    require(
         isinstance(key, np.ndarray)
         and (key.shape, key.dtype) == ((_TWISTER_WORDS,), np.uint32)
         and key[1:].any()  # Zeros give only zeros, on which NumPy's rejection loops never end.
