@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastlin import LogisticRegression, num_threads, reference
 from tests.convex.helpers import logistic_gap, objective, text_like
-from tests.support import FORMS, classification, col
+from tests.support import FORMS, blobs, classification, col
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -112,12 +112,8 @@ def test_a_warm_start_at_the_optimum_takes_one_iteration(classes):
     model = LogisticRegression(warm_start=True).fit(X, y)
     assert model.n_iter_[0] > 1
     assert model.fit(X, y).n_iter_[0] == 1
-    assert (
-        logistic_gap(
-            model.fit(X * 1e4, 1 - np.sign(y) if classes == 2 else y), X * 1e4, 1 - y if classes == 2 else y
-        )
-        < 1e-9
-    )
+    X, y = X * 1e4, y.max() - y  # The old weights are now a very poor start.
+    assert logistic_gap(model.fit(X, y), X, y) < 1e-9
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -221,3 +217,71 @@ def test_the_older_penalty_parameter_selects_the_same_objectives():
         assert_array_equal(
             LogisticRegression(**old).fit(X, y).coef_, LogisticRegression(**new).fit(X, y).coef_
         )
+
+
+def reference_plane(X, y, C=1.0):
+    coef, intercept = reference.logistic_regression(X, y, C)
+    return coef[0], intercept[0]
+
+
+# https://github.com/apache/spark/pull/31657
+def test_logistic_slope_is_unchanged_by_a_feature_offset():
+    X, y = blobs([25, 15])
+    X[:, 1] += 1e5
+    assert_allclose(LogisticRegression().fit(X, y).coef_[0], reference_plane(X, y)[0], atol=1e-6)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/18074
+def test_logistic_reaches_the_optimum_on_mixed_scales():
+    X, y = blobs([30, 30])
+    X[:, 1] *= 1e-5
+    w, b = reference_plane(X, y, C=1e12)
+    lr = LogisticRegression(C=1e12).fit(X, y)
+    assert_allclose(lr.predict_proba(X)[:, 1], 1 / (1 + np.exp(-X @ w - b)), atol=1e-6)
+
+
+# https://github.com/statsmodels/statsmodels/issues/39
+def test_unpenalised_logistic_on_separable_data_is_finite_and_warns():
+    X, y = col([-3, -2, 1, 5]), [0, 0, 1, 1]
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        lr = LogisticRegression(C=np.inf).fit(X, y)
+    assert np.isfinite(lr.coef_).all()
+    assert_array_equal(lr.predict(X), y)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/27455
+def test_scaling_class_weights_is_the_same_as_scaling_c():
+    X, y = blobs([12, 6])
+    lr = LogisticRegression(class_weight={0: 4, 1: 8}, tol=1e-10).fit(X, y)
+    w, b = reference_plane(np.repeat(X, y + 1, axis=0), np.repeat(y, y + 1), C=4)
+    assert_allclose(np.r_[lr.coef_[0], lr.intercept_], np.r_[w, b], atol=1e-5)
+
+
+# https://github.com/scikit-learn/scikit-learn/pull/18480
+def test_fit_leaves_the_callers_weights_alone():
+    X, y = blobs([5, 4])
+    w = np.arange(1.0, 10)
+    LogisticRegression(class_weight={0: 3, 1: 0.5}).fit(X, y, sample_weight=w)
+    assert_array_equal(w, np.arange(1.0, 10))
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/10658
+def test_warm_start_with_fewer_classes_starts_afresh():
+    X, y = blobs([7, 6, 5])
+    lr = LogisticRegression(warm_start=True, tol=1e-10).fit(X, y)
+    lr.fit(X[:13], y[:13])
+    assert_allclose(lr.coef_, [reference_plane(X[:13], y[:13])[0]], atol=1e-5)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/17978 (saturation; the log form is our trigger)
+def test_log_probabilities_stay_finite_far_from_the_boundary():
+    lr = LogisticRegression().fit(col([-2, -1, 1, 2]), [0, 0, 1, 1])
+    z = 100 * lr.coef_[0, 0] + lr.intercept_[0]  # log P(0) = -z - log1p(exp(-z))
+    assert lr.predict_log_proba([[100.0]])[0, 0] == pytest.approx(-z)
+
+
+# https://github.com/dask/dask-ml/issues/386
+def test_binary_predict_proba_has_a_column_per_class():
+    lr = LogisticRegression(tol=1e-10).fit(np.zeros((5, 1)), [7, 7, 7, 7, -2])
+    assert_array_equal(lr.classes_, [-2, 7])
+    assert_allclose(lr.predict_proba([[0.0]]), [[0.2, 0.8]], atol=1e-6)

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastlin import LinearSVC, num_threads, reference
 from tests.convex.helpers import text_like
-from tests.support import FORMS, classification
+from tests.support import FORMS, classification, col
 
 KINDS = [("squared_hinge", "l2"), ("hinge", "l2"), ("squared_hinge", "l1")]
 
@@ -108,3 +108,11 @@ def test_a_hard_margin_is_the_shortest_plane_that_clears_every_row(seed, C):
     weights = np.append(model.coef_, model.intercept_)
     value = weights @ weights / 2 + C * np.maximum(1 - rows @ weights, 0).sum()
     assert value == pytest.approx(duals.sum() / 2, rel=1e-6, abs=0)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/10873
+def test_dual_svm_uses_sample_weights():
+    # w^2/2 + (0.1 + 0.3) * max(0, 1 - w) is least at w = 0.4.
+    svm = LinearSVC(loss="hinge", fit_intercept=False, tol=1e-10, random_state=0)
+    svm.fit(col([-1, 1]), [0, 1], sample_weight=[0.1, 0.3])
+    assert svm.coef_[0, 0] == pytest.approx(0.4, abs=1e-6)

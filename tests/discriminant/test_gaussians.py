@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from fastlin import LinearDiscriminantAnalysis as LDA
 from fastlin import QuadraticDiscriminantAnalysis as QDA
 from fastlin import reference
-from tests.support import FORMS, classification
+from tests.support import FORMS, blobs, classification, col
 
 both = pytest.mark.parametrize("Model", [LDA, QDA])
 
@@ -252,3 +252,45 @@ def test_regularised_qda_passes_the_checks_of_weights_whose_tables_are_singular(
     assert len(of_weights) >= 4
     for model, check in of_weights:
         check(model)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/8212
+@pytest.mark.parametrize("solver", ["svd", "lsqr", "eigen"])
+def test_lda_solvers_agree_on_the_maximum_likelihood_rule(solver):
+    # Means 1 and 5, pooled variance 4/4: w = 4, b = -12.
+    lda = LDA(solver=solver).fit(col([0, 2, 4, 6]), [0, 0, 1, 1])
+    assert_allclose([lda.coef_[0, 0], lda.intercept_[0]], [4, -12])
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/6848
+def test_lda_multiclass_probabilities_are_the_bayes_posterior():
+    X, y = blobs([9, 5, 1])  # the last class has one sample
+    got = LDA().fit(X, y).predict_proba(X)
+    assert_allclose(got, softmax(reference.gaussian_log_joint(X, *bayes(LDA, X, y)), axis=1), atol=1e-9)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/25662 (solver disagreement; priors are our trigger)
+@pytest.mark.parametrize("solver", ["svd", "lsqr"])
+def test_lda_priors_move_the_intercept_only(solver):
+    # Pooled by counts: means 1 and 8, pooled variance (2 + 18) / 4 = 5.
+    lda = LDA(solver=solver, priors=[0.9, 0.1])
+    lda.fit(col([0, 2, 5, 11]), [0, 0, 1, 1])
+    assert_allclose([lda.coef_[0, 0], lda.intercept_[0]], [7 / 5, -6.3 - np.log(9)])
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/18671
+def test_lda_with_no_within_class_spread_refuses():
+    with pytest.raises(ValueError, match="no spread within its classes"):
+        LDA().fit(col([3, 3, 3, 8, 8]), [0, 0, 0, 1, 1])
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/14997
+def test_qda_on_a_rank_deficient_class_refuses_until_regularised():
+    X = np.array([[0.0, 1], [1, 1], [3, 1], [4, 3], [5, 6], [7, 4]])
+    y = np.repeat([0, 1], 3)
+    with pytest.raises(ValueError, match="not full rank"):
+        QDA().fit(X, y)
+    got = QDA(reg_param=0.25).fit(X, y).predict_proba(X)
+    priors, means, covariances = bayes(QDA, X, y)
+    joint = reference.gaussian_log_joint(X, priors, means, 0.75 * covariances + 0.25 * np.eye(2))
+    assert_allclose(got, softmax(joint, axis=1), atol=1e-9)

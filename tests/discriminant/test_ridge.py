@@ -11,7 +11,7 @@ import fastlin
 from benchmarks.workloads import wide
 from fastlin import RidgeClassifier, reference
 from tests.convex.helpers import text_like
-from tests.support import FORMS, classification
+from tests.support import FORMS, classification, col
 
 # One shape for each method: rows, columns, density, storage, and the solver that it reaches.
 SHAPES = {
@@ -226,3 +226,11 @@ def test_wide_sparse_rows_of_two_classes_reach_the_optimum_by_the_dual(fit_inter
     best = np.linalg.solve(A.T @ (weight[:, None] * A) + np.diag(penalty), A.T @ (weight * t))
     assert model.solver_ == "dual"
     assert objective(np.append(model.coef_, model.intercept_)) / objective(best) - 1 < 1e-8
+
+
+# https://github.com/scikit-learn/scikit-learn/pull/22899
+@pytest.mark.parametrize("wrap", [np.array, sp.csr_matrix], ids=["dense", "csr"])
+def test_weighted_least_squares_has_a_free_intercept(wrap):
+    # Weighted means x = 1, t = -1/2; Sxx = 6, Sxt = 4: w = 4 / (6 + 1), b = -1/2 - w.
+    rc = RidgeClassifier(alpha=1.0).fit(wrap(col([0, 1, 3])), [0, 0, 1], sample_weight=[2, 1, 1])
+    assert_allclose(np.r_[rc.coef_.ravel(), rc.intercept_], [4 / 7, -1 / 2 - 4 / 7], atol=1e-6)

@@ -177,3 +177,12 @@ def test_warnings_point_at_the_caller():
     with pytest.warns(UserWarning, match="zero_division") as seen:
         M.precision_score([0, 1], [0, 0])
     assert seen[0].filename == __file__
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/25635
+@pytest.mark.parametrize("dtype", ["Int64", "Float64", "boolean"])
+def test_nullable_labels_work_and_missing_ones_are_refused(dtype):
+    pred = [0, 1, 1, 0]
+    assert M.confusion_matrix(pd.Series([0, 0, 1, 0], dtype=dtype), pred).tolist() == [[2, 1], [0, 1]]
+    with pytest.raises(ValueError, match="missing"):
+        M.confusion_matrix(pd.Series([0, None, 1, 0], dtype=dtype), pred)

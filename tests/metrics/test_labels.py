@@ -1,5 +1,7 @@
 """Label metrics and losses against the reference."""
 
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -101,3 +103,34 @@ def test_hinge_loss_of_one_class_follows_labels():
 
 def test_squared_error_of_unsigned_integers_does_not_wrap():
     assert M.mean_squared_error(np.uint8([0, 200]), np.uint8([200, 0])) == 200**2
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/26965
+def test_f1_of_all_wrong_predictions_is_zero_whatever_zero_division_says():
+    assert M.f1_score([1, 1, 0, 0, 0], [0, 0, 1, 1, 0], zero_division=1.0) == 0
+
+
+# https://github.com/davidtvs/PyTorch-ENet/pull/46
+def test_confusion_matrix_counts_past_2_to_the_31():
+    w = np.full(4, 2_000_000_000, np.int32)
+    cm = M.confusion_matrix([1, 1, 1, 0], [1, 1, 1, 0], sample_weight=w)
+    assert cm.tolist() == [[2_000_000_000, 0], [0, 6_000_000_000]]
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/6842 (same fault, other metric)
+def test_confusion_matrix_accumulates_float32_weights_past_2_to_the_24():
+    y = np.r_[np.ones(101, int), 0]
+    w = np.r_[2.0**24, np.ones(101)].astype(np.float32)
+    assert float(M.confusion_matrix(y, y, sample_weight=w)[1, 1]) == 2**24 + 100
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/24315
+def test_log_loss_of_certain_float32_predictions_is_finite():
+    p = np.array([0, 1, 0.25], np.float32)
+    assert M.log_loss([0, 1, 1], p) == pytest.approx(math.log(4) / 3, abs=1e-6)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/30910
+def test_log_loss_never_silently_reorders_labels():
+    with pytest.warns(UserWarning, match="order"):
+        M.log_loss(["up", "down"], [[0.8, 0.2], [0.4, 0.6]], labels=["up", "down"])

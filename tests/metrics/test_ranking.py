@@ -1,5 +1,6 @@
 """Ranking's thresholds against a search of every threshold, and scores per group against a loop."""
 
+import math
 import pickle
 
 import numpy as np
@@ -157,3 +158,50 @@ def test_groups_may_be_dates_that_numpy_holds_as_objects(form):
     assert (found.groups.tolist(), found.roc_auc.tolist()) == ([days[2], days[0]], [0, 1])
     with pytest.raises(ValueError, match="row 1"):
         M.scores_by_group(y, score, days.mask(days.index == 1))
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/6842
+def test_auc_accumulates_float32_weights_past_2_to_the_24():
+    # Positives weigh 2^24 + 1000; the 1000 light ones rank below the only negative.
+    y = np.r_[1, 0, np.ones(1000, int)]
+    w = np.r_[2.0**24, np.ones(1001)].astype(np.float32)
+    auc = M.roc_auc_score(y, -np.arange(1002, dtype=np.float32), sample_weight=w)
+    assert auc == pytest.approx(2**24 / (2**24 + 1000), rel=1e-12)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/3864
+def test_auc_separates_scores_one_ulp_apart():
+    s = [0.3, np.nextafter(0.3, 1), 0.3, np.nextafter(0.3, 1)]
+    assert M.roc_auc_score([0, 1, 0, 1], s) == 1.0
+
+
+# https://github.com/aidotse/LeakPro/pull/465
+def test_roc_has_one_vertex_per_tie_block_and_signed_zeros_tie():
+    y, s = [1, 1, 0, 0, 1, 0], [2.0, 2.0, 2.0, -0.0, 0.0, -0.0]
+    fpr, tpr, _ = M.roc_curve(y, s, drop_intermediate=False)
+    assert_allclose(fpr, [0, 1 / 3, 1])
+    assert_allclose(tpr, [0, 2 / 3, 1])
+    assert M.roc_auc_score(y, s) == pytest.approx(6 / 9)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/30079
+@pytest.mark.parametrize("label", [0, 1])
+def test_auc_of_one_class_is_nan_with_a_warning(label):
+    with pytest.warns(UndefinedMetricWarning):
+        assert math.isnan(M.roc_auc_score([label] * 3, [0.2, 0.5, 0.6]))
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/6377
+def test_average_precision_of_constant_scores_is_the_prevalence():
+    y = [0, 0, 1, 0, 0, 0, 1, 0]
+    assert M.average_precision_score(y, [3.0] * 8) == pytest.approx(2 / 8)
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/16065
+def test_zero_weight_rows_leave_no_point_on_the_pr_curve():
+    p, r, thr = M.precision_recall_curve(
+        [0, 1, 0, 1, 1], [9.0, 7.0, 5.0, 4.0, 3.0], sample_weight=[0, 2, 1, 0, 3]
+    )
+    assert_array_equal(thr, [3, 5, 7])
+    assert_allclose(p, [5 / 6, 2 / 3, 1, 1])
+    assert_allclose(r, [1, 2 / 5, 2 / 5, 0])

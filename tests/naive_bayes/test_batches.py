@@ -72,3 +72,16 @@ def test_a_merge_that_fails_in_solving_leaves_the_model_whole():
     with pytest.raises(ValueError, match="Number of priors"):
         a.merge(b)
     assert pickle.dumps(a) == before
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/14054
+@pytest.mark.filterwarnings("ignore:Column 1 has so large a variance")
+def test_gaussian_nb_partial_fit_equals_fit_in_any_batch_order():
+    X = np.array([[0, 0], [0.2, 1], [0.4, 0], [0.6, 1], [0.1, 9e3], [0.5, 9e3]])
+    y = np.array([0, 0, 1, 1, 0, 1])
+    want = X[y == 0].var(axis=0) + 1e-9 * X.var(axis=0).max()  # the documented smoothing
+    for batches in ([slice(0, 4), slice(4, 6)], [slice(4, 6), slice(0, 4)]):
+        nb = fastlin.GaussianNB()
+        for b in batches:
+            nb.partial_fit(X[b], y[b], classes=[0, 1])
+        assert_allclose(nb.var_[0], want, rtol=1e-6)

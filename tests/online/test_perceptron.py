@@ -15,7 +15,7 @@ from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource
 from fastlin._kernels.shuffle import WINDOW_ROWS
 from fastlin.estimators._parameters import draw_seed
-from tests.support import FORMS, classification
+from tests.support import FORMS, classification, col
 
 
 def plane(model):
@@ -202,3 +202,11 @@ def test_what_one_batch_cannot_do_is_refused():
 def test_verbose_prints_each_epoch(capsys):
     model = Perceptron(max_iter=2, tol=None, verbose=1).fit(*classification())
     assert f"Epoch 2: {model.mistakes_[1]} mistakes" in capsys.readouterr().out
+
+
+# https://github.com/scikit-learn/scikit-learn/issues/25198
+@pytest.mark.parametrize("wrap", [np.array, sp.csr_matrix], ids=["dense", "csr"])
+def test_perceptron_takes_the_same_steps_on_sparse_and_dense(wrap):
+    # (w, b): (0, 0) -> (3, 1) -> (2, 0) -> (0, -1); each row is a mistake.
+    p = Perceptron(max_iter=1, tol=None, shuffle=False).fit(wrap(col([3, 1, 2])), [1, 0, 0])
+    assert_allclose([p.coef_[0, 0], p.intercept_[0]], [0, -1])
