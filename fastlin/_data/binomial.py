@@ -5,7 +5,7 @@ import numpy as np
 from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
-from fastlin._data.vectors import as_floats, as_row_values, as_weights, frozen, packed
+from fastlin._data.vectors import as_floats, as_row_values, as_weights, frozen, packed, require_summable
 from fastlin._types import Floats, Input
 
 
@@ -24,7 +24,11 @@ def binomial_training_set(X: Input, y: Input, trials: Input, sample_weight: Inpu
         )
     weight = as_weights(sample_weight, n)
     shares = np.divide(successes, counts, out=np.zeros(n), where=counts > 0)
-    source = ResidentSource(table, frozen(shares), counts if weight is None else frozen(counts * weight))
+    if weight is not None:
+        with np.errstate(over="ignore"):
+            counts = frozen(counts * weight)
+        require_summable(counts, "sample_weight times trials")
+    source = ResidentSource(table, frozen(shares), counts)
     return TrainingSet(source, np.arange(2))
 
 

@@ -10,7 +10,7 @@ from fastlin._cached import cached_property
 from fastlin._data.classes import encode, encode_as, label_column
 from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource
-from fastlin._data.vectors import as_weights, frozen
+from fastlin._data.vectors import as_weights, frozen, require_summable
 from fastlin._types import Array, Floats, Input, Integers
 
 
@@ -89,7 +89,9 @@ class TrainingSet:
             weight = factors[1] * y + factors[0] * (1 - y)
             y = frozen(np.divide(factors[1] * y, weight, out=np.zeros(len(y)), where=weight > 0))
         if self.source.weight is not None:
-            weight *= self.source.weight
+            with np.errstate(over="ignore"):
+                weight *= self.source.weight
+        require_summable(weight, "class_weight, over all rows,")
         return replace(self, source=replace(self.source, y=y, weight=frozen(weight)))
 
     def one_against_rest(self, code: int) -> Self:

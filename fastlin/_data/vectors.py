@@ -10,6 +10,7 @@ from fastlin._types import Array, Floats, Input
 # DLPack's device types: the CPU's own memory, and the same when CUDA or ROCm has pinned it.
 _HOST_DEVICES = (1, 3, 11)
 _CUDA = 2
+_MOST_WEIGHT = 1e300
 _EXPORT_ERRORS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
@@ -176,6 +177,14 @@ def as_row_values(values: Input, n_rows: int, name: str) -> Floats:
     return packed(array, np.float64)
 
 
+def require_summable(weight: Floats, name: str) -> float:
+    """Raise if sums of these weights could overflow; returns the greatest."""
+    greatest = float(weight.max(initial=0.0))
+    if greatest * len(weight) > _MOST_WEIGHT and not (weight / _MOST_WEIGHT).sum() <= 1:
+        raise ValueError(f"{name} sums to more than 1e300. Divide the weights by a constant.")
+    return greatest
+
+
 def as_weights(
     values: Input, n_rows: int, name: str = "sample_weight", *, may_be_all_zero: bool = False
 ) -> Floats | None:
@@ -189,7 +198,7 @@ def as_weights(
             f"Negative values in data passed to `{name}` (first at row {row}: {weight[row]}). "
             "Use 0 to leave a row out."
         )
-    if n_rows and not may_be_all_zero and weight.max() == 0:
+    if require_summable(weight, name) == 0 and n_rows and not may_be_all_zero:
         raise ValueError(
             f"All weights in {name} are zero. Sample weights must contain at least one non-zero number."
         )

@@ -20,7 +20,7 @@ _RIDGE = 1e-12
 # A constant column's centred gradient is rounding noise; this much variance keeps it from taking a step.
 _CONSTANT_VARIANCE = 1e-12
 # For a column of zeros. If only a sample saw it so, its gradient gives a wild step, which exposes the sample.
-_NO_CURVATURE = 1e-200
+_NO_CURVATURE = 1e-260
 
 
 class Term(NamedTuple):

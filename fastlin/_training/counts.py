@@ -11,6 +11,7 @@ from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels import counts as kernels
 from fastlin._kernels.rows import Csr, Rows
+from fastlin._training.magnitudes import refuse_overflow
 from fastlin._training.moments import spread_rows
 from fastlin._types import Array, Floats, Integers
 
@@ -78,8 +79,7 @@ class FeatureCounts(_Counts):
         d = source.n_columns
         summary = source.reduce(lambda: cls(n_classes, d, binary, threshold), size=n_classes * d)
         if not np.isfinite(summary.counts).all():
-            source.require_finite()
-            raise ValueError("X has values so large that their sums overflow. Rescale those columns.")
+            refuse_overflow(source, "sums")
         if summary.out_of_range and binary:
             source.refuse(
                 lambda values: (values < 0) | (values > 1),

@@ -11,7 +11,7 @@ from fastlin._kernels.dual import binary_epoch, softmax_epoch
 from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._solvers.objective import Outcome, Solution, gap_target
 from fastlin._training.curvature import probabilities
-from fastlin._training.moments import SQUARES_OVERFLOW
+from fastlin._training.magnitudes import refuse_overflow
 from fastlin._training.problem import Problem
 from fastlin._training.sums import row_norms, sum_over
 from fastlin._types import Floats
@@ -39,8 +39,7 @@ class DualAscent:
         self._norms = row_norms(source)
         typical = float(self._norms.mean())
         if not math.isfinite(typical):
-            source.require_finite()
-            raise ValueError(SQUARES_OVERFLOW)
+            refuse_overflow(source)
         rate = 1 / problem.ridge.weights
         bias_rate = rate * _BIAS_SHARE * typical if problem.has_free_bias else 1 / problem.ridge.bias
         self._rates = (rate, bias_rate)

@@ -15,6 +15,7 @@ from fastlin._kernels import evidence as kernels
 from fastlin._kernels.links import BEST, SCORES, apply_link, predict_linear
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._training.counts import binarized, moved_categories, pieces, refuse_negative, starts_of
+from fastlin._training.magnitudes import refuse_overflow
 from fastlin._types import Floats, Integers
 
 # A sparse row starts from the score of zeros. Where that is below minus this, taking it back loses digits.
@@ -182,5 +183,5 @@ def class_outputs(source: ResidentSource, evidence: Evidence, log_prior: Floats,
     out = source.map(fill, 1 if link == BEST else K, cost=1 + K / 4)
     if unfit:
         evidence.log_product.refuse(source)
-        raise ValueError("X has values so large that their scores overflow. Rescale those columns.")
+        refuse_overflow(source, "scores", allows_nan=True)
     return out

@@ -14,6 +14,7 @@ from fastlin._runtime.errands import interruptible_if_large
 from fastlin._runtime.threads import parallel_map
 from fastlin._solvers.covariance import Covariance
 from fastlin._training.class_scatter import dense_tiles, tile_rows
+from fastlin._training.magnitudes import refuse_overflow
 from fastlin._training.means import grand_mean
 from fastlin._training.prediction import link_width
 from fastlin._types import Array, Floats
@@ -135,6 +136,5 @@ def gaussian_outputs(
         width = link_width(K, link)
         out = source.map(fill, width, cost=1 + means.size / 16 * d * source.n_rows / max(source.n_values, 1))
     if not all(finite):
-        source.require_finite()
-        raise ValueError("X has values so far from the classes that their squared distances overflow.")
+        refuse_overflow(source, "squared distances from the classes")
     return out

@@ -7,17 +7,13 @@ import numpy as np
 from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.least_squares import residual_products
-from fastlin._training.moments import ColumnMoments
+from fastlin._training.magnitudes import require_in_range
+from fastlin._training.moments import UngroupedMoments
 from fastlin._types import Floats, Integers
 
 
 def one_group(block: Block) -> Integers:
     return frozen(np.zeros(len(block.weight), np.int32))
-
-
-class _Columns(ColumnMoments):
-    def update(self, block: Block) -> None:
-        self.add(block.X, one_group(block), block.weight)
 
 
 class _Residuals:
@@ -54,7 +50,8 @@ class LeastSquares:
     def __init__(self, source: Source, targets: Floats, totals: Floats, alpha: Floats, centred: bool) -> None:
         self.source, self.targets, self.floor = source, targets, alpha
         self.order: Literal["C", "F"] = "F" if source.is_sparse else "C"
-        columns = _Columns.of(source, 1)
+        columns = UngroupedMoments.of(source, 1)
+        require_in_range(columns.scatter[0], columns.weight[0], columns.mean, source.names, alpha.min())
         self.centre = columns.mean[0] if centred else np.zeros(source.n_columns)
         squares = columns.scatter[0] + columns.weight[0] * (columns.mean[0] - self.centre) ** 2
         # A column with no spread explains nothing, and its weight must not follow the rounding errors.

@@ -13,7 +13,8 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels.evidence import add_present_gaussians
 from fastlin._training.counts import CategoryCounts, pieces, starts_of
 from fastlin._training.evidence import GaussianSum, Sum
-from fastlin._training.moments import SQUARES_OVERFLOW, ColumnMoments, spread_rows
+from fastlin._training.magnitudes import refuse_overflow
+from fastlin._training.moments import ColumnMoments, spread_rows
 from fastlin._types import Array, Floats, Integers
 
 
@@ -101,7 +102,7 @@ class MixedSummary:
         found = source.reduce(lambda: _Pass(K, gaussian, coded, sizes), size=size)
         if not (np.isfinite(found.moments.mean).all() and np.isfinite(found.moments.scatter).all()):
             _refuse_infinity(source)
-            raise ValueError(SQUARES_OVERFLOW)
+            refuse_overflow(source, allows_nan=True)
         columns: list[Any] = [None] * len(kinds)
         for place, j in enumerate(gaussian):
             part = columns[j] = ColumnMoments(K, 1)

@@ -10,6 +10,7 @@ from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels import moments as kernels
 from fastlin._kernels.rows import Csr, Rows
+from fastlin._training.magnitudes import refuse_overflow
 from fastlin._types import Array, Floats, Integers
 
 _TILE_VALUES = 1 << 15
@@ -19,8 +20,6 @@ _LEAST_TILE_ROWS = 512
 _NARROW = 100
 # Above this share of stored entries, BLAS on a filled-in tile beats the sparse products.
 DENSE_SHARE = 0.2
-
-SQUARES_OVERFLOW = "X has values so large that their squares overflow. Rescale those columns."
 
 
 def spread_rows(values: Floats, positions: Integers, n_rows: int) -> Floats:
@@ -48,8 +47,7 @@ class _Moments:
 
     def require_finite(self, source: Source) -> None:
         if not (np.isfinite(self.mean).all() and np.isfinite(self.scatter).all()):
-            source.require_finite()
-            raise ValueError(SQUARES_OVERFLOW)
+            refuse_overflow(source)
 
     def regrouped(self, positions: Integers, n_groups: int) -> Self:
         """A copy with ``n_groups`` groups, in which group g has become group ``positions[g]``."""
@@ -115,6 +113,13 @@ class ColumnMoments(_Moments):
             )
             combined.merge(part)
         return combined
+
+
+class UngroupedMoments(ColumnMoments):
+    """The moments of all rows as one group, whatever their classes."""
+
+    def update(self, block: Block) -> None:
+        self.add_ungrouped(block.X, block.weight)
 
 
 class ScatterMoments(_Moments):

@@ -5,6 +5,7 @@ import numpy as np
 from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block
 from fastlin._kernels.links import BEST, SCORES, predict_linear
+from fastlin._training.magnitudes import refuse_overflow
 from fastlin._types import Floats
 
 
@@ -29,9 +30,9 @@ def linear_outputs(source: ResidentSource, W: Floats, b: Floats, link: int) -> F
 
     out = source.map(fill, link_width(len(W), link), cost=1 + len(W) / 4)
     if not all(finite):
-        source.require_finite()
-        raise ValueError(
-            "The scores are not finite: X or the coefficients hold values so large that their products "
-            "overflow. Rescale those columns."
-        )
+        if not (np.isfinite(W).all() and np.isfinite(b).all()):
+            raise ValueError(
+                "The scores are not finite, because the coefficients are not. Fit the model again."
+            )
+        refuse_overflow(source, "scores")
     return out

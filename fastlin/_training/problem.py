@@ -13,7 +13,12 @@ from fastlin._kernels.products import TILE_ROWS, scores
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.layout import Layout
 from fastlin._solvers.objective import Point
+from fastlin._training.magnitudes import LEAST_SQUARE, refuse_overflow, require_in_range
+from fastlin._training.moments import UngroupedMoments
 from fastlin._types import Floats
+
+# A column's gradient is under this many times its weighted spread, unless an offset swamps that spread.
+_GRADIENT_SLACK = 1e10
 
 
 @dataclass
@@ -102,9 +107,26 @@ class Problem:
         with np.errstate(invalid="ignore", over="ignore"):
             point = self.evaluate(theta)
             if not math.isfinite(point.value + point.gradient @ point.gradient):
-                self.source.require_finite()
-                raise ValueError("X or the weights hold values so large that sums overflow. Rescale them.")
+                refuse_overflow(self.source)
         return point
+
+    def require_curvature(self, point: Point) -> None:
+        """Raise if a column's squares underflow, and no penalty stands in for them.
+
+        Its weight would stay at 0 unnoticed. Only a tiny gradient, which it brings about, costs a pass.
+        """
+        total = float(self.class_totals.sum())
+        least = LEAST_SQUARE * max(total, 1.0)
+        faint = math.sqrt(least) * math.sqrt(total) * _GRADIENT_SLACK
+        if self.ridge.weights >= least or self.lasso[0] >= faint:
+            return
+        slopes = np.abs(self.layout.split(point.gradient)[0]).max(axis=0)
+        # A gradient of 0 is that of a column of zeros, unless small weights have made it underflow.
+        if ((slopes < faint) & ((slopes > 0) | (total < 1 / _GRADIENT_SLACK))).any():
+            columns = UngroupedMoments.of(self.source, 1)
+            # The mean of a centred column may be exactly 0; its gradient shows that it is there.
+            sizes = np.vstack([columns.mean, np.where(slopes < faint, slopes / total, 0.0)])
+            require_in_range(columns.scatter[0], total, sizes, self.source.names)
 
     def ridge_value(self, theta: Floats) -> float:
         weights, b = theta[: -self.layout.n_scores], theta[-self.layout.n_scores :]

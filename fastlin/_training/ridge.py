@@ -20,6 +20,7 @@ from fastlin._solvers.quadratic import conjugate_gradients, minimise_nonnegative
 from fastlin._solvers.semidefinite import own_scale, solve_definite, solve_nonnegative, solve_semidefinite
 from fastlin._training.dual import DualAscent
 from fastlin._training.least_squares import LeastSquares, one_group
+from fastlin._training.magnitudes import require_in_range
 from fastlin._training.means import grand_mean
 from fastlin._training.moments import ScatterMoments
 from fastlin._training.problem import Problem
@@ -110,23 +111,28 @@ class _JoinedMoments(ScatterMoments):
             self.add(frozen(np.hstack([block.X, self._targets[block.y]])), one_group(block), block.weight)
 
 
-def _centred_products(source: Source, targets: Floats) -> tuple[Floats, Floats, Floats]:
-    """The mean of X, its scatter, and its centred products with the targets."""
+@np.errstate(over="ignore", invalid="ignore")
+def _centred_products(source: Source, targets: Floats, alpha: float) -> tuple[Floats, Floats, Floats]:
+    """The mean of X, its scatter, and its centred products with the targets. ``alpha`` is the least."""
     d, (n_groups, n_targets) = source.n_columns, targets.shape
     if n_groups > max(_MOST_GROUPS, n_targets):
         size = 8 * (d + n_targets) ** 2
         joined = source.reduce(lambda: _JoinedMoments(d, targets), size=size, cost=1 + d / 16)
         joined.require_finite(source)
-        return joined.mean[0, :d], joined.scatter[0, :d, :d], joined.scatter[0, :d, d:]
+        scatter = joined.scatter[0, :d, :d]
+        require_in_range(scatter.diagonal(), joined.weight[0], joined.mean[:, :d], source.names, alpha)
+        return joined.mean[0, :d], scatter, joined.scatter[0, :d, d:]
     moments = ScatterMoments.of(source, n_groups, pooled=True)
     mean, root = grand_mean(moments.weight, moments.mean), np.sqrt(moments.weight)[:, None]
     between = root * (moments.mean - mean)
     spread = root * (targets - grand_mean(moments.weight, targets))
-    return mean, moments.scatter[0] + between.T @ between, between.T @ spread
+    scatter = moments.scatter[0] + between.T @ between
+    require_in_range(scatter.diagonal(), moments.weight.sum(), moments.mean, source.names, alpha)
+    return mean, scatter, between.T @ spread
 
 
 def _from_moments(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> RidgeFit:
-    mean, scatter, products = _centred_products(source, targets)
+    mean, scatter, products = _centred_products(source, targets, ridge.alpha.min())
     level, total = grand_mean(totals, targets), totals.sum()
     W = np.empty((len(level), len(mean)))
     for alpha in np.unique(ridge.alpha):

@@ -25,14 +25,15 @@ class Shrinkage(NamedTuple):
         return shrunk
 
 
-def _column_squares(statistic: ClassScatter) -> Floats:
+def column_squares(statistic: ClassScatter) -> Floats:
+    """The diagonal of each scatter."""
     scatter = statistic.moments.scatter
     return scatter if statistic.rows else np.einsum("gjj->gj", scatter)
 
 
 def fixed_shrinkage(statistic: ClassScatter, share: float) -> Shrinkage:
     """Towards the multiple of the identity that has the same trace."""
-    squares = _column_squares(statistic)
+    squares = column_squares(statistic)
     added = np.broadcast_to(share * squares.mean(axis=1, keepdims=True), squares.shape)
     return Shrinkage(np.full(len(squares), 1.0 - share), added)
 
@@ -58,7 +59,7 @@ class _FourthMoments:
 def ledoit_wolf(statistic: ClassScatter, source: Source) -> Shrinkage:
     """Each class's share of least expected error, for its standardised columns. Takes a second pass."""
     n = np.where(statistic.weight > 0, statistic.weight, 1.0)
-    squares, d = _column_squares(statistic), source.n_columns
+    squares, d = column_squares(statistic), source.n_columns
     scale = own_scale(squares / n[:, None])
     fourth = source.reduce(lambda: _FourthMoments(statistic.mean, scale), cost=4).total
     if statistic.rows:
@@ -67,7 +68,7 @@ def ledoit_wolf(statistic: ClassScatter, source: Source) -> Shrinkage:
         products = (part @ part.T for part in parts)  # Z Z' has the same norm as Z'Z.
     else:
         products = (S / s / s[:, None] for S, s in zip(statistic.moments.scatter, scale, strict=True))
-    norm = np.array([np.vdot(P, P) for P in products]) / n**2
+    norm = np.array([np.square(P / weight).sum() for P, weight in zip(products, n, strict=True)])
     level = np.count_nonzero(squares, axis=1) / d
     distance, error = norm - d * level**2, (fourth / n - norm) / n
     share = np.divide(error, distance, out=np.zeros(len(n)), where=distance > 0).clip(0, 1)

@@ -53,13 +53,14 @@ def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_it
 
 def starting_point(problem: Problem, warm: Floats | None) -> Point:
     """``warm``, unless it is worse than knowing nothing: far from the optimum, curvature misleads."""
-    if warm is None:
-        return problem.evaluate_checked(problem.null_model())
-    point = problem.evaluate(warm)
-    if point.value <= problem.null_value() and np.isfinite(point.gradient @ point.gradient):
-        return point
-    null = problem.evaluate_checked(problem.null_model())
-    return point if point.value < null.value else null
+    point = problem.evaluate_checked(problem.null_model()) if warm is None else problem.evaluate(warm)
+    if warm is not None and not (
+        point.value <= problem.null_value() and np.isfinite(point.gradient @ point.gradient)
+    ):
+        null = problem.evaluate_checked(problem.null_model())
+        point = point if point.value < null.value else null
+    problem.require_curvature(point)
+    return point
 
 
 def _solve_sample(ladder: Ladder) -> tuple[Floats | None, Preconditioner | None]:

@@ -1,5 +1,6 @@
 """What the discriminant models share: from class moments, through shrinkage, to a model."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,8 +14,15 @@ from fastlin._kernels.links import SCORES
 from fastlin._solvers.covariance import Covariance
 from fastlin._training.class_scatter import ClassScatter, require_room
 from fastlin._training.gaussians import Underdetermined
+from fastlin._training.magnitudes import require_in_range
 from fastlin._training.prediction import linear_outputs
-from fastlin._training.shrinkage import Shrinkage, estimated_scatter, fixed_shrinkage, ledoit_wolf
+from fastlin._training.shrinkage import (
+    Shrinkage,
+    column_squares,
+    estimated_scatter,
+    fixed_shrinkage,
+    ledoit_wolf,
+)
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.estimators._base import Classifier, Fitted
@@ -104,6 +112,7 @@ class Discriminant(OnePassClassifier):
     def _learn(self, data: TrainingSet) -> Fitted:
         data.require_two_classes()
         statistic = self._summarise(data)
+        self._require_in_range(statistic, data.source.names)
         if self.shrinkage == "auto":
             spread = Spread(statistic, ledoit_wolf(statistic, data.source))
         else:
@@ -126,6 +135,7 @@ class Discriminant(OnePassClassifier):
 
     def _solved_whole(self, statistic: ClassScatter, classes: Array, names: Array | None) -> Fitted:
         require_two_classes(classes, statistic.weight)
+        self._require_in_range(statistic, names)
         return self._model(self._fixed_spread(statistic), classes) | {"_statistic_": statistic}
 
     def _solve(self, statistic: ClassScatter, classes: Array, names: Array | None) -> Fitted:
@@ -134,10 +144,23 @@ class Discriminant(OnePassClassifier):
             raise ValueError(
                 f"classes lists only one class: {classes.tolist()}. This model needs at least 2."
             )
+        self._require_in_range(statistic, names)
         try:
             return self._model(self._fixed_spread(statistic), classes)
         except Underdetermined as error:
             return {"_unsolved_": str(error)}
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _require_in_range(self, statistic: ClassScatter, names: Array | None) -> None:
+        squares, weight, means = column_squares(statistic), statistic.weight, statistic.mean
+        share = 0.0 if isinstance(self.shrinkage, str) else self.shrinkage or 0.0
+        if self._shares_covariance:
+            pooled = squares.sum(axis=0)
+            require_in_range(pooled, weight.sum(), means, names, share and share * pooled.mean())
+            return
+        for k in np.flatnonzero(weight):
+            added = math.inf if getattr(self, "reg_param", 0) else share and share * squares[k].mean()
+            require_in_range(squares[k], weight[k], means[k : k + 1], names, added)
 
     def _fixed_spread(self, statistic: ClassScatter) -> Spread:
         return Spread(statistic, fixed_shrinkage(statistic, float(self.shrinkage or 0)))

@@ -7,7 +7,8 @@ import numpy as np
 
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.evidence import Evidence, GaussianSum
-from fastlin._training.moments import SQUARES_OVERFLOW, ColumnMoments
+from fastlin._training.magnitudes import require_in_range
+from fastlin._training.moments import ColumnMoments
 from fastlin._types import Array, Floats
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
@@ -64,8 +65,11 @@ class GaussianNB(BayesClassifier, GenerativeClassifier):
 
     def _solve(self, statistic: ColumnMoments, classes: Array, names: Array | None) -> Fitted:
         moments = weighted_moments(statistic, self._class_factors(statistic.weight, classes))
-        spread = overall_moments(moments)[1]
-        priors = moments.weight / moments.weight.sum()
+        spread, total = overall_moments(moments)[1], moments.weight.sum()
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = total * spread
+            require_in_range(squares, total, moments.mean, names, self.var_smoothing * squares.max())
+        priors = moments.weight / total
         if self.priors is not None:
             priors = self._given_priors("priors", len(classes))
             if not np.isclose(priors.sum(), 1):
@@ -105,6 +109,7 @@ class GaussianNB(BayesClassifier, GenerativeClassifier):
         return rng.normal(self.theta_[codes], np.sqrt(self.var_)[codes])
 
 
+@np.errstate(over="ignore")
 def weighted_moments(moments: ColumnMoments, factors: Floats) -> ColumnMoments:
     """The moments had each class's weights been multiplied by its factor."""
     weighted = copy(moments)
@@ -115,6 +120,4 @@ def weighted_moments(moments: ColumnMoments, factors: Floats) -> ColumnMoments:
 def overall_moments(moments: ColumnMoments) -> tuple[Floats, Floats]:
     """Each column's mean and variance over all classes."""
     overall = moments.overall()
-    if not np.isfinite(overall.scatter).all():
-        raise ValueError(SQUARES_OVERFLOW)
     return overall.mean[0], overall.scatter[0] / (overall.weight[0] or 1.0)

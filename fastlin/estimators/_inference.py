@@ -82,6 +82,7 @@ def _summary(
     with serial_blas:
         point = problem.evaluate_checked(problem.layout.join(W, b))
         with np.errstate(all="ignore"):
+            problem.require_curvature(point)
             found = uncertainty(problem, point, others if len(W) > 1 else [0])
             null, saturated = null_loss(problem), saturated_loss(problem)
 

@@ -11,6 +11,7 @@ from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.evidence import Evidence, GaussianSum, category_evidence
+from fastlin._training.magnitudes import require_in_range
 from fastlin._training.mixed import LevelCounts, MixedSum, MixedSummary
 from fastlin._training.moments import ColumnMoments
 from fastlin._types import Array, Floats, Input
@@ -165,7 +166,9 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         normals, log_tables = {}, {}
         for j, column in enumerate(statistic.columns):
             if isinstance(column, ColumnMoments):
-                mean, variance = normals[j] = self._normal(weighted_moments(column, factors))
+                mean, variance = normals[j] = self._normal(
+                    weighted_moments(column, factors), statistic.labels[j]
+                )
                 tables[j] = {"mean": mean, "std": np.sqrt(variance)}
             elif column is not None:
                 levels[j], logged = self._frequencies(column, factors)
@@ -188,9 +191,11 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
             "_evidence_": Evidence(product, zeros),
         }
 
-    def _normal(self, moments: ColumnMoments) -> tuple[Floats, Floats]:
+    def _normal(self, moments: ColumnMoments, label: Any) -> tuple[Floats, Floats]:
         """Each class's mean and variance. Those of the whole column stand in for what a class lacks."""
         centre, spread = overall_moments(moments)
+        total = float(moments.weight.sum())
+        require_in_range(np.array([total * float(spread[0])]), total, moments.mean, [label])
         freedom = moments.weight - self.ddof
         variance = np.divide(
             moments.scatter[:, 0], freedom, out=spread.repeat(len(freedom)), where=freedom > 0
