@@ -235,7 +235,7 @@ def parse(
 ):
     """Fill the arrays, with each row's indices ascending. Without arrays, skip over the values.
 
-    Returns the fields of ``fastlin.io._libsvm_blocks.Tally``.
+    Returns the fields of ``fastlin.io._readers.libsvm_blocks.Tally``.
     """
     check_lines(text, start, stop)
     cdef Text origin = &text[0]

@@ -184,6 +184,38 @@ cdef inline double scaled(const Piece* piece, Py_ssize_t i) noexcept nogil:
     return value if value > piece.floor else piece.floor
 
 
+cdef inline Py_ssize_t put(
+    floating* data, index_t* indices, Py_ssize_t n, bint is_sparse, Py_ssize_t column, double value
+) noexcept nogil:
+    if not is_sparse:
+        data[column] = <floating>value
+    elif value != 0:
+        data[n], indices[n] = <floating>value, <index_t>column
+        n += 1
+    return n
+
+
+cdef inline Py_ssize_t fill_row(
+    const Piece* pieces, Py_ssize_t n_pieces, Py_ssize_t i,
+    floating* data, index_t* indices, Py_ssize_t n, bint is_sparse,
+) noexcept nogil:
+    """Write row i into a dense row, or else as CSR entries from ``n`` on; return the next free entry."""
+    cdef Py_ssize_t k, p, code
+    cdef const Piece* piece
+    for k in range(n_pieces):
+        piece = &pieces[k]
+        if piece.values != NULL:
+            n = put(data, indices, n, is_sparse, piece.first, scaled(piece, i))
+            continue
+        code = piece.codes[i]
+        if code >= 0 and piece.starts == NULL:
+            n = put(data, indices, n, is_sparse, piece.first + code, 1)
+        elif code >= 0:
+            for p in range(piece.starts[code], piece.starts[code + 1]):
+                n = put(data, indices, n, is_sparse, piece.first + piece.places[p], 1)
+    return n
+
+
 cdef class Rows:
     """Encoded columns, each ``(first, values, codes, starts, places, scaling)``, seen as rows.
 
@@ -228,21 +260,10 @@ cdef class Rows:
 
     def fill_dense(self, floating[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
         """``out`` holds zeros."""
-        cdef Py_ssize_t i, k, p, code
-        cdef Piece* piece
+        cdef Py_ssize_t i
         with nogil:
             for i in range(start, stop):
-                for k in range(self.n_pieces):
-                    piece = &self.pieces[k]
-                    if piece.values != NULL:
-                        out[i, piece.first] = <floating>scaled(piece, i)
-                        continue
-                    code = piece.codes[i]
-                    if code >= 0 and piece.starts == NULL:
-                        out[i, piece.first + code] = 1
-                    elif code >= 0:
-                        for p in range(piece.starts[code], piece.starts[code + 1]):
-                            out[i, piece.first + piece.places[p]] = 1
+                fill_row(self.pieces, self.n_pieces, i, &out[i, 0], <int32_t*>NULL, 0, False)
 
     def row_starts(self):
         """The ``indptr`` of a CSR matrix that stores no zeros."""
@@ -271,24 +292,7 @@ cdef class Rows:
         self, floating[::1] data, index_t[::1] indices, Py_ssize_t n, Py_ssize_t start, Py_ssize_t stop
     ):
         """Row ``start`` begins at entry ``n``."""
-        cdef double value
-        cdef Py_ssize_t i, k, p, code
-        cdef Piece* piece
+        cdef Py_ssize_t i
         with nogil:
             for i in range(start, stop):
-                for k in range(self.n_pieces):
-                    piece = &self.pieces[k]
-                    if piece.values != NULL:
-                        value = scaled(piece, i)
-                        if value != 0:
-                            data[n], indices[n] = <floating>value, <index_t>piece.first
-                            n += 1
-                        continue
-                    code = piece.codes[i]
-                    if code >= 0 and piece.starts == NULL:
-                        data[n], indices[n] = 1, <index_t>(piece.first + code)
-                        n += 1
-                    elif code >= 0:
-                        for p in range(piece.starts[code], piece.starts[code + 1]):
-                            data[n], indices[n] = 1, <index_t>(piece.first + piece.places[p])
-                            n += 1
+                n = fill_row(self.pieces, self.n_pieces, i, &data[0], &indices[0], n, True)
