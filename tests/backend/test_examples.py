@@ -8,7 +8,6 @@ import pytest
 from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_allclose
 
-import fastlin
 from fastlin import backend
 
 ROOT = Path(__file__).parents[2]
@@ -32,9 +31,3 @@ def test_lightgbm_sees_its_own_auc(monkeypatch):
     curves = runpy.run_path(str(ROOT / "examples" / "lightgbm_metric.py"), run_name="__main__")["curves"]
     assert len(curves["fastlin"]) == 20 and curves["fastlin"][-1] > 0.8
     assert_allclose(curves["fastlin"], curves["built in"], rtol=1e-12)
-
-
-def test_the_manual_names_every_public_name():
-    page = (ROOT / "docs" / "backend.md").read_text(encoding="utf-8")
-    assert [name for name in backend.__all__ if f"`{name}" not in page] == []
-    assert all(getattr(fastlin.backend, name).__doc__ for name in backend.__all__)

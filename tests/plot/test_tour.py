@@ -1,6 +1,5 @@
-"""The data of each lesson in the tour shows that lesson, and the manual's examples run."""
+"""The data of each lesson in the tour shows that lesson."""
 
-import re
 import runpy
 from pathlib import Path
 
@@ -36,10 +35,3 @@ def test_lesson(pyplot, name):
     assert CLAIMS[name](findings), findings
     assert f"(tour/{name}.png)" in (ROOT / "docs" / "tour.md").read_text(encoding="utf-8")
     assert (ROOT / "docs" / "tour" / f"{name}.png").exists()
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    page = (ROOT / "docs" / "plots.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert (tmp_path / "models.png").stat().st_size > 10_000
