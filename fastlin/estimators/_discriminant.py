@@ -183,7 +183,12 @@ class Projecting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearClassi
 
     @by_parts(lambda model: np.empty((0, model._n_features_out)), stays_lazy=True)
     def transform(self, X: Input) -> Floats:
-        """Return the rows' coordinates on the discriminant directions, the most separating one first."""
+        """Return the rows' coordinates on the discriminant directions, the most separating one first.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         return linear_outputs(self._rows_to_score(X), *self._projection_, SCORES)
 
     @property

@@ -95,6 +95,10 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
 
         It is 0 for a value that is left out. Its sum over the columns, plus ``class_log_prior_``, is
         ``predict_joint_log_proba(X)``.
+
+        Parameters
+        ----------
+        X : data frame, array-like or Dataset of shape (n_samples, n_features)
         """
         source, K = self._source(X), len(self.classes_)
         self._sum_.refuse(source)

@@ -125,6 +125,11 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         """Learn each column's encoding, and return self. ``y`` is not used.
 
         If that fails, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : data frame, Dataset or Dask data frame
+        y : ignored
         """
         self._check_parameters()
         found = type(self)(**self.get_params())._measure(X)
@@ -132,14 +137,26 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         return self._commit(found)
 
     def partial_fit(self, X: Input, y: Input = None) -> Self:
-        """Add rows, if there are any, and return self. The output's columns may change."""
+        """Add rows, if there are any, and return self. The output's columns may change.
+
+        Parameters
+        ----------
+        X : data frame, Dataset or Dask data frame
+        y : ignored
+        """
         self._check_parameters()
         total = self._statistics()
         total.merge(self._measure(X))
         return self._commit(total) if total.n_rows else self
 
     def merge(self, other: "TableEncoder") -> Self:
-        """Add the rows that another encoder has seen, and return self. ``other`` is not changed."""
+        """Add the rows that another encoder has seen, and return self. ``other`` is not changed.
+
+        Parameters
+        ----------
+        other : TableEncoder
+            Fitted, with the same parameters and columns.
+        """
         if not isinstance(other, TableEncoder):
             raise ValueError(f"A TableEncoder merges only with another; got {type(other).__name__}.")
         self._check_parameters()
@@ -149,6 +166,10 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     def transform(self, X: Input) -> Any:
         """Encode the rows. Columns may come in any order, and extra ones are ignored.
+
+        Parameters
+        ----------
+        X : data frame, Dataset or Dask data frame
 
         Returns
         -------
@@ -179,7 +200,13 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         return as_frame(library, encoding.apply(frame, False, self.dtype_), encoding.names(), X)
 
     def get_feature_names_out(self, input_features: Input = None) -> Array:
-        """Return the output's column names, such as "age", "age:missing" and "job=clerk"."""
+        """Return the output's column names, such as "age", "age:missing" and "job=clerk".
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            If given, the names of the fit's columns.
+        """
         encoding, known = self._encoding(), self._statistics()
         given = known.names if input_features is None else list(map(str, input_features))
         if known.is_named and given != known.names:
@@ -192,7 +219,13 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         return np.array(encoding.names(dict(zip(known.names, given, strict=True))), dtype=object)
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Make ``transform`` give "pandas" or "polars" frames, which are dense, or "default" matrices."""
+        """Make ``transform`` give "pandas" or "polars" frames, which are dense, or "default" matrices.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, optional
+            None changes nothing.
+        """
         if transform not in (None, "default", "pandas", "polars"):
             raise ValueError(f"transform must be 'default', 'pandas', 'polars' or None; got {transform!r}.")
         if transform is not None:
