@@ -10,7 +10,6 @@ import numpy as np
 from fastlin._types import Array, Floats
 
 DAY = 86_400.0
-WEEK = 7 * DAY
 YEAR = 365.2425 * DAY
 # The output columns of each cycle.
 CYCLES = {

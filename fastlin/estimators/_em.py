@@ -117,9 +117,8 @@ class EMClassifier(GenerativeClassifier):
 
         Parameters
         ----------
-        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
-            Left out if X is a `Dataset`.
         sample_weight : array-like of shape (n_samples,), optional
         """
         from fastlin.metrics import accuracy_score
