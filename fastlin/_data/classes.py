@@ -21,6 +21,11 @@ def label_column(y: Input, n_rows: int) -> Array:
     """Exactly one label for each row."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise ValueError(
+            f"y should be a 1d array with one label for each row; got the string {y!r:.60}. Pass the column "
+            "itself, or name it in fastlin.scan(path, target=...)."
+        )
     labels = as_labels(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         warn(

@@ -1,5 +1,8 @@
 """From whatever the user passed as X to a checked table."""
 
+import os
+from collections.abc import Mapping
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -42,10 +45,26 @@ def as_table(X: Input) -> Table:
             return frame_table(X)
         require_resident(X)
         X = as_array(X, "X")
+    if X.ndim < 2 and X.size:
+        _refuse_unencoded(X.flat[0], X.ndim)
     check_shape(X.shape)
     if X.dtype.kind in "mM":
         raise ValueError(f"X has dtype {X.dtype}, but this model needs numbers. Convert the times first.")
     return DenseTable(X if X.dtype.kind in "biuf" else as_floats(X, "X"))
+
+
+def _refuse_unencoded(first: object, ndim: int) -> None:
+    """What no reshaping would mend."""
+    if ndim == 0 and isinstance(first, str | os.PathLike):
+        raise ValueError(
+            "Expected 2D array, but X is one string or path. Read a file with "
+            "fastlin.scan(path, target=...), and encode text with fastlin.TableEncoder."
+        )
+    if isinstance(first, str | Mapping):
+        raise ValueError(
+            f"Expected 2D array, but X holds {'texts' if isinstance(first, str) else 'records'}. Put "
+            "fastlin.TableEncoder, or another vectoriser, before this model in a Pipeline."
+        )
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

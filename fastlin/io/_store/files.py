@@ -6,9 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from fastlin.io._atomic import atomic_path
 from fastlin.io._store import container
 from fastlin.io._store.values import Reader, Writer
+
+# Stops at a dict that holds itself, which the check for JSON then refuses.
+_DEEPEST = 8
 
 
 def save(model: Any, path: str | os.PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:
@@ -32,6 +37,9 @@ def save(model: Any, path: str | os.PathLike[str], *, metadata: dict[str, Any] |
         If the model holds something that only pickle can store, such as a function, a subclass or another
         library's estimator. The message names it.
     """
+    if isinstance(model, str | os.PathLike):
+        raise ValueError("save takes the model first and the path second: fastlin.save(model, path).")
+    metadata = _without_numpy(metadata)
     if metadata is not None and not _is_json_object(metadata):
         raise ValueError(
             "metadata must be a dict with string keys, of strings, finite numbers, bools, None, lists and "
@@ -87,6 +95,17 @@ def load_with_metadata(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any
     with _opened(path) as file:
         version, description, tensors, metadata = container.read(file)
         return Reader(version, tensors).whole(description), metadata
+
+
+def _without_numpy(value: Any, depth: int = 0) -> Any:
+    """A count or a score that NumPy computed is a plain number to the user."""
+    if isinstance(value, np.number | np.bool_) and value.dtype.kind in "biuf":
+        return float(value) if value.dtype.kind == "f" else value.item()
+    if depth < _DEEPEST and isinstance(value, dict):
+        return {key: _without_numpy(item, depth + 1) for key, item in value.items()}
+    if depth < _DEEPEST and isinstance(value, list):
+        return [_without_numpy(item, depth + 1) for item in value]
+    return value
 
 
 def _is_json_object(value: Any) -> bool:
