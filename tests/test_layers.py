@@ -19,6 +19,7 @@ LAYERS = [
     {"estimators"},
     {"io", "model_selection", "plot"},
     {"cli", "_versions", "_warmup"},
+    {"discriminant_analysis", "linear_model", "multiclass", "naive_bayes", "svm"},
     {"__init__", "__main__"},
 ]
 # The modules that also import something above them.

@@ -1,0 +1,5 @@
+"""The classifiers of ``sklearn.linear_model`` that fastlin has, under the same path."""
+
+from fastlin import LogisticRegression, LogisticRegressionCV, Perceptron, RidgeClassifier, SGDClassifier
+
+__all__ = ["LogisticRegression", "LogisticRegressionCV", "Perceptron", "RidgeClassifier", "SGDClassifier"]
