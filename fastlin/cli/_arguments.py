@@ -1,9 +1,11 @@
 """The commands and their flags."""
 
 import ast
+import math
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import fastlin
@@ -90,6 +92,17 @@ def _add_labels(command: ArgumentParser) -> None:
     add("--skip-unlabeled", action=BooleanOptionalAction, help="leave out and count the rows without a label")
 
 
+def _add_decision(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add(
+        "--threshold",
+        type=_threshold,
+        metavar="T",
+        help="predict the positive class where its probability, or else its score, is T or more",
+    )
+    add("--positive", metavar="LABEL", help="of two classes, the positive one (default: the later)")
+
+
 def _add_fit(command: ArgumentParser) -> None:
     add = command.add_argument
     add("-o", "--output", required=True, metavar="FILE", help="where to save the model")
@@ -120,6 +133,7 @@ def _add_predict(command: ArgumentParser) -> None:
         default=[],
         help="columns to copy to the output, such as an id",
     )
+    _add_decision(command)
 
 
 def _add_evaluate(command: ArgumentParser) -> None:
@@ -127,7 +141,7 @@ def _add_evaluate(command: ArgumentParser) -> None:
     add("--json", action="store_true", help="print JSON instead of text")
     add("--plot", metavar="FILE", help="also draw the results: .png, .svg or .pdf")
     _add_labels(command)
-    add("--positive", metavar="LABEL", help="of two classes, the one to rank (default: the later)")
+    _add_decision(command)
     add("--map-label", nargs=2, metavar=("FROM", "TO"), action="append", default=[], help="read FROM as TO")
     add("--map-near", action="store_true", help="map labels that differ only in case, quotes or a final stop")
 
@@ -140,6 +154,13 @@ def _parameter(text: str) -> tuple[str, Any]:
         return name, ast.literal_eval(value)
     except (ValueError, SyntaxError, TypeError):
         return name, _WORDS.get(value.lower(), value)
+
+
+def _threshold(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise ArgumentTypeError(f"expected a number such as 0.05, not {text!r}")
 
 
 def _column_type(text: str) -> tuple[str, str]:

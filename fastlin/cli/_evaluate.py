@@ -1,6 +1,7 @@
 """``fastlin evaluate``."""
 
 import json
+import shlex
 from argparse import Namespace
 from contextlib import nullcontext
 from typing import Any
@@ -23,9 +24,9 @@ _MOST_SCORES = 1 << 26
 def run(args: Namespace) -> None:
     format = args.plot and picture_format(args.plot)
     with output_file(args.plot, [args.model, *args.data]) if args.plot else nullcontext() as picture:
-        saved = SavedModel(args.model)
+        saved = SavedModel(args.model, args.positive, args.threshold)
         codes = LabelCodes(saved.classes, args.map_label, args.map_near)
-        tally = _Tally(saved, _positive(args, codes))
+        tally = _Tally(saved)
         for X, y, weight in rows_to_evaluate(args, saved).batches():
             tally.add(codes.encode(y), *saved.apply(X), weight)
         if codes.mapped and not args.quiet:
@@ -38,23 +39,26 @@ def run(args: Namespace) -> None:
                 "out of the log loss and the areas."
             )
         results = tally.results(codes)
+        if saved.positive is not None and args.threshold is None and not args.quiet:
+            _note_unpredicted(results)
         if picture:
             draw(results, tally.curve(), picture, format)
     show(json.dumps(results, indent=2, allow_nan=False) if args.json else "\n".join(as_lines(results)))
 
 
-def _positive(args: Namespace, codes: LabelCodes) -> int | None:
-    if len(codes.classes) == 2:
-        return 1 if args.positive is None else codes.code_of(args.positive, "--positive")
-    if args.positive is not None:
-        raise ValueError(f"--positive needs a model of two classes, and this one has {len(codes.classes)}.")
-    return None
+def _note_unpredicted(results: dict[str, Any]) -> None:
+    """A rare class is seldom the likeliest, and its row of zeros looks like a model that learnt nothing."""
+    matrix = np.array(results["confusion_matrix"])[:2, :2]
+    for name, rows, predictions in zip(results["labels"], matrix.sum(1), matrix.sum(0), strict=False):
+        if rows and not predictions:
+            positive = "" if name == results["positive_label"] else f"--positive {shlex.quote(name)} and "
+            note(f"No row is predicted as {name!r}. To catch a rare class, pass {positive}a low --threshold.")
 
 
 class _Tally:
-    def __init__(self, saved: SavedModel, positive: int | None) -> None:
+    def __init__(self, saved: SavedModel) -> None:
         self._n_classes, self._has_probabilities = len(saved.classes), saved.has_probabilities
-        self._positive = positive
+        self._saved, self._positive = saved, saved.positive
         self.rows = np.zeros(self._n_classes, np.int64)
         self._confusion = metrics.ConfusionMatrix()
         self._loss = self._mass = 0.0
@@ -75,10 +79,7 @@ class _Tally:
             labels = np.arange(self._n_classes)
             self._loss += metrics.log_loss(true, scores, normalize=False, sample_weight=weight, labels=labels)
         if self._positive is not None:
-            score = (
-                scores[:, self._positive].copy() if scores.ndim == 2 else scores * (2 * self._positive - 1)
-            )
-            self._ranked.append((true == self._positive, score, weight))
+            self._ranked.append((true == self._positive, self._saved.positive_score(scores), weight))
         elif self.rows.sum() * self._n_classes <= _MOST_SCORES:
             self._ranked.append((true, scores, weight))
         elif self._ranked:
@@ -114,6 +115,15 @@ class _Tally:
         areas = np.mean([[getattr(ranking, name)() for name in names] for ranking in rankings], axis=0)
         return dict(zip(names, areas.tolist(), strict=True))
 
+    def _interval(self) -> list[float] | None:
+        """DeLong's limits for the AUC of two classes, which need two rows of each."""
+        if (curve := self.curve()) is None:
+            return None
+        true, _, weight = curve
+        if np.bincount(true if weight is None else true[weight > 0]).min() < 2:
+            return None
+        return list(metrics.Ranking(*curve).roc_auc_interval()[1:])
+
     def results(self, codes: LabelCodes) -> dict[str, Any]:
         names, confusion = codes.names, self._confusion
         labels = np.arange(len(names))
@@ -124,6 +134,8 @@ class _Tally:
             "accuracy": float(confusion.accuracy()),
             "log_loss": float(self._loss / self._mass) if self._has_probabilities and self._mass else None,
             **self._areas(),
+            "roc_auc_interval": self._interval(),
+            "threshold": self._saved.threshold,
             "positive_label": None if self._positive is None else names[self._positive],
             "labels": names,
             "confusion_matrix": confusion.matrix(labels=labels).tolist(),

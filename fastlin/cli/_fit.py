@@ -14,7 +14,7 @@ from fastlin._text import some
 from fastlin._types import Array
 from fastlin.cli._labels import Target, as_text, column_named, columns_named
 from fastlin.cli._models import FOR_LIBSVM, MODELS, Choice
-from fastlin.cli._output import note, output_file, printable, show
+from fastlin.cli._output import counted, note, output_file, printable, show
 from fastlin.cli._reading import given_options, layout, watched
 from fastlin.cli._saved import Training, save_model
 from fastlin.io._readers.scan import scan
@@ -51,7 +51,8 @@ def run(args: Namespace) -> None:
     lines = {
         "model": " ".join(repr(model).split()),
         "rows": f"{source._n_rows:,}",
-        "features": f"{model.n_features_in_:,}" + (f", from {len(kinds):,} columns" if encoder else ""),
+        "features": f"{model.n_features_in_:,}"
+        + (f", from {counted(len(kinds), 'column')}" if encoder else ""),
         "target": training.target and str(target),
         "classes": some(map(as_text, model.classes_.tolist()), 20),
         "saved to": args.output,

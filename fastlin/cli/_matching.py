@@ -117,7 +117,13 @@ class _Table:
             } | options
             with suppress(ValueError):
                 yield same, layout(data, same)
-        found = layout(data, options)
+        try:
+            found = layout(data, options)
+        except ValueError as error:
+            if len(training.features) > 1 or "header" in options:
+                raise
+            advice = "If each line is one value, with no name above, pass header=False delimiter='tab'."
+            raise ValueError(f"{error} {advice}") from None
         yield options, found
         # A last column that is empty throughout looks like a delimiter at the end of each line.
         if not found["header"]:

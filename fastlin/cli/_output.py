@@ -27,6 +27,10 @@ def show(text: str) -> None:
     print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
 def csv_cell(text: str, delimiter: str) -> str:
     """A spreadsheet takes a leading apostrophe to mean text, and so runs no formula."""
     if text.lstrip(" ").startswith(tuple("=+-@\t\r\n")) and not _NEGATIVE_NUMBER.fullmatch(text):

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlin.cli._labels import as_text
 from fastlin.cli._matching import rows_to_predict
-from fastlin.cli._output import csv_cell, note, output_file
+from fastlin.cli._output import counted, csv_cell, note, output_file
 from fastlin.cli._saved import SavedModel
 
 # Bounds the Python strings that exist at once.
@@ -23,6 +23,8 @@ def run(args: Namespace) -> None:
         raise ValueError(
             f"predict writes plain CSV, so the name {path} would mislead. End it in .csv or .tsv."
         )
+    if args.positive is not None and args.threshold is None:
+        raise ValueError("--positive changes no prediction without --threshold.")
     delimiter = "\t" if path and path.lower().endswith(".tsv") else ","
     with ExitStack() as stack:
         out = sys.stdout.buffer
@@ -38,7 +40,7 @@ def run(args: Namespace) -> None:
                 rest = rest[out.write(rest) :]
             n_lines += len(lines)
     if path and not args.quiet:
-        note(f"Wrote {n_lines - 1:,} predictions to {path}.")
+        note(f"Wrote {counted(n_lines - 1, 'prediction')} to {path}.")
 
 
 def _lines(args: Namespace, delimiter: str) -> Iterator[list[str]]:
@@ -47,7 +49,7 @@ def _lines(args: Namespace, delimiter: str) -> Iterator[list[str]]:
     def cells(values: Iterable[object]) -> list[str]:
         return [csv_cell(as_text(value), delimiter) for value in values]
 
-    saved = SavedModel(args.model)
+    saved = SavedModel(args.model, args.positive, args.threshold)
     dataset, kept = rows_to_predict(args, saved)
     labels = np.array(cells(saved.classes.tolist()), object)
     for number, (X, kept_values, _) in enumerate(dataset.batches()):

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastlin._data.dataset import Batch, Dataset
 from fastlin.cli._arguments import SCAN_FLAGS
-from fastlin.cli._output import note
+from fastlin.cli._output import counted, note
 from fastlin.io._readers.paths import detect_format, find_files
 from fastlin.io._readers.scan import scan
 
@@ -59,7 +59,7 @@ def _refuse_infinity(table: Any, source: str, rows_before: int) -> None:
 def describe(detected: Mapping[str, Any]) -> str:
     if detected["format"] == "libsvm":
         return f"LIBSVM, {detected['n_features']:,} features, indices from {int(not detected['zero_based'])}"
-    facts = [detected["format"], f"{len(detected['columns']):,} columns"]
+    facts = [detected["format"], counted(len(detected["columns"]), "column")]
     for name, value in detected.items():
         if isinstance(value, Mapping) and name != "types":
             facts.append(f"{name.replace('_', ' ')} differs by file")

@@ -30,6 +30,10 @@ def as_lines(results: dict[str, Any]) -> Iterator[str]:
         positive = results["positive_label"]
         each = "The last three are means over the classes, each against the rest."
         yield each if positive is None else f"The positive class is {printable(positive)}."
+    if interval := results["roc_auc_interval"]:
+        yield f"The 95% interval of the ROC AUC is {interval[0]:.4f} to {interval[1]:.4f}."
+    if results["threshold"] is not None:
+        yield f"The threshold for {printable(results['positive_label'])} is {results['threshold']:g}."
     yield ""
     averages = [(f"{kind} average", results[f"{kind}_average"]) for kind in ("macro", "weighted")]
     rows = [

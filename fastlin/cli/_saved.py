@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from fastlin._types import Array, Floats
+from fastlin.cli._labels import LabelCodes
 from fastlin.io._store.files import load_with_metadata, save
 
 _KEY = "command_line"
@@ -31,7 +32,9 @@ def save_model(model: Any, training: Training, path: Path) -> None:
 
 
 class SavedModel:
-    def __init__(self, path: str) -> None:
+    """``positive`` is the positive class's place in ``classes``, or None unless there are two."""
+
+    def __init__(self, path: str, positive: str | None, threshold: float | None) -> None:
         whole, metadata = load_with_metadata(path)
         *self._transformers, self._model = _steps(whole) or [whole]
         if not (hasattr(self._model, "predict") and hasattr(self._model, "classes_")):
@@ -52,13 +55,32 @@ class SavedModel:
         if self.is_named:
             training = _completed(training, first)
         self.training = training
+        self._choose_decision(positive, threshold)
+
+    def _choose_decision(self, positive: str | None, threshold: float | None) -> None:
+        self.positive, self.threshold = None, threshold
+        if (n_classes := len(self.classes)) == 2:
+            codes = LabelCodes(self.classes, [], False)
+            self.positive = 1 if positive is None else codes.code_of(positive, "--positive")
+        elif positive is not None or threshold is not None:
+            flag = "--positive" if threshold is None else "--threshold"
+            raise ValueError(f"{flag} needs a model of two classes, and this one has {n_classes}.")
+        if threshold is not None and self.has_probabilities and not 0 <= threshold <= 1:
+            raise ValueError(f"--threshold is a probability for this model, from 0 to 1; got {threshold:g}.")
+
+    def positive_score(self, scores: Floats) -> Floats:
+        """A lone score speaks for the later class."""
+        return scores[:, self.positive].copy() if scores.ndim == 2 else scores if self.positive else -scores
 
     def apply(self, X: Any) -> tuple[Array, Floats]:
         """Each row's place in ``classes``, and its probabilities or else its scores."""
         for transformer in self._transformers:
             X = transformer.transform(X)
         scores = self._model.predict_proba(X) if self.has_probabilities else self._model.decision_function(X)
-        return self.classes.searchsorted(self._model.predict(X)), scores
+        if self.threshold is None:
+            return self.classes.searchsorted(self._model.predict(X)), scores
+        is_positive = self.positive_score(scores) >= self.threshold
+        return (is_positive if self.positive else ~is_positive).astype(int), scores
 
 
 def _steps(model: Any) -> list[Any]:
