@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
+from fastlin.estimators._shapes import is_multilabel
 from fastlin.io._store.files import load_with_metadata, save
 
 _KEY = "command_line"
@@ -41,6 +42,8 @@ class SavedModel:
             raise ValueError(
                 f"{path} holds a {type(self._model).__name__}, which is not a fitted classifier."
             )
+        if is_multilabel(self._model):
+            raise ValueError(f"{path} holds a multilabel model. Use it from Python, through fastlin.load.")
         self.first = first = [*self._transformers, self._model][0]
         self.classes: Array = self._model.classes_
         self.n_features: int = first.n_features_in_

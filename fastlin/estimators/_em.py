@@ -105,7 +105,7 @@ class EMClassifier(GenerativeClassifier):
         Parameters
         ----------
         n_samples : int, default=1
-        random_state : int, RandomState instance or None
+        random_state : int, Generator or RandomState, optional
         **options : dict
             Such as the ``length`` of ``MultinomialNB.sample``.
         """

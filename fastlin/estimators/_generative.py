@@ -182,7 +182,7 @@ class GenerativeClassifier(ProbabilisticClassifier):
         Parameters
         ----------
         n_samples : int, default=1
-        random_state : int, RandomState instance or None
+        random_state : int, Generator or RandomState, optional
 
         Returns
         -------

@@ -73,4 +73,6 @@ def draw_seed(random_state: Any) -> int:
 
 def generator(random_state: Any) -> np.random.Generator:
     """For samples and splits, where ``None`` must give new ones at each call."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
     return np.random.default_rng(None if random_state is None else draw_seed(random_state))

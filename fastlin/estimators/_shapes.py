@@ -7,9 +7,12 @@ import numpy as np
 from fastlin._types import Array
 
 
+def is_multilabel(model: Any) -> bool:
+    return getattr(model, "multilabel_", False) or getattr(model, "_label_form_", None) is not None
+
+
 def labels(model: Any) -> Array:
-    is_multilabel = getattr(model, "multilabel_", False) or getattr(model, "_label_form_", None) is not None
-    return np.empty((0, len(model.classes_)), np.int64) if is_multilabel else model.classes_[:0]
+    return np.empty((0, len(model.classes_)), np.int64) if is_multilabel(model) else model.classes_[:0]
 
 
 def per_class(model: Any) -> Array:

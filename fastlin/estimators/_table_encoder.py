@@ -128,7 +128,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
         Parameters
         ----------
-        X : data frame, Dataset or Dask data frame
+        X : data frame, array-like, Dataset or Dask data frame
         y : ignored
         """
         self._check_parameters()
@@ -141,7 +141,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
         Parameters
         ----------
-        X : data frame, Dataset or Dask data frame
+        X : data frame, array-like, Dataset or Dask data frame
         y : ignored
         """
         self._check_parameters()
@@ -169,7 +169,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
         Parameters
         ----------
-        X : data frame, Dataset or Dask data frame
+        X : data frame, array-like, Dataset or Dask data frame
 
         Returns
         -------

@@ -82,7 +82,7 @@ def k_fold(
         The rows of a group stay on one side of each split. A splitter receives them.
     sample_weight : array-like of shape (n_samples,), optional
         Weighs the rows in both the fit and the score.
-    random_state : int, RandomState instance or None
+    random_state : int, Generator or RandomState, optional
         Seeds ``shuffle``.
 
     Returns
@@ -132,7 +132,7 @@ def hold_out(
         How many test sets to draw.
     groups : array-like of shape (n_samples,), optional
         Hold out whole groups, whatever their classes. ``test_size`` then counts groups.
-    random_state : int, RandomState instance or None
+    random_state : int, Generator or RandomState, optional
 
     Returns
     -------
@@ -166,7 +166,7 @@ def bootstrap(
     n_resamples : int, default=100
     groups : array-like of shape (n_samples,), optional
         Draw whole groups, whatever their classes.
-    random_state : int, RandomState instance or None
+    random_state : int, Generator or RandomState, optional
 
     Returns
     -------

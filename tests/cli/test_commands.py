@@ -297,6 +297,12 @@ def test_infinity_is_located(run, refused):
     run("fit train.csv -t y -o m.fastlin --missing inf")
 
 
+def test_a_multilabel_model_is_refused(refused, table):
+    labels = np.column_stack([table["x"] > 0, table["size"] > 20])
+    fastlin.save(fastlin.RidgeClassifier().fit(table[["x", "size"]], labels), "m.fastlin")
+    assert "multilabel" in refused("predict m.fastlin train.csv")
+
+
 def test_a_saved_pipeline_may_be_nested_and_skip_steps(run, table, fitted):
     encoder, model = fastlin.load("m.fastlin")
     fastlin.save(

@@ -136,6 +136,12 @@ def test_a_number_gives_the_folds_of_stratified_k_fold(k, classes):
         assert [rows.tolist() for rows in ours] == [rows.tolist() for rows in theirs]
 
 
+def test_a_generator_seeds_the_splits_and_is_advanced():
+    used, fresh = np.random.default_rng(0), np.random.default_rng(0)
+    first, later, again = (splits_of(hold_out, y, random_state=rng)[0][1] for rng in (used, used, fresh))
+    assert list(first) == list(again) != list(later)
+
+
 def test_random_splits_are_stratified_and_differ():
     counts = np.bincount(y)
     folds = splits_of(k_fold, y, shuffle=True, n_repeats=2, random_state=0)
