@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from fastlin._data.vectors import as_labels, frozen, packed
+from fastlin._data.vectors import as_labels, frozen, packed, sorted_distinct
 from fastlin._kernels.labels import SMALL_LABELS, offset_codes, small_codes
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Input
@@ -76,7 +76,7 @@ def encode(labels: Array) -> tuple[Array, Array]:
         position = {label: code for code, label in enumerate(sorted(set(values)))}
         codes = np.fromiter(map(position.__getitem__, values), np.int32, len(values))
         return np.array(list(position), dtype=object), frozen(codes)
-    classes = np.unique(labels)
+    classes = sorted_distinct(labels)
     return classes, frozen(classes.searchsorted(labels).astype(np.int32))
 
 

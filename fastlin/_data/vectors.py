@@ -107,6 +107,15 @@ def as_labels(values: Input, name: str = "y") -> Array:
     return labels
 
 
+def sorted_distinct(*parts: Array) -> Array:
+    """The distinct labels of some vectors. NumPy's unique hashes numbers, which is far slower than a sort."""
+    labels = np.concatenate(parts)
+    if labels.dtype.kind not in "iuf" or not len(labels):
+        return np.unique(labels)
+    labels.sort()
+    return labels[np.concatenate([[True], labels[1:] != labels[:-1]])]
+
+
 def is_missing(value: Any) -> bool:
     """Whether one cell is None, NaN, NaT or pandas' NA."""
     try:

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fastlin._runtime.memory import require_room_for_model
 from fastlin._types import Floats
 
 
@@ -15,6 +16,10 @@ class Layout(NamedTuple):
     @property
     def size(self) -> int:
         return self.n_scores * (self.n_columns + 1)
+
+    def require_room(self, copies: float) -> None:
+        """Refuse a solver that holds more copies of the weights than fit in memory."""
+        require_room_for_model(self.n_scores, self.n_columns, copies)
 
     def split(self, theta: Floats) -> tuple[Floats, Floats]:
         """Views of the weights, with shape (scores, columns), and of the biases."""

@@ -11,6 +11,7 @@ from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels import counts as kernels
 from fastlin._kernels.rows import Csr, Rows
+from fastlin._runtime.memory import has_room, require_room_for_model
 from fastlin._training.magnitudes import refuse_overflow
 from fastlin._training.moments import spread_rows
 from fastlin._types import Array, Floats, Integers
@@ -20,6 +21,8 @@ _PIECE_VALUES = 1 << 17
 # When a table of categories is too small, it grows to fit this many more rows.
 _ROWS_AHEAD = 256
 _MOST_COUNTS = 1 << 27
+# Of a table of categories, on the way from counts to probabilities.
+TABLE_COPIES = 8
 
 
 def pieces(X: Rows, width: int = 1) -> Iterator[tuple[Rows, slice]]:
@@ -77,6 +80,7 @@ class FeatureCounts(_Counts):
     def of(cls, source: Source, n_classes: int, binary: bool = False, threshold: float | None = None) -> Self:
         """The counts of each class; raises if a value is unfit."""
         d = source.n_columns
+        require_room_for_model(n_classes, d, copies=7 if binary else 4)
         summary = source.reduce(lambda: cls(n_classes, d, binary, threshold), size=n_classes * d)
         if not np.isfinite(summary.counts).all():
             refuse_overflow(source, "sums")
@@ -136,6 +140,8 @@ class CategoryCounts(_Counts):
     @classmethod
     def of(cls, source: Source, n_classes: int) -> Self:
         """The counts of each class, up to the last category with any weight; raises if a value is unfit."""
+        # Each column also gets arrays of its own, whose headers are as large as 56 numbers.
+        require_room_for_model(n_classes, source.n_columns, TABLE_COPIES + 56 / n_classes)
         sizes = np.ones(source.n_columns, np.int64)
         summary = source.reduce(lambda: cls(n_classes, sizes), size=64 * n_classes * len(sizes))
         if summary.refused is not None:
@@ -196,7 +202,8 @@ class CategoryCounts(_Counts):
             np.maximum.at(greatest, X.indices[X.indptr[0] : X.indptr[-1]], values)
         else:
             greatest = np.maximum(greatest, X.max(axis=0))
-        if np.minimum(greatest + 1, 2 * _MOST_COUNTS).sum() * len(self.weight) > _MOST_COUNTS:
+        size = np.minimum(greatest + 1, 2 * _MOST_COUNTS).sum() * len(self.weight)
+        if size > _MOST_COUNTS or not has_room(TABLE_COPIES * size):
             self.refused = values.max()
         else:
             self._resize(greatest.astype(np.int64) + 1)

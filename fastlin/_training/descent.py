@@ -18,6 +18,7 @@ def gradient_descent(
     problem: Problem, warm: Floats | None, *, rate: float | None, tol: float, max_iter: int
 ) -> Solution:
     """Step until no entry of the mean gradient exceeds ``tol``."""
+    problem.layout.require_room(copies=5)
     total = problem.class_totals.sum()
     point = problem.evaluate_checked(np.zeros(problem.layout.size) if warm is None else warm)
     step = 1 / _greatest_curvature(problem) if rate is None else rate / total

@@ -9,6 +9,7 @@ from scipy.special import kl_div
 from fastlin._data.source import Block, Visit
 from fastlin._kernels.dual import binary_epoch, softmax_epoch
 from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
+from fastlin._runtime.memory import has_room
 from fastlin._solvers.objective import Outcome, Solution, gap_target
 from fastlin._training.curvature import probabilities
 from fastlin._training.magnitudes import refuse_overflow
@@ -32,8 +33,11 @@ class DualAscent:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         source, K = problem.resident, problem.layout.n_scores
+        problem.layout.require_room(copies=2)
         self.theta = np.zeros(problem.layout.size)
-        self.duals = np.zeros(source.n_rows) if K == 1 else np.eye(K)[source.y]
+        self.duals = np.zeros(source.n_rows if K == 1 else (source.n_rows, K))
+        if K > 1:
+            self.duals[np.arange(source.n_rows), source.y] = 1
         self._gaps, self._lag = np.zeros(source.n_rows), np.zeros(source.n_rows)
         self._mean_gap, self._random = math.inf, np.random.default_rng(problem.seed)
         self._norms = row_norms(source)
@@ -51,7 +55,12 @@ class DualAscent:
         source = problem.resident
         has_classes = source.y is not None and source.y.dtype.kind == "i"
         is_wide = source.n_rows <= _MOST_ROWS_PER_COLUMN * source.n_columns
-        return problem.ridge.weights > 0 and has_classes and source.offset is None and is_wide
+        is_plain = problem.ridge.weights > 0 and has_classes and source.offset is None
+        return (
+            is_plain
+            and is_wide
+            and has_room(source.n_rows * problem.layout.n_scores + 2 * problem.layout.size)
+        )
 
     def solve(self, *, tol: float, max_epochs: int) -> Solution:
         """Run until a duality gap proves convergence, or until the pace shows that it would take too long."""

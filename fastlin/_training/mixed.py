@@ -11,7 +11,8 @@ from fastlin._data.mixed import CATEGORICAL, GAUSSIAN
 from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.evidence import add_present_gaussians
-from fastlin._training.counts import CategoryCounts, pieces, starts_of
+from fastlin._runtime.memory import require_room_for_table
+from fastlin._training.counts import TABLE_COPIES, CategoryCounts, pieces, starts_of
 from fastlin._training.evidence import GaussianSum, Sum
 from fastlin._training.magnitudes import refuse_overflow
 from fastlin._training.moments import ColumnMoments, spread_rows
@@ -99,6 +100,8 @@ class MixedSummary:
         coded = [j for j, kind in enumerate(kinds) if kind not in (GAUSSIAN, None)]
         sizes = np.array([len(levels[j]) + 1 for j in coded], np.int64)
         size = K * (2 * len(gaussian) + int(sizes.sum()))
+        advice = "Drop any column of identifiers, and check that y is not one"
+        require_room_for_table((K, size // K), TABLE_COPIES, "A table of classes by categories", advice)
         found = source.reduce(lambda: _Pass(K, gaussian, coded, sizes), size=size)
         if not (np.isfinite(found.moments.mean).all() and np.isfinite(found.moments.scatter).all()):
             _refuse_infinity(source)

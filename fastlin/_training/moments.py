@@ -1,5 +1,6 @@
 """Each group's weight, mean and centred scatter: the statistic behind every Gaussian model and Hessian."""
 
+import math
 from copy import copy
 from typing import Self
 
@@ -10,6 +11,7 @@ from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels import moments as kernels
 from fastlin._kernels.rows import Csr, Rows
+from fastlin._runtime.memory import require_room_for_model
 from fastlin._training.magnitudes import refuse_overflow
 from fastlin._types import Array, Floats, Integers
 
@@ -24,6 +26,7 @@ DENSE_SHARE = 0.2
 
 def spread_rows(values: Floats, positions: Integers, n_rows: int) -> Floats:
     """Zeros, but for ``values[g]`` in row ``positions[g]``."""
+    require_room_for_model(n_rows, math.prod(values.shape[1:]), copies=3)
     spread = np.zeros((n_rows, *values.shape[1:]))
     spread[positions] = values
     return spread
@@ -80,6 +83,7 @@ class ColumnMoments(_Moments):
     def of(cls, source: Source, n_groups: int) -> Self:
         """The moments of each class; raises if X is not finite."""
         d = source.n_columns
+        require_room_for_model(n_groups, d, copies=12)
         moments = source.reduce(lambda: cls(n_groups, d), size=2 * n_groups * d)
         moments.require_finite(source)
         return moments
@@ -139,6 +143,7 @@ class ScatterMoments(_Moments):
     def of(cls, source: Source, n_groups: int, pooled: bool = False) -> Self:
         """The moments of each class; raises if X is not finite."""
         d = source.n_columns
+        require_room_for_model(n_groups, d, copies=10)
         size = (1 if pooled else n_groups) * d * d
         cost = 1 + source.n_values / source.n_rows / 16
         moments = source.reduce(lambda: cls(n_groups, d, pooled), size=8 * size, cost=cost)

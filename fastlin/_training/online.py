@@ -16,6 +16,7 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels import sgd
 from fastlin._kernels.links import SCORES
 from fastlin._kernels.prefetch import CACHE_LINE
+from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._training.prediction import linear_outputs
 from fastlin._types import Array, Floats, Integers
@@ -161,6 +162,7 @@ class _Learner:
         self.is_sparse, self.n_values, self.is_finite = source.is_sparse, source.n_values, True
         n_problems, self.width = start.weights.shape
         self.averages = plan.rule.average_from < np.inf
+        require_room_for_model(n_problems, self.width, copies=2 + 3 * self.averages + bool(plan.rule.l1))
         self.V = _aligned_rows(n_problems, self.width)
         self.U = _aligned_rows(n_problems, self.width) if self.averages else _UNUSED
         self.paid = _aligned_rows(n_problems, self.width) if plan.rule.l1 else _UNUSED

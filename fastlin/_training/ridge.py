@@ -13,6 +13,7 @@ from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.losses import SQUARED
 from fastlin._kernels.rows import Csr
+from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import parallel_fold
 from fastlin._solvers import hessians
 from fastlin._solvers.objective import Outcome
@@ -61,6 +62,8 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
     level = grand_mean(totals, targets) if ridge.fit_intercept else np.zeros(targets.shape[1])
     if (ascended := _by_dual_ascent(source, targets, totals, ridge)) is not None:
         return ascended
+    # Bounds add a solver's workspace, which serves one target at a time.
+    require_room_for_model(len(level), d, copies=11 + 48 * ridge.positive / len(level))
     problem = LeastSquares(source, targets - level, totals, ridge.alpha, ridge.fit_intercept)
     if ridge.positive:
         method, found = "lbfgs", minimise_nonnegative(problem, ridge.tol, ridge.max_iter)
@@ -77,7 +80,7 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
 
 def _by_dual_ascent(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> RidgeFit | None:
     """Two classes on wide sparse rows take a few epochs here, and tens of conjugate-gradient steps."""
-    is_plain = targets.tolist() == [[-1], [1]] and not ridge.positive
+    is_plain = np.array_equal(targets, [[-1], [1]]) and not ridge.positive
     if not (is_plain and source.is_sparse and source.n_rows > _SMALL_SIDE and not source.read_cost):
         return None
     penalty = hessians.Ridge(2 * ridge.alpha[0], 0.0 if ridge.fit_intercept else np.inf)

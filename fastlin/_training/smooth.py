@@ -26,6 +26,8 @@ _MOST_STREAM_SAMPLE_VALUES, _MOST_STREAM_SAMPLE_ROWS = 1 << 23, 1 << 20
 _SAMPLE_TOL = 0.03
 _SAMPLE_MAX_ITER = 12
 _AGREEING_SAMPLES = 4
+# Of the weights: the remembered steps, the preconditioner, and the points of a line search.
+_COPIES = 22
 
 
 def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
@@ -39,6 +41,7 @@ def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_it
             warm, earlier = dual.theta, dual.values
         else:
             warm, borrowed = _solve_sample(ladder)
+    problem.layout.require_room(_COPIES)
     point = starting_point(problem, warm)
     solution = minimise(
         ladder,

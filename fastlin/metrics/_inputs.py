@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlin._data.dask import any_dask, gathered
 from fastlin._data.parts import is_parts
-from fastlin._data.vectors import as_array, as_floats, as_labels, as_weights
+from fastlin._data.vectors import as_array, as_floats, as_labels, as_weights, sorted_distinct
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
@@ -202,9 +202,7 @@ def distinct(labels: Array) -> Array:
     if labels.dtype.kind == "O":
         return np.array(sorted(set(labels.tolist())), dtype=object)
     if len(labels) > SHARD_ROWS:
-        return np.unique(
-            np.concatenate(parallel_map(lambda rows: distinct(labels[rows]), shards(len(labels))))
-        )
+        return sorted_distinct(*parallel_map(lambda rows: distinct(labels[rows]), shards(len(labels))))
     if (span := _short_span(labels, 4 * len(labels))) is not None:
         present = np.full(len(span), len(span) <= 2)
         if len(span) > 2:
@@ -214,7 +212,7 @@ def distinct(labels: Array) -> Array:
     second = others.argmax()
     if not (others & (labels != labels[second])).any():
         return np.unique(labels[[0, second]])
-    return np.unique(labels)
+    return sorted_distinct(labels)
 
 
 def is_text(labels: Array) -> bool:
@@ -235,10 +233,10 @@ def positions(labels: Array, classes: Array) -> Array:
     if labels.dtype.kind == "O":
         place = dict.fromkeys(values := labels.tolist(), -1) | {c: i for i, c in enumerate(classes.tolist())}
         return np.fromiter(map(place.__getitem__, values), np.intp, len(values))
-    if len(labels) > SHARD_ROWS:
+    if len(labels) > (size := max(SHARD_ROWS, len(classes))):  # Each shard sorts the classes.
         found = np.empty(len(labels), np.intp)
         parallel_map(
-            lambda rows: np.copyto(found[rows], positions(labels[rows], classes)), shards(len(labels))
+            lambda rows: np.copyto(found[rows], positions(labels[rows], classes)), shards(len(labels), size)
         )
         return found
     if len(classes) == 2 and classes[0] != classes[1]:

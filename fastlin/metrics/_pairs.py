@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlin._data.dask import any_dask, gathered
 from fastlin._data.parts import Parts
-from fastlin._data.vectors import as_array, as_labels
+from fastlin._data.vectors import as_array, as_labels, sorted_distinct
 from fastlin._ext import confusion as core
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
@@ -114,7 +114,7 @@ def _count(true: Array, predicted: Array, weight: Floats | None, names: tuple[st
             return pairs
     true, predicted = as_labels(true, names[0]), as_labels(predicted, names[1])
     _inputs.require_same_kind(true, predicted, *names)
-    classes = np.union1d(_inputs.distinct(true), _inputs.distinct(predicted))
+    classes = sorted_distinct(_inputs.distinct(true), _inputs.distinct(predicted))
     if true.dtype.kind == "i" and classes.dtype.kind == "f" and np.abs(classes).max() < 2**53:
         classes = classes.astype(np.int64)  # Reports name the classes as y_true does.
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.vectors import sorted_distinct
 from fastlin._runtime.memory import has_room, no_room, require_room_for_table
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs
@@ -174,7 +175,7 @@ def _listed_columns(labels: Input, columns: Array) -> Array:
 
 
 def _summed(*all_pairs: Pairs) -> Pairs:
-    classes = np.unique(np.concatenate([pairs.classes for pairs in all_pairs]))
+    classes = sorted_distinct(*(pairs.classes for pairs in all_pairs))
     k, places = len(classes), [_inputs.positions(pairs.classes, classes) for pairs in all_pairs]
     listed = [
         place[pairs.true] * k + place[pairs.predicted] for place, pairs in zip(places, all_pairs, strict=True)
