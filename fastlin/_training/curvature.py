@@ -46,6 +46,16 @@ def row_factors(problem: Problem, block: Block, theta: Floats) -> Floats:
     return ((shortfall > 0) & (shortfall < problem.width)) / problem.width
 
 
+def all_row_factors(problem: Problem, theta: Floats) -> Floats:
+    """``row_factors`` of every resident row, with shape (rows, scores)."""
+
+    def fill(block: Block, out: Floats) -> None:
+        out[:] = row_factors(problem, block, theta).T
+
+    K = problem.layout.n_scores
+    return problem.resident.map(fill, K, cost=1 + K / 4)
+
+
 def row_curvatures(
     factors: Floats, weight: Floats | float, by_pair: bool, damping: float = 0.0
 ) -> Iterator[Floats]:
@@ -168,13 +178,8 @@ class CurvatureSampler:
     def moments(
         self, theta: Floats, by_pair: bool, n_rows: int, precision: type, damping: float
     ) -> _TermMoments:
-        problem, source = self._problem, self._problem.resident
-
-        def fill(block: Block, out: Floats) -> None:
-            out[:] = row_factors(problem, block, theta).T
-
-        K, d = problem.layout.n_scores, source.n_columns
-        factors = source.map(fill, K, cost=1 + K / 4).T
+        source = self._problem.resident
+        factors, d = all_row_factors(self._problem, theta).T, source.n_columns
         weight = 1.0 if source.weight is None else source.weight
         samples = [
             self._draw(curvature, n_rows) for curvature in row_curvatures(factors, weight, by_pair, damping)

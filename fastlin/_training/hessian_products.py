@@ -4,10 +4,9 @@ from typing import Self
 
 import numpy as np
 
-from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block
 from fastlin._kernels.products import accumulate
-from fastlin._training.curvature import row_factors
+from fastlin._training.curvature import all_row_factors
 from fastlin._training.problem import Problem
 from fastlin._types import Floats
 
@@ -16,13 +15,7 @@ class HessianAt:
     """The Hessian of the smooth part at ``theta``. It keeps one number for each row and score."""
 
     def __init__(self, problem: Problem, theta: Floats) -> None:
-        def fill(block: Block, out: Floats) -> None:
-            out[:] = row_factors(problem, block, theta).T
-
-        assert isinstance(problem.source, ResidentSource)
-        K = problem.layout.n_scores
-        self.problem, self.theta = problem, theta
-        self.factors = problem.source.map(fill, K, cost=1 + K / 4)
+        self.problem, self.theta, self.factors = problem, theta, all_row_factors(problem, theta)
 
     def dot(self, v: Floats) -> Floats:
         """For a problem without offsets. Without a bias, that part of v must be 0, and of the result is."""

@@ -10,7 +10,7 @@ from fastlin._kernels.coordinate import column_curvatures, column_sweep, matrix_
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._solvers.hessians import Centred, Cholesky
 from fastlin._solvers.objective import ROUNDING, Point
-from fastlin._training.curvature import exact_terms, row_curvatures, row_factors
+from fastlin._training.curvature import all_row_factors, exact_terms, row_curvatures
 from fastlin._training.problem import Problem
 from fastlin._training.sums import sum_over
 from fastlin._types import Floats, Integers
@@ -152,10 +152,7 @@ class ColumnModel:
         lasso, ridge = _penalties(problem, m - 1)
         weight = 1.0 if problem.resident.weight is None else problem.resident.weight
 
-        def fill(block: Block, out: Floats) -> None:
-            out[:] = row_factors(problem, block, point.theta).T
-
-        factors = np.ascontiguousarray(problem.resident.map(fill, K).T)
+        factors = np.ascontiguousarray(all_row_factors(problem, point.theta).T)
         curvature, diagonal = weight * factors, np.empty((K, m))
         for out, of_rows in zip(diagonal, row_curvatures(factors, weight, False), strict=True):
             column_curvatures(columns, of_rows, out)

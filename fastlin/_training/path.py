@@ -9,8 +9,6 @@ import numpy as np
 from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import slice_rows
 from fastlin._data.source import Block, S
-from fastlin._data.table import ReadyTable
-from fastlin._data.vectors import frozen
 from fastlin._kernels.links import SCORES, predict_linear
 from fastlin._solvers.hessians import Blocks, Joint, Term
 from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution, gap_target
@@ -20,14 +18,10 @@ from fastlin._training.fading import any_column_fades
 from fastlin._training.ladder import Costs, Ladder
 from fastlin._training.optimum import find_optimum
 from fastlin._training.problem import Problem
-from fastlin._training.smooth import starting_point
+from fastlin._training.sample import even_sample
+from fastlin._training.start import starting_point
 from fastlin._types import Floats
 
-# The Hessian comes from one row in this many. Scaled up, it then overstates the curvature along any direction
-# by at most that factor, which the hundredfold margin of the solver's stopping rule covers.
-_SAMPLE_RATIOS = (4, 16)
-_SAMPLE_ROWS_PER_WEIGHT = (20, 200)
-_LEAST_SAMPLE_ROWS = 5000
 # A step on the sample's Hessian divides the decrement by about this much.
 _STEP_GAIN = 300
 # Two fair estimates of one decrement differ by less than this factor.
@@ -100,23 +94,8 @@ class _TallPath:
 
     @classmethod
     def of(cls, problem: Problem) -> "_TallPath | None":
-        source, n = problem.resident, problem.resident.n_rows
-        fewest, plenty = (rows * problem.layout.size for rows in _SAMPLE_ROWS_PER_WEIGHT)
-        least = max(fewest, _LEAST_SAMPLE_ROWS)
-        if n < least * _SAMPLE_RATIOS[0] or not Costs(problem).affords_complete():
-            return None
-        ratio = int(np.clip(n // max(plenty, least), *_SAMPLE_RATIOS))
-        rows = np.arange(0, n - ratio + 1, ratio)
-        rows += np.random.default_rng(problem.seed).integers(ratio, size=len(rows))
-        if source.weight is not None:
-            rows = rows[source.weight[rows] > 0]
-        if len(rows) < fewest / 2:
-            return None
-        part = source.select(rows)
-        weight = ratio * (np.ones(len(rows)) if part.weight is None else part.weight)
-        # Only a small sample is worth the memory of a copy.
-        table = ReadyTable(source.table.take(rows)) if ratio == _SAMPLE_RATIOS[1] else part.table
-        return cls(replace(part, table=table, weight=frozen(weight)))
+        sample = even_sample(problem) if Costs(problem).affords_complete() else None
+        return None if sample is None else cls(sample)
 
     def solve(
         self, problem: Problem, warm: Floats, guess: Floats | None, tol: float, max_iter: int

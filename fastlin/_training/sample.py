@@ -1,4 +1,4 @@
-"""A weighted sample of a problem's rows, which proposes where to start."""
+"""Samples of a problem's rows, with weights under which their loss stands for that of all rows."""
 
 from dataclasses import replace
 from typing import Self
@@ -15,6 +15,10 @@ from fastlin._types import Array, Floats, Integers
 
 _DRAWN_ROWS = 1 << 16
 _LEAST_CLASS_ROWS = 20
+# An even sample takes one row in this many.
+_EVEN_RATIOS = (4, 16)
+_EVEN_ROWS_PER_WEIGHT = (20, 200)
+_LEAST_EVEN_ROWS = 5000
 
 
 def draw_sample(problem: Problem, n_rows: int) -> ResidentSource:
@@ -42,6 +46,31 @@ def stand_in(problem: Problem, part: ResidentSource, n_rows: int, number: int) -
         return None
     weight = frozen(sample.weight * (totals / own)[sample.y])
     return replace(problem, source=replace(sample, weight=weight))
+
+
+def even_sample(problem: Problem) -> ResidentSource | None:
+    """One row from each short run of them; None unless the rows are many for each weight.
+
+    No weight grows by more than the run's length, so the sample overstates the curvature along any direction
+    by at most that factor, which the hundredfold margin of the solver's stopping rule covers.
+    """
+    source, n = problem.resident, problem.resident.n_rows
+    fewest, plenty = (rows * problem.layout.size for rows in _EVEN_ROWS_PER_WEIGHT)
+    least = max(fewest, _LEAST_EVEN_ROWS)
+    if n < least * _EVEN_RATIOS[0]:
+        return None
+    ratio = int(np.clip(n // max(plenty, least), *_EVEN_RATIOS))
+    rows = np.arange(0, n - ratio + 1, ratio)
+    rows += np.random.default_rng(problem.seed).integers(ratio, size=len(rows))
+    if source.weight is not None:
+        rows = rows[source.weight[rows] > 0]
+    if len(rows) < fewest / 2:
+        return None
+    part = source.select(rows)
+    weight = ratio * (np.ones(len(rows)) if part.weight is None else part.weight)
+    # Only a small sample is worth the memory of a copy.
+    table = ReadyTable(source.table.take(rows)) if ratio == _EVEN_RATIOS[1] else part.table
+    return replace(part, table=table, weight=frozen(weight))
 
 
 class _Drawn:

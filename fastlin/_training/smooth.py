@@ -1,34 +1,16 @@
-"""Minimise a smooth problem: choose where to start and which solver to run, from the data's shape."""
+"""Minimise a smooth problem: by the dual or by quasi-Newton steps, as the data's shape suggests."""
 
-from dataclasses import replace
-from functools import partial
-from typing import Self
-
-import numpy as np
-
-from fastlin._data.resident import ResidentSource
-from fastlin._data.stream_source import StreamSource
-from fastlin._solvers.hessians import Term
-from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution
+from fastlin._solvers.objective import Outcome, Solution
 from fastlin._solvers.quasi_newton import minimise
-from fastlin._training.curvature import Scatters
 from fastlin._training.dual import DualAscent
 from fastlin._training.ladder import Ladder
 from fastlin._training.problem import Problem
-from fastlin._training.sample import draw_sample, stand_in
+from fastlin._training.start import proposed_start, starting_point
 from fastlin._types import Floats
 
-# A tall problem starts from the solution of one row in this many, within these rows for each weight.
-_SAMPLE_RATIO = 25
-_SAMPLE_ROWS_PER_WEIGHT = (100, 2000)
-_LEAST_SAMPLE_ROWS = 2000
-_MOST_STREAM_SAMPLE_VALUES, _MOST_STREAM_SAMPLE_ROWS = 1 << 23, 1 << 20
-_SAMPLE_TOL = 0.03
-_SAMPLE_MAX_ITER = 12
-_AGREEING_SAMPLES = 4
+
 # Of the weights: the remembered steps, the preconditioner, and the points of a line search.
 _COPIES = 22
-
 
 def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
     ladder = Ladder(problem)
@@ -40,8 +22,9 @@ def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_it
                 return dual
             warm, earlier = dual.theta, dual.values
         else:
-            warm, borrowed = _solve_sample(ladder)
-    problem.layout.require_room(_COPIES)
+
+# Of the weights: the remembered steps, the preconditioner, and the points of a line search.
+_COPIES = 22
     point = starting_point(problem, warm)
     solution = minimise(
         ladder,
@@ -52,93 +35,3 @@ def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_it
         borrowed=borrowed if point.theta is warm else None,
     )
     return solution._replace(values=earlier + solution.values)
-
-
-def starting_point(problem: Problem, warm: Floats | None) -> Point:
-    """``warm``, unless it is worse than knowing nothing: far from the optimum, curvature misleads."""
-    point = problem.evaluate_checked(problem.null_model()) if warm is None else problem.evaluate(warm)
-    if warm is not None and not (
-        point.value <= problem.null_value() and np.isfinite(point.gradient @ point.gradient)
-    ):
-        null = problem.evaluate_checked(problem.null_model())
-        point = point if point.value < null.value else null
-    problem.require_curvature(point)
-    return point
-
-
-def _solve_sample(ladder: Ladder) -> tuple[Floats | None, Preconditioner | None]:
-    """A start and a preconditioner from a sample, if there are rows to spare. It decides nothing else."""
-    problem = ladder.problem
-    fewest, most = (rows * problem.layout.size for rows in _SAMPLE_ROWS_PER_WEIGHT)
-    n_rows = max(min(problem.source.n_rows // _SAMPLE_RATIO, most), fewest, _LEAST_SAMPLE_ROWS)
-    if not problem.is_resident:  # Here a smaller sample still pays, and memory must stay bounded.
-        room = _MOST_STREAM_SAMPLE_VALUES * problem.source.n_rows // max(problem.source.n_values, 1)
-        n_rows = min(max(n_rows, min(most, problem.source.n_rows // 5)), room, _MOST_STREAM_SAMPLE_ROWS)
-    if problem.source.n_rows < 5 * n_rows or n_rows < fewest / 10:
-        return None, None
-    if isinstance(problem.source, StreamSource) and problem.source.is_remote:
-        return _solve_where_they_lie(ladder, n_rows, fewest)
-    small = Ladder(replace(problem, source=draw_sample(problem, n_rows)))
-    try:
-        theta = minimise_smooth(small.problem, None, tol=_SAMPLE_TOL, max_iter=_SAMPLE_MAX_ITER).theta
-        preconditioner = small.preconditioner(theta, ladder.costs.one_pass / small.costs.one_pass)
-    except ValueError:
-        return None, None  # The first full pass finds the bad value again, and can name its row.
-    return theta, preconditioner._replace(exact=False, cost=8)
-
-
-def _solve_where_they_lie(
-    ladder: Ladder, n_rows: int, fewest: int
-) -> tuple[Floats | None, Preconditioner | None]:
-    """The same without moving a row: each part solves a sample of its own, and the answers are averaged."""
-    problem = ladder.problem
-    with_terms = ladder.costs.affords_complete()
-    found = problem.source.over_parts(partial(_Proposals, problem, n_rows, fewest, with_terms))
-    if not found.n_rows:
-        return None, None
-    theta = found.theta / found.n_rows
-    # Parts that lack a class propose nothing, and the curvature of the others need not be theirs.
-    if found.scatters is None or found.n_rows < 0.9 * problem.source.n_rows:
-        return theta, None
-    terms = [
-        Term(w / found.n_rows, mean, S / found.n_rows) for w, mean, S in found.scatters.terms(problem.source)
-    ]
-    is_alike = (2 * found.least >= [term.scatter.diagonal() for term in terms]).all()
-    return theta, ladder.borrowed(terms, bool(is_alike and found.n_samples >= _AGREEING_SAMPLES))
-
-
-class _Proposals:
-    """Sums over parts of the solution of a sample and of its curvature, each times the part's rows."""
-
-    def __init__(
-        self, problem: Problem, n_rows: int, fewest: int, with_terms: bool, part: ResidentSource, number: int
-    ) -> None:
-        self.n_rows, self.theta = 0, np.zeros(problem.layout.size)
-        self.scatters: Scatters | None = None
-        # The least curvature that any sample gives each column: 0 from one that did not converge.
-        self.n_samples, self.least = 0, np.array(np.inf)
-        size = min(max(n_rows * part.n_rows // problem.source.n_rows, fewest), part.n_rows // 5)
-        if size < fewest / 10 or (small := stand_in(problem, part, size, number)) is None:
-            return
-        try:
-            theta, outcome, *_ = minimise_smooth(small, None, tol=_SAMPLE_TOL, max_iter=_SAMPLE_MAX_ITER)
-        except ValueError:
-            return  # As for any sample.
-        self.n_rows, self.theta = part.n_rows, part.n_rows * theta
-        if with_terms:
-            self.scatters = Scatters.of(small, theta, by_pair=True)
-            diagonals = np.array([moments.scatter[0].diagonal() for moments in self.scatters.moments])
-            self.n_samples, self.least = 1, diagonals * (outcome is Outcome.CONVERGED)
-            for moments in self.scatters.moments:
-                moments.weight *= part.n_rows
-                moments.scatter *= part.n_rows
-
-    def merge(self, other: Self) -> None:
-        self.n_rows += other.n_rows
-        self.theta += other.theta
-        self.n_samples += other.n_samples
-        self.least = np.minimum(self.least, other.least)
-        if self.scatters is None:
-            self.scatters = other.scatters
-        elif other.scatters is not None:
-            self.scatters.merge(other.scatters)

@@ -1,0 +1,126 @@
+"""Where a solver starts: at the caller's point, at the null model, or at the solution of a sample."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from fastlin._data.resident import ResidentSource
+from fastlin._data.stream_source import StreamSource
+from fastlin._solvers.hessians import Term
+from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution
+from fastlin._training.curvature import Scatters
+from fastlin._training.ladder import Ladder
+from fastlin._training.problem import Problem
+from fastlin._training.sample import draw_sample, stand_in
+from fastlin._types import Floats
+
+# A tall problem starts from the solution of one row in this many, within these rows for each weight.
+_SAMPLE_RATIO = 25
+_SAMPLE_ROWS_PER_WEIGHT = (100, 2000)
+_LEAST_SAMPLE_ROWS = 2000
+_MOST_STREAM_SAMPLE_VALUES, _MOST_STREAM_SAMPLE_ROWS = 1 << 23, 1 << 20
+_SAMPLE_TOL = 0.03
+_SAMPLE_MAX_ITER = 12
+_AGREEING_SAMPLES = 4
+
+Minimiser = Callable[..., Solution]
+Proposal = tuple[Floats | None, Preconditioner | None]
+
+
+def starting_point(problem: Problem, warm: Floats | None) -> Point:
+    """``warm``, unless it is worse than knowing nothing: far from the optimum, curvature misleads."""
+    point = problem.evaluate_checked(problem.null_model()) if warm is None else problem.evaluate(warm)
+    if warm is not None and not (
+        point.value <= problem.null_value() and np.isfinite(point.gradient @ point.gradient)
+    ):
+        null = problem.evaluate_checked(problem.null_model())
+        point = point if point.value < null.value else null
+    problem.require_curvature(point)
+    return point
+
+
+def proposed_start(ladder: Ladder, minimiser: Minimiser) -> Proposal:
+    """A start and a preconditioner from a sample, if there are rows to spare. It decides nothing else."""
+    problem = ladder.problem
+    fewest, most = (rows * problem.layout.size for rows in _SAMPLE_ROWS_PER_WEIGHT)
+    n_rows = max(min(problem.source.n_rows // _SAMPLE_RATIO, most), fewest, _LEAST_SAMPLE_ROWS)
+    if not problem.is_resident:  # Here a smaller sample still pays, and memory must stay bounded.
+        room = _MOST_STREAM_SAMPLE_VALUES * problem.source.n_rows // max(problem.source.n_values, 1)
+        n_rows = min(max(n_rows, min(most, problem.source.n_rows // 5)), room, _MOST_STREAM_SAMPLE_ROWS)
+    if problem.source.n_rows < 5 * n_rows or n_rows < fewest / 10:
+        return None, None
+    solve = partial(minimiser, warm=None, tol=_SAMPLE_TOL, max_iter=_SAMPLE_MAX_ITER)
+    if isinstance(problem.source, StreamSource) and problem.source.is_remote:
+        return _proposed_by_parts(ladder, solve, n_rows, fewest)
+    small = Ladder(replace(problem, source=draw_sample(problem, n_rows)))
+    try:
+        theta = solve(small.problem).theta
+        preconditioner = small.preconditioner(theta, ladder.costs.one_pass / small.costs.one_pass)
+    except ValueError:
+        return None, None  # The first full pass finds the bad value again, and can name its row.
+    return theta, preconditioner._replace(exact=False, cost=8)
+
+
+def _proposed_by_parts(ladder: Ladder, solve: Minimiser, n_rows: int, fewest: int) -> Proposal:
+    """The same without moving a row: each part solves a sample of its own, and the answers are averaged."""
+    problem = ladder.problem
+    with_terms = ladder.costs.affords_complete()
+    found = problem.source.over_parts(partial(_Proposals, problem, solve, n_rows, fewest, with_terms))
+    if not found.n_rows:
+        return None, None
+    theta = found.theta / found.n_rows
+    # Parts that lack a class propose nothing, and the curvature of the others need not be theirs.
+    if found.scatters is None or found.n_rows < 0.9 * problem.source.n_rows:
+        return theta, None
+    terms = [
+        Term(w / found.n_rows, mean, S / found.n_rows) for w, mean, S in found.scatters.terms(problem.source)
+    ]
+    is_alike = (2 * found.least >= [term.scatter.diagonal() for term in terms]).all()
+    return theta, ladder.borrowed(terms, bool(is_alike and found.n_samples >= _AGREEING_SAMPLES))
+
+
+class _Proposals:
+    """Sums over parts of the solution of a sample and of its curvature, each times the part's rows."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        solve: Minimiser,
+        n_rows: int,
+        fewest: int,
+        with_terms: bool,
+        part: ResidentSource,
+        number: int,
+    ) -> None:
+        self.n_rows, self.theta = 0, np.zeros(problem.layout.size)
+        self.scatters: Scatters | None = None
+        # The least curvature that any sample gives each column: 0 from one that did not converge.
+        self.n_samples, self.least = 0, np.array(np.inf)
+        size = min(max(n_rows * part.n_rows // problem.source.n_rows, fewest), part.n_rows // 5)
+        if size < fewest / 10 or (small := stand_in(problem, part, size, number)) is None:
+            return
+        try:
+            theta, outcome, *_ = solve(small)
+        except ValueError:
+            return  # As for any sample.
+        self.n_rows, self.theta = part.n_rows, part.n_rows * theta
+        if with_terms:
+            self.scatters = Scatters.of(small, theta, by_pair=True)
+            diagonals = np.array([moments.scatter[0].diagonal() for moments in self.scatters.moments])
+            self.n_samples, self.least = 1, diagonals * (outcome is Outcome.CONVERGED)
+            for moments in self.scatters.moments:
+                moments.weight *= part.n_rows
+                moments.scatter *= part.n_rows
+
+    def merge(self, other: Self) -> None:
+        self.n_rows += other.n_rows
+        self.theta += other.theta
+        self.n_samples += other.n_samples
+        self.least = np.minimum(self.least, other.least)
+        if self.scatters is None:
+            self.scatters = other.scatters
+        elif other.scatters is not None:
+            self.scatters.merge(other.scatters)
