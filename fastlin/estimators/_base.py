@@ -18,7 +18,7 @@ from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._columns import check_columns
 from fastlin.estimators._storable import Storable
-from fastlin.estimators._streaming import by_parts, file_attributes, stream_accuracy
+from fastlin.estimators._streaming import accuracy, by_parts, file_attributes
 
 # The attributes that a fit produces, by name.
 Fitted = dict[str, Any]
@@ -74,11 +74,7 @@ class Classifier(ClassifierMixin, Storable):
             Left out if X is a `Dataset`.
         sample_weight : array-like of shape (n_samples,), optional
         """
-        from fastlin.metrics import accuracy_score
-
-        if is_stream(X):
-            return stream_accuracy(self, X, y, sample_weight)
-        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+        return accuracy(self, X, y, sample_weight)
 
     def _check_parameters(self) -> None:
         raise NotImplementedError
@@ -88,7 +84,7 @@ class Classifier(ClassifierMixin, Storable):
         raise NotImplementedError
 
     def _predict(self, X: Input, link: int) -> Floats:
-        """One of the links in ``_kernels.links``, with shape (rows, ``self._width(link)``)."""
+        """One of the links in ``_kernels.links``, with a row for each row of X."""
         raise NotImplementedError
 
     def _training_set(self, X: Input, y: Input, sample_weight: Input) -> TrainingSet:
@@ -118,13 +114,10 @@ class Classifier(ClassifierMixin, Storable):
         return self._replace_fit(fitted, data.classes, data.source.n_columns, data.source.names)
 
     def _replace_fit(self, fitted: Fitted, classes: Array, n_columns: int, names: Array | None) -> Self:
-        """Replace all fitted attributes at once. Private state that ends in an underscore is one too."""
-        state = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        state.update(fitted, classes_=classes, n_features_in_=n_columns)
+        fitted = fitted | {"classes_": classes, "n_features_in_": n_columns}
         if names is not None:
-            state["feature_names_in_"] = names
-        self.__dict__ = state
-        return self
+            fitted["feature_names_in_"] = names
+        return self._replace_fitted(fitted)
 
     def _next_batch(self, X: Input, y: Input, classes: Input, sample_weight: Input) -> TrainingSet:
         """The data of a ``partial_fit`` call, checked against what earlier calls saw."""
@@ -141,9 +134,6 @@ class Classifier(ClassifierMixin, Storable):
         table = as_table(X)
         check_columns(self, table.names, table.shape[1])
         return ResidentSource(table)
-
-    def _width(self, link: int) -> int:
-        return 1 if link == BEST else len(self.classes_)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

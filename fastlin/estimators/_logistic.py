@@ -16,6 +16,7 @@ from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.objective import Outcome, Solution
 from fastlin._training.descent import gradient_descent
 from fastlin._training.optimum import find_optimum
+from fastlin._training.prediction import link_width
 from fastlin._training.problem import Problem
 from fastlin._training.separation import is_separated
 from fastlin._types import Array, Floats, Input
@@ -29,7 +30,8 @@ from fastlin.estimators._parameters import check_choice, check_flags, check_numb
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators._summary import Summary
 
-_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga", "auto", "gd")
+# The names that all mean "find the optimum".
+SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga", "auto")
 
 
 class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
@@ -266,14 +268,14 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         scores += as_offset(offset, len(scores), len(self.classes_))
         if link == SCORES:
             return scores
-        out = np.empty((len(scores), self._width(link)))
+        out = np.empty((len(scores), link_width(scores.shape[1], link)))
         apply_link(np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores, link, out)
         return out
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice(self, "penalty", "deprecated", "l1", "l2", "elasticnet", None)
-        check_choice(self, "solver", *_SOLVERS)
+        check_choice(self, "solver", *SOLVERS, "gd")
         check_number(self, "C", above=0, at_most=math.inf)
         check_number(self, "l1_ratio", at_least=0, at_most=1, or_none=self.penalty != "elasticnet")
         check_jobs(self)

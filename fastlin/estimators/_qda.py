@@ -125,28 +125,33 @@ class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
             covariances[k] *= (1 - self.reg_param) / divisor
             covariances[k].flat[:: d + 1] += self.reg_param
         tol = 0.0 if self.reg_param or self.shrinkage else self.tol
-        shapes = class_shapes(covariances, weight, means, classes, tol)
+        gaussians = class_shapes(covariances, weight, means, classes, tol)
         centre, offsets = class_offsets(weight, means)
         # The roots keep small variances that the covariances themselves would round away.
         svd = interruptible_if_large(np.linalg.svd)
-        axes = for_each_class(lambda k: svd(shapes.colouring[k], full_matrices=False), [*range(K)], d)
+        axes = for_each_class(lambda k: svd(gaussians.colouring[k], full_matrices=False), [*range(K)], d)
         fitted = {
             "means_": means.copy(),
             "priors_": priors,
             "rotations_": [rotation.T for _, _, rotation in axes],
             "scalings_": [deviations**2 for _, deviations, _ in axes],
             "_shares_": shares,
-            "_shapes_": shapes,
+            "_shapes_": gaussians,
             "_centre_": centre,
-            "_whitened_means_": np.einsum("kj,jkr->kr", offsets, shapes.whitening.reshape(d, K, -1)),
+            "_whitened_means_": np.einsum("kj,jkr->kr", offsets, gaussians.whitening.reshape(d, K, -1)),
         }
         return fitted | {"covariance_": list(covariances)} if self.store_covariance else fitted
 
     def _predict(self, X: Input, link: int) -> Floats:
-        source, shapes = self._rows_to_score(X), self._shapes_
-        constant = log_priors(self._shares_) - 0.5 * shapes.log_determinants
+        source, gaussians = self._rows_to_score(X), self._shapes_
+        constant = log_priors(self._shares_) - 0.5 * gaussians.log_determinants
         return gaussian_outputs(
-            source, self._centre_, lambda rows: rows @ shapes.whitening, self._whitened_means_, constant, link
+            source,
+            self._centre_,
+            lambda rows: rows @ gaussians.whitening,
+            self._whitened_means_,
+            constant,
+            link,
         )
 
     def _scores(self, X: Input) -> Floats:

@@ -15,6 +15,11 @@ class Storable(BaseEstimator):
         if cls.__module__ == f"fastlin.{fastlin._HOMES.get(cls.__name__)}":
             cls.__module__ = "fastlin"
 
+    def _replace_fitted(self, fitted: dict[str, Any]) -> Self:
+        """Replace all fitted attributes at once. Private state that ends in an underscore is one too."""
+        self.__dict__ = {name: value for name, value in vars(self).items() if name[-1:] != "_"} | fitted
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         from fastlin.io._store.records import pickled
 

@@ -62,6 +62,15 @@ def _predicted(function: Callable[[Any], Any], part: Part) -> list[Array]:
     return [result.toarray() if hasattr(result, "toarray") else result]
 
 
+def accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> float:
+    """Of ``model.predict(X)``, wherever the rows are."""
+    from fastlin.metrics import accuracy_score
+
+    if not is_stream(X):
+        return accuracy_score(y, model.predict(X), sample_weight=sample_weight)
+    return stream_accuracy(model, X, y, sample_weight)
+
+
 def stream_accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> float:
     check_is_fitted(model)
     parts = as_parts(X._fitted_to(model) if isinstance(X, Dataset) else X, y, sample_weight)

@@ -17,7 +17,7 @@ from sklearn.exceptions import NotFittedError
 from fastlin._data.dask import dask_parts, is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import check_shape
-from fastlin._data.parts import Part, Parts
+from fastlin._data.parts import Part, is_parts
 from fastlin._tables.columns import BOOLEAN, DATETIME, NUMBER, STRING, ZONED, Column
 from fastlin._tables.encoding import Encoding, map_columns
 from fastlin._tables.outputs import as_frame, remember_names
@@ -256,8 +256,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     def _measure(self, X: Input) -> TableStatistics:
         parts = dask_parts(X, keep=False) if is_dask(X) else X
-        # On its type, since a data frame may have a column called "reduce".
-        if not issubclass(type(parts), Parts):
+        if not is_parts(parts):
             return self._measure_table(X)
         return parts.reduce(partial(_measure_part, self)) or TableStatistics([], False, 0, {})
 
@@ -302,20 +301,19 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         least = min(-(-n_rows // 50), 5) if isinstance(self.min_count, str) else self.min_count
         options = n_rows, least, bool(self.drop_reference), bool(self.non_negative)
         plans = {name: make_plan(column, *options) for name, column in columns.items()}
-        state = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        state.update(
-            kinds_={name: plan["kind"] for name, plan in plans.items()},
-            plans_=plans,
-            statistics_=columns,
-            sparse_=is_sparse_cheaper(plans, columns, n_rows) if self.sparse == "auto" else bool(self.sparse),
-            dtype_="float32" if all(column["is_float32"] for column in columns.values()) else "float64",
-            n_samples_seen_=n_rows,
-            n_features_in_=len(found.names),
-        )
+        is_sparse = is_sparse_cheaper(plans, columns, n_rows) if self.sparse == "auto" else self.sparse
+        fitted: dict[str, Any] = {
+            "kinds_": {name: plan["kind"] for name, plan in plans.items()},
+            "plans_": plans,
+            "statistics_": columns,
+            "sparse_": bool(is_sparse),
+            "dtype_": "float32" if all(column["is_float32"] for column in columns.values()) else "float64",
+            "n_samples_seen_": n_rows,
+            "n_features_in_": len(found.names),
+        }
         if found.is_named:
-            state["feature_names_in_"] = np.array(found.names, dtype=object)
-        self.__dict__ = state
-        return self
+            fitted["feature_names_in_"] = np.array(found.names, dtype=object)
+        return self._replace_fitted(fitted)
 
     def _encoding(self) -> Encoding:
         if not self.__sklearn_is_fitted__():

@@ -227,3 +227,16 @@ def test_dates_may_come_back_as_iso_strings():
     assert_allclose(dense(FITTED.transform(as_json)), dense(FITTED.transform(row)), 0, 1e-12)
     with pytest.raises(ValueError, match=r"'1/2/2021' in column 'born'.*not an ISO 8601"):
         FITTED.transform(row | {"born": "1/2/2021"})
+
+
+def test_an_array_with_a_reduce_method_of_its_own_is_not_taken_for_parts():
+    class Labelled:
+        """As xarray's are."""
+
+        def __array__(self, dtype=None, copy=None):
+            return np.eye(3)
+
+        def reduce(self, function):
+            return function(np.eye(3))
+
+    assert TableEncoder().fit(Labelled()).n_samples_seen_ == 3
