@@ -8,9 +8,9 @@ from fastlin._training.problem import Problem
 from fastlin._training.start import proposed_start, starting_point
 from fastlin._types import Floats
 
-
 # Of the weights: the remembered steps, the preconditioner, and the points of a line search.
 _COPIES = 22
+
 
 def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
     ladder = Ladder(problem)
@@ -22,9 +22,8 @@ def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_it
                 return dual
             warm, earlier = dual.theta, dual.values
         else:
-
-# Of the weights: the remembered steps, the preconditioner, and the points of a line search.
-_COPIES = 22
+            warm, borrowed = proposed_start(ladder, minimise_smooth)
+    problem.layout.require_room(_COPIES)
     point = starting_point(problem, warm)
     solution = minimise(
         ladder,
