@@ -47,6 +47,14 @@ def as_array(values: Input, name: str) -> Array:
         objects = np.array(values, dtype=object)
         if not all(issubclass(kind, str) for kind in set(map(type, objects.flat))):
             return objects
+    return _unrounded(array, values) if isinstance(values, list | tuple) else array
+
+
+def _unrounded(array: Array, values: Any) -> Array:
+    """NumPy makes floats of Python integers on both sides of 2**63, which merges labels such as hashes."""
+    is_suspect = array.ndim == 1 and array.dtype.kind == "f" and len(array) and array.max() >= 2**63
+    if is_suspect and array.min() >= 0 and all(isinstance(value, numbers.Integral) for value in values):
+        return np.array([int(value) for value in values], np.uint64)
     return array
 
 
@@ -130,7 +138,7 @@ def _unboxed(objects: Array, name: str) -> Array:
         return objects
     _refuse_missing(np.frompyfunc(is_missing, 1, 1)(objects).astype(bool), name)
     if all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
-        return np.array(objects.tolist())
+        return as_array(objects.tolist(), name)
     found = ", ".join(sorted(kind.__name__ for kind in kinds))
     raise ValueError(f"Unknown label type: {name} holds {found}. Use only strings or only integers.")
 

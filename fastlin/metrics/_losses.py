@@ -41,11 +41,15 @@ def mean_squared_error(
         return np.square(difference, out=difference)
 
     weight = metric_weights(sample_weight, len(true))
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         errors = np.atleast_1d(row_mean(squares, len(true), weight, width=true[0].size))
     if not np.isfinite(errors).all():
         _inputs.refuse_non_finite(true, "y_true")
         _inputs.refuse_non_finite(predicted, "y_pred")
+        # A square overflowed. In a row of weight 0 it must not count; in any other, NumPy now warns.
+        if weight is not None:
+            true, predicted, weight = true[weight > 0], predicted[weight > 0], weight[weight > 0]
+        errors = np.atleast_1d(row_mean(squares, len(true), weight, width=true[0].size))
     if isinstance(multioutput, str):
         check_option("multioutput", multioutput, ("uniform_average", "raw_values"))
         return errors if multioutput == "raw_values" else float(errors.mean())

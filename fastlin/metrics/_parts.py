@@ -49,7 +49,7 @@ def weighed(
         if part.weight is None:
             return judge(part.y, part.X, sample_weight=None), count_rows(part.X)
         weight = as_array(part.weight, "sample_weight")
-        if weight.dtype.kind in "biuf" and not weight.any():
+        if is_weightless(weight):
             return weightless(judge(part.y, part.X, sample_weight=np.ones_like(weight))), 0
         return judge(part.y, part.X, sample_weight=weight), total_weight(weight, count_rows(part.X))
 
@@ -58,6 +58,10 @@ def weighed(
         return None, 0
     _inputs.metric_weights(found[1], 1)
     return found
+
+
+def is_weightless(weight: Array) -> bool:
+    return weight.dtype.kind in "biuf" and not (weight.flat[:1].any() or weight.any())
 
 
 def total_weight(sample_weight: Input, n_rows: int) -> float:

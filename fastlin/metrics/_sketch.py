@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastlin._data.parts import Parts
+from fastlin._data.vectors import as_array
 from fastlin._pickles import restored, versioned
 from fastlin._runtime.threads import parallel_fold
 from fastlin._types import Array, Floats, Input
@@ -114,7 +115,11 @@ class RankingSketch:
             return self.merge(self._of_parts(parts, takes_columns=y_score is None))
         if _inputs.is_empty_batch(y_true, y_score):
             return self
-        data = _inputs.binary_problem(y_true, y_score, self._pos_label, sample_weight)
+        weights = None if sample_weight is None else as_array(sample_weight, "sample_weight")
+        if weights is not None and _parts.is_weightless(weights):  # Such rows are only checked.
+            RankingSketch(pos_label=self._pos_label).update(y_true, y_score, np.ones_like(weights))
+            return self
+        data = _inputs.binary_problem(y_true, y_score, self._pos_label, weights)
         if data.levels is not None:
             raise ValueError(
                 "y_score is finer than float64, which the sketch stores. Convert or shift it first."

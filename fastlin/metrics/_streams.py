@@ -2,6 +2,9 @@
 
 from typing import Any, Self
 
+import numpy as np
+
+from fastlin._data.vectors import as_array
 from fastlin._pickles import restored, versioned
 from fastlin._types import Array, Input
 from fastlin.metrics import _inputs, _parts
@@ -28,7 +31,7 @@ class ConfusionMatrix:
         self._pairs: Pairs | None = None
 
     def update(self, y_true: Input, y_pred: Input = None, sample_weight: Input = None) -> Self:
-        """Add a batch of labels, which may be empty.
+        """Add a batch of labels, which may be empty or have no weight.
 
         Parameters
         ----------
@@ -39,7 +42,11 @@ class ConfusionMatrix:
             if (pairs := compare_parts(parts, ("y_true", "y_pred"), compare_labels)) is not None:
                 self._add(pairs)
         elif not _inputs.is_empty_batch(y_true, y_pred):
-            self._add(compare_labels(y_true, y_pred, sample_weight))
+            weight = None if sample_weight is None else as_array(sample_weight, "sample_weight")
+            if weight is not None and _parts.is_weightless(weight):
+                self._add(compare_labels(y_true, y_pred, np.ones_like(weight)).weightless())
+            else:
+                self._add(compare_labels(y_true, y_pred, weight))
         return self
 
     def merge(self, other: "ConfusionMatrix") -> Self:
@@ -113,7 +120,7 @@ class ConfusionMatrix:
         return report(self._seen(), labels, target_names, digits, output_dict, zero_division)
 
     def __repr__(self) -> str:
-        if self._pairs is None:
+        if self._pairs is None or not self._pairs.total():
             return "<ConfusionMatrix, empty>"
         size = f"{len(self.classes):,} classes, total {self._pairs.total():,}"
         return f"<ConfusionMatrix of {size}: accuracy {self.accuracy():.4f}>"
@@ -132,8 +139,8 @@ class ConfusionMatrix:
         self._pairs = cells and Pairs(*cells)
 
     def _seen(self) -> Pairs:
-        if self._pairs is None:
-            raise ValueError("This ConfusionMatrix has seen no rows. Call update first.")
+        if self._pairs is None or not self._pairs.total():
+            raise ValueError("This ConfusionMatrix has seen no rows with any weight. Call update first.")
         return self._pairs
 
     def _add(self, new: Pairs) -> None:

@@ -124,7 +124,7 @@ def categorical_nb(
     R = _memberships(y, weight)
     joint = np.tile(_log_prior(R), (len(queries), 1))
     for x, query in zip(X.T, queries.T, strict=True):
-        codes = np.arange(x.max() + 1)
+        codes = np.arange(x[R.any(axis=1)].max() + 1)
         counts = (x == codes[:, None]) @ R + alpha
         joint += (query[:, None] == codes) @ np.log(counts / counts.sum(axis=0))
     return joint
@@ -155,7 +155,7 @@ def mixed_nb(
     for j, query in enumerate(queries.T):
         x, R = X[~np.isnan(X[:, j]), j], everyone[~np.isnan(X[:, j])]
         if j in categorical:
-            levels = np.unique(x)
+            levels = np.unique(x[R.any(axis=1)])
             counts = (x == levels[:, None]) @ R + alpha
             joint += (query[:, None] == levels) @ np.log(counts / counts.sum(axis=0))
         else:

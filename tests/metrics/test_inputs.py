@@ -124,13 +124,20 @@ OF_LABELS = [
         ([0, 1, 1], [0, 1, 1], [1, -1, 1], "Negative.*row 1"),
         ([0, 1, 1], [0, 1, 1], [1, 1, np.nan], "sample_weight contains NaN"),
         ([0, 1, 1], [0, 1, 1], [1, 1], "sample_weight has shape"),
-        ([0, 1, 1], [0, 1, 1], [0, 0, 0], "zero"),
         ([0, 1, 1], [0, 1, 1], [1e308] * 3, "Divide the weights"),
     ],
 )
 def test_bad_input_is_named(metric, y, other, weight, message):
     with pytest.raises(ValueError, match=message):
         metric(y, other, sample_weight=weight)
+
+
+@pytest.mark.parametrize(
+    "metric", [metric for metric in OF_SCORES + OF_LABELS if metric.__name__ != "update"]
+)
+def test_only_a_batch_may_have_no_weight(metric):
+    with pytest.raises(ValueError, match="zero"):
+        metric([0, 1, 1], [0, 1, 1], sample_weight=[0, 0, 0])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
