@@ -1,4 +1,6 @@
-"""Data and input forms that many tests share."""
+"""Data, input forms and measures that many tests share."""
+
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -76,3 +78,21 @@ def blobs(sizes, d=2):
     X = np.random.RandomState(11).normal(size=(len(y), d))
     X[np.arange(len(y)), y % d] += 0.7 * (1 + y)
     return X, y
+
+
+def outputs(model, X):
+    return model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
+
+
+def plane(model):
+    return np.column_stack([model.coef_, model.intercept_])
+
+
+def peak_bytes(call):
+    call()  # Compiling allocates too.
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -18,6 +18,7 @@ from benchmarks.objectives import Logistic, Softmax, parameters
 from benchmarks.workloads import tall, wide
 from fastlin._data.dask import DaskParts
 from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed, sorted_rows, weights
+from tests.support import outputs
 
 ONE_PASS = [
     fl.GaussianNB(),
@@ -49,10 +50,6 @@ def kernels_travel_by_name(monkeypatch):
 def counts(classes):
     X, y = sorted_rows(classes)
     return np.round(X + 4).clip(0), WORDS[y]
-
-
-def outputs(model, X):
-    return model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
 
 
 def assert_same_model(model, found, expected, X):

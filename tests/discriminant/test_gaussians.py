@@ -1,7 +1,5 @@
 """LDA and QDA against Bayes' rule, and against scikit-learn."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -15,7 +13,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from fastlin import LinearDiscriminantAnalysis as LDA
 from fastlin import QuadraticDiscriminantAnalysis as QDA
 from fastlin import reference
-from tests.support import FORMS, blobs, classification, col
+from tests.support import FORMS, blobs, classification, col, peak_bytes
 
 both = pytest.mark.parametrize("Model", [LDA, QDA])
 
@@ -187,16 +185,6 @@ def test_lda_with_more_columns_than_rows(shrinkage, store):
     if shrinkage:
         joint = reference.gaussian_log_joint(new, other.priors_, other.means_, [other.covariance_] * 3)
         assert_allclose(ours.predict_joint_log_proba(new), joint)
-
-
-def peak_bytes(call):
-    call()  # Compiling allocates too.
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def test_very_wide_data_works_or_is_refused_before_a_large_allocation():

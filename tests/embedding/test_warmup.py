@@ -10,6 +10,7 @@ import pytest
 
 import fastlin
 from fastlin import _warmup
+from tests.embedding.models import every_model
 from tests.embedding.processes import run
 
 
@@ -73,6 +74,7 @@ def test_every_model_is_warmed_or_wraps_one_that_is():
     models = {name for name, value in public.items() if isinstance(value, type) and hasattr(value, "predict")}
     wrappers = {name for name in models if "estimator" in inspect.signature(public[name]).parameters}
     assert models - wrappers == set(_warmup._SETTINGS)
+    assert models == {type(model).__name__ for model in every_model()}
 
 
 def test_a_narrow_warmup_compiles_little_and_warns_if_it_cannot_store_it(tmp_path):

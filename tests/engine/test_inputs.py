@@ -1,7 +1,6 @@
 """Every kind of input gives the same model, and bad input a clear error that costs nothing."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastlin
 from fastlin import LogisticRegression
 from fastlin._data.classes import encode
-from tests.support import FORMS, classification
+from tests.support import FORMS, classification, peak_bytes
 
 MODELS = [
     "LogisticRegression",
@@ -87,12 +86,8 @@ def test_labels_may_come_in_any_column(column):
 def test_a_fit_does_not_copy_x(form):
     X, y = classification(300_000, 50, density=1)
     given = FORMS[form](X)
-    LogisticRegression().fit(given, y)
-    tracemalloc.start()
     with fastlin.num_threads(2):
-        LogisticRegression().fit(given, y).predict_proba(given)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+        peak = peak_bytes(lambda: LogisticRegression().fit(given, y).predict_proba(given))
     assert peak < X.nbytes / 4
 
 

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -13,7 +11,7 @@ from sklearn.svm import SVC
 
 import fastlin
 from fastlin import OneVsOneClassifier, OneVsRestClassifier, Perceptron, RidgeClassifier, SGDClassifier
-from tests.support import FORMS, classification
+from tests.support import FORMS, classification, peak_bytes
 
 both = pytest.mark.parametrize("wrapper", [OneVsRestClassifier, OneVsOneClassifier])
 INNER = {
@@ -68,12 +66,8 @@ def test_one_against_the_rest_is_what_the_perceptron_does_itself():
 @both
 def test_x_is_not_copied(wrapper):
     X, y = classification(30_000, 150, classes=3)
-    model = wrapper(Perceptron(max_iter=1, tol=None), n_jobs=1).fit(X[:99], y[:99])
-    tracemalloc.start()
-    model.fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 4
+    model = wrapper(Perceptron(max_iter=1, tol=None), n_jobs=1)
+    assert peak_bytes(lambda: model.fit(X, y)) < X.nbytes / 4
 
 
 def with_planes(wrapper, planes):

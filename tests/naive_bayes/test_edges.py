@@ -1,7 +1,5 @@
 """Zero probabilities, unseen categories, degenerate columns and bad input."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastlin import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB, num_threads
 from tests.naive_bayes.cases import counts, every_model
-from tests.support import col
+from tests.support import col, peak_bytes
 
 both_storages = pytest.mark.parametrize("wrap", [np.array, sp.csr_array])
 
@@ -149,15 +147,9 @@ def test_bad_parameters_are_named(model, complaint):
 @every_model
 def test_fit_and_prediction_make_no_copy_of_the_rows(Model):
     X, y, _ = counts(d=100, classes=2)
-    Model().fit(X, y).predict_proba(X)  # Compiles.
     X, y = np.tile(X, (400, 1)), np.tile(y, 400)
-    tracemalloc.start()
-    try:
-        with num_threads(2):
-            Model().fit(X, y).predict_proba(X)
-        assert tracemalloc.get_traced_memory()[1] < X.nbytes / 10
-    finally:
-        tracemalloc.stop()
+    with num_threads(2):
+        assert peak_bytes(lambda: Model().fit(X, y).predict_proba(X)) < X.nbytes / 10
 
 
 # https://github.com/scikit-learn/scikit-learn/issues/24732

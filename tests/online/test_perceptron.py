@@ -15,11 +15,7 @@ from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource
 from fastlin._kernels.shuffle import WINDOW_ROWS
 from fastlin.estimators._parameters import draw_seed
-from tests.support import FORMS, classification, col
-
-
-def plane(model):
-    return np.column_stack([model.coef_, model.intercept_])
+from tests.support import FORMS, classification, col, plane
 
 
 def walked(n, seed):

@@ -6,8 +6,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 
 from fastlin import Perceptron, SGDClassifier, reference
 from fastlin.estimators._online import LOSSES
-from tests.online.test_perceptron import plane
-from tests.support import FORMS, classification
+from tests.support import FORMS, classification, plane
 
 IN_ORDER = {"max_iter": 3, "tol": None, "shuffle": False}
 RATES = {

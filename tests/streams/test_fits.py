@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastlin as fl
 from tests.streams.support import Batches, Remote, by_label, dataset
-from tests.support import classification
+from tests.support import classification, outputs
 
 STREAMS = {"cached": dataset, "direct": lambda *a, **k: dataset(*a, **k, cache=False), "remote": Remote}
 ONE_PASS = [
@@ -48,10 +48,6 @@ def sorted_rows(classes, n=300, d=5):
     X, y, weight = by_label(np.abs(np.round(2 * X)), y, weight)
     weight[50:100] = 0
     return X, np.array(list("cba"))[y] if classes == 3 else np.array(list("ba"))[y], weight
-
-
-def outputs(model, X):
-    return model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
 
 
 def logistic_objective(model, X, y):

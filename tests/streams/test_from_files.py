@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 
 import fastlin as fl
 from tests.streams.support import by_label
-from tests.streams.test_fits import CONVEX, ONE_PASS, ONLINE, outputs
-from tests.support import classification
+from tests.streams.test_fits import CONVEX, ONE_PASS, ONLINE
+from tests.support import classification, outputs
 
 FORMATS = ["parquet", "csv", "libsvm", "npy"]
 # Plain gradient descent would read the files thousands of times.
