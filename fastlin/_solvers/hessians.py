@@ -21,6 +21,8 @@ _RIDGE = 1e-12
 _CONSTANT_VARIANCE = 1e-12
 # For a column of zeros. If only a sample saw it so, its gradient gives a wild step, which exposes the sample.
 _NO_CURVATURE = 1e-260
+# A squared mean this many times the variance begins to take digits from it that a Newton step needs.
+_DROWNING = 1e6
 
 
 class Term(NamedTuple):
@@ -61,6 +63,53 @@ class Cholesky:
     def solve(self, vector: Floats) -> Floats:
         halfway = dtrsv(self._upper, vector * self._scale, trans=1, overwrite_x=True)
         return dtrsv(self._upper, halfway, overwrite_x=True) * self._scale
+
+
+class _Shear(NamedTuple):
+    """Coordinates in which each column has lost ``ratio`` times the ``pivot`` column, and with it its mean.
+
+    Without a free bias the Hessian holds weight * mean mean', in whose rounding the scatter can drown. Here
+    that term is a single entry.
+    """
+
+    pivot: int
+    ratio: Floats  # 0 at the pivot
+
+    @classmethod
+    def of(cls, diagonal: Floats, weight: float, mean: Floats) -> "_Shear | None":
+        """None where it is not needed. This choice of pivot lets no variance grow more than fourfold."""
+        excess = weight * mean * mean / np.maximum(diagonal, _NO_CURVATURE)
+        if np.count_nonzero(excess > _DROWNING) < 2:
+            return None
+        pivot = int(excess.argmax())
+        ratio = mean / mean[pivot]
+        ratio[pivot] = 0.0
+        return cls(pivot, ratio)
+
+    def rows(self, rows: Floats) -> Floats:
+        """Rows of X, means or gradients in these coordinates."""
+        return rows - rows[..., self.pivot, None] * self.ratio
+
+    def matrix(self, matrix: Floats) -> Floats:
+        return self.rows(self.rows(matrix).T)
+
+    def restore(self, weights: Floats) -> None:
+        """Turn weights in these coordinates into those of the columns."""
+        weights[..., self.pivot] -= weights @ self.ratio
+
+
+class _ShearedCholesky(Cholesky):
+    """Solves with matrix + weight * mean mean'."""
+
+    def __init__(self, shear: _Shear, matrix: Floats, weight: float, mean: Floats, ridge: float) -> None:
+        self._shear, matrix = shear, shear.matrix(matrix)
+        matrix[shear.pivot, shear.pivot] += weight * mean[shear.pivot] ** 2
+        super().__init__(matrix, ridge)
+
+    def solve(self, vector: Floats) -> Floats:
+        weights = super().solve(self._shear.rows(vector))
+        self._shear.restore(weights)
+        return weights
 
 
 def _floor(variance: Floats, weight: Floats | float, mean: Floats) -> Floats:
@@ -145,6 +194,8 @@ class Blocks(_ByScore):
             diagonal = matrix.diagonal()
             np.fill_diagonal(matrix, diagonal + ridge.weights + _floor(diagonal, weight, mean))
             if ridge.bias > 0:
+                if (shear := _Shear.of(matrix.diagonal(), self._left[k], mean)) is not None:
+                    return _ShearedCholesky(shear, matrix, self._left[k], mean, _RIDGE + rounding)
                 matrix += np.outer(self._left[k] * mean, mean)
             return Cholesky(matrix, _RIDGE + rounding)
 
@@ -196,20 +247,32 @@ class Joint:
 
     def __init__(self, layout: Layout, ridge: Ridge, terms: Sequence[Term]) -> None:
         K, d = layout.n_scores, layout.n_columns
+        self._shear, penalty = None, ridge.weights * np.eye(d)
+        if ridge.bias > 0:
+            weight, mean, scatter = max(terms, key=lambda term: term.weight)
+            self._shear = _Shear.of(scatter.diagonal() + ridge.weights, weight, mean)
+        if shear := self._shear:
+            own = Centred(layout, terms, free_bias=False).matrix.diagonal().reshape(K, d + 1)[:, :d].copy()
+            terms = [Term(t.weight, shear.rows(t.mean), shear.matrix(t.scatter)) for t in terms]
+            penalty = shear.matrix(penalty)
         self._centred = Centred(layout, terms, free_bias=ridge.bias == 0)
         blocks = self._centred.matrix.reshape(K, d + 1, K, d + 1)
         self.centre = np.tile(self._centred.centre, (K, 1))
-        self.diagonal = np.einsum("kjkj->kj", blocks)[:, :d] + ridge.weights
+        self.diagonal = (own if shear else np.einsum("kjkj->kj", blocks)[:, :d]) + ridge.weights
         # Moving all classes alike has no curvature and no gradient; give it a typical curvature.
         blocks += np.einsum("kikj->ij", blocks)[None, :, None, :] / K**2
         if ridge.bias > 0:
             blocks[:, d] = blocks[:, :, :, d] = 0
-        matrix = self._centred.matrix
-        np.fill_diagonal(matrix, matrix.diagonal() + np.tile(np.append(np.full(d, ridge.weights), 0), K))
-        self._factor, self._n_scores = Cholesky(matrix), K
+        np.einsum("kikj->kij", blocks)[:, :d, :d] += penalty
+        self._factor, self._n_scores = Cholesky(self._centred.matrix), K
 
     def solve(self, gradient: Floats) -> Floats:
-        step = self._factor.solve(self._centred.gradient(gradient)).reshape(self._n_scores, -1)
+        slope = self._centred.gradient(gradient).reshape(self._n_scores, -1)
+        if self._shear:
+            slope[:, :-1] = self._shear.rows(slope[:, :-1])
+        step = self._factor.solve(slope.ravel()).reshape(self._n_scores, -1)
+        if self._shear:
+            self._shear.restore(step[:, :-1])
         return self._centred.step(step - step.mean(axis=0))
 
     def gap_bound(self, gradient: Floats) -> float:

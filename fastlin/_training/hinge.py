@@ -36,7 +36,7 @@ def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_ite
     assert source.y is not None
     sign, weight = 2.0 * source.y - 1, 1.0 if source.weight is None else source.weight
     target, width, values, relative_gap = max(gap_target(tol), 1e-13), _FIRST_WIDTH, [], 1.0
-    reach, total_weight = width, float(problem.class_totals.sum())
+    reach, total_weight, negligible = width, float(problem.class_totals.sum()), problem.negligible_value()
     for iteration in range(1, max_iter + 1):
         shifted = replace(source, offset=frozen((-width * sign * duals)[:, None]))
         inner_tol = max(min(relative_gap, 1e-2), target) ** 0.5 / 30
@@ -53,6 +53,8 @@ def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_ite
         bound = float((weight * duals * shortfall).sum()) + problem.ridge_value(theta)
         value, stretch = _best_stretch(problem, theta, shortfall, weight, target / 20)
         values.append(value)
+        if value <= negligible:
+            return Solution(stretch * theta, Outcome.VANISHED, iteration, values)
         earlier_gap, relative_gap = relative_gap, abs(1 - bound / value)
         is_closed = relative_gap <= target / 2 and inner_tol**2 <= target / 100
         is_rounding = reach == _LEAST_WIDTH and earlier_gap / 2 <= relative_gap <= CLOSE_ENOUGH

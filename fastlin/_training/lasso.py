@@ -23,12 +23,7 @@ def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_ite
     enough = max(gap_target(tol) / 100, ROUNDING)
     is_narrow = costs.exact(True) <= max(costs.budget(0), _MATRIX_BUDGET * costs.one_pass)
     model = MatrixModel(problem) if is_narrow else ColumnModel(problem, enough / 20)
-    K = problem.layout.n_scores
-
-    def lasso(theta: Floats) -> float:
-        return float(
-            problem.lasso[0] * np.abs(theta[:-K]).sum() + problem.lasso[1] * np.abs(theta[-K:]).sum()
-        )
+    K, lasso, negligible = problem.layout.n_scores, problem.lasso_value, problem.negligible_value()
 
     def whole(point: Point) -> Point:
         return point._replace(value=point.value + lasso(point.theta))
@@ -48,6 +43,8 @@ def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_ite
     point = whole(starting_point(problem, warm))
     values = [point.value]
     for iteration in range(1, max_iter + 1):
+        if point.value < negligible:
+            return Solution(point.theta, Outcome.VANISHED, iteration, values)
         if iteration == _CRAWLING and problem.layout.size <= _MOST_MATRIX_WEIGHTS:
             model = MatrixModel(problem)
         theta, is_complete = model.minimum(point)

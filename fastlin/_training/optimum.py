@@ -1,15 +1,17 @@
 """The one entry to the solvers of penalised linear models."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from fastlin._data.resident import ResidentSource
-from fastlin._kernels.losses import HINGE
+from fastlin._kernels.losses import HINGE, LOGISTIC
 from fastlin._kernels.small_newton import small_newton
 from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.objective import Outcome, Solution, gap_target
 from fastlin._training.curvature import count_terms
+from fastlin._training.hard_margin import at_hard_margin
 from fastlin._training.hinge import minimise_hinge
 from fastlin._training.ladder import Costs
 from fastlin._training.lasso import minimise_lasso
@@ -47,16 +49,21 @@ def _solve_if_tiny(problem: Problem, warm: Floats | None, tol: float, max_iter: 
     loss, scratch = (problem.loss, None) if K == 1 else (None, np.empty((2, source.n_rows)))
     ridge = float(problem.ridge.weights), float(problem.ridge.bias)
     steps = small_newton(X, y, weight, loss, scratch, ridge, gap_target(tol) / 100, theta, values)
-    return Solution(theta, Outcome.CONVERGED, steps, values[:steps].tolist()) if steps else None
+    if not steps or (problem.loss != LOGISTIC and values[steps - 1] <= problem.negligible_value()):
+        return None
+    return Solution(theta, Outcome.CONVERGED, steps, values[:steps].tolist())
 
 
 @serial_blas
 # A trial step may overflow; the solvers see that in the objective and step back.
 @np.errstate(all="ignore")
 def _solve(problem: Problem, warm: Floats | None, tol: float, max_iter: int) -> Solution:
-    if Costs(problem).one_pass < _CHEAP_PASS:
-        tol /= 100
-    if problem.loss == HINGE:
-        return minimise_hinge(problem, warm, tol=tol, max_iter=max_iter)
-    solver = minimise_lasso if problem.lasso[0] else minimise_smooth
-    return solver(problem, warm, tol=tol, max_iter=max_iter)
+    solver = (
+        minimise_hinge if problem.loss == HINGE else minimise_lasso if problem.lasso[0] else minimise_smooth
+    )
+    is_cheap = Costs(problem).one_pass < _CHEAP_PASS
+    solve = partial(solver, tol=tol / 100 if is_cheap else tol, max_iter=max_iter)
+    solution = solve(problem, warm)
+    if solution.outcome is Outcome.VANISHED and problem.is_penalised and problem.loss != LOGISTIC:
+        return at_hard_margin(problem, solution, solve, tol)
+    return solution

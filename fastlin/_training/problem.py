@@ -81,8 +81,13 @@ class Problem:
         return float((self.class_totals * losses).sum())
 
     def negligible_value(self) -> float:
-        """Without a penalty, a value that only a model that separates the classes can reach."""
-        return 0.0 if self.is_penalised else 1e-4 * self.source.least_weight
+        """A value at which to stop, since only a model that separates the classes can reach it.
+
+        Without a penalty there is then no optimum. An SVM's is left to ``at_hard_margin``.
+        """
+        if not self.is_penalised:
+            return 1e-4 * self.source.least_weight
+        return 0.0 if self.loss == LOGISTIC or self.width else 1e-9 * self.source.least_weight
 
     def evaluate(self, theta: Floats) -> Point:
         W, b = self.layout.split(theta)
@@ -132,6 +137,10 @@ class Problem:
         weights, b = theta[: -self.layout.n_scores], theta[-self.layout.n_scores :]
         on_bias = self.ridge.bias * (b @ b) if self.has_bias else 0.0
         return float(self.ridge.weights * (weights @ weights) + on_bias) / 2
+
+    def lasso_value(self, theta: Floats) -> float:
+        sizes, K = np.abs(theta), self.layout.n_scores
+        return float(self.lasso[0] * sizes[:-K].sum() + self.lasso[1] * sizes[-K:].sum())
 
     def block_scores(self, block: Block, theta: Floats) -> Floats:
         """The scores with their offsets, with shape (scores, rows)."""

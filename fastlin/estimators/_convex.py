@@ -50,7 +50,9 @@ class ConvexClassifier(SparseCoefficients):
         if solution.outcome is Outcome.EXHAUSTED:
             advice = f"Raise max_iter (now {self.max_iter}), or lower C."
         elif solution.outcome is Outcome.STALLED:
-            advice = "Centre any column whose mean is over 1e8 times its spread, or lower C."
+            advice = (
+                "Centre any column whose mean dwarfs its spread, look for a huge value or weight, or lower C."
+            )
         else:
             return
         warn(f"{model} failed to converge: {solution.outcome.value}. {advice}", ConvergenceWarning)
