@@ -42,7 +42,7 @@ def by_parts(like: Callable[[Any], Array], stays_lazy: bool = False) -> Callable
             if given := [name for name, value in options.items() if value is not None]:
                 raise ValueError(f"{given[0]} needs X in memory. Predict one batch at a time instead.")
             check_is_fitted(self)
-            function = partial(getattr(type(self), method.__name__), self)
+            function = partial(_as_declared(type(self), method), self)
             if is_dask(X):
                 return lazy_rows(function, X, like(self))
             if isinstance(X, Dataset):
@@ -55,6 +55,12 @@ def by_parts(like: Callable[[Any], Array], stays_lazy: bool = False) -> Callable
         return cast(Method, dispatch)
 
     return decorate
+
+
+def _as_declared(cls: type, method: Callable[..., Any]) -> Callable[..., Any]:
+    """``method`` with its decorators, which pickles by name. Not an override: that has run already."""
+    owner, _, name = method.__qualname__.rpartition(".")
+    return getattr(next(base for base in reversed(cls.__mro__) if base.__qualname__ == owner), name)
 
 
 def _predicted(function: Callable[[Any], Any], part: Part) -> list[Array]:

@@ -59,6 +59,16 @@ def test_predictions_are_those_of_the_same_rows_in_memory(model, classes):
     assert model.score(dataset(X, y, weight)) == pytest.approx(np.mean((model.predict(X) == y)[50:]))
 
 
+def test_a_subclass_changes_the_predictions_of_a_stream_only_once():
+    class LogisticRegression(fl.LogisticRegression):
+        def decision_function(self, X):
+            return super().decision_function(X) + 1
+
+    X, y = classification()
+    model = LogisticRegression().fit(X, y)
+    assert_allclose(model.decision_function(dataset(X, y)), model.decision_function(X))
+
+
 def test_a_projection_stays_lazy_in_a_pipeline():
     X, y = classification(classes=3)
     steps = fl.LinearDiscriminantAnalysis(), fl.LogisticRegression()
