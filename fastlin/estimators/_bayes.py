@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._cached import cached_property
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import SCORES
 from fastlin._training.evidence import Evidence, class_outputs
@@ -13,19 +14,52 @@ from fastlin.estimators._generative import OnePassClassifier
 from fastlin.estimators._parameters import invalid
 
 
+class Assignable:
+    """A fitted table that a user may replace. What predictions had derived from it is then made again."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        if self._name not in vars(model):
+            raise AttributeError(f"{type(model).__name__!r} object has no attribute {self._name!r}")
+        return vars(model)[self._name]
+
+    def __set__(self, model: Any, table: Any) -> None:
+        vars(model)[self._name] = table
+        for derived in ("_evidence_", "_log_absent_"):
+            vars(model).pop(derived, None)
+
+    def __delete__(self, model: Any) -> None:
+        self.__get__(model)
+        del vars(model)[self._name]
+
+
 class BayesClassifier(OnePassClassifier, ProbabilisticClassifier):
     """A subclass's ``_solve`` gives ``_evidence_``, and the ``class_log_prior_`` to add to it."""
 
     class_weight: Any
     class_log_prior_: Floats
-    _evidence_: Evidence
     _MOST_LONE_CLASSES = 20_000  # A fit does not score the rows, so more classes add little time.
 
     def _predict(self, X: Input, link: int) -> Floats:
         source, log_prior = self._source(X), np.array(self._log_prior(), np.float64)
-        if log_prior.shape != self._statistic_.weight.shape:
+        was_fitted = "_statistic_" in vars(self)  # Or else its user has set every attribute.
+        if log_prior.shape != (len(self._statistic_.weight if was_fitted else self.classes_),):
             raise ValueError(f"The prior has shape {log_prior.shape}; it needs one entry for each class.")
-        return class_outputs(source, self._evidence_, log_prior, link)
+        evidence = self._evidence_ if was_fitted else self._assigned(len(log_prior), source.n_columns)
+        return class_outputs(source, evidence, log_prior, link)
+
+    @cached_property
+    def _evidence_(self) -> Evidence:
+        """A fit supplies it, so this runs only after a table has been replaced."""
+        return self._assigned(len(self._statistic_.weight), self.n_features_in_)
+
+    def _assigned(self, n_classes: int, n_columns: int) -> Evidence:
+        """The evidence of the public tables as they are now, which must have this size."""
+        raise NotImplementedError
 
     def _log_prior(self) -> Floats:
         return self.class_log_prior_
@@ -56,6 +90,16 @@ class BayesClassifier(OnePassClassifier, ProbabilisticClassifier):
         if not priors.any():
             raise invalid(self, name, "above 0 for some class")
         return priors
+
+
+def checked_table(table: Any, name: str, *shape: int) -> Floats:
+    """A copy of an assigned table, which kernels will index without checks."""
+    values = np.array(table, np.float64)
+    if values.shape != shape or not values.size:
+        raise ValueError(f"{name} has shape {values.shape}, but the classes and columns need {shape}.")
+    if np.isnan(values).any():
+        raise ValueError(f"{name} contains NaN. Assign numbers, or fit again.")
+    return values
 
 
 def numbers_of(estimator: object, name: str, expected: str) -> Floats:

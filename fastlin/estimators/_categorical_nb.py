@@ -9,10 +9,10 @@ from fastlin._data.codes import as_code_table
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.counts import CategoryCounts, starts_of
-from fastlin._training.evidence import category_evidence
+from fastlin._training.evidence import Evidence, category_evidence
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._base import Fitted
-from fastlin.estimators._bayes import draw_categories, log_shares, pseudo_likelihood
+from fastlin.estimators._bayes import checked_table, draw_categories, log_shares, pseudo_likelihood
 from fastlin.estimators._discrete_nb import DiscreteNB
 from fastlin.estimators._generative import GenerativeClassifier
 from fastlin.estimators._parameters import check_number, invalid
@@ -51,7 +51,6 @@ class CategoricalNB(DiscreteNB, GenerativeClassifier):
         Only if X had string column names.
     """
 
-    feature_log_prob_: list[Floats]
     _alpha_: Floats
 
     def __init__(
@@ -99,6 +98,15 @@ class CategoricalNB(DiscreteNB, GenerativeClassifier):
             "feature_log_prob_": [logged[:, column] for column in columns],
             "_evidence_": category_evidence(logged, sizes),
         }
+
+    def _assigned(self, n_classes: int, n_columns: int) -> Evidence:
+        if len(self.feature_log_prob_) != n_columns:
+            raise ValueError(f"feature_log_prob_ needs one table for each of the {n_columns} columns.")
+        tables = [
+            checked_table(table, f"feature_log_prob_[{j}]", n_classes, np.size(table) // n_classes)
+            for j, table in enumerate(self.feature_log_prob_)
+        ]
+        return category_evidence(np.hstack(tables), np.array([table.shape[1] for table in tables], np.int64))
 
     def _draw(self, codes: Array, rng: np.random.Generator) -> Array:
         return np.column_stack(

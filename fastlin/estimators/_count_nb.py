@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._cached import cached_property
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.counts import FeatureCounts
-from fastlin._training.evidence import linear_evidence
+from fastlin._training.evidence import Evidence, linear_evidence
 from fastlin._types import Array, Floats
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
-from fastlin.estimators._bayes import log_shares, pseudo_likelihood
+from fastlin.estimators._bayes import checked_table, log, log_shares, pseudo_likelihood
 from fastlin.estimators._discrete_nb import LinearNB
 from fastlin.estimators._generative import GenerativeClassifier
 from fastlin.estimators._parameters import check_flags, check_number
@@ -210,8 +211,6 @@ class BernoulliNB(LinearNB, GenerativeClassifier):
         Only if X had string column names.
     """
 
-    _log_absent_: Floats
-
     def __init__(
         self,
         *,
@@ -249,6 +248,19 @@ class BernoulliNB(LinearNB, GenerativeClassifier):
             "_log_absent_": absent,
             "_evidence_": linear_evidence(present, absent, self.binarize),
         }
+
+    @cached_property
+    def _log_absent_(self) -> Floats:
+        """A fit supplies it from the counts, so this runs only after ``feature_log_prob_`` is replaced."""
+        present = np.asarray(self.feature_log_prob_, np.float64)
+        if (present > 0).any():
+            raise ValueError("feature_log_prob_ has values above 0. Assign logarithms of probabilities.")
+        return log(-np.expm1(present))
+
+    def _assigned(self, n_classes: int, n_columns: int) -> Evidence:
+        present = checked_table(self.feature_log_prob_, "feature_log_prob_", n_classes, n_columns)
+        threshold = self._statistic_.threshold if "_statistic_" in vars(self) else self.binarize
+        return linear_evidence(present, self._log_absent_, threshold)
 
     def _class_weights_and_biases(self) -> tuple[Floats, Floats]:
         return self.feature_log_prob_ - self._log_absent_, self._log_prior() + self._log_absent_.sum(axis=1)

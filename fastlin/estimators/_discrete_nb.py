@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._training.evidence import Evidence, linear_evidence
 from fastlin._types import Array, Floats
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
-from fastlin.estimators._bayes import BayesClassifier, log, numbers_of
+from fastlin.estimators._bayes import Assignable, BayesClassifier, checked_table, log, numbers_of
 from fastlin.estimators._parameters import check_flags, invalid
 
 _LEAST_UNFORCED_ALPHA = 1e-10
@@ -17,6 +18,7 @@ class DiscreteNB(BayesClassifier):
     """A subclass supplies ``_summarise`` and ``_estimate``."""
 
     class_count_: Floats
+    feature_log_prob_ = Assignable()
 
     def __init__(
         self,
@@ -67,7 +69,6 @@ class DiscreteNB(BayesClassifier):
 class LinearNB(DiscreteNB):
     """A model whose scores are linear in the counts."""
 
-    feature_log_prob_: Floats
     _alpha_: Floats
 
     @property
@@ -81,6 +82,11 @@ class LinearNB(DiscreteNB):
         """The bias that goes with each row of ``coef_``."""
         self._require_fitted()
         return _as_linear_model(self._class_weights_and_biases()[1])
+
+    def _assigned(self, n_classes: int, n_columns: int) -> Evidence:
+        return linear_evidence(
+            checked_table(self.feature_log_prob_, "feature_log_prob_", n_classes, n_columns)
+        )
 
     def _class_weights_and_biases(self) -> tuple[Floats, Floats]:
         return self.feature_log_prob_, self._log_prior()

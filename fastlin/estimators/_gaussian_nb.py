@@ -12,7 +12,7 @@ from fastlin._training.moments import ColumnMoments
 from fastlin._types import Array, Floats
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
-from fastlin.estimators._bayes import BayesClassifier, log
+from fastlin.estimators._bayes import Assignable, BayesClassifier, checked_table, log
 from fastlin.estimators._generative import GenerativeClassifier
 from fastlin.estimators._parameters import check_number, invalid
 
@@ -49,8 +49,8 @@ class GaussianNB(BayesClassifier, GenerativeClassifier):
 
     class_count_: Floats
     class_prior_: Floats
-    theta_: Floats
-    var_: Floats
+    theta_ = Assignable()
+    var_ = Assignable()
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9, class_weight: Any = None) -> None:
         self.priors = priors
@@ -87,6 +87,23 @@ class GaussianNB(BayesClassifier, GenerativeClassifier):
             "_evidence_": Evidence(densities),
         }
 
+    def _assigned(self, n_classes: int, n_columns: int) -> Evidence:
+        mean = checked_table(self.theta_, "theta_", n_classes, n_columns)
+        variance = checked_table(self.var_, "var_", n_classes, n_columns)
+        is_defined = variance >= 0 if "_statistic_" in vars(self) else variance > 0
+        if not (is_defined & np.isfinite(variance) & np.isfinite(mean)).all():
+            raise ValueError(
+                "theta_ must be finite, and var_ finite and above 0. Correct them, or fit again."
+            )
+        if not variance.all():
+            variance = np.where(variance > 0, variance, self._least_variance())
+        return Evidence(GaussianSum(mean, variance))
+
+    def _least_variance(self) -> Floats:
+        """What stands in for a variance of 0, in each column."""
+        factors = self._class_factors(self._statistic_.weight, self.classes_)
+        return LEAST_RELATIVE_VARIANCE * overall_moments(weighted_moments(self._statistic_, factors))[1]
+
     def _warn_if_drowned(self, spread: Floats, names: Array | None) -> None:
         huge = int(spread.argmax())
         (drowned,) = np.nonzero(
@@ -102,7 +119,7 @@ class GaussianNB(BayesClassifier, GenerativeClassifier):
 
     def _log_prior(self) -> Floats:
         # A class without rows has no density, whatever its prior.
-        possible = np.where(self.class_count_ > 0, self.class_prior_, 0.0)
+        possible = np.where(np.greater(getattr(self, "class_count_", 1), 0), self.class_prior_, 0.0)
         return log(possible if possible.any() else self.class_prior_)
 
     def _draw(self, codes: Array, rng: np.random.Generator) -> Floats:

@@ -9,7 +9,6 @@ from fastlin._training.counts import CategoryCounts, FeatureCounts, starts_of
 from fastlin._training.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
 from fastlin._training.mixed import LevelCounts, MixedSum, MixedSummary
 from fastlin._types import Floats
-from fastlin.estimators._gaussian_nb import LEAST_RELATIVE_VARIANCE, overall_moments, weighted_moments
 from fastlin.io._store.moments import column_moments, packed_moments
 from fastlin.io._store.schema import Fields, Schema, Values, array_of, require, require_distinct
 
@@ -98,11 +97,9 @@ class Gaussian(Schema):
     private = ("_statistic_", "_evidence_")
 
     def pack(self, model: Any) -> Values:
-        statistic = model._statistic_
-        state = packed_moments(statistic)
+        state = packed_moments(model._statistic_)
         if not np.all(model.var_):
-            moments = weighted_moments(statistic, model._class_factors(statistic.weight, model.classes_))
-            state["least_variance"] = LEAST_RELATIVE_VARIANCE * overall_moments(moments)[1]
+            state["least_variance"] = model._least_variance()
         return state
 
     def check(self, fields: Fields) -> None:
