@@ -33,6 +33,7 @@ from fastlin.estimators._convex import ConvexClassifier
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._logistic import LogisticRegression
 from fastlin.estimators._parameters import check_choice, check_flags, invalid
+from fastlin.estimators._routing import Keywords, of_rows, routed, router_of
 from fastlin.metrics._inputs import require_same_kind
 from fastlin.model_selection._rows import copy_rows, view_rows
 from fastlin.model_selection._scoring import CODES, DECISION, Metric, as_scorer, call_scorer, responses_of
@@ -132,7 +133,9 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
 
-    def fit(self, X: Input, y: Input = None, sample_weight: Input = None, *, groups: Input = None) -> Self:
+    def fit(
+        self, X: Input, y: Input = None, sample_weight: Input = None, *, groups: Input = None, **params: Any
+    ) -> Self:
         """Score the grid on every fold, and fit the best. If that fails, an earlier fit stays as it was.
 
         Parameters
@@ -143,6 +146,8 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             Weighs the rows in both the fits and the scores.
         groups : array-like of shape (n_samples,), optional
             The rows of a group stay on one side of each split. A splitter receives them.
+        **params : dict
+            Under scikit-learn's metadata routing, whatever the splitter and the scorer request.
 
         Returns
         -------
@@ -150,15 +155,20 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         """
         self._check_parameters()
         require_resident(X, type(self).__name__, "Use LogisticRegression, which can")
+        to_split, to_score = routed(self, "fit", {"sample_weight": sample_weight, "groups": groups}, params)
         data = TrainingSet.of(X, y, sample_weight)
         weighted = data.with_class_weight(self.class_weight)
         weighted.require_two_classes()
-        rounds = fold_rounds(self.cv, X, data.classes[data.codes], data.codes, len(data.classes), groups)
+        cv, labels, groups = self.cv, data.classes[data.codes], to_split.get("groups", groups)
+        if to_split.keys() - {"groups"}:
+            cv, groups = cv.split(X, labels, **to_split), None
+        rounds = fold_rounds(cv, X, labels, data.codes, len(data.classes), groups)
+        score = partial(self._test_scores, X, data, to_score)
         with serial_blas, thread_limit(self.n_jobs):
-            fitted = self._search(weighted, chain.from_iterable(rounds), partial(self._test_scores, X, data))
+            fitted = self._search(weighted, chain.from_iterable(rounds), score)
         return self._commit(data, fitted)
 
-    def score(self, X: Input, y: Input = None, sample_weight: Input = None) -> float:
+    def score(self, X: Input, y: Input = None, sample_weight: Input = None, **score_params: Any) -> float:
         """Return the score that ``scoring`` names, which by default is minus the log loss.
 
         Parameters
@@ -167,18 +177,27 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         y : array-like of shape (n_samples,)
             Left out if X is a `Dataset`.
         sample_weight : array-like of shape (n_samples,), optional
+        **score_params : dict
+            Under scikit-learn's metadata routing, whatever the scorer requests.
         """
         self._require_fitted()
+        _, to_score = routed(self, "score", {"sample_weight": sample_weight}, score_params)
         require_resident(X, "LogisticRegressionCV.score", "Apply a metric to its predictions")
         scorer, table = self._scorer(), as_table(X)
         labels, weight = label_column(y, table.shape[0]), as_weights(sample_weight, table.shape[0])
         if not isinstance(scorer, Metric):
-            return call_scorer(scorer, self, X, labels, weight)
+            if to_score is None:
+                return call_scorer(scorer, self, X, labels, weight)
+            return float(scorer(self, X, labels, **to_score))
         require_same_kind(self.classes_, labels, "classes_", "y")
         if self.scoring in (None, "accuracy"):
             return super().score(table, labels, weight)
         classes = np.union1d(self.classes_, np.unique(labels))
         return scorer(responses_of(self, table, classes), encode_as(labels, classes), weight, len(classes))
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn which keywords of ``fit`` and ``score`` go to the splitter and the scorer."""
+        return router_of(self, super().get_metadata_routing())
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -256,11 +275,13 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         penalties = [(float((1 - ratio) / C), float(ratio / C)) for C in Cs]
         return walk_path(problem, penalties, neighbour, tol=self.tol, max_iter=self.max_iter)
 
-    def _test_scores(self, X: Input, data: TrainingSet, test: Integers, path: Floats, Cs: Floats) -> Floats:
+    def _test_scores(
+        self, X: Input, data: TrainingSet, to_score: Keywords | None, test: Integers, path: Floats, Cs: Floats
+    ) -> Floats:
         """The score of each model of a path, whose shape is (Cs, scores, columns and bias)."""
         scorer, codes, K = self._scorer(), data.codes[test], path.shape[1]
         weight = None if data.source.weight is None else data.source.weight[test]
-        if weight is not None and not weight.any():
+        if to_score is None and weight is not None and not weight.any():
             return np.full(len(path), np.nan)
         if not isinstance(scorer, Metric):
             rows, labels = copy_rows(X, test), data.classes[codes]
@@ -268,7 +289,10 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
                 LogisticRegression(C=C)._commit(data, {"coef_": model[:, :-1], "intercept_": model[:, -1]})
                 for C, model in zip(Cs, path, strict=True)
             )
-            return np.array([call_scorer(scorer, model, rows, labels, weight) for model in models])
+            if to_score is None:
+                return np.array([call_scorer(scorer, model, rows, labels, weight) for model in models])
+            keywords = of_rows(to_score, test, data.source.n_rows)
+            return np.array([float(scorer(model, rows, labels, **keywords)) for model in models])
         source, step = ResidentSource(view_rows(data.source.table, test)), max(_SCORES_PER_PASS // K, 1)
         # Neighbouring penalties often share an optimum.
         is_new = np.r_[True, (path[1:] != path[:-1]).any(axis=(1, 2))]

@@ -10,7 +10,6 @@ from sklearn.utils.metaestimators import available_if
 from fastlin._data.parts import count_rows
 from fastlin._data.vectors import as_array
 from fastlin._kernels.jit import filters_lock
-from fastlin._links import normalised_claims
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.estimators import _shapes as shapes
@@ -136,7 +135,10 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         if len(self.estimators_) == 1:
             return self.estimators_[0].predict_proba(X)
         shares = np.column_stack([model.predict_proba(X)[:, 1] for model in self.estimators_])
-        return shares if self.multilabel_ else normalised_claims(shares)
+        if self.multilabel_:
+            return shares
+        totals = shares.sum(axis=1, keepdims=True)
+        return shares / np.where(totals > 0, totals, 1)
 
     @by_parts(shapes.flags)
     def ambiguous(self, X: Input) -> Array:

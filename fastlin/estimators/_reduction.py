@@ -27,6 +27,7 @@ from fastlin.estimators._columns import check_columns
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._parameters import invalid
+from fastlin.estimators._routing import length, of_rows
 from fastlin.estimators._storable import Storable, is_ours
 from fastlin.estimators._streaming import stream_accuracy
 
@@ -40,14 +41,11 @@ class Batch(NamedTuple):
 
     @property
     def n_rows(self) -> int:
-        return _length(self.X)
+        return length(self.X)
 
     def select(self, rows: Integers, is_pairwise: bool) -> "Batch":
         X = Selection(self.X, rows) if isinstance(self.X, Table) else _safe_indexing(self.X, rows)
-        keywords = {
-            name: _safe_indexing(value, rows) if _length(value) == self.n_rows else value
-            for name, value in self.keywords.items()
-        }
+        keywords = of_rows(self.keywords, rows, self.n_rows)
         return Batch(_safe_indexing(X, rows, axis=1) if is_pairwise else X, keywords, self.is_partial)
 
     def teach(self, model: Any, is_positive: Array, problem: str) -> Any:
@@ -65,15 +63,13 @@ class Batch(NamedTuple):
         return model
 
 
-def _length(values: Any) -> int:
-    """The number of rows; -1 for what has none."""
-    if len(getattr(values, "shape", ())):
-        return values.shape[0]
-    return len(values) if isinstance(values, list | tuple) else -1
-
-
 def inner_has(method: str) -> Callable[[Any], bool]:
-    return lambda wrapper: hasattr(wrapper.estimator, method)
+    """A fit can change that, as a search over losses does. The inner AttributeError says why it is absent."""
+
+    def check(wrapper: Any) -> bool:
+        return all(getattr(model, method) for model in getattr(wrapper, "estimators_", [wrapper.estimator]))
+
+    return check
 
 
 class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
@@ -149,7 +145,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         if not isinstance(X, Table):
             (X,) = indexable(X)
         if sample_weight is not None:
-            keywords = keywords | {"sample_weight": as_weights(sample_weight, _length(X))}
+            keywords = keywords | {"sample_weight": as_weights(sample_weight, length(X))}
         if get_config()["enable_metadata_routing"]:
             method = "partial_fit" if is_partial else "fit"
             keywords = dict(process_routing(self, method, **keywords).estimator[method])

@@ -209,7 +209,9 @@ def _one_against_rest(g: Graph, model: Any, X: Rows) -> _Answers:
     if hasattr(model, "predict_proba"):
         shares = g.side_by_side([_positive_share(g, answers) for answers in inner])
     if not model.multilabel_:
-        return _Answers(g.best(confidences), scores, shares and g.normalised(shares))
+        if shares is not None:  # A row that no class claims stays all zeros.
+            shares = g("Mul", g.normalised(shares), g("Sign", g.sum(shares)))
+        return _Answers(g.best(confidences), scores, shares)
     claims = g("Greater", confidences, [threshold(m) for m in model.estimators_])
     return _Answers(g.cast(claims, np.int64), scores, shares)
 
