@@ -29,7 +29,7 @@ _MOST_FEATURES = 2**31 - 1
 
 
 def load_libsvm(
-    f: File | Sequence[File],
+    f: File | int | Sequence[File],
     *,
     n_features: int | None = None,
     dtype: DTypeLike = np.float64,
@@ -41,7 +41,7 @@ def load_libsvm(
 
     Parameters
     ----------
-    f : path, binary file object, or a list of them
+    f : path, binary file object, a list of them, or a file descriptor
         A path may be compressed with gzip, bz2, xz or zip. The rows of several files are joined.
     n_features : int, optional
         The number of columns; by default, as many as the greatest index needs. For a test file, pass
@@ -65,6 +65,8 @@ def load_libsvm(
     dtype = np.dtype(dtype)
     if dtype not in (np.float64, np.float32) and dtype.kind not in "iu":
         raise ValueError(f"dtype must be float64, float32 or an integer type; got {dtype}.")
+    if type(f) is int:
+        f = os.fdopen(f, "rb", closefd=False)
     files = _Files(_listed(f), n_features, zero_based, ignore_extra)
     rules = files.rules(zero_based)
     if dtype == np.float32:
