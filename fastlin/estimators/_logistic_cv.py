@@ -173,9 +173,8 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
 
         Parameters
         ----------
-        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
-            Left out if X is a `Dataset`.
         sample_weight : array-like of shape (n_samples,), optional
         **score_params : dict
             Under scikit-learn's metadata routing, whatever the scorer requests.
