@@ -60,7 +60,7 @@ class MultinomialNB(LinearNB, GenerativeClassifier):
         Parameters
         ----------
         n_samples : int, default=1
-        random_state : int, RandomState instance or None
+        random_state : int, Generator or RandomState, optional
         length : int, default=1
             The number of words in each row, which the model does not learn.
 
