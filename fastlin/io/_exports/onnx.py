@@ -17,6 +17,7 @@ from fastlin.estimators._bayes import BayesClassifier
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._one_vs_rest import _Constant
 from fastlin.estimators._reduction import BinaryReduction, threshold
+from fastlin.estimators._shapes import is_multilabel
 from fastlin.io._atomic import atomic_path
 from fastlin.io._exports.onnx_bayes import Rows, log_posteriors, text_columns
 from fastlin.io._exports.onnx_graph import Graph, Value
@@ -72,14 +73,14 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None, *, dtype: An
     g = Graph(np.dtype(dtype), names if texts else ["X"])
     answers, labels = _answers(g, model, _inputs(g, names, texts)), _labels(model.classes_)
 
-    K, is_multilabel = len(labels), _is_multilabel(model)
-    if is_multilabel:
+    K = len(labels)
+    if is_multilabel(model):
         g.output(_LABEL, answers.best, np.int64, K)
     else:
         g.output(_LABEL, g("Gather", labels, answers.best), labels.dtype)
     if answers.probabilities:
         g.output(_PROBABILITIES, answers.probabilities, np.float64, K)
-    elif answers.scores and K == 2 and not is_multilabel:
+    elif answers.scores and K == 2 and not is_multilabel(model):
         g.output(_SCORES, g.columns(answers.scores, 0), np.float64)
     elif answers.scores:
         g.output(_SCORES, answers.scores, np.float64, K)
@@ -136,10 +137,6 @@ def _labels(classes: Array) -> Array:
     return labels.astype(np.float64) if labels.dtype.kind == "f" else labels
 
 
-def _is_multilabel(model: Any) -> bool:
-    return getattr(model, "multilabel_", False) or getattr(model, "_label_form_", None) is not None
-
-
 def _answers(g: Graph, model: Any, X: Rows) -> _Answers:
     if isinstance(model, fastlin.EMClassifier):
         return _answers(g, model.estimator_, X)
@@ -157,7 +154,7 @@ def _answers(g: Graph, model: Any, X: Rows) -> _Answers:
 def _linear(g: Graph, model: Any, X: Value) -> _Answers:
     W, b = model._hyperplanes()
     scores = g("Add", g("MatMul", X, W.T), b)
-    if _is_multilabel(model):
+    if is_multilabel(model):
         return _Answers(g.cast(g("Greater", scores, 0.0), np.int64), scores)
     # A single score is the second class's lead over the first, which wins a tie.
     each = g("Mul", scores, [0.0, 1.0]) if len(W) == 1 else scores
