@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 from importlib import import_module
@@ -115,3 +116,11 @@ def test_save_takes_numpy_numbers_as_notes_and_knows_its_order(tmp_path):
     assert fastlin.io.load_metadata(path) == {"rows": 3, "at": [0.5, {"ok": True}]}
     with pytest.raises(ValueError, match="the model first and the path second"):
         fastlin.save(path, model)
+
+
+def test_an_unbuilt_clone_says_so(tmp_path):
+    built = shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
+    shutil.copytree(Path(fastlin.__file__).parent, tmp_path / "fastlin", ignore=built)
+    command = [sys.executable, "-E", "-S", "-c", "import fastlin._ext"]
+    failed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "start Python in another folder" in failed.stderr.splitlines()[-1]

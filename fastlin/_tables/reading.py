@@ -31,6 +31,7 @@ _FEW_ROWS = 64
 class Frame:
     """``names`` are "x0", "x1", ... where the columns have none."""
 
+    n_rows: int
     is_named: bool
     # A list of texts, which is one column that needs no name.
     is_texts = False
@@ -161,7 +162,7 @@ def _holds_texts(array: Any) -> bool:
 
 def _unmasked(X: Input, array: Any) -> Any:
     if np.ma.is_masked(X):
-        return np.where(X.mask, np.nan if array.dtype.kind == "f" else None, array)  # type: ignore[arg-type]
+        return np.where(X.mask, np.nan if array.dtype.kind == "f" else None, array)
     return array
 
 
