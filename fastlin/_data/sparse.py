@@ -8,6 +8,7 @@ from fastlin._data.rows import csr, map_values, slice_rows, take_rows
 from fastlin._data.table import Table, kernel_values
 from fastlin._data.vectors import packed
 from fastlin._kernels.rows import Rows
+from fastlin._runtime.memory import has_room, no_room
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Integers
 
@@ -26,6 +27,9 @@ class SparseTable(Table):
                 _check_indices(np.asarray(coordinates), limit, X.data)
         elif X.format in ("csc", "bsr"):
             _check_compressed(X)
+        if X.format != "csr" and not has_room(size := 1.5 * X.nnz + X.shape[0]):
+            what = f"Converting {X.format.upper()} of {X.shape[0]:,} rows and {X.nnz:,} entries to CSR"
+            raise no_room(size, what, "Build X as CSR, or pass it in batches")
         X = X.tocsr()
         _check_compressed(X)
         index_type = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64

@@ -19,6 +19,7 @@ _CRAWLING = 15
 
 
 def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
+    problem.layout.require_room(copies=7)
     costs = Costs(problem)
     enough = max(gap_target(tol) / 100, ROUNDING)
     is_narrow = costs.exact(True) <= max(costs.budget(0), _MATRIX_BUDGET * costs.one_pass)

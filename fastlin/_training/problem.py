@@ -1,7 +1,7 @@
 """The objective of logistic regression and of support vector machines: a weighted loss plus a penalty."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,9 @@ from fastlin._types import Floats
 
 # A column's gradient is under this many times its weighted spread, unless an offset swamps that spread.
 _GRADIENT_SLACK = 1e10
+
+# With more scores than this to a row, blocks must be shorter.
+_FEW_SCORES = 64
 
 
 @dataclass
@@ -40,6 +43,8 @@ class Problem:
     def __post_init__(self) -> None:
         n_scores = len(self.class_totals) if len(self.class_totals) > 2 else 1
         self.layout = Layout(n_scores, self.source.n_columns, "F" if self.source.is_sparse else "C")
+        if n_scores > _FEW_SCORES and n_scores != self.source.n_scores:
+            self.source = replace(self.source, n_scores=n_scores)  # type: ignore[type-var]
 
     @property
     def is_resident(self) -> bool:

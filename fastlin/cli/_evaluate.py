@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from fastlin import metrics
+from fastlin._runtime.memory import require_room_for_table
 from fastlin._text import some
 from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
 from fastlin.cli._matching import rows_to_evaluate
 from fastlin.cli._output import note, output_file, show
-from fastlin.cli._report import as_lines, draw, picture_format
+from fastlin.cli._report import MOST_PRINTED_CLASSES, as_lines, draw, picture_format
 from fastlin.cli._saved import SavedModel
 
 # The areas need every score. Two classes keep one a row, however many; more classes, up to this many in all.
@@ -28,7 +29,9 @@ def run(args: Namespace) -> None:
         codes = LabelCodes(saved.classes, args.map_label, args.map_near)
         tally = _Tally(saved)
         for X, y, weight in rows_to_evaluate(args, saved).batches():
-            tally.add(codes.encode(y), *saved.apply(X), weight)
+            true = codes.encode(y)
+            for rows, predicted, scores in saved.apply(X):
+                tally.add(true[rows], predicted, scores, None if weight is None else weight[rows])
         if codes.mapped and not args.quiet:
             note(f"Mapped {some(f'{old!r} to {new!r}' for old, new in codes.mapped.items())}.")
         if len(unseen := tally.rows[len(saved.classes) :]):
@@ -38,7 +41,7 @@ def run(args: Namespace) -> None:
                 f"fastlin: warning: {codes.describe_unseen(unseen)} Those rows count as wrong, and are left "
                 "out of the log loss and the areas."
             )
-        results = tally.results(codes)
+        results = tally.results(codes, needs_matrix=bool(args.json or args.plot))
         if saved.positive is not None and args.threshold is None and not args.quiet:
             _note_unpredicted(results)
         if picture:
@@ -124,9 +127,15 @@ class _Tally:
             return None
         return list(metrics.Ranking(*curve).roc_auc_interval()[1:])
 
-    def results(self, codes: LabelCodes) -> dict[str, Any]:
+    def results(self, codes: LabelCodes, needs_matrix: bool) -> dict[str, Any]:
         names, confusion = codes.names, self._confusion
-        labels = np.arange(len(names))
+        labels, matrix = np.arange(len(names)), None
+        if needs_matrix or self._positive is not None or len(names) <= MOST_PRINTED_CLASSES:
+            # Each cell becomes a Python object, and then a line of text.
+            require_room_for_table(
+                (len(names),) * 2, 14, "The confusion matrix", "Leave out --json and --plot"
+            )
+            matrix = confusion.matrix(labels=labels).tolist()
         report = confusion.report(labels=labels, output_dict=True, zero_division=0)
         averages = confusion.report(output_dict=True, zero_division=0)
         return {
@@ -138,7 +147,7 @@ class _Tally:
             "threshold": self._saved.threshold,
             "positive_label": None if self._positive is None else names[self._positive],
             "labels": names,
-            "confusion_matrix": confusion.matrix(labels=labels).tolist(),
+            "confusion_matrix": matrix,
             "per_class": {name: _scores(report[str(code)]) for code, name in enumerate(names)},
             "macro_average": _scores(averages["macro avg"]),
             "weighted_average": _scores(averages["weighted avg"]),

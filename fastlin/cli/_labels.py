@@ -95,6 +95,7 @@ class LabelCodes:
     def __init__(self, classes: Array, mapping: Iterable[Sequence[str]], maps_near: bool) -> None:
         self.labels: list[Any] = classes.tolist()
         self.classes = [as_text(label) for label in self.labels]
+        self._places = {text: code for code, text in enumerate(self.classes)}
         self.mapped: dict[str, str] = {}
         self._is_numeric, self._maps_near = classes.dtype.kind in "biuf", maps_near
         self._codes: dict[Any, int] = {label: code for code, label in enumerate(self.labels)}
@@ -139,8 +140,8 @@ class LabelCodes:
         return [name for name in self.classes if _bare(name) == _bare(text)]
 
     def _find(self, text: str) -> int | None:
-        if text in self.classes:
-            return self.classes.index(text)
+        if text in self._places:
+            return self._places[text]
         if not self._is_numeric:
             return None
         return self._codes.get({"false": 0, "true": 1}.get(text.lower(), _as_number(text)))

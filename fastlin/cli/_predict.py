@@ -52,8 +52,8 @@ def _lines(args: Namespace, delimiter: str) -> Iterator[list[str]]:
     saved = SavedModel(args.model, args.positive, args.threshold)
     dataset, kept = rows_to_predict(args, saved)
     labels = np.array(cells(saved.classes.tolist()), object)
-    for number, (X, kept_values, _) in enumerate(dataset.batches()):
-        codes, scores = saved.apply(X)
+    runs = ((values, *run) for X, values, _ in dataset.batches() for run in saved.apply(X))
+    for number, (kept_values, run, codes, scores) in enumerate(runs):
         scores = scores.reshape(len(codes), -1)
         if number == 0:
             # A lone score speaks for the later of two classes.
@@ -63,6 +63,6 @@ def _lines(args: Namespace, delimiter: str) -> Iterator[list[str]]:
         step = max(1, _CELLS_AT_ONCE // scores.shape[1])
         for start in range(0, len(codes), step):
             rows = slice(start, start + step)
-            columns: list[Iterable[str]] = [cells(values[rows]) for values in kept_values]
+            columns: list[Iterable[str]] = [cells(values[run][rows]) for values in kept_values]
             columns += [labels[codes[rows]], *(map(repr, column) for column in scores[rows].T.tolist())]
             yield list(map(delimiter.join, zip(*columns, strict=True)))

@@ -18,7 +18,7 @@ _MEASURES = {
     "break_even_point": "break-even point",
 }
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
-_MOST_PRINTED_CLASSES = 30
+MOST_PRINTED_CLASSES = 30
 
 
 def as_lines(results: dict[str, Any]) -> Iterator[str]:
@@ -43,7 +43,7 @@ def as_lines(results: dict[str, Any]) -> Iterator[str]:
     yield from _table([["class", "precision", "recall", "F1", "support"], *rows])
     yield ""
     labels, matrix = results["labels"], results["confusion_matrix"]
-    if len(labels) > _MOST_PRINTED_CLASSES:
+    if len(labels) > MOST_PRINTED_CLASSES:
         yield "The confusion matrix is too wide to print; --json and --plot have it."
         return
     yield "Confusion matrix"

@@ -1,18 +1,21 @@
 """A model file, with what it remembers of its training file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from fastlin._data.parts import count_rows
 from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
 from fastlin.estimators._shapes import is_multilabel
 from fastlin.io._store.files import load_with_metadata, save
 
 _KEY = "command_line"
+# A batch has up to a million rows, whatever the number of classes.
+_SCORES_AT_ONCE = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,18 @@ class SavedModel:
         """A lone score speaks for the later class."""
         return scores[:, self.positive].copy() if scores.ndim == 2 else scores if self.positive else -scores
 
-    def apply(self, X: Any) -> tuple[Array, Floats]:
-        """Each row's place in ``classes``, and its probabilities or else its scores."""
+    def apply(self, X: Any) -> Iterator[tuple[slice, Array, Floats]]:
+        """Runs of rows, with each row's place in ``classes`` and its probabilities or else its scores."""
         for transformer in self._transformers:
             X = transformer.transform(X)
+        step = max(_SCORES_AT_ONCE // len(self.classes), 1)
+        if (n_rows := count_rows(X)) <= step:
+            yield slice(None), *self._answers(X)
+            return
+        for start in range(0, n_rows, step):
+            yield slice(start, start + step), *self._answers(X[start : start + step])
+
+    def _answers(self, X: Any) -> tuple[Array, Floats]:
         scores = self._model.predict_proba(X) if self.has_probabilities else self._model.decision_function(X)
         if self.threshold is None:
             return self.classes.searchsorted(self._model.predict(X)), scores

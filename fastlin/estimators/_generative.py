@@ -1,6 +1,7 @@
 """What generative models share: fitting from one mergeable statistic, and the joint distribution."""
 
 import numbers
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -139,13 +140,20 @@ class OnePassClassifier(Classifier):
                     f"Cannot merge models that differ in {name!r}: {value!r} and {getattr(other, name)!r}. "
                     "Fit both with the same parameters."
                 )
-        ours, theirs = (list(getattr(m, "feature_names_in_", range(m.n_features_in_))) for m in (self, other))
+        ours, theirs = _column_labels(self), _column_labels(other)
         if ours != theirs:
             pairs = (f"column {a!r} against {b!r}" for a, b in zip(ours, theirs, strict=False) if a != b)
             difference = next(pairs, f"{len(ours)} columns against {len(theirs)}")
             raise ValueError(
                 f"Cannot merge models of different columns: {difference}. Fit both on the same columns."
             )
+
+
+def _column_labels(model: Classifier) -> Sequence[Any]:
+    """A list of the numbers of a wide model's columns would be larger than the model."""
+    return (
+        list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else range(model.n_features_in_)
+    )
 
 
 def _same(a: Any, b: Any) -> bool:
