@@ -8,7 +8,8 @@ import numpy as np
 from fastlin._data.codes import as_code_table
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
-from fastlin._training.counts import CategoryCounts, starts_of
+from fastlin._runtime.memory import require_room_for_table
+from fastlin._training.counts import TABLE_COPIES, CategoryCounts, starts_of
 from fastlin._training.evidence import Evidence, category_evidence
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._base import Fitted
@@ -88,6 +89,8 @@ class CategoricalNB(DiscreteNB, GenerativeClassifier):
             expected = f"None, a count, or one count for each of {len(statistic.sizes)} columns"
             raise invalid(self, "min_categories", expected)
         sizes = np.maximum(statistic.sizes, least.astype(np.int64))
+        shape = len(factors), int(sizes.sum(dtype=float))
+        require_room_for_table(shape, TABLE_COPIES - 1, "The table of categories", "Lower min_categories")
         counts, starts = statistic.padded(sizes) * factors, starts_of(sizes)
         totals = np.repeat(np.add.reduceat(counts + alpha, starts[:-1], axis=1), sizes, axis=1)
         logged = log_shares(counts + alpha, totals, np.repeat(sizes, sizes))

@@ -156,7 +156,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         self._check_parameters()
         require_resident(X, type(self).__name__, "Use LogisticRegression, which can")
         to_split, to_score = routed(self, "fit", {"sample_weight": sample_weight, "groups": groups}, params)
-        data = TrainingSet.of(X, y, sample_weight)
+        data = self._training_set(X, y, sample_weight)
         weighted = data.with_class_weight(self.class_weight)
         weighted.require_two_classes()
         cv, labels, groups = self.cv, data.classes[data.codes], to_split.get("groups", groups)
@@ -234,6 +234,8 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         neighbours: list[Any] = [None] * len(ratios)
         paths, fold_scores, solutions = [], [], []
         for fold, split in enumerate(splits):
+            # This fold's solutions and its path, and at the end a copy of all paths.
+            layout.require_room(copies=(fold + 3) * len(ratios) * len(Cs))
             problem = _training_problem(whole, split, data.classes)
             for r, ratio in enumerate(ratios):
                 walked = self._walk(problem, Cs[order], ratio, neighbours[r])
