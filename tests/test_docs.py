@@ -100,9 +100,17 @@ def test_the_scripts_and_files_that_a_page_names_exist(page):
     assert [name for name in re.findall(r"\./run (\w+)", text) if f"./run {name} " not in usage] == []
     assert [name for name in re.findall(r"python -m ([\w.]*\w)", text) if not find_spec(name)] == []
     paths = re.findall(
-        r"(?<![\w/.~-])((?:benchmarks|docs|examples|fastlin|src_ext|tests)/[\w/.-]*[\w/])[`\s]", text
+        r"(?<![\w/.~-])(?<!judge )((?:benchmarks|docs|examples|fastlin|src_ext|tests)/[\w/.-]*[\w/])[`\s]",
+        text,
     )
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("module", ["backend", "decisions", "geometry", "metrics", "plot"])
+def test_a_modules_page_names_all_of_it(module):
+    page = {"decisions": "geometry", "plot": "plots"}.get(module, module)
+    words = set(re.findall(r"\w+", TEXTS[ROOT / "docs" / f"{page}.md"]))
+    assert set(getattr(fastlin, module).__all__) - words == set()
 
 
 def anchors(page):
