@@ -54,12 +54,14 @@ class Hyperplane:
     @property
     def normal(self) -> Floats:
         """The unit vector that points to the positive side."""
-        return self.weights / norm(self.weights)
+        weights, _ = self._rescaled()
+        return weights / norm(weights)
 
     @property
     def distance_from_origin(self) -> float:
         """``|bias| / |weights|``. The origin is on the side that has the sign of ``bias``."""
-        return abs(self.bias) / float(norm(self.weights))
+        weights, bias = self._rescaled()
+        return abs(bias) / float(norm(weights))
 
     def signed_distance(self, X: Input) -> Floats:
         """Return each row's distance from the plane, positive on the positive side.
@@ -73,7 +75,8 @@ class Hyperplane:
             raise ValueError(
                 f"X has {table.shape[1]} features, but the plane has {len(self.weights)}. Give it the same."
             )
-        return scores_of(ResidentSource(table), self.weights, self.bias) / norm(self.weights)
+        weights, bias = self._rescaled()
+        return scores_of(ResidentSource(table), weights, bias) / norm(weights)
 
     def project(self, X: Input) -> Floats:
         """Return the point of the plane nearest to each row, as a dense array.
@@ -109,6 +112,12 @@ class Hyperplane:
                 f"y has no row of {negative!r} or {positive!r}. Spell its labels as the model's."
             )
         return float((signs * distances)[signs != 0].min())
+
+    @np.errstate(over="ignore")
+    def _rescaled(self) -> tuple[Floats, float]:
+        """The same plane with weights near 1, so that a score is in range if the distance is; and exactly."""
+        exponent = -math.frexp(np.abs(self.weights).max())[1]
+        return np.ldexp(self.weights, exponent), float(np.ldexp(self.bias, exponent))
 
 
 def hyperplane(model: Any, between: Any = None) -> Hyperplane:

@@ -72,6 +72,9 @@ class TrainingSet:
         factors = np.array([given.get(label, 1.0) for label in classes], np.float64)
         if not (np.isfinite(factors) & (factors >= 0)).all():
             raise ValueError(f"class_weight must hold finite weights of 0 or more; got {class_weight!r}.")
+        if given:
+            with np.errstate(over="ignore"):
+                require_summable(factors * self.class_totals, "class_weight, over all rows,")
         return factors
 
     def unweighted(self) -> Self:

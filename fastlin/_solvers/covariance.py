@@ -30,7 +30,7 @@ class Covariance:
         """Keeps the axes along which the standardised columns have a deviation above ``tol``."""
         scale = own_scale(matrix.diagonal()) if scale is None else scale
         variances, axes = np.linalg.eigh(matrix / scale / scale[:, None])
-        kept = variances > max(tol**2, noise_level(variances))
+        kept = variances > max(tol * tol, noise_level(variances))
         axes[matrix.diagonal() == 0] = 0.0
         return cls(scale, axes[:, kept], variances[kept])
 
@@ -42,7 +42,7 @@ class Covariance:
         scale = own_scale(added if rest else np.einsum("ij,ij->j", rows, rows))
         rows = rows / scale
         variances, mixes = np.linalg.eigh(rows @ rows.T)
-        kept = variances > max(0.0 if rest else tol**2, noise_level(variances))
+        kept = variances > max(0.0 if rest else tol * tol, noise_level(variances))
         return cls(scale, rows.T @ (mixes[:, kept] / np.sqrt(variances[kept])), variances[kept] + rest, rest)
 
     @property

@@ -67,4 +67,4 @@ def gap_target(tol: float) -> float:
 
     A mere estimate, the squared Newton decrement, must be a hundred times smaller.
     """
-    return 100 * max(tol, 1e-11) ** 2
+    return 100 * min(max(tol, 1e-11), 1e100) ** 2

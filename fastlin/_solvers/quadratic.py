@@ -48,7 +48,7 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
     energy, gains = _dots(residual, direction), np.zeros((0, len(W)))
     while True:
         exact = _EXACT_FIT * problem.at_zero[which]
-        allowed = np.maximum(tol**2, _EXACT_FIT) * np.maximum(loss, exact)
+        allowed = np.maximum(tol * tol, _EXACT_FIT) * np.maximum(loss, exact)
         done = (_dots(residual, residual) <= allowed * problem.floor[which]) | (energy <= 1e-10 * exact)
         if len(gains) >= _LEAST_WINDOW:
             done |= gains[-max(_LEAST_WINDOW, len(gains) // 4) :].sum(axis=0) <= allowed
@@ -86,10 +86,15 @@ def minimise_nonnegative(problem: Quadratics, tol: float, max_iter: int) -> Solu
             loss, residual = problem.evaluate((u * unit)[None], np.array([k]))
             return size * loss[0], -2 * size * unit * residual[0]
 
-        options = {"ftol": max(1e-4 * tol**2, 1e-15), "gtol": 0, "maxiter": max_iter, "maxfun": 20 * max_iter}
+        options = {
+            "ftol": max(1e-4 * tol * tol, 1e-15),
+            "gtol": 0,
+            "maxiter": max_iter,
+            "maxfun": 20 * max_iter,
+        }
         found = minimize(scaled, W[k], jac=True, method="L-BFGS-B", bounds=Bounds(0, np.inf), options=options)
         W[k], iterations[k] = found.x * unit, found.nit
         # A line search also fails at the optimum, where rounding hides any descent.
         slope = np.where(found.x > 0, found.jac, np.minimum(found.jac, 0))
-        converged &= bool(found.success or slope @ slope <= tol**2 * found.fun)
+        converged &= bool(found.success or slope @ slope <= tol * tol * found.fun)
     return Solution(W, iterations, converged)

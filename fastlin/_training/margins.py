@@ -20,6 +20,7 @@ from fastlin._types import Floats, Integers
 
 _WORKING_ROWS = 512  # of each class
 _TOLERANCE = 1e-10
+_LARGEST = 1e305
 _ROUNDING = 16 * np.finfo(np.float64).eps
 # The method is finite; this many steps for each possible binding row means that rounding made it cycle.
 _MOST_STEPS_PER_ROW = 200
@@ -40,7 +41,17 @@ class MarginProblem:
         low, high = np.full(data.source.n_columns, np.inf), np.full(data.source.n_columns, -np.inf)
         for X in self._blocks():
             low, high = np.minimum(low, _flat(X.min(axis=0))), np.maximum(high, _flat(X.max(axis=0)))
-        self._spans, self._magnitudes = high - low, np.maximum(-low, high)
+        with np.errstate(over="ignore"):
+            self._spans, self._magnitudes = high - low, np.maximum(-low, high)
+        # The weights are about the inverse of the gap between the classes, which may be far below the span.
+        is_unfit = (self._magnitudes > _LARGEST) | ((self._spans > 0) & (self._spans < 1 / _LARGEST))
+        if is_unfit.any():
+            column, names = int(is_unfit.argmax()), data.source.names
+            raise ValueError(
+                f"X has values near {self._magnitudes[column]:.0e} in column "
+                f"{column if names is None else repr(names[column])}, too close to the limits of float64 for "
+                "a plane's weights. Rescale that column."
+            )
 
     def any_plane(self) -> tuple[Floats, float] | None:
         """The widest plane once each column spans 1, which makes the search blind to units and offsets."""
@@ -71,6 +82,7 @@ class MarginProblem:
         return (w, float(-middle)) if low < middle < high else None
 
     @serial_blas
+    @np.errstate(all="ignore")
     def _solve(self, constraint: Callable[..., Floats], units: Floats) -> Floats | None:
         """Meet the constraint of the worst row of each class, until no row has one that is violated."""
         d, solver = len(self._spans), LeastNorm(len(units))
@@ -89,7 +101,7 @@ class MarginProblem:
                 if not solver.require(g / units):
                     return None
                 w, has_moved, steps_left = solver.w / units, True, steps_left - 1
-                if not steps_left:
+                if not (steps_left and np.isfinite(w).all()):
                     raise ValueError(
                         "Rounding keeps the search for a plane from settling. Centre and scale the columns."
                     )

@@ -83,7 +83,7 @@ def _by_dual_ascent(source: Source, targets: Floats, totals: Floats, ridge: Ridg
     is_plain = np.array_equal(targets, [[-1], [1]]) and not ridge.positive
     if not (is_plain and source.is_sparse and source.n_rows > _SMALL_SIDE and not source.read_cost):
         return None
-    penalty = hessians.Ridge(2 * ridge.alpha[0], 0.0 if ridge.fit_intercept else np.inf)
+    penalty = hessians.Ridge(2 * float(ridge.alpha[0]), 0.0 if ridge.fit_intercept else np.inf)
     problem = Problem(source, totals, SQUARED, penalty)
     if not DualAscent.suits(problem):
         return None

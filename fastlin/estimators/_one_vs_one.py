@@ -7,12 +7,17 @@ import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from fastlin._types import Array, Floats, Input, Integers
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._reduction import Batch, BinaryReduction, confidence, inner_has, threshold
 from fastlin.estimators._streaming import by_parts
+
+
+def _too_early(earlier: Any, later: Any, advice: str) -> str:
+    return f"The rows so far give no model for the classes {earlier!r} and {later!r}: {advice}"
 
 
 class OneVsOneClassifier(BinaryReduction):
@@ -118,6 +123,7 @@ class OneVsOneClassifier(BinaryReduction):
     def _poll(self, X: Input) -> tuple[Floats, Floats]:
         """Each class's votes, and a tie-breaker too small to outweigh a vote."""
         X = self._checked_rows(X)
+        self._require_every_pair()
         scores = self._linear_scores(X)
         if scores is None:
             answers = [self._ask(k, X) for k in range(len(self.estimators_))]
@@ -131,6 +137,14 @@ class OneVsOneClassifier(BinaryReduction):
             support[earlier] -= scores[:, k]
             support[later] += scores[:, k]
         return votes.T, (support / (3 * (np.abs(support) + 1))).T
+
+    def _require_every_pair(self) -> None:
+        for pair, model in zip(combinations(self.classes_.tolist(), 2), self.estimators_, strict=True):
+            if "classes_" not in vars(model) and hasattr(model, "partial_fit"):
+                advice = "partial_fit has had no row of either. Give it some."
+                check_is_fitted(model, msg=_too_early(*pair, advice).replace("%", "%%"))
+            if reason := getattr(model, "_unsolved_", None):
+                raise ValueError(_too_early(*pair, f"add more rows with partial_fit. {reason}"))
 
     def _ask(self, k: int, X: Any) -> tuple[Floats, Array]:
         model = self.estimators_[k]

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+# A parameter that must be above 0, such as C, is divided by.
+LEAST_INVERTIBLE = 1e-308
+
 
 def invalid(estimator: object, name: str, expected: str) -> ValueError:
     return ValueError(
@@ -33,6 +36,8 @@ def check_number(
     is_number = type(value) is int or isinstance(
         value, numbers.Integral if integer else (float, numbers.Real)
     )
+    if above == 0 and is_number and 0 < value < LEAST_INVERTIBLE:
+        above, at_least = None, LEAST_INVERTIBLE
     if (
         is_number
         and (value >= at_least if above is None else value > above)

@@ -148,9 +148,9 @@ class LinearSVC(ConvexClassifier):
     def _problem(self, data: TrainingSet) -> Problem:
         strength, scaling = 1 / float(self.C), float(self.intercept_scaling)
         if self.penalty == "l2":
-            ridge, lasso = Ridge(strength, strength / scaling**2), (0.0, 0.0)
+            ridge, lasso = Ridge(strength, strength / scaling / scaling), (0.0, 0.0)
         else:
-            ridge, lasso = Ridge(0.0, 0.0), (strength, strength / scaling)
+            ridge, lasso = Ridge(0.0, 0.0), (strength, min(strength / scaling, 1e300))
         if not self.fit_intercept:
             ridge = ridge._replace(bias=math.inf)
         loss = HINGE if self.loss == "hinge" else SQUARED_HINGE

@@ -11,7 +11,7 @@ from fastlin._warn import warn
 from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._columns import FoundClasses, true_columns
 from fastlin.metrics._inputs import check_option, finite_numbers, metric_weights, per_row
-from fastlin.metrics._shards import row_mean
+from fastlin.metrics._shards import overflowed_mean, row_mean
 
 
 def mean_squared_error(
@@ -41,15 +41,11 @@ def mean_squared_error(
         return np.square(difference, out=difference)
 
     weight = metric_weights(sample_weight, len(true))
-    with np.errstate(invalid="ignore", over="ignore"):
-        errors = np.atleast_1d(row_mean(squares, len(true), weight, width=true[0].size))
+    errors = np.atleast_1d(row_mean(squares, len(true), weight, width=true[0].size))
     if not np.isfinite(errors).all():
         _inputs.refuse_non_finite(true, "y_true")
         _inputs.refuse_non_finite(predicted, "y_pred")
-        # A square overflowed. In a row of weight 0 it must not count; in any other, NumPy now warns.
-        if weight is not None:
-            true, predicted, weight = true[weight > 0], predicted[weight > 0], weight[weight > 0]
-        errors = np.atleast_1d(row_mean(squares, len(true), weight, width=true[0].size))
+        errors = np.atleast_1d(overflowed_mean(squares, len(true), weight, true[0].size))
     if isinstance(multioutput, str):
         check_option("multioutput", multioutput, ("uniform_average", "raw_values"))
         return errors if multioutput == "raw_values" else float(errors.mean())
@@ -271,7 +267,9 @@ def hinge_loss(
         values[place] = -np.inf
         return np.maximum(1 - (own - values.max(axis=1)), 0)
 
-    return float(row_mean(losses, len(true), metric_weights(sample_weight, len(true)), width=scores[0].size))
+    weight, width = metric_weights(sample_weight, len(true)), scores[0].size
+    mean = float(row_mean(losses, len(true), weight, width=width))
+    return mean if mean < np.inf else float(overflowed_mean(losses, len(true), weight, width))
 
 
 def top_k_accuracy_score(
