@@ -62,7 +62,10 @@ def uncertainty(problem: Problem, point: Point, scores: list[int]) -> Uncertaint
     step[chosen] = -inverse @ centred.gradient(point.gradient)[chosen]
     # A coefficient is identified if no null vector moves it: the parts of the move may cancel in a bias.
     moved, parts = uncentre(null), uncentre(np.abs(null), -np.abs(centre))
-    sandwich = inverse @ _score_products(problem, point.theta, scores, centre) @ inverse
+    # The weights are squared here, so they are measured by their mean.
+    unit = float(problem.class_totals.sum()) / problem.source.n_rows
+    bread = inverse * unit
+    sandwich = bread @ _score_products(problem, point.theta, scores, centre, unit) @ bread
     return Uncertainty(
         uncentre(uncentre(inverse).T),
         uncentre(uncentre(sandwich).T),
@@ -122,8 +125,8 @@ class _ScoreProducts:
     Moments need weights of one sign, so the rows with a negative product are a second group.
     """
 
-    def __init__(self, problem: Problem, theta: Floats, scores: list[int]) -> None:
-        self._problem, self._theta, self._scores = problem, theta, scores
+    def __init__(self, problem: Problem, theta: Floats, scores: list[int], unit: float) -> None:
+        self._problem, self._theta, self._scores, self._unit = problem, theta, scores, unit
         self.moments = {
             (k, other): ScatterMoments(1 if k == other else 2, problem.layout.n_columns)
             for k, other in combinations_with_replacement(range(len(scores)), 2)
@@ -136,7 +139,7 @@ class _ScoreProducts:
         else:
             residuals = probabilities(Z)
             residuals[block.y, np.arange(len(block.y))] -= 1
-        residuals = residuals[self._scores] * block.weight
+        residuals = residuals[self._scores] * (block.weight / self._unit)
         for (k, other), moments in self.moments.items():
             product = residuals[k] * residuals[other]
             moments.add(block.X, frozen((product < 0).astype(np.int32)), frozen(np.abs(product)))
@@ -146,11 +149,11 @@ class _ScoreProducts:
             moments.merge(other.moments[pair])
 
 
-def _score_products(problem: Problem, theta: Floats, scores: list[int], centre: Floats) -> Floats:
-    """The sum over rows of the outer product of each row's gradient, for columns less ``centre``."""
+def _score_products(problem: Problem, theta: Floats, scores: list[int], centre: Floats, unit: float) -> Floats:
+    """The sum over rows of the outer product of each row's gradient / ``unit``, about ``centre``."""
     source, m, d = problem.source, len(scores), problem.layout.n_columns
     products = source.reduce(
-        lambda: _ScoreProducts(problem, theta, scores),
+        lambda: _ScoreProducts(problem, theta, scores, unit),
         size=8 * (m * d) ** 2,
         cost=m * (m + 1) / 2 * (2 + source.n_values / source.n_rows / 16),
     )

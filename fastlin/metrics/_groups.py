@@ -93,9 +93,21 @@ def stretch_areas(data: Scored, edges: Array, rows: Array | None = None) -> tupl
         core.group_areas(
             scores, data.flags(span), weight, own - own[0], roc_auc[part], average_precision[part]
         )
+        if data.weight is not None and weight is not None and weight.min() < 1e-100:
+            _refuse_lost_class(data.weight[chosen], data.flags(span), own - own[0], roc_auc[part])
 
     parallel_map(measure, parts(edges, 1 << 16))
     return roc_auc, average_precision
+
+
+def _refuse_lost_class(weight: Floats, flags: Array, edges: Array, roc_auc: Floats) -> None:
+    """NaN must mean that a group lacks a class, and not that the weight of its pairs has underflowed."""
+    sides = (np.logical_or.reduceat((weight > 0) & (flags == side), edges[:-1]) for side in (0, 1))
+    if (np.isnan(roc_auc) & np.logical_and(*sides)).any():
+        raise ValueError(
+            "sample_weight gives one class so much less weight than the other that float64 cannot weigh "
+            "their pairs. Set negligible weights to 0, or rescale one class."
+        )
 
 
 def _near_one(weight: Floats, edges: Array) -> Floats:
