@@ -38,6 +38,10 @@ _HOMES = {
     "softmax": "_links",
     "warmup": "_warmup",
 }
-_SUBMODULES = ("backend", "decisions", "geometry", "io", "metrics", "model_selection", "plot", "reference")
+_SUBMODULES = (
+    *("backend", "decisions", "geometry", "io", "metrics", "model_selection", "plot", "reference"),
+    # The models again, under scikit-learn's paths.
+    *("discriminant_analysis", "linear_model", "multiclass", "naive_bayes", "svm"),
+)
 
 __all__, __getattr__, __dir__ = _lazy_names(__name__, _HOMES, _SUBMODULES)

@@ -1,12 +1,17 @@
 # What type checkers see of the names that __init__.py loads on first use.
 from fastlin import backend as backend
 from fastlin import decisions as decisions
+from fastlin import discriminant_analysis as discriminant_analysis
 from fastlin import geometry as geometry
 from fastlin import io as io
+from fastlin import linear_model as linear_model
 from fastlin import metrics as metrics
 from fastlin import model_selection as model_selection
+from fastlin import multiclass as multiclass
+from fastlin import naive_bayes as naive_bayes
 from fastlin import plot as plot
 from fastlin import reference as reference
+from fastlin import svm as svm
 from fastlin._data.dataset import Dataset as Dataset
 from fastlin._links import logit as logit
 from fastlin._links import sigmoid as sigmoid

@@ -14,8 +14,6 @@ from typing import Any
 from fastlin.cli._arguments import in_flags, parse_arguments
 from fastlin.cli._output import note
 
-__all__ = ["main"]
-
 # As a shell reports a death by SIGINT, SIGPIPE and SIGTERM.
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 
