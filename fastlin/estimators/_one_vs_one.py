@@ -73,12 +73,27 @@ class OneVsOneClassifier(BinaryReduction):
     def partial_fit(
         self, X: Input, y: Input, classes: Input = None, sample_weight: Input = None, **fit_params: Any
     ) -> Self:
-        """Update each pair that has rows here. The first call needs ``classes``, which lists every label."""
+        """Update each pair that has rows here. The first call needs ``classes``, which lists every label.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like of shape (n_classes,), optional
+        sample_weight : array-like of shape (n_samples,), optional
+        **fit_params : dict
+            Passed on to each binary model.
+        """
         return self._fit_labels(self._batch(X, sample_weight, fit_params, is_partial=True), y, classes)
 
     @by_parts(shapes.labels)
     def predict(self, X: Input) -> Array:
-        """Return the class with the most votes for each row; the summed confidences break a tie."""
+        """Return the class with the most votes for each row; the summed confidences break a tie.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         best = np.add(*self._poll(X)).argmax(axis=1)
         return self.classes_[best]
 
@@ -87,13 +102,22 @@ class OneVsOneClassifier(BinaryReduction):
         """Return each class's votes, plus its summed confidences squeezed to between -1/3 and 1/3.
 
         The shape is (n_samples, n_classes); for two classes, (n_samples,), which is the second's.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
         """
         scores = np.add(*self._poll(X))
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     @by_parts(shapes.flags)
     def ambiguous(self, X: Input) -> Array:
-        """Return True for each row on which several classes share the most votes."""
+        """Return True for each row on which several classes share the most votes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
+        """
         votes, _ = self._poll(X)
         return (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1
 
