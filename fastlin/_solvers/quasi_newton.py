@@ -65,10 +65,12 @@ def minimise(
     max_iter: int,
     negligible: float = 0.0,
     borrowed: Preconditioner | None = None,
+    doubt: float = 1.0,
 ) -> Solution:
     """Descend from ``point``, or stop at a value of ``negligible`` where the infimum is 0.
 
-    ``borrowed`` comes from a related problem, and is dropped at its first poor step.
+    ``borrowed`` comes from a related problem, and is dropped at its first poor step. A gap that is
+    neither proven nor estimated with a complete preconditioner must be ``doubt`` times smaller.
     """
     values, history = [point.value], _History(len(point.theta))
     decrements: list[float] = []
@@ -82,6 +84,7 @@ def minimise(
         if preconditioner.exact:
             history.pairs.clear()
         patience = _patience(preconditioner, iteration)
+        estimated = target if preconditioner.complete else max(target / doubt, min(target, ROUNDING))
         goal = target / (100 if preconditioner.complete else 10)
         for steps in range(_MOST_STEPS_PER_ITERATION):
             if point.value <= negligible:
@@ -93,7 +96,7 @@ def minimise(
             decrements.append(abs(float(point.gradient @ direction)) / point.value)
             is_fresh = steps == 0 and not on_trial
             is_proven = _is_proven(point, preconditioner, values, decrements[-1], target)
-            if is_proven or _looks_done(preconditioner, is_fresh, values, decrements, target):
+            if is_proven or _looks_done(preconditioner, is_fresh, values, decrements, estimated):
                 if is_proven or not preconditioner.fades_at(point.theta + LOOK_AHEAD * direction):
                     if preconditioner.exact:  # One more Newton step doubles the digits.
                         point = line_search(objective.evaluate, point, direction, 1)[0] or point

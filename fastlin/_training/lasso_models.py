@@ -134,13 +134,18 @@ class ColumnModel:
 
         added = sp.vstack(sum_over(source, columns), format="csr", dtype=np.float64).T.tocsr()
         added.sum_duplicates()
-        centre = np.zeros(len(new))
+        centre, n_rows = np.zeros(len(new)), source.n_rows
+        if source.weight is not None and not source.weight.all():
+            # A row of weight 0 may hold anything, and must not move the centre or steer the extrapolation.
+            added.data[source.weight[added.indices] == 0] = 0
+            added.eliminate_zeros()
+            n_rows = int(np.count_nonzero(source.weight))
         if self._problem.has_free_bias:
             # A mostly full column is centred, or its mean would tie it to the bias and slow every sweep.
-            is_full = np.diff(added.indptr) > source.n_rows / 2
+            is_full = np.diff(added.indptr) > n_rows / 2
             if is_full.any():
                 full = added[is_full].toarray()
-                centre[is_full] = full.mean(axis=1)
+                centre[is_full] = full.sum(axis=1) / n_rows
                 added = sp.vstack([added[~is_full], sp.csr_array(full - centre[is_full, None])], format="csr")
                 new, centre = (np.concatenate([v[~is_full], v[is_full]]) for v in (new, centre))
         self._transposed = sp.vstack([added, self._transposed], format="csr")
