@@ -5,7 +5,11 @@ from numpy.typing import NDArray
 
 
 def ridge(
-    X: NDArray, targets: NDArray, alpha: float, weight: NDArray | None = None, fit_intercept: bool = True
+    X: NDArray,
+    targets: NDArray,
+    alpha: float,
+    sample_weight: NDArray | None = None,
+    fit_intercept: bool = True,
 ) -> tuple[NDArray, NDArray]:
     """The shortest W, and b, with the least sum(weight * (targets - X W' - b)^2) + alpha |W|^2.
 
@@ -14,29 +18,31 @@ def ridge(
     X : ndarray of shape (n_samples, n_features)
     targets : ndarray of shape (n_samples, n_scores)
     alpha : float
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     fit_intercept : bool
     """
-    weight = np.ones(len(X)) if weight is None else weight
-    x_mean, t_mean = (np.average(A, axis=0, weights=weight) * fit_intercept for A in (X, targets))
-    root = np.sqrt(weight)[:, None]
+    sample_weight = np.ones(len(X)) if sample_weight is None else sample_weight
+    x_mean, t_mean = (np.average(A, axis=0, weights=sample_weight) * fit_intercept for A in (X, targets))
+    root = np.sqrt(sample_weight)[:, None]
     U, s, Vt = np.linalg.svd(root * (X - x_mean), full_matrices=False)
     gain = np.divide(s, s * s + alpha, out=np.zeros_like(s), where=s > 1e-12 * s[0])
     W = (root * (targets - t_mean)).T @ U * gain @ Vt
     return W, t_mean - W @ x_mean
 
 
-def class_moments(X: NDArray, y: NDArray, weight: NDArray | None = None) -> tuple[NDArray, NDArray, NDArray]:
+def class_moments(
+    X: NDArray, y: NDArray, sample_weight: NDArray | None = None
+) -> tuple[NDArray, NDArray, NDArray]:
     """Each class's total weight, mean, and scatter about that mean.
 
     Parameters
     ----------
     X : ndarray of shape (n_samples, n_features)
     y : ndarray of shape (n_samples,)
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    weight = np.ones(len(X)) if weight is None else weight
-    members = [weight * (y == k) for k in range(y.max() + 1)]
+    sample_weight = np.ones(len(X)) if sample_weight is None else sample_weight
+    members = [sample_weight * (y == k) for k in range(y.max() + 1)]
     means = np.array([w @ X / w.sum() for w in members])
     scatter = np.array([(X - m).T * w @ (X - m) for w, m in zip(members, means, strict=True)])
     return np.sum(members, axis=1), means, scatter
@@ -59,16 +65,18 @@ def gaussian_log_joint(X: NDArray, priors: NDArray, means: NDArray, covariances:
     return np.column_stack(columns)
 
 
-def fisher_directions(X: NDArray, y: NDArray, weight: NDArray | None = None) -> tuple[NDArray, NDArray]:
+def fisher_directions(
+    X: NDArray, y: NDArray, sample_weight: NDArray | None = None
+) -> tuple[NDArray, NDArray]:
     """The K - 1 leading unit eigenvectors of Sw^-1 Sb, as rows and up to sign, and their eigenvalues.
 
     Parameters
     ----------
     X : ndarray of shape (n_samples, n_features)
     y : ndarray of shape (n_samples,)
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    totals, means, scatter = class_moments(X, y, weight)
+    totals, means, scatter = class_moments(X, y, sample_weight)
     offsets = means - totals @ means / totals.sum()
     values, vectors = np.linalg.eig(np.linalg.solve(scatter.sum(axis=0), offsets.T * totals @ offsets))
     best = np.argsort(-values.real)[: len(means) - 1]

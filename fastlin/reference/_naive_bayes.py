@@ -7,9 +7,9 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
 
 
-def _memberships(y: Codes, weight: Floats | None) -> Floats:
+def _memberships(y: Codes, sample_weight: Floats | None) -> Floats:
     """Each row's weight in each class."""
-    return np.eye(y.max() + 1)[y] * (1.0 if weight is None else weight[:, None])
+    return np.eye(y.max() + 1)[y] * (1.0 if sample_weight is None else sample_weight[:, None])
 
 
 def _log_prior(R: Floats) -> Floats:
@@ -20,8 +20,8 @@ def _log_normal(x: Floats, mean: Floats, variance: Floats) -> Floats:
     return -0.5 * (np.log(2 * np.pi * variance) + (x - mean) ** 2 / variance)
 
 
-def _variance(X: Floats, weight: Floats) -> Floats:
-    return np.average((X - np.average(X, 0, weight)) ** 2, 0, weight)
+def _variance(X: Floats, sample_weight: Floats) -> Floats:
+    return np.average((X - np.average(X, 0, sample_weight)) ** 2, 0, sample_weight)
 
 
 def bayes_posterior(log_joint: Floats) -> Floats:
@@ -36,7 +36,7 @@ def bayes_posterior(log_joint: Floats) -> Floats:
 
 
 def gaussian_nb(
-    X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, var_smoothing: float = 1e-9
+    X: Floats, y: Codes, queries: Floats, sample_weight: Floats | None = None, var_smoothing: float = 1e-9
 ) -> Floats:
     """A normal distribution for each class and column.
 
@@ -45,17 +45,17 @@ def gaussian_nb(
     X : ndarray of shape (n_samples, n_features)
     y : ndarray of shape (n_samples,)
     queries : ndarray of shape (n_queries, n_features)
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     var_smoothing : float
     """
-    R = _memberships(y, weight)
+    R = _memberships(y, sample_weight)
     epsilon = var_smoothing * _variance(X, R.sum(axis=1)).max()
     densities = [_log_normal(queries, np.average(X, 0, r), _variance(X, r) + epsilon) for r in R.T]
     return _log_prior(R) + np.sum(densities, axis=2).T
 
 
 def multinomial_nb(
-    X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, alpha: float = 1.0
+    X: Floats, y: Codes, queries: Floats, sample_weight: Floats | None = None, alpha: float = 1.0
 ) -> Floats:
     """A distribution over words for each class.
 
@@ -64,16 +64,16 @@ def multinomial_nb(
     X : ndarray of shape (n_samples, n_features)
     y : ndarray of shape (n_samples,)
     queries : ndarray of shape (n_queries, n_features)
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     alpha : float
     """
-    R = _memberships(y, weight)
+    R = _memberships(y, sample_weight)
     counts = R.T @ X + alpha
     return _log_prior(R) + queries @ np.log(counts / counts.sum(axis=1, keepdims=True)).T
 
 
 def complement_nb(
-    X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, alpha: float = 1.0
+    X: Floats, y: Codes, queries: Floats, sample_weight: Floats | None = None, alpha: float = 1.0
 ) -> Floats:
     """Not a density: minus the log-likelihood under the words of all other classes.
 
@@ -82,16 +82,16 @@ def complement_nb(
     X : ndarray of shape (n_samples, n_features)
     y : ndarray of shape (n_samples,)
     queries : ndarray of shape (n_queries, n_features)
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     alpha : float
     """
-    R = _memberships(y, weight)
+    R = _memberships(y, sample_weight)
     counts = (R.sum(axis=1, keepdims=True) - R).T @ X + alpha
     return -queries @ np.log(counts / counts.sum(axis=1, keepdims=True)).T
 
 
 def bernoulli_nb(
-    X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, alpha: float = 1.0
+    X: Floats, y: Codes, queries: Floats, sample_weight: Floats | None = None, alpha: float = 1.0
 ) -> Floats:
     """A probability of being above 0 for each class and column.
 
@@ -100,16 +100,16 @@ def bernoulli_nb(
     X : ndarray of shape (n_samples, n_features)
     y : ndarray of shape (n_samples,)
     queries : ndarray of shape (n_queries, n_features)
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     alpha : float
     """
-    R = _memberships(y, weight)
+    R = _memberships(y, sample_weight)
     p = (R.T @ (X > 0) + alpha) / (R.sum(axis=0)[:, None] + 2 * alpha)
     return _log_prior(R) + (queries > 0) @ np.log(p).T + (queries <= 0) @ np.log(1 - p).T
 
 
 def categorical_nb(
-    X: Floats, y: Codes, queries: Floats, weight: Floats | None = None, alpha: float = 1.0
+    X: Floats, y: Codes, queries: Floats, sample_weight: Floats | None = None, alpha: float = 1.0
 ) -> Floats:
     """A distribution over the codes 0 to the greatest for each class and column; others are left out.
 
@@ -118,10 +118,10 @@ def categorical_nb(
     X : ndarray of shape (n_samples, n_features)
     y : ndarray of shape (n_samples,)
     queries : ndarray of shape (n_queries, n_features)
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     alpha : float
     """
-    R = _memberships(y, weight)
+    R = _memberships(y, sample_weight)
     joint = np.tile(_log_prior(R), (len(queries), 1))
     for x, query in zip(X.T, queries.T, strict=True):
         codes = np.arange(x[R.any(axis=1)].max() + 1)
@@ -135,7 +135,7 @@ def mixed_nb(
     y: Codes,
     queries: Floats,
     categorical: list[int],
-    weight: Floats | None = None,
+    sample_weight: Floats | None = None,
     alpha: float = 1.0,
     var_smoothing: float = 1e-9,
 ) -> Floats:
@@ -147,10 +147,10 @@ def mixed_nb(
     y : ndarray of shape (n_samples,)
     queries : ndarray of shape (n_queries, n_features)
     categorical : list of column numbers
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     alpha, var_smoothing : float
     """
-    everyone = _memberships(y, weight)
+    everyone = _memberships(y, sample_weight)
     joint = np.tile(_log_prior(everyone), (len(queries), 1))
     for j, query in enumerate(queries.T):
         x, R = X[~np.isnan(X[:, j]), j], everyone[~np.isnan(X[:, j])]

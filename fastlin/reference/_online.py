@@ -10,7 +10,11 @@ Array = NDArray[Any]
 
 
 def perceptron(
-    X: Array, target: Array, orders: Iterable[Iterable[int]], weight: Array | None = None, rate: float = 1.0
+    X: Array,
+    target: Array,
+    orders: Iterable[Iterable[int]],
+    sample_weight: Array | None = None,
+    rate: float = 1.0,
 ) -> tuple[Array, float, list[int], list[float]]:
     """Run an epoch for each order of the rows, until one has no mistake.
 
@@ -21,21 +25,21 @@ def perceptron(
     X : ndarray of shape (n_samples, n_features)
     target : ndarray of +1 and -1
     orders : iterable of sequences of row numbers
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     rate : float
     """
-    weight = np.ones(len(X)) if weight is None else weight
+    sample_weight = np.ones(len(X)) if sample_weight is None else sample_weight
     w, b, mistakes, criteria = np.zeros(X.shape[1]), 0.0, [], []
     for order in orders:
         mistakes.append(0)
         criteria.append(0.0)
         for i in order:
             margin = target[i] * (X[i] @ w + b)
-            if margin <= 0 and weight[i] > 0:
-                w = w + rate * weight[i] * target[i] * X[i]
-                b = b + rate * weight[i] * target[i]
+            if margin <= 0 and sample_weight[i] > 0:
+                w = w + rate * sample_weight[i] * target[i] * X[i]
+                b = b + rate * sample_weight[i] * target[i]
                 mistakes[-1] += 1
-                criteria[-1] -= weight[i] * margin / weight.sum()
+                criteria[-1] -= sample_weight[i] * margin / sample_weight.sum()
         if mistakes[-1] == 0:
             break
     return w, b, mistakes, criteria
@@ -73,7 +77,7 @@ def sgd(
     loss: str = "hinge",
     l1: float = 0.0,
     l2: float = 0.0,
-    weight: Array | None = None,
+    sample_weight: Array | None = None,
 ) -> Array:
     """Take a step of size ``rate(t)`` on the t-th row of ``order``; returns each iterate as a row (w, b).
 
@@ -88,12 +92,12 @@ def sgd(
     loss : str
         As in `margin_loss`.
     l1, l2 : float
-    weight : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    weight = np.ones(len(X)) if weight is None else weight
+    sample_weight = np.ones(len(X)) if sample_weight is None else sample_weight
     w, b, owed, paid, iterates = np.zeros(X.shape[1]), 0.0, 0.0, np.zeros(X.shape[1]), []
     for t, i in enumerate(order, start=1):
-        step = -rate(t) * weight[i] * target[i] * margin_loss(loss, target[i] * (X[i] @ w + b))[1]
+        step = -rate(t) * sample_weight[i] * target[i] * margin_loss(loss, target[i] * (X[i] @ w + b))[1]
         w = max(1 - rate(t) * l2, 0) * w + step * X[i]
         b += step
         owed += rate(t) * l1

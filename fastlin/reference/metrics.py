@@ -1,4 +1,4 @@
-"""Metrics by their definitions. ``w`` is the sample weight; for ranking metrics, class 1 is positive."""
+"""Metrics by their definitions. For ranking metrics, class 1 is positive."""
 
 from typing import Any
 
@@ -29,57 +29,61 @@ __all__ = [
 Array = NDArray[Any]
 
 
-def _weights(y: Array, w: Array | None) -> Array:
-    return np.ones(len(y)) if w is None else np.asarray(w, float)
+def _weights(y: Array, sample_weight: Array | None) -> Array:
+    return np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
 
 
-def accuracy_score(y: Array, predicted: Array, w: Array | None = None) -> float:
+def accuracy_score(y: Array, predicted: Array, sample_weight: Array | None = None) -> float:
     """The weighted share of right predictions.
 
     Parameters
     ----------
     y, predicted : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    return float(np.average(y == predicted, weights=w))
+    return float(np.average(y == predicted, weights=sample_weight))
 
 
-def error_rate(y: Array, predicted: Array, w: Array | None = None) -> float:
+def error_rate(y: Array, predicted: Array, sample_weight: Array | None = None) -> float:
     """The weighted share of wrong predictions.
 
     Parameters
     ----------
     y, predicted : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    return float(np.average(y != predicted, weights=w))
+    return float(np.average(y != predicted, weights=sample_weight))
 
 
-def confusion_matrix(y: Array, predicted: Array, w: Array | None = None) -> Array:
+def confusion_matrix(y: Array, predicted: Array, sample_weight: Array | None = None) -> Array:
     """Entry (i, j) is the weight of class i that is predicted as class j.
 
     Parameters
     ----------
     y, predicted : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    classes, w = np.union1d(y, predicted), _weights(y, w)
-    return np.array([[w[(y == i) & (predicted == j)].sum() for j in classes] for i in classes])
+    classes, sample_weight = np.union1d(y, predicted), _weights(y, sample_weight)
+    return np.array([[sample_weight[(y == i) & (predicted == j)].sum() for j in classes] for i in classes])
 
 
 def precision_recall_fscore_support(
-    y: Array, predicted: Array, w: Array | None = None, beta: float = 1.0, average: str | None = None
+    y: Array,
+    predicted: Array,
+    sample_weight: Array | None = None,
+    beta: float = 1.0,
+    average: str | None = None,
 ) -> tuple[Any, Any, Any, Array]:
     """Each class against the rest, with 0 / 0 = 0. "binary" scores the last class.
 
     Parameters
     ----------
     y, predicted : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     beta : float
     average : {"binary", "micro", "macro", "weighted"} or None
     """
-    matrix = confusion_matrix(y, predicted, w)
+    matrix = confusion_matrix(y, predicted, sample_weight)
     counts = np.array([matrix.diagonal(), matrix.sum(axis=0), matrix.sum(axis=1)])
     tp, called, support = counts.sum(axis=1, keepdims=True) if average == "micro" else counts
     with np.errstate(invalid="ignore"):
@@ -92,166 +96,181 @@ def precision_recall_fscore_support(
 
 
 def precision_score(
-    y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary"
+    y: Array, predicted: Array, sample_weight: Array | None = None, average: str | None = "binary"
 ) -> Any:
     """tp / (tp + fp).
 
     Parameters
     ----------
     y, predicted : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     average : {"binary", "micro", "macro", "weighted"} or None
     """
-    return precision_recall_fscore_support(y, predicted, w, average=average)[0]
+    return precision_recall_fscore_support(y, predicted, sample_weight, average=average)[0]
 
 
-def recall_score(y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary") -> Any:
+def recall_score(
+    y: Array, predicted: Array, sample_weight: Array | None = None, average: str | None = "binary"
+) -> Any:
     """tp / (tp + fn).
 
     Parameters
     ----------
     y, predicted : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     average : {"binary", "micro", "macro", "weighted"} or None
     """
-    return precision_recall_fscore_support(y, predicted, w, average=average)[1]
+    return precision_recall_fscore_support(y, predicted, sample_weight, average=average)[1]
 
 
 def fbeta_score(
-    y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary", beta: float = 1.0
+    y: Array,
+    predicted: Array,
+    sample_weight: Array | None = None,
+    average: str | None = "binary",
+    beta: float = 1.0,
 ) -> Any:
     """The weighted harmonic mean of precision and recall.
 
     Parameters
     ----------
     y, predicted : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     average : {"binary", "micro", "macro", "weighted"} or None
     beta : float
     """
-    return precision_recall_fscore_support(y, predicted, w, beta, average)[2]
+    return precision_recall_fscore_support(y, predicted, sample_weight, beta, average)[2]
 
 
-def f1_score(y: Array, predicted: Array, w: Array | None = None, average: str | None = "binary") -> Any:
+def f1_score(
+    y: Array, predicted: Array, sample_weight: Array | None = None, average: str | None = "binary"
+) -> Any:
     """The harmonic mean of precision and recall.
 
     Parameters
     ----------
     y, predicted : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     average : {"binary", "micro", "macro", "weighted"} or None
     """
-    return fbeta_score(y, predicted, w, average)
+    return fbeta_score(y, predicted, sample_weight, average)
 
 
-def mean_squared_error(y: Array, predicted: Array, w: Array | None = None) -> float:
+def mean_squared_error(y: Array, predicted: Array, sample_weight: Array | None = None) -> float:
     """The mean over outputs of the weighted mean squared error.
 
     Parameters
     ----------
     y, predicted : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    return float(np.average((y.astype(float) - predicted) ** 2, axis=0, weights=w).mean())
+    return float(np.average((y.astype(float) - predicted) ** 2, axis=0, weights=sample_weight).mean())
 
 
-def log_loss(y: Array, proba: Array, w: Array | None = None) -> float:
+def log_loss(y: Array, proba: Array, sample_weight: Array | None = None) -> float:
     """The mean of -log P(true class), with a column of ``proba`` for each sorted class.
 
     Parameters
     ----------
     y : ndarray of shape (n_samples,)
     proba : ndarray of shape (n_samples, n_classes)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
     given = proba[y[:, None] == np.unique(y)].astype(float)
-    return float(np.average(-np.log(given), weights=w))
+    return float(np.average(-np.log(given), weights=sample_weight))
 
 
-def counts_at_thresholds(y: Array, score: Array, w: Array | None = None) -> tuple[Array, Array, Array]:
+def counts_at_thresholds(
+    y: Array, score: Array, sample_weight: Array | None = None
+) -> tuple[Array, Array, Array]:
     """Each distinct score that has weight, descending, and each class's weight at or above it.
 
     Parameters
     ----------
     y, score : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    w = _weights(y, w)
-    values, which = np.unique(score[w > 0], return_inverse=True)
-    tp, fp = (np.bincount(which, (w * side)[w > 0])[::-1].cumsum() for side in (y == 1, y != 1))
+    sample_weight = _weights(y, sample_weight)
+    values, which = np.unique(score[sample_weight > 0], return_inverse=True)
+    tp, fp = (
+        np.bincount(which, (sample_weight * side)[sample_weight > 0])[::-1].cumsum()
+        for side in (y == 1, y != 1)
+    )
     return values[::-1], tp, fp
 
 
-def precision_recall_curve(y: Array, score: Array, w: Array | None = None) -> tuple[Array, Array, Array]:
+def precision_recall_curve(
+    y: Array, score: Array, sample_weight: Array | None = None
+) -> tuple[Array, Array, Array]:
     """Precision and recall at ascending thresholds, and a last point (1, 0).
 
     Parameters
     ----------
     y, score : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    thresholds, tp, fp = (column[::-1] for column in counts_at_thresholds(y, score, w))
+    thresholds, tp, fp = (column[::-1] for column in counts_at_thresholds(y, score, sample_weight))
     return np.r_[tp / (tp + fp), 1], np.r_[tp / tp[0], 0], thresholds
 
 
-def average_precision_score(y: Array, score: Array, w: Array | None = None) -> float:
+def average_precision_score(y: Array, score: Array, sample_weight: Array | None = None) -> float:
     """The sum of each gain in recall times the precision there.
 
     Parameters
     ----------
     y, score : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    precision, recall, _ = precision_recall_curve(y, score, w)
+    precision, recall, _ = precision_recall_curve(y, score, sample_weight)
     return float(np.sum(-np.diff(recall) * precision[:-1]))
 
 
-def roc_curve(y: Array, score: Array, w: Array | None = None) -> tuple[Array, Array, Array]:
+def roc_curve(y: Array, score: Array, sample_weight: Array | None = None) -> tuple[Array, Array, Array]:
     """False and true positive rates at every threshold, descending from infinity.
 
     Parameters
     ----------
     y, score : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    thresholds, tp, fp = counts_at_thresholds(y, score, w)
+    thresholds, tp, fp = counts_at_thresholds(y, score, sample_weight)
     return np.r_[0, fp / fp[-1]], np.r_[0, tp / tp[-1]], np.r_[np.inf, thresholds]
 
 
-def roc_auc_score(y: Array, score: Array, w: Array | None = None) -> float:
+def roc_auc_score(y: Array, score: Array, sample_weight: Array | None = None) -> float:
     """The area under the ROC curve, by trapezoids.
 
     Parameters
     ----------
     y, score : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    fpr, tpr, _ = roc_curve(y, score, w)
+    fpr, tpr, _ = roc_curve(y, score, sample_weight)
     return float(np.trapezoid(tpr, fpr))
 
 
-def precision_at(y: Array, score: Array, k: float, w: Array | None = None) -> float:
+def precision_at(y: Array, score: Array, k: float, sample_weight: Array | None = None) -> float:
     """Precision in the top k units of weight. In a random order of ties, positives accrue linearly.
 
     Parameters
     ----------
     y, score : ndarray of shape (n_samples,)
     k : float
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    _, tp, fp = counts_at_thresholds(y, score, w)
+    _, tp, fp = counts_at_thresholds(y, score, sample_weight)
     return float(np.interp(k, np.r_[0, tp + fp], np.r_[0, tp]) / k)
 
 
-def break_even_point(y: Array, score: Array, w: Array | None = None) -> float:
+def break_even_point(y: Array, score: Array, sample_weight: Array | None = None) -> float:
     """Precision when as much is predicted positive as truly is.
 
     Parameters
     ----------
     y, score : ndarray of shape (n_samples,)
-    w : ndarray of shape (n_samples,), optional
+    sample_weight : ndarray of shape (n_samples,), optional
     """
-    return precision_at(y, score, _weights(y, w)[y == 1].sum(), w)
+    return precision_at(y, score, _weights(y, sample_weight)[y == 1].sum(), sample_weight)
 
 
 def delong_covariance(y: Array, scores: list[Array]) -> Array:
