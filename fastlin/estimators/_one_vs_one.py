@@ -1,5 +1,6 @@
 """One binary model for each pair of classes."""
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, Self
 
@@ -14,6 +15,10 @@ from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._reduction import Batch, BinaryReduction, confidence, inner_has, threshold
 from fastlin.estimators._streaming import by_parts
+
+# The pairs that are scored together have about this many scores, and as many weights.
+_BUNDLE_VALUES = 1 << 24
+_LEAST_BUNDLE = 8
 
 
 def _too_early(earlier: Any, later: Any, advice: str) -> str:
@@ -47,6 +52,7 @@ class OneVsOneClassifier(BinaryReduction):
     """
 
     pairwise_indices_: tuple[Integers, ...] | None
+    _MOST_LONE_CLASSES = 300
 
     def __init__(self, estimator: Any, *, n_jobs: int | None = None) -> None:
         self.estimator = estimator
@@ -122,6 +128,7 @@ class OneVsOneClassifier(BinaryReduction):
         return (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1
 
     def _learn(self, batch: Batch, classes: Array, codes: Array) -> Fitted:
+        batch.require_room(len(classes) * (len(classes) - 1) // 2, "Use OneVsRestClassifier")
         pairs = list(combinations(range(len(classes)), 2))
         earlier = getattr(self, "estimators_", None) if batch.is_partial else None
         starts = earlier or [clone(self.estimator) for _ in pairs]
@@ -148,19 +155,28 @@ class OneVsOneClassifier(BinaryReduction):
         """Each class's votes, and a tie-breaker too small to outweigh a vote."""
         X = self._checked_rows(X)
         self._require_every_pair()
-        scores = self._linear_scores(X)
-        if scores is None:
-            answers = [self._ask(k, X) for k in range(len(self.estimators_))]
-            scores, says_later = (np.column_stack(part) for part in zip(*answers, strict=True))
-        else:
-            says_later = scores > 0
-        votes, support = np.zeros((2, len(self.classes_), len(scores)))
-        for k, (earlier, later) in enumerate(combinations(range(len(self.classes_)), 2)):
-            votes[earlier] += ~says_later[:, k]
-            votes[later] += says_later[:, k]
-            support[earlier] -= scores[:, k]
-            support[later] += scores[:, k]
+        self._require_room_for_scores(X, copies=5)
+        K = len(self.classes_)
+        for (earlier, later), (scores, says_later) in zip(
+            combinations(range(K), 2), self._answers(X), strict=True
+        ):
+            if later == 1:  # Only an answer tells how many rows an input of unknown type has.
+                votes, support = np.zeros((2, K, len(scores)))
+            votes[earlier] += ~says_later
+            votes[later] += says_later
+            support[earlier] -= scores
+            support[later] += scores
         return votes.T, (support / (3 * (np.abs(support) + 1))).T
+
+    def _answers(self, X: Any) -> Iterator[tuple[Floats, Array]]:
+        """Each pair's scores and verdicts. With many classes, those of all pairs would not fit in memory."""
+        step = max(_BUNDLE_VALUES // max((1, *getattr(X, "shape", ()))), _LEAST_BUNDLE)
+        for start in range(0, len(self.estimators_), step):
+            models = self.estimators_[start : start + step]
+            if (scores := self._linear_scores(X, models)) is None:
+                yield from (self._ask(start + k, X) for k in range(len(models)))
+            else:
+                yield from zip(scores.T, scores.T > 0, strict=True)
 
     def _require_every_pair(self) -> None:
         for pair, model in zip(combinations(self.classes_.tolist(), 2), self.estimators_, strict=True):

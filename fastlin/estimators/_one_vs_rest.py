@@ -134,6 +134,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         X = self._checked_rows(X)
         if len(self.estimators_) == 1:
             return self.estimators_[0].predict_proba(X)
+        self._require_room_for_scores(X, copies=3)
         shares = np.column_stack([model.predict_proba(X)[:, 1] for model in self.estimators_])
         if self.multilabel_:
             return shares
@@ -167,6 +168,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
 
     def _learn(self, batch: Batch, classes: Array, codes: Array) -> Fitted:
         count = len(classes) if len(classes) > 2 else 1
+        batch.require_room(count, "Check that y holds classes, not identifiers")
         earlier = getattr(self, "estimators_", None) if batch.is_partial else None
         starts = earlier or [clone(self.estimator) for _ in range(count)]
 
@@ -182,6 +184,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         }
 
     def _learn_labels(self, batch: Batch, y: Input) -> Fitted:
+        batch.require_room(np.shape(y)[1], "Drop the empty columns of y")
         Y = _indicator(y, batch.n_rows)
         count, totals = Y.shape[1], Y.sum(axis=0)
         is_constant = (totals == 0) | (totals == batch.n_rows)
@@ -214,7 +217,8 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
 
     def _confidences(self, X: Input) -> Floats:
         X = self._checked_rows(X)
-        scores = self._linear_scores(X)
+        self._require_room_for_scores(X, copies=2)
+        scores = self._linear_scores(X, self.estimators_)
         return (
             np.column_stack([confidence(model, X) for model in self.estimators_])
             if scores is None

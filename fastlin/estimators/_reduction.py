@@ -12,13 +12,14 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from fastlin._data.classes import classes_of_batches, encode, encode_as, label_column
+from fastlin._data.classes import check_class_count, classes_of_batches, encode, encode_as, label_column
 from fastlin._data.inputs import as_table, is_stream, require_resident
 from fastlin._data.resident import ResidentSource
 from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import as_weights
 from fastlin._kernels.links import SCORES
 from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.memory import has_room, no_room, require_room_for_model, require_room_for_table
 from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._training.prediction import linear_outputs
 from fastlin._types import Array, Floats, Input, Integers
@@ -30,6 +31,9 @@ from fastlin.estimators._parameters import invalid
 from fastlin.estimators._routing import length, of_rows
 from fastlin.estimators._storable import Storable, is_ours
 from fastlin.estimators._streaming import stream_accuracy
+
+# The size of a fitted model apart from its weights, in 8-byte numbers.
+_MODEL_OVERHEAD = 300
 
 
 class Batch(NamedTuple):
@@ -47,6 +51,17 @@ class Batch(NamedTuple):
         X = Selection(self.X, rows) if isinstance(self.X, Table) else _safe_indexing(self.X, rows)
         keywords = of_rows(self.keywords, rows, self.n_rows)
         return Batch(_safe_indexing(X, rows, axis=1) if is_pairwise else X, keywords, self.is_partial)
+
+    def require_room(self, n_models: int, advice: str) -> None:
+        """Each model may be small, and all of them too many."""
+        width = self.X.shape[1] if len(getattr(self.X, "shape", ())) == 2 else 0
+        if not has_room(size := n_models * float(width + _MODEL_OVERHEAD)):
+            what = f"A model of {width:,} columns for each binary problem (there are {n_models:,})"
+            raise no_room(
+                size,
+                what,
+                advice if n_models > width else "Drop the empty columns of X, or hash it into fewer",
+            )
 
     def teach(self, model: Any, is_positive: Array, problem: str) -> Any:
         """``problem`` says which classes 1 and 0 stand for, as the inner model's errors know only those."""
@@ -79,6 +94,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
     n_jobs: int | None
     classes_: Array
     estimators_: Sequence[Any]
+    _MOST_LONE_CLASSES = Classifier._MOST_LONE_CLASSES
 
     # The weights are only handed on, so under metadata routing it is the inner model that asks for them.
     __metadata_request__fit = {"sample_weight": UNUSED}
@@ -132,6 +148,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
             codes = encode_as(labels, known)
         else:
             known, codes = encode(labels)
+            check_class_count(known, len(codes), self._MOST_LONE_CLASSES)
         if len(known) < 2:
             raise ValueError(f"y has only one class: {known.tolist()}. This model needs at least 2 classes.")
         return self._commit(batch, self._learn(batch, known, codes) | {"classes_": known})
@@ -193,13 +210,18 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
         return self
 
-    def _linear_scores(self, X: Any) -> Floats | None:
-        """The scores of all binary models from one pass over X, if each is a plain hyperplane."""
-        if not isinstance(X, Table) or not all(map(_is_hyperplane, self.estimators_)):
+    def _require_room_for_scores(self, X: Any, copies: int) -> None:
+        shape = length(X), len(self.classes_)
+        require_room_for_table(shape, copies, "A score for each row and class", "Take fewer rows at a time")
+
+    def _linear_scores(self, X: Any, models: Sequence[Any]) -> Floats | None:
+        """The scores of these binary models from one pass over X, if each is a plain hyperplane."""
+        if not isinstance(X, Table) or not all(map(_is_hyperplane, models)):
             return None
-        planes = [model._hyperplanes() for model in self.estimators_]
+        planes = [model._hyperplanes() for model in models]
         if any(W.shape != (1, X.shape[1]) for W, _ in planes):
             return None
+        require_room_for_model(len(models), X.shape[1], copies=2)
         W, b = (np.concatenate(parts) for parts in zip(*planes, strict=True))
         return linear_outputs(ResidentSource(X), W, b, SCORES)
 
