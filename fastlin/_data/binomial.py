@@ -1,5 +1,7 @@
 """The extra inputs of logistic regression: successes out of trials, and offsets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastlin._data.inputs import as_table
@@ -30,6 +32,13 @@ def binomial_training_set(X: Input, y: Input, trials: Input, sample_weight: Inpu
         require_summable(counts, "sample_weight times trials")
     source = ResidentSource(table, frozen(shares), counts)
     return TrainingSet(source, np.arange(2))
+
+
+def with_offset(data: TrainingSet, offset: Input) -> TrainingSet:
+    if offset is None:
+        return data
+    checked = as_offset(offset, data.source.n_rows, len(data.classes))
+    return replace(data, source=replace(data.source, offset=checked))
 
 
 def as_offset(values: Input, n_rows: int, n_classes: int) -> Floats:

@@ -21,6 +21,30 @@ def require_two_classes(classes: Array, totals: Floats) -> None:
         raise ValueError(f"y has {found}. This model needs rows of at least 2 classes.")
 
 
+def class_factors(class_weight: Mapping[Any, float] | str, classes: Array, totals: Floats) -> Floats:
+    """What ``class_weight`` multiplies each class by."""
+    if class_weight == "balanced":
+        share = totals.sum() / np.count_nonzero(totals)
+        return np.divide(share, totals, out=np.ones(len(totals)), where=totals > 0)
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    labels = classes.tolist()
+    # A spare key alone is a class that this fold lacks; beside an unnamed class it is a misspelling.
+    unnamed = [label for label in labels if label not in class_weight]
+    if unnamed and len(class_weight) > len(labels) - len(unnamed):
+        raise ValueError(
+            f"The classes, {unnamed}, are not in class_weight, whose keys are {list(class_weight)}. "
+            "Spell its keys as the labels in y."
+        )
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(f"class_weight must hold finite weights of 0 or more; got {class_weight!r}.")
+    if class_weight:
+        with np.errstate(over="ignore"):
+            require_summable(factors * totals, "class_weight, over all rows,")
+    return factors
+
+
 @dataclass
 class TrainingSet:
     source: ResidentSource
@@ -54,28 +78,9 @@ class TrainingSet:
         require_two_classes(self.classes, self.class_totals)
 
     def class_factors(self, class_weight: Mapping[Any, float] | str | None) -> Floats:
-        """What ``class_weight`` multiplies each class by."""
-        if class_weight == "balanced":
-            totals = self.class_totals
-            share = totals.sum() / np.count_nonzero(totals)
-            return np.divide(share, totals, out=np.ones(len(totals)), where=totals > 0)
-        if class_weight is not None and not isinstance(class_weight, Mapping):
-            raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
-        given, classes = class_weight or {}, self.classes.tolist()
-        # A spare key alone is a class that this fold lacks; beside an unnamed class it is a misspelling.
-        unnamed = [label for label in classes if label not in given]
-        if unnamed and len(given) > len(classes) - len(unnamed):
-            raise ValueError(
-                f"The classes, {unnamed}, are not in class_weight, whose keys are {list(given)}. "
-                "Spell its keys as the labels in y."
-            )
-        factors = np.array([given.get(label, 1.0) for label in classes], np.float64)
-        if not (np.isfinite(factors) & (factors >= 0)).all():
-            raise ValueError(f"class_weight must hold finite weights of 0 or more; got {class_weight!r}.")
-        if given:
-            with np.errstate(over="ignore"):
-                require_summable(factors * self.class_totals, "class_weight, over all rows,")
-        return factors
+        if class_weight is None:  # The totals would take a pass over y.
+            return np.ones(len(self.classes))
+        return class_factors(class_weight, self.classes, self.class_totals)
 
     def unweighted(self) -> Self:
         """scikit-learn's ridge and online models balance the classes by rows, whatever their weights."""

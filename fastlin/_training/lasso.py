@@ -8,7 +8,7 @@ from fastlin._training.fading import any_row_fades
 from fastlin._training.ladder import Costs
 from fastlin._training.lasso_models import ColumnModel, MatrixModel
 from fastlin._training.problem import Problem
-from fastlin._training.smooth import starting_point
+from fastlin._training.start import starting_point
 from fastlin._types import Floats
 
 # The Hessian is used whole where it costs no more than this many passes.

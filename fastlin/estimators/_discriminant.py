@@ -26,8 +26,8 @@ from fastlin._training.shrinkage import (
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.estimators._base import Classifier, Fitted
-from fastlin.estimators._generative import OnePassClassifier
 from fastlin.estimators._linear import LinearClassifier
+from fastlin.estimators._one_pass import OnePassClassifier
 from fastlin.estimators._parameters import check_number, invalid
 from fastlin.estimators._streaming import by_parts
 

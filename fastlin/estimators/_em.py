@@ -20,7 +20,8 @@ from fastlin._runtime.memory import require_room_for_table
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
-from fastlin.estimators._generative import GenerativeClassifier, OnePassClassifier
+from fastlin.estimators._generative import GenerativeClassifier
+from fastlin.estimators._one_pass import OnePassClassifier
 from fastlin.estimators._parameters import check_number, invalid
 
 _UNLABELLED = -1

@@ -1,163 +1,17 @@
-"""What generative models share: fitting from one mergeable statistic, and the joint distribution."""
+"""What generative models share: the joint distribution, and samples from it."""
 
 import numbers
-from collections.abc import Sequence
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
-from sklearn.base import clone
 
-from fastlin._data.classes import check_class_count, union
-from fastlin._data.inputs import as_table
-from fastlin._data.part_rows import positions_among, require_weight
-from fastlin._data.parts import reduce_parts
-from fastlin._data.resident import ResidentSource
-from fastlin._data.stream_set import as_parts
-from fastlin._data.table import Table
-from fastlin._data.training_set import TrainingSet
-from fastlin._runtime.blas import serial_blas
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
-from fastlin.estimators._base import Classifier, Fitted, ProbabilisticClassifier
+from fastlin.estimators._base import ProbabilisticClassifier
+from fastlin.estimators._one_pass import OnePassClassifier as OnePassClassifier
 from fastlin.estimators._parameters import generator
-from fastlin.estimators._streaming import by_parts, file_attributes, labelled_statistic
-
-
-class OnePassClassifier(Classifier):
-    """A model that is one statistic of its rows. A subclass supplies ``_summarise`` and ``_solve``.
-
-    Beside ``update`` and ``merge``, the statistic has ``regrouped(positions, n_groups)``: a copy with that
-    many classes, in which its class g has become class ``positions[g]``.
-    """
-
-    _statistic_: Any
-
-    def partial_fit(self, X: Input, y: Input, classes: Input = None, sample_weight: Input = None) -> Self:
-        """Add a batch of rows. Any batches, in any order, give the model of one ``fit`` on them all.
-
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
-        classes : array-like of shape (n_classes,), optional
-            Every label that will occur. The first call needs it.
-        sample_weight : array-like of shape (n_samples,), optional
-
-        Returns
-        -------
-        self
-        """
-        self._check_parameters()
-        self._check_incremental()
-        table = self._table(X) if self.__sklearn_is_fitted__() else self._first_table(X)
-        data = self._next_batch(table, y, classes, sample_weight)
-        with serial_blas:
-            statistic = self._summarise(data)
-            if self.__sklearn_is_fitted__():
-                statistic.merge(self._statistic_)
-            return self._commit(data, self._solved(statistic, data.classes, data.source.names))
-
-    def merge(self, other: Self) -> Self:
-        """Add what another model has seen, as if this one had been fitted on the rows of both.
-
-        Parameters
-        ----------
-        other : estimator
-            A fitted model with the same type, parameters and columns; it is not changed. Its classes may
-            differ: the result has those of both.
-
-        Returns
-        -------
-        self
-        """
-        self._check_parameters()
-        self._check_incremental()
-        self._check_alike(other)
-        classes = union(self.classes_, other.classes_)
-        statistic, addition = (
-            model._statistic_.regrouped(positions_among(classes, model.classes_), len(classes))
-            for model in (self, other)
-        )
-        names = getattr(self, "feature_names_in_", None)
-        with serial_blas:
-            statistic.merge(addition)
-            fitted = self._solved(statistic, classes, names)
-        return self._replace_fit(fitted, classes, self.n_features_in_, names)
-
-    def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
-        found = reduce_parts(as_parts(X, y, sample_weight), partial(labelled_statistic, clone(self)))
-        require_weight(0 if found is None else found.statistic.weight.sum())
-        check_class_count(found.classes, found.n_rows, self._MOST_LONE_CLASSES)
-        with serial_blas:
-            fitted = self._solved_whole(found.statistic, found.classes, found.columns.names)
-        return self._replace_fit(fitted | file_attributes(X), found.classes, *found.columns)
-
-    def _table(self, X: Input) -> Table:
-        """X in the form that a fitted model reads."""
-        return as_table(X)
-
-    def _first_table(self, X: Input) -> Table:
-        return self._table(X)
-
-    def _source(self, X: Input) -> ResidentSource:
-        self._require_fitted()
-        return super()._source(self._table(X))
-
-    def _summarise(self, data: TrainingSet) -> Any:
-        """A new statistic of these rows; raises if they are unfit."""
-        raise NotImplementedError
-
-    def _solve(self, statistic: Any, classes: Array, names: Array | None) -> Fitted:
-        """The fitted attributes. Changes neither ``self`` nor the statistic; a class may have no weight."""
-        raise NotImplementedError
-
-    def _check_incremental(self) -> None:
-        """Raise if the parameters ask for something that ``partial_fit`` and ``merge`` cannot do."""
-
-    def _learn(self, data: TrainingSet) -> Fitted:
-        return self._solved(self._summarise(data), data.classes, data.source.names)
-
-    def _solved(self, statistic: Any, classes: Array, names: Array | None) -> Fitted:
-        return self._solve(statistic, classes, names) | {"_statistic_": statistic}
-
-    def _solved_whole(self, statistic: Any, classes: Array, names: Array | None) -> Fitted:
-        """The same where no more rows will come, so that too few are an error."""
-        return self._solved(statistic, classes, names)
-
-    def _check_alike(self, other: Self) -> None:
-        model = type(self).__name__
-        if type(other) is not type(self):
-            raise ValueError(
-                f"A {model} can only be merged with another {model}; got {type(other).__name__}."
-            )
-        self._require_fitted()
-        other._require_fitted()
-        for name, value in self.get_params().items():
-            if not _same(value, getattr(other, name)):
-                raise ValueError(
-                    f"Cannot merge models that differ in {name!r}: {value!r} and {getattr(other, name)!r}. "
-                    "Fit both with the same parameters."
-                )
-        ours, theirs = _column_labels(self), _column_labels(other)
-        if ours != theirs:
-            pairs = (f"column {a!r} against {b!r}" for a, b in zip(ours, theirs, strict=False) if a != b)
-            difference = next(pairs, f"{len(ours)} columns against {len(theirs)}")
-            raise ValueError(
-                f"Cannot merge models of different columns: {difference}. Fit both on the same columns."
-            )
-
-
-def _column_labels(model: Classifier) -> Sequence[Any]:
-    """A list of the numbers of a wide model's columns would be larger than the model."""
-    return (
-        list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else range(model.n_features_in_)
-    )
-
-
-def _same(a: Any, b: Any) -> bool:
-    return bool(np.array_equal(np.asarray(a, dtype=object), np.asarray(b, dtype=object)))
+from fastlin.estimators._streaming import by_parts
 
 
 class GenerativeClassifier(ProbabilisticClassifier):

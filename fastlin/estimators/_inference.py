@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import gammaln
 
-from fastlin._data.binomial import as_offset, binomial_training_set
+from fastlin._data.binomial import binomial_training_set, with_offset
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.source import Source
@@ -188,10 +188,7 @@ def _resident_rows(
         data = replace(binomial_training_set(table, y, trials, sample_weight), classes=classes)
     else:
         raise ValueError(f"trials needs a model of 2 classes, but this has {len(classes)}. Leave it out.")
-    if offset is not None:
-        offset = as_offset(offset, data.source.n_rows, len(classes))
-        data = replace(data, source=replace(data.source, offset=offset))
-    return data
+    return with_offset(data, offset)
 
 
 def _weighted(model: "LogisticRegression", data: TrainingSet) -> TrainingSet:

@@ -1,13 +1,12 @@
 """Logistic and softmax regression."""
 
 import math
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastlin._data.binomial import as_offset, binomial_training_set
+from fastlin._data.binomial import as_offset, binomial_training_set, with_offset
 from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES, SCORES, apply_link
@@ -166,10 +165,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             data = self._training_set(X, y, sample_weight)
         else:
             data = binomial_training_set(X, y, trials, sample_weight)
-        if offset is not None:
-            offset = as_offset(offset, data.source.n_rows, len(data.classes))
-            data = replace(data, source=replace(data.source, offset=offset))
-        return self._fit(data)
+        return self._fit(with_offset(data, offset))
 
     @by_parts(shapes.scores)
     def decision_function(self, X: Input, *, offset: Input = None) -> Floats:

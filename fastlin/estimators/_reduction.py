@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from fastlin._data.classes import check_class_count, classes_of_batches, encode, encode_as, label_column
-from fastlin._data.inputs import as_table, is_stream, require_resident
+from fastlin._data.inputs import as_table, require_resident
 from fastlin._data.resident import ResidentSource
 from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import as_weights
@@ -30,7 +30,7 @@ from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._parameters import invalid
 from fastlin.estimators._routing import length, of_rows
 from fastlin.estimators._storable import Storable, is_ours
-from fastlin.estimators._streaming import stream_accuracy
+from fastlin.estimators._streaming import accuracy
 
 # The size of a fitted model apart from its weights, in 8-byte numbers.
 _MODEL_OVERHEAD = 300
@@ -115,11 +115,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
             Left out if X is a `Dataset`.
         sample_weight : array-like of shape (n_samples,), optional
         """
-        if is_stream(X):
-            return stream_accuracy(self, X, y, sample_weight)
-        from fastlin.metrics import accuracy_score
-
-        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+        return accuracy(self, X, y, sample_weight)
 
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn that the keywords of ``fit`` and ``partial_fit`` go to the inner model."""
@@ -207,8 +203,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         if get_tags(self).input_tags.pairwise:  # Each inner model may have seen only its own columns.
             fitted["n_features_in_"] = batch.n_rows
             fitted.pop("feature_names_in_", None)
-        self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
-        return self
+        return self._replace_fitted(fitted)
 
     def _require_room_for_scores(self, X: Any, copies: int) -> None:
         shape = length(X), len(self.classes_)

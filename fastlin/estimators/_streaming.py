@@ -1,10 +1,9 @@
-"""Prediction on rows that are not in memory, and the one-pass fit of such rows."""
+"""Prediction on rows that are not in memory, and their score."""
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial, wraps
-from typing import Any, Self, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -12,18 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from fastlin._data.dask import is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import is_stream
-from fastlin._data.part_rows import (
-    Columns,
-    checked_part,
-    joint_classes,
-    positions_among,
-    require_labels,
-    require_weight,
-)
+from fastlin._data.part_rows import require_labels, require_weight
 from fastlin._data.parts import Part, reduce_parts
 from fastlin._data.stream_set import as_parts
 from fastlin._data.vectors import as_floats
-from fastlin._runtime.blas import serial_blas
 from fastlin._text import some
 from fastlin._types import Array, Input
 from fastlin._warn import warn
@@ -74,10 +65,6 @@ def accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> float:
 
     if not is_stream(X):
         return accuracy_score(y, model.predict(X), sample_weight=sample_weight)
-    return stream_accuracy(model, X, y, sample_weight)
-
-
-def stream_accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> float:
     check_is_fitted(model)
     parts = as_parts(X._fitted_to(model) if isinstance(X, Dataset) else X, y, sample_weight)
     matrix = reduce_parts(parts, partial(_confusion, model))
@@ -105,33 +92,3 @@ def file_attributes(X: Input) -> dict[str, Any]:
     """What a model keeps of its training file, since a test file may not show it."""
     is_libsvm = isinstance(X, Dataset) and X._for_model is not None and X.detected["format"] == "libsvm"
     return {"zero_based_": X.detected["zero_based"]} if is_libsvm else {}
-
-
-@dataclass
-class LabelledStatistic:
-    """A one-pass model's statistic of a part, with the classes that it has met. So one read finds both."""
-
-    statistic: Any
-    classes: Array
-    columns: Columns
-    n_rows: int
-
-    @serial_blas
-    def merge(self, other: Self) -> None:
-        classes = joint_classes(self, other)
-        self.statistic, addition = (side._among(classes) for side in (self, other))
-        self.classes, self.n_rows = classes, self.n_rows + other.n_rows
-        self.statistic.merge(addition)
-
-    def _among(self, classes: Array) -> Any:
-        if len(classes) == len(self.classes):
-            return self.statistic
-        return self.statistic.regrouped(positions_among(classes, self.classes), len(classes))
-
-
-@serial_blas
-def labelled_statistic(model: Any, part: Part) -> LabelledStatistic | None:
-    if (data := checked_part(part, model._first_table)) is None:
-        return None
-    source = data.source
-    return LabelledStatistic(model._summarise(data), data.classes, Columns.of(source.table), source.n_rows)

@@ -20,9 +20,9 @@ from fastlin._runtime.blas import serial_blas
 from fastlin._types import Floats, Input, Integers
 from fastlin.estimators._count_nb import BernoulliNB, ComplementNB, MultinomialNB
 from fastlin.estimators._gaussian_nb import GaussianNB
-from fastlin.estimators._generative import OnePassClassifier
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._logistic import LogisticRegression
+from fastlin.estimators._one_pass import OnePassClassifier
 from fastlin.estimators._one_vs_one import OneVsOneClassifier
 from fastlin.estimators._one_vs_rest import OneVsRestClassifier
 from fastlin.estimators._svm import LinearSVC
