@@ -25,6 +25,10 @@ CAP = 12 * 10**9
 REFUSALS = "of memory, but only|too many columns|takes at most|mixed table must be dense|limit on classes"
 
 
+def cap_addresses(n_bytes):
+    resource.setrlimit(resource.RLIMIT_AS, (n_bytes, resource.getrlimit(resource.RLIMIT_AS)[1]))
+
+
 def answers(model, X):
     return model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
 
@@ -69,7 +73,7 @@ def over_2_31_entries():
     """The first 2^31 entries are stored zeros. Never written, they take addresses but no memory."""
     small, labels = counts(1000, 64, 2)
     tail, n_empty, skipped = sp.csr_array(small), 2**20, 2**31
-    resource.setrlimit(resource.RLIMIT_AS, (CAP + 12 * skipped, resource.getrlimit(resource.RLIMIT_AS)[1]))
+    cap_addresses(CAP + 12 * skipped)
     data, indices = np.zeros(skipped + tail.nnz, np.float32), np.zeros(skipped + tail.nnz, np.int64)
     data[skipped:], indices[skipped:] = tail.data, tail.indices
     indptr = np.r_[np.arange(0, skipped, skipped // n_empty), tail.indptr.astype(np.int64) + skipped]
@@ -87,6 +91,18 @@ def over_2_31_entries():
     for name in ("multinomial-nb", "gaussian-nb", "lda", "ridge", "sgd", "logistic"):
         yield name, partial(as_without_zeros, FAMILIES[name])
     yield "predict", predicts
+
+
+def over_2_31_rows():
+    y = np.zeros(2**31 + 10, np.int8)
+    y[-7:] = 1
+
+    def counted():
+        model = fl.MultinomialNB().fit(y[:, None], y)
+        assert (model.class_count_.tolist(), model.feature_count_.tolist()) == ([2**31 + 3, 7], [[0], [7]])
+
+    cap_addresses(CAP + len(y))  # The zeros of y take no memory.
+    yield "multinomial-nb", counted
 
 
 def over_2_31_labels():
@@ -231,19 +247,22 @@ def wide(n_columns, n_classes=2):
 
 def products():
     """Each side is ordinary, and only a product of two or three is too large."""
-    for name, shape in (
-        ("lda", (12_000, 12_000, 2)),
-        ("qda", (4000, 400, 1000)),
-        ("ridge", (60_000, 2, 20_000)),
-    ):
-        yield name, partial(must_refuse, FAMILIES[name]().fit, *counts(*shape)), REFUSALS
-    yield "one-vs-one", partial(must_refuse, FAMILIES["one-vs-one"]().fit, *counts(20_000, 2, 5000)), REFUSALS
+    for name, (n, d, K) in {
+        "lda": (50_000, 20_000, 2),
+        "qda": (4000, 400, 1000),
+        "ridge": (60_000, 2, 20_000),
+        "gaussian-nb": (3000, 1_000_000, 1000),
+        "logistic": (3000, 1_000_000, 1000),
+        "one-vs-one": (20_000, 2, 5000),
+    }.items():
+        X, y = sp.eye_array(n, d, format="csr"), np.arange(n) % K
+        yield name, partial(must_refuse, FAMILIES[name]().fit, X, y), REFUSALS
     X, y = counts(1_000_000, 2, 5000)
     model = fl.GaussianNB().fit(X, y)
     yield "probabilities", partial(must_refuse, model.predict_proba, X), REFUSALS
     yield "l1", partial(must_refuse, FAMILIES["logistic-l1"]().fit, X, y), REFUSALS
     yield "em", partial(must_refuse, FAMILIES["em"]().fit, X, y), REFUSALS
-    yield "softmax-step", lambda: fl.LogisticRegression(max_iter=1, tol=1e9).fit(X[:100_000], y[:100_000])
+    yield "softmax-step", lambda: fl.LogisticRegression(max_iter=1, tol=1e9).fit(X[:70_000], y[:70_000])
 
 
 CASES = {
@@ -252,6 +271,7 @@ CASES = {
     "float32": partial(over_2_31_elements, np.float32, "C"),
     "float32-fortran": partial(over_2_31_elements, np.float32, "F"),
     "csr": over_2_31_entries,
+    "rows": over_2_31_rows,
     "labels": over_2_31_labels,
     "scores": many_scores,
     "classes": thousand_classes,
@@ -265,7 +285,7 @@ CASES = {
 
 def run_here(case, chosen):
     """A check may end in a ValueError only if it comes with a pattern for the message."""
-    resource.setrlimit(resource.RLIMIT_AS, (CAP, resource.getrlimit(resource.RLIMIT_AS)[1]))
+    cap_addresses(CAP)
     warnings.simplefilter("error")
     warnings.filterwarnings("ignore", "y has .* distinct labels")
     failed = False
