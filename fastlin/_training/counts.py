@@ -82,7 +82,8 @@ class FeatureCounts(_Counts):
         d = source.n_columns
         require_room_for_model(n_classes, d, copies=7 if binary else 4)
         summary = source.reduce(lambda: cls(n_classes, d, binary, threshold), size=n_classes * d)
-        if not np.isfinite(summary.counts).all():
+        # The bound leaves room for the sums over columns and batches.
+        if not (summary.counts.min() >= -1e300 and summary.counts.max() <= 1e300):
             refuse_overflow(source, "sums")
         if summary.out_of_range and binary:
             source.refuse(

@@ -24,6 +24,8 @@ IMPOSSIBLE = -1e300
 LOG_TWO_PI = float(np.log(2 * np.pi))
 # Below this many columns, handing a factorisation to another thread costs more than it saves.
 _THREADED_SIDE = 100
+# In deviations within the classes.
+_FARTHEST_APART = 1e140
 
 
 class Underdetermined(np.linalg.LinAlgError):
@@ -47,6 +49,11 @@ def separating_axes(whitened_means: Floats, shares: Floats, tol: float) -> tuple
     """
     spread = np.sqrt(shares)[:, None] * (whitened_means - shares @ whitened_means)
     _, deviations, axes = np.linalg.svd(spread, full_matrices=False)
+    if deviations[0] > _FARTHEST_APART:
+        raise ValueError(
+            f"In column {np.abs(axes[0]).argmax()}, the classes lie so far apart beside their "
+            "spread that their squared distances overflow. Drop that column, or set shrinkage."
+        )
     count = max(1, min(np.count_nonzero(deviations > tol * deviations[0]), np.count_nonzero(shares) - 1))
     signs = np.where(axes[:count] @ spread[np.argmax(shares > 0)] > 0, -1.0, 1.0)
     return signs[:, None] * axes[:count], deviations[:count] ** 2

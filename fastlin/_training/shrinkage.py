@@ -44,12 +44,13 @@ class _FourthMoments:
     def __init__(self, mean: Floats, scale: Floats) -> None:
         self._mean, self._scale, self.total = mean, scale, np.zeros(len(mean))
 
+    @np.errstate(over="ignore", invalid="ignore")
     def update(self, block: Block) -> None:
         for rows, tile in dense_tiles(block.X, tile_rows(block.X.shape[1])):
             group = block.y[rows]
             Z = tile - self._mean[group]
             Z /= self._scale[group]
-            lengths = np.einsum("ij,ij->i", Z, Z)
+            lengths = np.where(block.weight[rows] > 0, np.einsum("ij,ij->i", Z, Z), 0.0)
             self.total += np.bincount(group, block.weight[rows] * lengths * lengths, len(self.total))
 
     def merge(self, other: "_FourthMoments") -> None:

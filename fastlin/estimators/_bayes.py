@@ -107,6 +107,8 @@ def numbers_of(estimator: object, name: str, expected: str) -> Floats:
     values = np.asarray(getattr(estimator, name))
     if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values >= 0)).all():
         raise invalid(estimator, name, f"{expected}, finite and non-negative")
+    if float(values.max(initial=0)) > 1e300:
+        raise invalid(estimator, name, f"{expected}, at most 1e300")
     return values.astype(np.float64)
 
 

@@ -32,7 +32,7 @@ from fastlin.estimators._base import Fitted, ProbabilisticClassifier
 from fastlin.estimators._convex import ConvexClassifier
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._logistic import LogisticRegression
-from fastlin.estimators._parameters import check_choice, check_flags, invalid
+from fastlin.estimators._parameters import LEAST_INVERTIBLE, check_choice, check_flags, invalid
 from fastlin.estimators._routing import Keywords, of_rows, routed, router_of
 from fastlin.metrics._inputs import require_same_kind
 from fastlin.model_selection._rows import copy_rows, view_rows
@@ -216,7 +216,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         """The values of C, and the L1 ratios that take effect."""
         is_count = isinstance(self.Cs, numbers.Integral) and int(self.Cs) > 0
         Cs = np.logspace(-4, 4, self.Cs) if is_count else _numbers(self.Cs)
-        if Cs is None or not (Cs > 0).all():
+        if Cs is None or not (Cs >= LEAST_INVERTIBLE).all():
             raise invalid(self, "Cs", "a count of 1 or more, or a list of numbers above 0")
         is_plain = self.l1_ratios is None and self.penalty != "elasticnet"
         ratios = np.zeros(1) if is_plain else _numbers(self.l1_ratios)

@@ -105,6 +105,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         gaussian, normal = self._sum_.gaussian, self._sum_.densities
         tables = {j: np.pad(table, [(0, 0), (0, 1)]).T for j, table in self._log_tables_.items()}
 
+        @np.errstate(over="ignore")
         def fill(block: Block, out: Floats) -> None:
             terms, x = out.reshape(len(out), -1, K), block.X[:, gaussian, None]
             terms[:] = 0
