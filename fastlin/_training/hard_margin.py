@@ -1,7 +1,8 @@
-"""An SVM whose penalty is negligible beside rows that it separates.
+"""An SVM whose penalty is tiny beside rows that it separates.
 
-The optimum then misses each margin by less than the scores' rounding, so no solver can see it. But it hardly
-differs from the optimum under a penalty that is merely small, stretched until it clears every margin.
+Each Newton step then stops at the first margin that it meets, so the penalty is lowered in stages. A tinier
+one leaves the optimum short of each margin by less than the scores' rounding, where no solver can see it. But
+that optimum hardly differs from the last stage's, stretched until it clears every margin.
 """
 
 from collections.abc import Callable
@@ -10,36 +11,49 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin._data.source import Block
+from fastlin._kernels.losses import HINGE
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.objective import Outcome, Solution, gap_target
 from fastlin._training.problem import Problem
 from fastlin._training.sums import sum_over
 from fastlin._types import Floats
 
-# The objective to aim for, in units of the least weight. It bounds each row's shortfall.
-_VISIBLE_VALUE = 5e-8
+# Objectives, in units of the least weight: one that is easy to reach, and the least that is safe from
+# rounding. They bound each row's shortfall.
+_EASY_VALUE, _LEAST_VALUE = 0.1, 5e-8
+_STAGE_RATIO = 100
 # A stretch by this share raises the objective by twice as much.
 _MOST_SHORTFALL = 4e-7
-_MOST_ROUNDS = 20
+_MOST_STAGES = 40
 
 
 def at_hard_margin(
     problem: Problem, solution: Solution, solve: Callable[[Problem, Floats], Solution], tol: float
 ) -> Solution:
     """From a ``solution`` whose objective has vanished, which shows that it separates the rows."""
-    strength, values = problem.ridge.weights or problem.lasso[0], solution.values
-    on_bias = problem.ridge.bias / strength
-    ridge, lasso = Ridge(problem.ridge.weights / strength, on_bias), np.divide(problem.lasso, strength)
-    unit = replace(problem, ridge=ridge, lasso=tuple(lasso))
-    iterations = solution.iterations
-    for _ in range(_MOST_ROUNDS):
-        theta = solution.theta
-        penalty = unit.ridge_value(theta) + unit.lasso_value(theta)
-        factor = max(_VISIBLE_VALUE * problem.source.least_weight / np.float64(penalty), strength)
-        firmer = replace(problem, ridge=Ridge(*np.multiply(factor, ridge)), lasso=tuple(factor * lasso))
-        solution = solve(firmer, theta)
+    strength, weight = problem.ridge.weights or problem.lasso[0], problem.source.least_weight
+    ridge, lasso = np.divide(problem.ridge, strength), np.divide(problem.lasso, strength)
+
+    def penalised(factor: float, is_staged: bool = False) -> Problem:
+        return replace(
+            problem, ridge=Ridge(*factor * ridge), lasso=tuple(factor * lasso), is_staged=is_staged
+        )
+
+    # The hinge's own solver already narrows its corner in stages.
+    first, least = (_LEAST_VALUE if problem.loss == HINGE else _EASY_VALUE) * weight, _LEAST_VALUE * weight
+    unit, factor, values, iterations = penalised(1.0), strength, solution.values, solution.iterations
+    for _ in range(_MOST_STAGES):
+        theta, is_too_weak = solution.theta, solution.outcome is Outcome.VANISHED
+        if is_too_weak:
+            factor = first / np.float64(unit.ridge_value(theta) + unit.lasso_value(theta))
+        else:
+            factor *= max(1 / _STAGE_RATIO, least / solution.values[-1])
+        factor = max(factor, strength)
+        solution = solve(penalised(factor, is_staged=not is_too_weak or factor == strength), theta)
         iterations += solution.iterations
-        if solution.outcome is not Outcome.VANISHED:
+        if factor == strength:
+            return solution._replace(iterations=iterations, values=values + solution.values)
+        if solution.outcome is not Outcome.VANISHED and solution.values[-1] <= 2 * least:
             break
     worst, outcome = _worst_shortfall(problem, solution.theta), solution.outcome
     if outcome is Outcome.VANISHED or not worst <= _MOST_SHORTFALL:

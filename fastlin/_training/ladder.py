@@ -7,12 +7,13 @@ so far: an easy problem never pays for a dear one, and a hard one gets it at a c
 import numpy as np
 
 from fastlin._cached import cached_property
+from fastlin._kernels.losses import SQUARED_HINGE
 from fastlin._runtime.memory import has_room
 from fastlin._runtime.threads import parallel_map
 from fastlin._solvers.hessians import Blocks, Diagonal, Joint, Term
 from fastlin._solvers.objective import Inverse, Point, Preconditioner
 from fastlin._training.curvature import CurvatureSampler, PartSampler, Scatters, count_terms, diagonal_terms
-from fastlin._training.fading import any_column_fades
+from fastlin._training.fading import any_column_fades, any_row_fades
 from fastlin._training.moments import DENSE_SHARE
 from fastlin._training.problem import Problem
 from fastlin._types import Floats
@@ -137,7 +138,8 @@ class Ladder:
                 inverse = Joint(layout, ridge, terms)
             else:
                 inverse = Blocks(layout, ridge, terms, rough * _FLOAT32_ROUNDING, parallel_map)
-            return self._made(inverse, theta, cost / costs.one_pass, complete, complete and exact)
+            is_frail = exact and self._rests_on_few_rows(terms[0])
+            return self._made(inverse, theta, cost / costs.one_pass, complete, complete and exact, is_frail)
         return self._made(
             Diagonal(layout, ridge, *diagonal_terms(problem, theta, self._damping)), theta, 2, False, False
         )
@@ -164,10 +166,24 @@ class Ladder:
 
         return Preconditioner(inverse, _FIRST_BUDGET, True, False, fades_at)
 
+    def _rests_on_few_rows(self, term: Term) -> bool:
+        """Whether one row that leaves the squared hinge's margin could take a direction's whole curvature."""
+        problem = self.problem
+        mean_weight = problem.class_totals.sum() / problem.source.n_rows
+        return problem.loss == SQUARED_HINGE and term.weight / 2 <= 2 * problem.layout.size * mean_weight
+
     def _made(
-        self, inverse: Inverse, theta: Floats, cost: float, complete: bool, exact: bool
+        self,
+        inverse: Inverse,
+        theta: Floats,
+        cost: float,
+        complete: bool,
+        exact: bool,
+        is_frail: bool = False,
     ) -> Preconditioner:
         def fades_at(other: Floats) -> bool:
+            if is_frail:
+                return any_row_fades(self.problem, theta, other)
             return any_column_fades(self.problem, theta, other, inverse.centre, inverse.diagonal)
 
         return Preconditioner(inverse, cost, complete, exact, fades_at)

@@ -49,7 +49,8 @@ def _solve_if_tiny(problem: Problem, warm: Floats | None, tol: float, max_iter: 
     loss, scratch = (problem.loss, None) if K == 1 else (None, np.empty((2, source.n_rows)))
     ridge = float(problem.ridge.weights), float(problem.ridge.bias)
     steps = small_newton(X, y, weight, loss, scratch, ridge, gap_target(tol) / 100, theta, values)
-    if not steps or (problem.loss != LOGISTIC and values[steps - 1] <= problem.negligible_value()):
+    # Near a hard margin, whether a row counts hangs on digits that this solver does not check.
+    if not steps or (problem.loss != LOGISTIC and values[steps - 1] <= 100 * problem.negligible_value()):
         return None
     return Solution(theta, Outcome.CONVERGED, steps, values[:steps].tolist())
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block, Source
-from fastlin._kernels.losses import LOGISTIC, loss_gradient
+from fastlin._kernels.losses import HINGE, LOGISTIC, loss_gradient
 from fastlin._kernels.products import TILE_ROWS, scores
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.layout import Layout
@@ -38,6 +38,7 @@ class Problem:
     lasso: tuple[float, float] = (0.0, 0.0)  # on the weights, and on the biases
     width: float = 0.0  # over which the hinge's corner is rounded
     seed: int = 0
+    is_staged: bool = False  # one of the steps by which ``at_hard_margin`` lowers the penalty
     layout: Layout = field(init=False)
 
     def __post_init__(self) -> None:
@@ -92,7 +93,9 @@ class Problem:
         """
         if not self.is_penalised:
             return 1e-4 * self.source.least_weight
-        return 0.0 if self.loss == LOGISTIC or self.width else 1e-9 * self.source.least_weight
+        if self.loss == LOGISTIC or self.width or self.is_staged:
+            return 0.0
+        return (1e-9 if self.loss == HINGE else 1e-5) * self.source.least_weight
 
     def evaluate(self, theta: Floats) -> Point:
         W, b = self.layout.split(theta)

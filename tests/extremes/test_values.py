@@ -199,6 +199,20 @@ def test_a_negligible_penalty_gives_the_hard_margin(loss, unit, C):
     assert w @ w <= (1 + 1e-6) * (widest @ widest)
 
 
+@pytest.mark.parametrize(("n", "d", "noise", "C"), [(20_000, 10, 0.003, 1e12), (300, 100, 0.0, 1e8)])
+def test_barely_separable_rows_reach_the_optimum(n, d, noise, C):
+    """The hard-margin plane is one candidate, and at such a C hardly worse than the best."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(n, d))
+    labels = rows @ rng.normal(size=d) + noise * rng.normal(size=n) > 0.3
+    signed = np.c_[rows, np.ones(n)] * np.where(labels, 1, -1)[:, None]
+    widest = geometry.maximum_margin_plane(np.vstack([-signed, signed]), np.repeat([0, 1], n)).weights
+    model = LinearSVC(C=C).fit(rows, labels)
+    theta = np.r_[model.coef_[0], model.intercept_]
+    value = theta @ theta + 2 * C * np.square(np.maximum(1 - signed @ theta, 0)).sum()
+    assert value <= (1 + 1e-6) * (widest @ widest)
+
+
 def test_a_negligible_lasso_gives_the_hard_margin():
     rows, labels = np.array([[-2.0, 1], [-1, -1], [1, 0.5], [3, 2]]), np.array([0, 0, 1, 1])
     model = LinearSVC(penalty="l1", C=1e300).fit(rows, labels)
