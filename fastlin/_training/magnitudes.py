@@ -40,6 +40,11 @@ def refuse_overflow(source: Source, what: str = "sums of squares", *, allows_nan
     raise ValueError(f"The {what} overflow. Rescale the columns of X.")
 
 
+def is_ordinary(least: float, greatest: float, total: float) -> bool:
+    """Whether these bounds on the columns' variances over all rows make ``require_in_range`` needless."""
+    return least > 1e-100 and greatest < 1e100 and 1e-50 < total < 1e50
+
+
 def require_in_range(
     squares: Floats, total: float, means: Floats, names: Array | Sequence[Any] | None, added: Any = 0.0
 ) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.evidence import Evidence, GaussianSum
-from fastlin._training.magnitudes import require_in_range
+from fastlin._training.magnitudes import is_ordinary, require_in_range
 from fastlin._training.moments import ColumnMoments
 from fastlin._types import Array, Floats
 from fastlin._warn import warn
@@ -66,16 +66,19 @@ class GaussianNB(BayesClassifier, GenerativeClassifier):
     def _solve(self, statistic: ColumnMoments, classes: Array, names: Array | None) -> Fitted:
         moments = weighted_moments(statistic, self._class_factors(statistic.weight, classes))
         spread, total = overall_moments(moments)[1], moments.weight.sum()
-        with np.errstate(over="ignore", invalid="ignore"):
-            squares = total * spread
-            require_in_range(squares, total, moments.mean, names, self.var_smoothing * squares.max())
+        greatest = float(spread.max())
+        if not is_ordinary(spread.min(), greatest, total):
+            with np.errstate(over="ignore", invalid="ignore"):
+                require_in_range(
+                    total * spread, total, moments.mean, names, self.var_smoothing * greatest * total
+                )
         priors = moments.weight / total
         if self.priors is not None:
             priors = self._given_priors("priors", len(classes))
             if not np.isclose(priors.sum(), 1):
                 raise invalid(self, "priors", "probabilities: the sum of the priors should be 1")
         self._warn_if_drowned(spread, names)
-        epsilon, mean = self.var_smoothing * spread.max(), moments.mean.copy()
+        epsilon, mean = np.float64(self.var_smoothing * greatest), moments.mean.copy()
         variance = moments.scatter / np.where(moments.weight > 0, moments.weight, 1)[:, None] + epsilon
         densities = GaussianSum(mean, np.where(variance > 0, variance, LEAST_RELATIVE_VARIANCE * spread))
         return {

@@ -11,7 +11,7 @@ from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.evidence import Evidence, GaussianSum, category_evidence
-from fastlin._training.magnitudes import require_in_range
+from fastlin._training.magnitudes import is_ordinary, require_in_range
 from fastlin._training.mixed import LevelCounts, MixedSum, MixedSummary
 from fastlin._training.moments import ColumnMoments
 from fastlin._types import Array, Floats, Input
@@ -200,7 +200,8 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         """Each class's mean and variance. Those of the whole column stand in for what a class lacks."""
         centre, spread = overall_moments(moments)
         total = float(moments.weight.sum())
-        require_in_range(np.array([total * float(spread[0])]), total, moments.mean, [label])
+        if not is_ordinary(spread[0], spread[0], total):
+            require_in_range(np.array([total * float(spread[0])]), total, moments.mean, [label])
         freedom = moments.weight - self.ddof
         variance = np.divide(
             moments.scatter[:, 0], freedom, out=spread.repeat(len(freedom)), where=freedom > 0
