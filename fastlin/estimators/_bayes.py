@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from fastlin._cached import cached_property
-from fastlin._data.training_set import TrainingSet
+from fastlin._data.training_set import class_factors
 from fastlin._kernels.links import SCORES
 from fastlin._training.evidence import Evidence, class_outputs
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._base import ProbabilisticClassifier
-from fastlin.estimators._generative import OnePassClassifier
+from fastlin.estimators._one_pass import OnePassClassifier
 from fastlin.estimators._parameters import invalid
 
 
@@ -74,8 +74,7 @@ class BayesClassifier(OnePassClassifier, ProbabilisticClassifier):
         """``class_weight`` scales the statistic, not the rows, so that "balanced" works in batches too."""
         if self.class_weight is None:
             return np.ones(len(classes))
-        one_row_each = TrainingSet.of(np.zeros((len(classes), 1)), classes, totals)
-        factors = one_row_each.class_factors(self.class_weight)
+        factors = class_factors(self.class_weight, classes, totals)
         if not (factors * totals).any():
             raise invalid(self, "class_weight", "above 0 for some class that has rows")
         return factors

@@ -9,7 +9,6 @@ from scipy.special import logsumexp
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import ProbabilisticClassifier
-from fastlin.estimators._one_pass import OnePassClassifier as OnePassClassifier
 from fastlin.estimators._parameters import generator
 from fastlin.estimators._streaming import by_parts
 

@@ -31,7 +31,7 @@ from fastlin._warn import warn
 from fastlin.estimators._base import Fitted, ProbabilisticClassifier
 from fastlin.estimators._convex import ConvexClassifier
 from fastlin.estimators._jobs import check_jobs, thread_limit
-from fastlin.estimators._logistic import LogisticRegression
+from fastlin.estimators._logistic import SOLVERS, LogisticRegression
 from fastlin.estimators._parameters import LEAST_INVERTIBLE, check_choice, check_flags, invalid
 from fastlin.estimators._routing import Keywords, of_rows, routed, router_of
 from fastlin.metrics._inputs import require_same_kind
@@ -39,7 +39,6 @@ from fastlin.model_selection._rows import copy_rows, view_rows
 from fastlin.model_selection._scoring import CODES, DECISION, Metric, as_scorer, call_scorer, responses_of
 from fastlin.model_selection._splits import Split, fold_rounds
 
-_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga", "auto")
 # One reading of a test set yields up to this many scores for each row.
 _SCORES_PER_PASS = 12
 
@@ -201,7 +200,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice(self, "penalty", "deprecated", "l1", "l2", "elasticnet")
-        check_choice(self, "solver", *_SOLVERS)
+        check_choice(self, "solver", *SOLVERS)
         check_flags(self, "dual", "refit", "use_legacy_attributes")
         check_jobs(self)
         self._grid()
