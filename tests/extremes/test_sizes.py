@@ -216,6 +216,14 @@ def test_many_classes_shorten_the_blocks(monkeypatch, within):
     assert_allclose(model.predict_proba(X), expected, atol=1e-3)
 
 
+def test_many_classes_in_a_stream():
+    X, y = counts(700, 3, 70)
+    model = fl.LogisticRegression().fit(
+        fl.Dataset.from_batches(lambda: [(X[:300], y[:300]), (X[300:], y[300:])])
+    )
+    assert_allclose(model.predict_proba(X), fl.LogisticRegression().fit(X, y).predict_proba(X), atol=1e-3)
+
+
 def test_pairs_are_scored_in_bundles(monkeypatch, within):
     X, y = counts(1000, 3, 40)
     model = FAMILIES["one-vs-one"]().fit(X, y)
