@@ -149,7 +149,9 @@ class _ScoreProducts:
             moments.merge(other.moments[pair])
 
 
-def _score_products(problem: Problem, theta: Floats, scores: list[int], centre: Floats, unit: float) -> Floats:
+def _score_products(
+    problem: Problem, theta: Floats, scores: list[int], centre: Floats, unit: float
+) -> Floats:
     """The sum over rows of the outer product of each row's gradient / ``unit``, about ``centre``."""
     source, m, d = problem.source, len(scores), problem.layout.n_columns
     products = source.reduce(
