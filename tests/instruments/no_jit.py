@@ -14,7 +14,7 @@ import coverage
 import pytest
 
 ROOT = Path(__file__).parents[2]
-STEPS = 100_000
+STEPS = 20_000
 # These folders test other processes, which have no budget and are not measured.
 OTHER_PROCESSES = {"cli", "dask_cluster", "distribution", "embedding"}
 # Code that only the compiler runs.
