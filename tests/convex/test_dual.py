@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 from fastlin import reference
 from fastlin._data.training_set import TrainingSet
-from fastlin._kernels.losses import HINGE, LOGISTIC, SQUARED_HINGE
+from fastlin._kernels.dual import _logistic_dual
+from fastlin._kernels.losses import HINGE, LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.objective import Outcome
 from fastlin._training.dual import DualAscent
@@ -17,7 +19,7 @@ WEIGHT = np.resize([0, 0.05, 1, 20], 24)
 
 
 def ascend(X, y, loss, ridge, tol=1e-4):
-    data = TrainingSet.of(X, y, WEIGHT)
+    data = TrainingSet.of(X, y, WEIGHT[: len(y)])
     problem = Problem(data.source, data.class_totals, loss, ridge)
     solution = DualAscent(problem).solve(tol=tol, max_epochs=300)
     assert solution.outcome is Outcome.CONVERGED
@@ -45,3 +47,23 @@ def test_the_gap_with_a_free_bias_is_as_small_as_promised(classes, tol):
     )
     found, best = (reference.logistic_objective(X, y, *plane, 1, 0, WEIGHT) for plane in planes)
     assert found == pytest.approx(best, rel=100 * tol**2)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize(("loss", "classes"), [(HINGE, 2), (SQUARED, 2), (LOGISTIC, 2), (LOGISTIC, 3)])
+def test_a_few_long_rows_meet_the_optimality_conditions(loss, classes, dense):
+    X, y, weight = text_like(6, 30, per_row=18)[0], np.arange(6) % classes, WEIGHT[:6]
+    W, b = ascend(X.toarray() if dense else X, y, loss, Ridge(50.0, 50.0))
+    A, sign = np.c_[X.toarray(), np.ones(6)], 2 * y - 1
+    if loss == LOGISTIC:
+        pull = -np.column_stack(reference.logistic_gradient(X, y, W, b, weight))
+    else:
+        shortfall = 1 - sign * (X @ W[0] + b)
+        assert (shortfall > 0).all()  # So the hinge is smooth here.
+        pull = (weight * sign * (1 if loss == HINGE else 2 * shortfall))[None] @ A
+    assert_allclose(50 * np.c_[W, b], pull, atol=0.05)
+
+
+def test_a_step_that_runs_out_of_iterations_stops_short_of_its_target():
+    # The target solves a = 1 / (1 + exp(1e20 a)), and is 4.2e-19. The start is 0.5.
+    assert 4e-19 < _logistic_dual(0.0, 0.5, 0.0, 1e20) < 1e-12

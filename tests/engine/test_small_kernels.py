@@ -1,16 +1,24 @@
-"""Kernels whose faults a whole fit would hide or only slow down."""
+"""Kernels whose faults a whole fit would hide, or that only inputs too large for ``--no-jit`` reach."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
-from fastlin import GaussianNB
+from fastlin import GaussianNB, LogisticRegression, _kernels, backend, reference
 from fastlin._data.training_set import TrainingSet
+from fastlin._data.vectors import frozen
+from fastlin._kernels import checked
+from fastlin._kernels.rows import scaled_norms
 from fastlin._kernels.shuffle import fill_permutation, fill_walk
+from fastlin._kernels.transpose import copy_by_columns
+from fastlin._training import lasso
+from fastlin._training.lasso_models import ColumnModel
 from fastlin._training.least_squares import LeastSquares
-from fastlin.metrics import Ranking
+from fastlin.metrics import Ranking, precision_recall_curve
+from tests.convex.helpers import logistic_gap
 from tests.support import FORMS, classification
 
 
@@ -46,3 +54,62 @@ def test_gaussians_see_nan_in_each_row_of_a_group_of_four(row):
 
 def test_of_equally_precise_thresholds_the_one_with_more_recall_wins():
     assert Ranking([1, 1, 0], [3, 2, 1]).best_precision(0.5).recall == 1
+
+
+def test_a_thinned_curve_keeps_the_ends_of_each_flat_stretch():
+    *_, thresholds = precision_recall_curve([1, 0, 0, 0, 1], [5, 4, 3, 2, 1], drop_intermediate=True)
+    assert thresholds.tolist() == [1, 2, 5]
+
+
+@pytest.mark.parametrize("d", [3, 4, 9])
+def test_columns_are_copied_to_rows_across_a_tiles_edge(d):
+    X, out = np.asfortranarray(np.arange(259.0 * d).reshape(-1, d)), np.full((259, d), -1.0)
+    copy_by_columns(frozen(X), out)
+    assert_array_equal(out, X)
+
+
+@pytest.mark.parametrize("form", ["float64", "csr"])
+def test_scaled_norms_centre_only_dense_rows(form):
+    X, y = classification(9, 5)
+    centre, scale, out = np.linspace(-1, 1, 5), np.arange(5.0), np.empty(9)
+    scaled_norms(TrainingSet.of(FORMS[form](X), y, None).source.whole_block.X, centre, scale, out)
+    assert_allclose(out, (((X - centre * (form != "csr")) * scale) ** 2).sum(axis=1))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_sweeps_over_columns_give_the_reference_fit(classes, monkeypatch):
+    X, y = classification(12, 3, density=0.4)[0], np.arange(12) % classes
+    monkeypatch.setattr(lasso, "MatrixModel", lambda problem: ColumnModel(problem, 1e-12))
+    model = LogisticRegression(l1_ratio=0.2).fit(X, y)
+    coef, _ = reference.elastic_net_logistic_regression(X, y, 1, 0.2)
+    assert_allclose(model.coef_, coef, atol=1e-5)
+
+
+def test_a_newton_step_that_overshoots_is_left_to_the_general_solver():
+    X, y = classification(20, 2, density=1)
+    model = LogisticRegression(C=100, warm_start=True).fit(X, y)
+    model.coef_ = -5 * model.coef_
+    assert logistic_gap(model.fit(X, y), X, y) < 1e-8
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: backend.linear_scores(np.ones((2, 0)), np.ones((1, 0)), np.ones(1)), "no columns"),
+        (lambda: backend.best_fbeta(np.arange(3.0), np.arange(3.0), -1.0), "beta must be"),
+        # Only a compiled caller gets so far with a number in the place of an array.
+        (lambda: checked._weights(1.0, 3), "sample_weight must be None"),
+        (lambda: checked._order(1, 3), "order must be None"),
+    ],
+)
+def test_the_public_kernels_refuse(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_sources_that_cannot_be_read_have_no_digest_to_cache_under(monkeypatch):
+    def refuse(path):
+        raise PermissionError(path)
+
+    monkeypatch.setattr(Path, "read_bytes", refuse)
+    assert _kernels.digest_of_sources() is None

@@ -38,7 +38,7 @@ def test_the_plateau_is_that_of_the_loss_plus_the_penalty(l1_ratio, tol):
 @pytest.mark.parametrize("seed", range(4))
 def test_early_stopping_weighs_the_held_out_rows(seed):
     X, y = classification(80, 3, seed=seed)
-    weight = np.where(np.arange(80) % 5, 0.01, 1)
+    weight = np.where(np.arange(80) % 3, 0.1, 1)
     rule = {"learning_rate": "constant", "eta0": 0.3, "shuffle": False}
     stopping = {"early_stopping": True, "validation_fraction": 0.5, "n_iter_no_change": 3, "tol": 1e-4}
     model = SGDClassifier(**rule, **stopping, random_state=1).fit(X, y, sample_weight=weight)
