@@ -62,7 +62,11 @@ class ResidentSource:
 
     @property
     def origin(self) -> Floats:
-        return np.zeros(self.n_columns) if self.is_sparse else self.table.rows(0, 1)[0].astype(np.float64)
+        if self.is_sparse:
+            return np.zeros(self.n_columns)
+        # A row of weight 0 may lie anywhere.
+        first = 0 if self.weight is None or self.weight[0] else int(self.weight.argmax())
+        return self.table.rows(first, first + 1)[0].astype(np.float64)
 
     @property
     def is_weighted(self) -> bool:

@@ -18,7 +18,7 @@ class Survey:
     counts: Floats
     totals: Floats
     least_weights: Floats
-    origin: Floats  # the first row; empty if that is sparse
+    origin: Floats  # a row with weight; empty if that is sparse
     n_values: int
     is_sparse: bool
     is_weighted: bool
@@ -45,6 +45,8 @@ class Survey:
 
     def merge(self, other: Self) -> None:
         classes = joint_classes(self, other)
+        if not self.totals.any():
+            self.origin = other.origin
         counts, totals, least = np.zeros(len(classes)), np.zeros(len(classes)), np.full(len(classes), np.inf)
         for survey in (self, other):
             places = positions_among(classes, survey.classes)
