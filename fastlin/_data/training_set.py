@@ -77,6 +77,11 @@ class TrainingSet:
     def require_two_classes(self) -> None:
         require_two_classes(self.classes, self.class_totals)
 
+    def require_two_labels(self) -> None:
+        """Weights may leave only one of them, as those of a bootstrap do when a class is rare."""
+        if len(self.classes) < 2 or not np.count_nonzero(self.class_totals):
+            self.require_two_classes()
+
     def class_factors(self, class_weight: Mapping[Any, float] | str | None) -> Floats:
         if class_weight is None:  # The totals would take a pass over y.
             return np.ones(len(self.classes))

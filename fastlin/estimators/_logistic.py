@@ -306,7 +306,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
     def _learn(self, data: TrainingSet) -> Fitted:
         self._warn_of_overridden_parameters()
         data = data.with_class_weight(self.class_weight)
-        data.require_two_classes()
+        data.require_two_labels()
         l2, l1 = self._penalties()
         ridge = Ridge(l2, 0.0 if self.fit_intercept else math.inf)
         problem = Problem(data.source, data.class_totals, LOGISTIC, ridge, (l1, 0.0), seed=self._seed())
@@ -330,6 +330,13 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         return problem.layout.join(W, b)
 
     def _solve(self, problem: Problem, warm: Floats | None) -> Solution:
+        if self.fit_intercept and np.count_nonzero(problem.class_totals) < 2:
+            warn(
+                "Only one class has any weight, so the likelihood has no maximum, and the model always "
+                "predicts that class. Give some weight to a row of another class.",
+                ConvergenceWarning,
+            )
+            return Solution(problem.null_model(), Outcome.VANISHED, 0, [])
         if self.solver == "gd":
             solution = gradient_descent(
                 problem, warm, rate=self.learning_rate, tol=self.tol, max_iter=self.max_iter

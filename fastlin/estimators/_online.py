@@ -160,7 +160,7 @@ class OnlineClassifier(SparseCoefficients):
             raise ValueError(needs_memory("early_stopping", f"Use {type(self).__name__} without it"))
 
     def _learn(self, data: TrainingSet, coef: Input = None, intercept: Input = None) -> Fitted:
-        data.require_two_classes()
+        data.require_two_labels()
         if self.warm_start and hasattr(self, "coef_"):
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept

@@ -162,7 +162,7 @@ class RidgeClassifier(LinearClassifier):
     def _learn(self, data: TrainingSet) -> Fitted:
         if self.class_weight is not None:
             data = data.with_class_factors(data.unweighted().class_factors(self.class_weight))
-        data.require_two_classes()
+        data.require_two_labels()
         K = len(data.classes)
         require_room_for_table((K, K), 4, "A target for each pair of classes", "Use LinearSVC or naive Bayes")
         targets = 2 * np.eye(K) - 1

@@ -118,7 +118,7 @@ class LinearSVC(ConvexClassifier):
             )
 
     def _learn(self, data: TrainingSet) -> Fitted:
-        data.require_two_classes()
+        data.require_two_labels()
         n_classes, factors = len(data.classes), data.class_factors(self.class_weight)
         require_room_for_model(n_classes if n_classes > 2 else 1, data.source.n_columns, copies=3)
         warm, seed = self._warm_hyperplanes(data), self._seed()
@@ -128,7 +128,7 @@ class LinearSVC(ConvexClassifier):
             if self.class_weight is not None:
                 pair = pair.with_class_factors(np.array([1.0, factors[k]]) if n_classes > 2 else factors)
             if n_classes == 2:
-                pair.require_two_classes()
+                pair.require_two_labels()
             start = None if warm is None else np.append(warm[0][k], warm[1][k])
             problem = replace(self._problem(pair), seed=seed)
             return find_optimum(problem, start, tol=self.tol, max_iter=self.max_iter)

@@ -177,4 +177,4 @@ def test_bad_input_is_named_as_the_user_knows_it(wrapper):
 def test_an_inner_error_names_the_classes_of_its_problem(wrapper):
     X, y = classification(classes=3)
     with pytest.raises(ValueError, match=r"binary model of class cat \(as 1\)"):
-        wrapper(RidgeClassifier()).fit(X, np.array(["ant", "bee", "cat"])[y], sample_weight=y != 2)
+        wrapper(fastlin.LinearDiscriminantAnalysis()).fit(X, np.array(["ant", "bee", "cat"])[y], y != 2)
