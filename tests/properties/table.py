@@ -415,7 +415,13 @@ METRICS = {
         plain(DEFINED.confusion_matrix),
         LABELS,
     ),
-    "McNemar": metric(m.mcnemar_test, value.paired(), value.mcnemar, LABELS._replace(**UNWEIGHTED)),
+    "McNemar": metric(
+        m.mcnemar_test,
+        value.paired(),
+        value.mcnemar,
+        LABELS._replace(**UNWEIGHTED),
+        no("it compares all rows in one call", P.BLOCKS, P.THREADS),
+    ),
     "Wilson": metric(
         m.wilson_interval,
         lambda wilson, rows: wilson(np.sum(rows.y == rows.out), len(rows.y)),
