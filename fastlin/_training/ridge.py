@@ -21,7 +21,7 @@ from fastlin._solvers.quadratic import conjugate_gradients, minimise_nonnegative
 from fastlin._solvers.semidefinite import own_scale, solve_definite, solve_nonnegative, solve_semidefinite
 from fastlin._training.dual import DualAscent
 from fastlin._training.least_squares import LeastSquares, one_group
-from fastlin._training.magnitudes import require_in_range
+from fastlin._training.magnitudes import require_in_range, warn_if_drowned
 from fastlin._training.means import grand_mean
 from fastlin._training.moments import ScatterMoments
 from fastlin._training.problem import Problem
@@ -32,6 +32,8 @@ from fastlin._types import Floats, Integers
 _SMALL_SIDE, _LARGEST_SIDE = 512, 4096
 _MOST_GROUPS = 64
 _MOST_EPOCHS = 40
+# Of a correlation matrix; below it, rounding leaves a solution few digits.
+_LEAST_EIGENVALUE = 1e-12
 _TILE_VALUES = 1 << 20
 _MOST_GATHERED_VALUES = 1 << 23
 
@@ -138,6 +140,8 @@ def _from_moments(source: Source, targets: Floats, totals: Floats, ridge: Ridge)
     mean, scatter, products = _centred_products(source, targets, ridge.alpha.min())
     level, total = grand_mean(totals, targets), totals.sum()
     W = np.empty((len(level), len(mean)))
+    if ridge.alpha.min() < _LEAST_EIGENVALUE * scatter.diagonal().max():
+        warn_if_drowned(source, scatter, total, _LEAST_EIGENVALUE)
     for alpha in np.unique(ridge.alpha):
         which = ridge.alpha == alpha
         A, B = scatter + alpha * np.eye(len(mean)), products[:, which]

@@ -14,7 +14,7 @@ from fastlin._kernels.links import SCORES
 from fastlin._solvers.covariance import Covariance
 from fastlin._training.class_scatter import ClassScatter, require_room
 from fastlin._training.gaussians import Underdetermined
-from fastlin._training.magnitudes import require_in_range
+from fastlin._training.magnitudes import require_in_range, warn_if_drowned
 from fastlin._training.prediction import linear_outputs
 from fastlin._training.shrinkage import (
     Shrinkage,
@@ -113,6 +113,11 @@ class Discriminant(OnePassClassifier):
         data.require_two_classes()
         statistic = self._summarise(data)
         self._require_in_range(statistic, data.source.names)
+        if statistic.rows is None and not self.shrinkage and self.covariance_estimator is None:
+            scatter = statistic.moments.scatter
+            pooled = scatter[0] if len(scatter) == 1 else scatter.sum(axis=0)
+            least = 0.0 if getattr(self, "reg_param", 0) else min(self.tol, 1e-4) ** 2
+            warn_if_drowned(data.source, pooled, statistic.weight.sum(), max(least, 1e-14))
         if self.shrinkage == "auto":
             spread = Spread(statistic, ledoit_wolf(statistic, data.source))
         else:

@@ -116,6 +116,22 @@ def test_one_huge_value_is_located(name):
         clone(STEADIED[name]).fit(X / 1000, y, np.full(len(y), 1e6)).predict(rows)
 
 
+@pytest.mark.parametrize("name", ["logistic", "lasso"])
+@pytest.mark.parametrize("code", [1e30, 1e100])
+def test_a_huge_value_on_the_right_side_changes_nothing(name, code):
+    expected = clone(STEADIED[name]).fit(X, y).coef_[0]
+    row = np.where(abs(expected) == abs(expected).max(), code * np.sign(expected), 0)
+    found = clone(STEADIED[name]).fit(np.vstack([X, row]), np.r_[y, 1])
+    assert_allclose(found.coef_[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["logistic", "least squares", "lda", "qda"])
+def test_a_huge_row_that_drowns_the_rest_warns(name):
+    row = 1e30 * clone(STEADIED["logistic"]).fit(X, y).coef_
+    with pytest.warns(UserWarning, match="huge value|few rows of X are so much larger"):
+        clone((STEADIED if name == "logistic" else UNITLESS)[name]).fit(np.vstack([X, row]), np.r_[y, 0])
+
+
 @pytest.mark.parametrize("name", UNITLESS)
 @pytest.mark.parametrize("unit", [1e-37, 1e37])
 def test_float32_is_squared_in_float64(name, unit):
