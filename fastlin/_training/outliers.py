@@ -24,7 +24,7 @@ def past_outliers(problem: Problem, solution: Solution, solve: Callable[..., Sol
     """
     for _ in range(_MOST_LEAPS):
         values, theta = solution.values, solution.theta
-        has_crawled = len(values) >= _CRAWL and values[-2] - values[-1] <= _FLAT * values[-1]
+        has_crawled = len(values) >= _CRAWL and values[-4] - values[-1] <= _FLAT * values[-1]
         if not (has_crawled and solution.outcome is Outcome.CONVERGED):
             break
         step = solve(problem, theta).theta - theta
