@@ -43,8 +43,9 @@ def is_pinned(problem: Problem, theta: Floats) -> bool:
     typical = typical_gaps(problem.source)
     if typical is None or (sizes * typical).max() >= _IDLE:
         return False
-    gradient = replace(problem, width=float(problem.loss == HINGE)).evaluate(theta).gradient
+    share = 0.03
+    if problem.loss == HINGE:  # It has no gradient at its optimum, so only the row's pull at 0 can show.
+        problem, theta, share = replace(problem, width=1.0), np.zeros_like(theta), 1e9
+    gradient = problem.evaluate(theta).gradient
     slopes = np.abs(problem.layout.split(gradient)[0]) - problem.lasso[0]
-    # The hinge has no gradient, and that of its rounded form need not vanish at its optimum.
-    share = 1e9 if problem.loss == HINGE else 0.03
     return bool((slopes > share * problem.class_totals.sum() * typical)[:, typical > 0].any())
