@@ -181,11 +181,16 @@ def thousand_classes():
         accuracy = model.fit(X, y).score(X[:2000], y[:2000])
         assert accuracy > (0.5 if name in ("sgd", "perceptron", "bernoulli-nb") else 0.95), accuracy
 
+    def least_squares(name):
+        """Many classes mask each other here, so the optimum itself is not accurate."""
+        W, b = reference.ridge(X, 2.0 * (y[:, None] == np.arange(1000)) - 1, 1.0)
+        assert_allclose(FAMILIES[name]().fit(X, y).decision_function(X[:100]), X[:100] @ W.T + b, 1e-9)
+
     def areas(scheme):
         assert metrics.roc_auc_score(y, fl.GaussianNB().fit(X, y).predict_proba(X), multi_class=scheme) > 0.99
 
     for name in FAMILIES:
-        yield name, partial(recovers, name)
+        yield name, partial(least_squares if name in ("ridge", "one-vs-rest") else recovers, name)
     for scheme in ("ovr", "ovo"):
         yield f"roc-auc-{scheme}", partial(areas, scheme)
 
@@ -262,7 +267,14 @@ def products():
     yield "probabilities", partial(must_refuse, model.predict_proba, X), REFUSALS
     yield "l1", partial(must_refuse, FAMILIES["logistic-l1"]().fit, X, y), REFUSALS
     yield "em", partial(must_refuse, FAMILIES["em"]().fit, X, y), REFUSALS
-    yield "softmax-step", lambda: fl.LogisticRegression(max_iter=1, tol=1e9).fit(X[:70_000], y[:70_000])
+
+    def one_step():
+        """The scores of a block of ordinary length would take 2.6 GB, several times over."""
+        cap_addresses(3 * 10**9)
+        model = fl.LogisticRegression(max_iter=1, tol=1e9).fit(X[:70_000], y[:70_000])
+        assert model.loss_curve_[-1] <= np.log(5000) + 1e-9
+
+    yield "softmax-step", one_step
 
 
 CASES = {
