@@ -80,6 +80,7 @@ class Recipe(NamedTuple):
     # So many classes get the corners of a simplex: they then have full rank, and no plane separates them.
     spanning: int = 0
     wide: bool = True
+    repeats: bool = True  # Rows may recur under other labels.
     dyadic: bool = False  # Sums of weights are exact.
     gaps: bool = False  # The first column holds categories, and any column NaN.
     unlabelled: bool = False
@@ -143,7 +144,7 @@ def training(recipe, n_classes, n_rows, rank, values, weights, quirks, seed):
     X = {"real": X, "eighths": np.round(8 * X) / 8, "ties": np.round(X), "counts": np.abs(X) // 0.7}[values]
     if "mostly 0" in quirks:
         X[n_classes:] *= rng.random(X[n_classes:].shape) < 0.15
-    if "repeated rows" in quirks:
+    if "repeated rows" in quirks and recipe.repeats:
         X[n_rows // 2 : n_rows] = X[rng.integers(2, size=n_rows - n_rows // 2)]
     corners, spanning = 2 * np.eye(min(rank, 5) + 2, rank), min(recipe.spanning, n_classes)
     X, y = np.vstack([*[corners] * spanning, X]), np.r_[np.arange(spanning).repeat(len(corners)), y]

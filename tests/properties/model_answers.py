@@ -214,7 +214,7 @@ def fisher(model, data):
 def bayes(joint_of, *parameters, **options):
     def expected(model, data):
         given = {name: getattr(model, name) for name in parameters}
-        return joint_of(data.X, data.y, all_rows(data), weight=_row_weights(model, data), **given, **options)
+        return joint_of(data.X, data.y, all_rows(data), _row_weights(model, data), **given, **options)
 
     return expected
 

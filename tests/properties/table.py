@@ -192,7 +192,13 @@ MODELS = {
     "LDA, shrunk": gaussians(
         LDA(solver="lsqr", shrinkage=0.3), Recipe(spanning=1), SMOOTHED, variant("fixed shrinkage")
     ),
-    "LDA, Ledoit-Wolf": gaussians(LDA(shrinkage="auto"), POOLED, TWO_PASSES, variant("weighted shrinkage")),
+    "LDA, Ledoit-Wolf": gaussians(
+        LDA(shrinkage="auto"),
+        POOLED,
+        TWO_PASSES,
+        variant("weighted shrinkage"),
+        no("as in scikit-learn, a column that is constant in a class is shrunk towards variance 1", P.UNITS),
+    ),
     "QDA": gaussians(QDA(), OVERLAPPING),
     "QDA, regularised": gaussians(QDA(reg_param=0.2), NARROW, SMOOTHED),
     "QDA, Ledoit-Wolf": gaussians(
@@ -271,12 +277,12 @@ MODELS = {
         RESIDENT,
         NO_REST,
     ),
-    # A vote jumps where a score is 0, which ties would bring about.
+    # A vote jumps where a score is 0, which ties, or two classes of the same rows, would bring about.
     "one-vs-one, ridge": model(
         fl.OneVsOneClassifier(fl.RidgeClassifier()),
         answer.votes,
         answer.one_vs_one(answer.ridge),
-        NARROW._replace(values=("real",)),
+        NARROW._replace(values=("real",), repeats=False),
         SOLVED,
         ONE_CALL,
         RESIDENT,
@@ -287,7 +293,7 @@ MODELS = {
         fl.OneVsOneClassifier(QDA()),
         answer.votes,
         answer.one_vs_one(answer.log_odds),
-        OVERLAPPING._replace(values=("real",)),
+        OVERLAPPING._replace(values=("real",), repeats=False),
         SOLVED,
         NO_MERGE,
         RESIDENT,

@@ -61,7 +61,7 @@ def test_dense_equals_sparse(case, draw, check):
         check(result(case, data, form), result(case, data))
 
 
-@for_each(MODELS, P.FLOAT32)
+@for_each(MODELS, P.FLOAT32, examples=2)
 def test_float32_is_close_to_float64(case, draw, check):
     for data in trainings(draw, case.recipe):
         single, form = data.mapped(np.float32), storage(case, draw)
@@ -104,7 +104,7 @@ def test_rows_of_weight_zero_change_nothing(case, draw, check):
         check(*(measure(case, fit(case, rows, form), data) for rows in (more, fewer)))
 
 
-@for_each(MODELS, P.ABSENT_CLASS)
+@for_each(MODELS, P.ABSENT_CLASS, examples=2)
 def test_a_class_of_weight_zero_changes_nothing_for_the_others(case, draw, check):
     for data in trainings(draw, case.recipe):
         K, form = len(data.names), storage(case, draw)
@@ -116,14 +116,14 @@ def test_a_class_of_weight_zero_changes_nothing_for_the_others(case, draw, check
         check(measure(case, fit(case, more, form), data), result(case, data, form))
 
 
-@for_each(MODELS, P.ORDER)
+@for_each(MODELS, P.ORDER, examples=2)
 def test_row_order_changes_nothing(case, draw, check):
     for data in trainings(draw, case.recipe):
         form, shuffled = storage(case, draw), data.take(draw(generators).permutation(len(data.y)))
         check(measure(case, fit(case, shuffled, form), data), result(case, data, form))
 
 
-@for_each(MODELS, P.SPELLING)
+@for_each(MODELS, P.SPELLING, examples=2)
 def test_label_spelling_changes_nothing(case, draw, check):
     for data in trainings(draw, case.recipe):
         spelled = replace(data, names=spellings(draw, len(data.names)))
@@ -140,7 +140,7 @@ def test_label_spelling_changes_nothing(case, draw, check):
         )
 
 
-@for_each(MODELS, P.BLOCKS, cost=2)
+@for_each(MODELS, P.BLOCKS, examples=2, cost=2)
 def test_the_split_into_blocks_changes_nothing(case, draw, check):
     for data in trainings(draw, case.recipe):
         form = storage(case, draw)
@@ -167,7 +167,7 @@ def test_the_thread_count_changes_no_bit(case, draw, check):
         check(*found)
 
 
-@for_each(MODELS, P.DATASET, cost=2)
+@for_each(MODELS, P.DATASET, examples=2, cost=2)
 def test_a_dataset_equals_its_rows_in_memory(case, draw, check):
     for data in trainings(draw, case.recipe):
         form, parts = storage(case, draw), map(data.take, cuts(draw, len(data.y), draw(st.integers(2, 4))))
