@@ -62,11 +62,9 @@ class Interpreted:
         return collection_path.name in OTHER_PROCESSES or None
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_setup(self, item):
+    def pytest_runtest_setup(self):
         self.number += 1
         self.measure.switch_context(str(self.number))
-        if marker := item.get_closest_marker("compiled"):
-            pytest.skip(f"needs compiled kernels: {marker.args[0]}")
         return (yield from self.within_budget())
 
     @pytest.hookimpl(wrapper=True)
