@@ -113,11 +113,6 @@ class Discriminant(OnePassClassifier):
         data.require_two_classes()
         statistic = self._summarise(data)
         self._require_in_range(statistic, data.source.names)
-        if statistic.rows is None and not self.shrinkage and self.covariance_estimator is None:
-            scatter = statistic.moments.scatter
-            pooled = scatter[0] if len(scatter) == 1 else scatter.sum(axis=0)
-            least = 0.0 if getattr(self, "reg_param", 0) else min(self.tol, 1e-4) ** 2
-            warn_if_drowned(data.source, pooled, statistic.weight.sum(), max(least, 1e-14))
         if self.shrinkage == "auto":
             spread = Spread(statistic, ledoit_wolf(statistic, data.source))
         else:
@@ -128,9 +123,16 @@ class Discriminant(OnePassClassifier):
             scatter = estimated_scatter(self.covariance_estimator, data.source, statistic.weight)
             spread = spread._replace(replacement=scatter)
         fitted = self._model(spread, data.classes)
+        if statistic.rows is None and not self._has_every_direction(fitted):
+            least = max(min(self.tol, 1e-4) ** 2, 1e-14)
+            warn_if_drowned(data.source, statistic.moments.scatter.sum(axis=0), statistic.weight.sum(), least)
         if self._shares_covariance:
             statistic.pool()
         return fitted | {"_statistic_": statistic}
+
+    def _has_every_direction(self, fitted: Fitted) -> bool:
+        """Whether the covariance is known to have full rank."""
+        return bool(self.shrinkage)
 
     def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
         if self.covariance_estimator is not None:
