@@ -103,7 +103,7 @@ class FeatureCounts(_Counts):
 
     def _add(self, X: Rows, y: Integers, weight: Floats) -> None:
         ceiling = 1.0 if self.binary else np.inf
-        self.out_of_range |= kernels.sum_by_class(X, y, weight, ceiling, self.weight, self.counts)
+        self.out_of_range |= bool(kernels.sum_by_class(X, y, weight, ceiling, self.weight, self.counts))
 
     @np.errstate(invalid="ignore", over="ignore")
     def merge(self, other: "FeatureCounts") -> None:

@@ -179,7 +179,6 @@ def loop():
         (F.OneVsRestClassifier(LinearRegression()).fit(X, y), "model.estimator is a .*LinearRegression"),
         (GaussianNB(), "model is a tests.*GaussianNB"),
         (F.GaussianNB, "model is the callable fastlin.GaussianNB"),
-        ("model.fastlin", "model is a str"),
         (F.GaussianNB(priors=np.array([1j])), "model.priors has dtype complex128"),
         (F.GaussianNB(priors=pd.Series([0.5, 0.5])), "model.priors is a pandas.*Series.*list or array"),
         (F.GaussianNB(class_weight=Counter(y)), "model.class_weight is a collections.Counter.*plain dict"),
@@ -193,6 +192,11 @@ def test_what_is_foreign_is_refused_by_name(model, message, path):
     with pytest.raises(ValueError, match=f"(?s){message}.*(U|u)se pickle"):
         F.save(model, path)
     assert not list(path.parent.iterdir())
+
+
+def test_a_path_in_the_place_of_the_model_is_told_the_order(path):
+    with pytest.raises(ValueError, match="model first and the path second"):
+        F.save(str(path), F.GaussianNB())
 
 
 def test_a_model_whose_shapes_disagree_is_not_saved(path):
