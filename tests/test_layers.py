@@ -11,7 +11,7 @@ MODULES = sorted(PACKAGE.rglob("*.py"))
 # From the bottom up. A part may import those on earlier lines, and not those beside it.
 LAYERS = [
     {"_types", "_cached", "_text", "_extras", "_warn", "_pickles", "_ext", "_runtime"},
-    {"_errands", "_forks", "_lazy"},
+    {"_lazy"},
     {"_kernels", "_solvers"},
     {"_data"},
     {"_training", "_tables", "_links"},

@@ -9,9 +9,9 @@ from llvmlite.binding import ffi
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
-from fastlin._errands import interruptibly
-from fastlin._forks import fork_locks
 from fastlin._kernels.cache import KernelCache
+from fastlin._runtime.errands import interruptibly
+from fastlin._runtime.forks import fork_locks
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
