@@ -74,10 +74,10 @@ def centre_by_group(
         if counts[g]:
             share = added[g] / (total[g] + added[g]) if added[g] > 0 else 0.0
             spread = np.sqrt(share * total[g])
-            inverse = 1 / added[g] if added[g] > 0 else 0.0
+            divisor = added[g] if added[g] > 0 else 1.0  # The inverse of a subnormal weight is infinite.
             total[g] += added[g]
             for j in range(d):
-                origin[g, j] += shift[g, j] * inverse
+                origin[g, j] += shift[g, j] / divisor
             for j in range(d):
                 move = origin[g, j] - mean[g, j]
                 mean[g, j] += share * move
@@ -177,10 +177,10 @@ def sparse_products(X: Csr, rows: Integers, weight: Floats, sums: Floats, produc
             for c in range(a):
                 line[columns[c]] += weighted * values[c]
             line[columns[a]] += 0.5 * weighted * values[a]
-    inverse = 1 / total if total > 0 else 0.0
+    divisor = total if total > 0 else 1.0
     for j in range(d):
-        half_mean = 0.5 * sums[j] * inverse
+        half_mean = 0.5 * sums[j] / divisor
         for c in range(d):
             products[j, c] -= half_mean * sums[c]
     for j in range(d):
-        sums[j] = origin[j] + sums[j] * inverse
+        sums[j] = origin[j] + sums[j] / divisor

@@ -146,8 +146,20 @@ def test_the_weights_unit_changes_nothing_or_is_named(name):
     expected = outputs(model.fit(X, y, WEIGHT), X)
     for unit in (1e-200, 1e140):
         assert_allclose(outputs(model.fit(X, y, WEIGHT * unit), X), expected, atol=1e-6)
+    with pytest.raises(ValueError, match=r"weights sum to .* so small"):
+        model.fit(X, y, WEIGHT * 1e-320)
     with pytest.raises(ValueError, match="sample_weight sums to more than 1e300"):
         model.fit(X, y, WEIGHT * 1e307)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_class_may_have_subnormal_weight(form):
+    rows, labels = classification(classes=3, d=12, density=0.15)
+    found, expected = (
+        RidgeClassifier().fit(form(rows), labels, np.where(labels == 2, least, 1.0))
+        for least in (1e-320, 0.0)
+    )
+    assert_allclose(found.coef_, expected.coef_, atol=1e-12)
 
 
 def test_a_huge_row_without_weight_does_not_reach_ledoit_wolf():
