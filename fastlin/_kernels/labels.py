@@ -13,7 +13,7 @@ def small_codes(labels: Integers, codes: Integers) -> int:
     """codes = labels. Returns a bit for each label; bit ``SMALL_LABELS`` stands for all others."""
     seen = np.uint64(0)
     for i in range(len(labels)):
-        codes[i] = labels[i]
+        codes[i] = np.int32(labels[i])  # The cast wraps with the JIT off too, where a store would raise.
         seen |= np.uint64(1) << min(np.uint64(labels[i]), np.uint64(SMALL_LABELS))
     return np.int64(seen)  # type: ignore[return-value]
 
