@@ -1,5 +1,6 @@
 """Iterative minimisers of several sums of squares at once, one for each row of W."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +11,8 @@ from fastlin._types import Floats, Integers
 # A loss below this share of its value at W = 0 counts as an exact fit.
 _EXACT_FIT = 1e-14
 _LEAST_WINDOW = 10
+# Refinement ends when the next step would gain this share of the first. Gains must fall fast.
+_REFINED, _SLOWEST_REFINEMENT, _MOST_REFINEMENTS = 1e-24, 1e-2, 13
 
 
 class Quadratics(Protocol):
@@ -72,6 +75,25 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
         direction *= (energy / previous)[:, None]
         direction += scaled
         iterations[which] += 1
+
+
+def refine(problem: Quadratics, rough_solve: Callable[[Floats], Floats]) -> Floats | None:
+    """The minimisers to rounding, by solving with nearly their shared H; None if that gains too slowly."""
+    W, which = np.zeros(problem.diagonal.shape), np.arange(len(problem.floor))
+    gains: list[Floats] = []
+    for _ in range(_MOST_REFINEMENTS):
+        residual = problem.evaluate(W, which)[1]
+        step = rough_solve(residual.T).T
+        W += step
+        gains.append(_dots(residual, step))
+        if len(gains) > 1:
+            rate = np.divide(gains[-1], gains[-2], out=np.zeros(len(W)), where=gains[-2] > 0)
+            left = rate * gains[-1] > _REFINED * gains[0]
+            if not left.any():
+                return W
+            if rate[left].max() > _SLOWEST_REFINEMENT:
+                break
+    return None
 
 
 def minimise_nonnegative(problem: Quadratics, tol: float, max_iter: int) -> Solution:

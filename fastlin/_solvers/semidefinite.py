@@ -1,5 +1,7 @@
 """Direct solves with a symmetric matrix that may be singular, whatever the units of its columns."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import nnls
@@ -25,14 +27,22 @@ def noise_level(eigenvalues: Floats) -> float:
 
 
 @interruptible_if_large
-def solve_definite(A: Floats, B: Floats, scale: Floats) -> Floats | None:
-    """A^-1 B, or None if A / (scale scale') is close to singular."""
+def definite_solver(
+    A: Floats, scale: Floats, least_reciprocal_condition: float = _LEAST_RECIPROCAL_CONDITION
+) -> Callable[[Floats], Floats] | None:
+    """The function B -> A^-1 B, or None if A / (scale scale') is close to singular."""
     scaled = A / scale / scale[:, None]
     norm = lapack.dlange("1", scaled.T)
     factor, failed = lapack.dpotrf(scaled.T, overwrite_a=True, clean=False)
-    if failed or lapack.dpocon(factor, norm)[0] < _LEAST_RECIPROCAL_CONDITION:
+    if failed or lapack.dpocon(factor, norm)[0] < least_reciprocal_condition:
         return None
-    return lapack.dpotrs(factor, B / scale[:, None])[0] / scale[:, None]
+    return lambda B: lapack.dpotrs(factor, B / scale[:, None])[0] / scale[:, None]
+
+
+@interruptible_if_large
+def solve_definite(A: Floats, B: Floats, scale: Floats) -> Floats | None:
+    solve = definite_solver(A, scale)
+    return None if solve is None else solve(B)
 
 
 @interruptible_if_large

@@ -140,13 +140,13 @@ class ScatterMoments(_Moments):
         self.scatter, self.pooled = np.zeros((1 if pooled else n_groups, n_columns, n_columns)), pooled
 
     @classmethod
-    def of(cls, source: Source, n_groups: int, pooled: bool = False) -> Self:
+    def of(cls, source: Source, n_groups: int, pooled: bool = False, precision: type = np.float64) -> Self:
         """The moments of each class; raises if X is not finite."""
         d = source.n_columns
         require_room_for_model(n_groups, d, copies=10)
         size = (1 if pooled else n_groups) * d * d
         cost = 1 + source.n_values / source.n_rows / 16
-        moments = source.reduce(lambda: cls(n_groups, d, pooled), size=8 * size, cost=cost)
+        moments = source.reduce(lambda: cls(n_groups, d, pooled, precision), size=8 * size, cost=cost)
         moments.require_finite(source)
         return moments
 

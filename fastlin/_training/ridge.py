@@ -17,8 +17,14 @@ from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import parallel_fold
 from fastlin._solvers import hessians
 from fastlin._solvers.objective import Outcome
-from fastlin._solvers.quadratic import conjugate_gradients, minimise_nonnegative
-from fastlin._solvers.semidefinite import own_scale, solve_definite, solve_nonnegative, solve_semidefinite
+from fastlin._solvers.quadratic import conjugate_gradients, minimise_nonnegative, refine
+from fastlin._solvers.semidefinite import (
+    definite_solver,
+    own_scale,
+    solve_definite,
+    solve_nonnegative,
+    solve_semidefinite,
+)
 from fastlin._training.dual import DualAscent
 from fastlin._training.least_squares import LeastSquares, one_group
 from fastlin._training.magnitudes import require_in_range, warn_if_drowned
@@ -34,6 +40,11 @@ _MOST_GROUPS = 64
 _MOST_EPOCHS = 40
 # Of a correlation matrix; below it, rounding leaves a solution few digits.
 _LEAST_EIGENVALUE = 1e-12
+# A float32 scatter pays with this many columns to a target and rows to a column, and serves within this range
+# of squares and down to this condition.
+_COLUMNS_PER_TARGET, _ROWS_PER_COLUMN = 50, 4
+_FLOAT32_RANGE = (1e-20, 1e20)
+_LEAST_ROUGH_RECIPROCAL_CONDITION = 1e-7
 _TILE_VALUES = 1 << 20
 _MOST_GATHERED_VALUES = 1 << 23
 
@@ -60,7 +71,7 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
     # Passes over sparse rows in memory are cheap, and few of them are needed if there is a penalty.
     passes_are_cheaper = source.is_sparse and ridge.alpha.all() and not source.read_cost
     if d <= _SMALL_SIDE or (_affordable(d, source) and not passes_are_cheaper):
-        return _from_moments(source, targets, totals, ridge)
+        return _by_refinement(source, targets, totals, ridge) or _from_moments(source, targets, totals, ridge)
     level = grand_mean(totals, targets) if ridge.fit_intercept else np.zeros(targets.shape[1])
     if (ascended := _by_dual_ascent(source, targets, totals, ridge)) is not None:
         return ascended
@@ -94,6 +105,26 @@ def _by_dual_ascent(source: Source, targets: Floats, totals: Floats, ridge: Ridg
     if found.outcome is not Outcome.CONVERGED:
         return None
     return RidgeFit(*problem.layout.split(found.theta), "dual", np.array([found.iterations], np.int32))
+
+
+def _by_refinement(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> RidgeFit | None:
+    """On many dense columns, a float32 scatter takes half the time; a few passes restore every digit."""
+    d = source.n_columns
+    is_plain = ridge.fit_intercept and not ridge.positive and 0 < ridge.alpha.min() == ridge.alpha.max()
+    passes_are_cheap = not (source.is_sparse or source.read_cost) and _COLUMNS_PER_TARGET * len(targets) <= d
+    if not (is_plain and passes_are_cheap and d > _SMALL_SIDE and source.n_rows >= _ROWS_PER_COLUMN * d):
+        return None
+    level = grand_mean(totals, targets)
+    problem = LeastSquares(source, targets - level, totals, ridge.alpha, centred=True)
+    if not _FLOAT32_RANGE[0] < problem.diagonal.min() <= problem.diagonal.max() < _FLOAT32_RANGE[1]:
+        return None
+    moments = ScatterMoments.of(source, len(targets), pooled=True, precision=np.float32)
+    between = np.sqrt(moments.weight)[:, None] * (moments.mean - problem.centre)
+    A = moments.scatter[0] + between.T @ between + ridge.alpha[0] * np.eye(d)
+    solve = definite_solver(A, own_scale(A.diagonal()), _LEAST_ROUGH_RECIPROCAL_CONDITION)
+    if solve is None or (W := refine(problem, solve)) is None:
+        return None
+    return RidgeFit(W, level - W @ problem.centre, "cholesky", np.ones(len(W), np.int32))
 
 
 def _affordable(side: int, source: Source) -> bool:
