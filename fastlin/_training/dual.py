@@ -98,8 +98,7 @@ class DualAscent:
         budget = len(self._gaps) * (_STUCK_BUDGET if mean_gap > 0.7 * self._mean_gap else _REVISIT_BUDGET)
         self._mean_gap = mean_gap
         while len(lagging) and (budget := budget - len(lagging) - _CALL_ROWS) >= 0:
-            for _ in range(2):
-                self._sweep(self._problem.resident.visit(lagging))
+            self._sweep(self._problem.resident.visit(np.concatenate([lagging, lagging])))
             lagging = lagging[self._gaps[lagging] > mean_gap / 4]
 
     def _sweep(self, visits: Iterable[Visit]) -> float:

@@ -48,7 +48,7 @@ class LinearClassifier(Classifier):
             raise
         if not (type(W) is np.ndarray and W.ndim == 2 and W.dtype == _FLOAT64):
             W = np.atleast_2d(np.asarray(W.toarray() if sp.issparse(W) else W, np.float64))
-        if not (type(b) is np.ndarray and b.shape == W.shape[:1] and b.dtype == _FLOAT64):
+        if not (type(b) is np.ndarray and b.shape == (len(W),) and b.dtype == _FLOAT64):
             b = np.broadcast_to(np.ravel(b), len(W)).astype(np.float64)
         return W, b
 
@@ -56,7 +56,8 @@ class LinearClassifier(Classifier):
         W, b = self._hyperplanes()
         if (
             type(X) is np.ndarray
-            and X.shape[1:] == W.shape[1:]
+            and X.ndim == 2 == W.ndim
+            and X.shape[1] == W.shape[1]
             and 0 < X.size <= _INLINE_VALUES
             and is_kernel_ready(X)
             and "feature_names_in_" not in self.__dict__

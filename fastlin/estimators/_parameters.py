@@ -10,6 +10,9 @@ from sklearn.utils import check_random_state
 
 # A parameter that must be above 0, such as C, is divided by.
 LEAST_INVERTIBLE = 1e-308
+# Built once: a union costs more than the test itself.
+_FLAG = bool | np.bool_
+_CHOICE = str | _FLAG | None
 
 
 def invalid(estimator: object, name: str, expected: str) -> ValueError:
@@ -55,13 +58,13 @@ def check_number(
 
 def check_choice(estimator: object, name: str, *choices: Any) -> None:
     value = getattr(estimator, name)
-    if not (isinstance(value, str | bool | np.bool_ | None) and value in choices):
+    if not (isinstance(value, _CHOICE) and value in choices):
         raise invalid(estimator, name, "one of " + ", ".join(map(repr, choices)))
 
 
 def check_flags(estimator: object, *names: str) -> None:
     for name in names:
-        if not isinstance(getattr(estimator, name), bool | np.bool_):
+        if not isinstance(getattr(estimator, name), _FLAG):
             raise invalid(estimator, name, "True or False")
 
 

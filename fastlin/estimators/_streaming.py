@@ -29,7 +29,7 @@ def by_parts(like: Callable[[Any], Array], stays_lazy: bool = False) -> Callable
         @wraps(method)
         def dispatch(self: Any, X: Input, **options: Any) -> Any:
             if type(X) is np.ndarray or not is_stream(X):
-                return method(self, X, **options)
+                return method(self, X, **options) if options else method(self, X)
             if given := [name for name, value in options.items() if value is not None]:
                 raise ValueError(f"{given[0]} needs X in memory. Predict one batch at a time instead.")
             check_is_fitted(self)

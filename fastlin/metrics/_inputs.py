@@ -41,14 +41,14 @@ def warn_undefined(message: str) -> None:
 
 
 def check_option(name: str, value: Any, options: Collection[Any]) -> None:
-    if not (value is None or isinstance(value, str | numbers.Real | np.bool_)) or value not in options:
+    if not (value is None or isinstance(value, (str, numbers.Real, np.bool_))) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
 
 
 def check_number(name: str, value: Any, low: float, high: float, ends: str = "[]") -> float:
     """A real number in an interval whose brackets are ``ends``."""
     if not (
-        isinstance(value, numbers.Real)
+        isinstance(value, (float, numbers.Real))
         and (
             low < float(value) < high
             or (value == low and ends[0] == "[")
