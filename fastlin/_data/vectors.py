@@ -17,7 +17,7 @@ _EXPORT_ERRORS = (BufferError, RuntimeError, TypeError, ValueError)
 def frozen(array: Array) -> Array:
     """A read-only view. Kernels then see one type, and cannot change the caller's data."""
     view = array.view()
-    view.setflags(False)  # The keyword would double the cost.
+    view.setflags(write=False)
     return view
 
 
