@@ -78,6 +78,7 @@ def _in_cgroups(root: Path, membership: Path) -> Iterator[int]:
                 # The usage includes cached files, which the kernel drops before it kills anything.
                 report = read_setting(folder / "memory.stat")
                 cached = sum(_field(report, f"{prefix}{age}_file") or 0 for age in ("active", "inactive"))
+                cached += _field(report, "slab_reclaimable") or 0  # Their names and inodes.
                 yield limit - (_field(read_setting(folder / usage_file), "") or 0) + cached
 
 

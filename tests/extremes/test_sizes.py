@@ -49,9 +49,9 @@ def within(monkeypatch):
             {
                 "cg/a/memory.max": "5000",
                 "cg/a/memory.current": "3000",
-                "cg/a/memory.stat": "anon 2000\ninactive_file 300\nactive_file 20",
+                "cg/a/memory.stat": "anon 2000\ninactive_file 300\nactive_file 20\nslab_reclaimable 4",
             },
-            2320,
+            2324,
         ),
         (
             {
