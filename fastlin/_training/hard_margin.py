@@ -50,7 +50,7 @@ def at_hard_margin(
             factor *= max(1 / _STAGE_RATIO, least / solution.values[-1])
         factor = max(factor, strength)
         solution = solve(penalised(factor, is_staged=not is_too_weak or factor == strength), theta)
-        iterations += solution.iterations
+        iterations = max(iterations, solution.iterations)  # Each stage has its own max_iter.
         if factor == strength:
             return solution._replace(iterations=iterations, values=values + solution.values)
         if solution.outcome is not Outcome.VANISHED and solution.values[-1] <= 2 * least:

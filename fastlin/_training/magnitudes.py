@@ -20,6 +20,8 @@ from fastlin._warn import warn
 LEAST_SQUARE, _MOST_SQUARE = 1e-250, 1e300
 # This many rows, spread through X, show how far apart typical rows are.
 _GLANCE = 9
+# Terms whose sum is under this share of their sizes have cancelled.
+_CANCELLED = 1e-3
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -73,13 +75,18 @@ def require_in_range(
             _refuse(is_lost, names, total, "small", "underflow")
 
 
-def typical_gaps(source: Source) -> Floats | None:
-    """How far apart two rows usually are in each column; None unless a few dense rows are at hand."""
+def _row_differences(source: Source) -> Floats | None:
     n = source.n_rows
     if not isinstance(source, ResidentSource) or source.is_sparse or n < _GLANCE:
         return None
     rows = source.table.take(np.arange(_GLANCE) * (n // _GLANCE)).astype(np.float64, copy=False)
-    return np.sort(np.abs(rows[1:] - rows[:-1]), axis=0)[_GLANCE // 2]
+    return rows[1:] - rows[:-1]
+
+
+def typical_gaps(source: Source) -> Floats | None:
+    """How far apart two rows usually are in each column; None unless a few dense rows are at hand."""
+    differences = _row_differences(source)
+    return None if differences is None else np.sort(np.abs(differences), axis=0)[_GLANCE // 2]
 
 
 def warn_if_drowned(source: Source, scatter: Floats, total: float, least: float) -> None:
@@ -92,10 +99,13 @@ def warn_if_drowned(source: Source, scatter: Floats, total: float, least: float)
     with np.errstate(all="ignore"):
         spread = np.sqrt(scatter.diagonal())
         (columns,) = ((typical > 0) & (typical < spread * (100 * least / total) ** 0.5)).nonzero()
-    if len(columns) < 2:
+    if len(columns) < 2 or (differences := _row_differences(source)) is None:
         return
     spread = spread[columns]
-    if np.linalg.eigvalsh(scatter[np.ix_(columns, columns)] / spread / spread[:, None])[0] < least:
+    variances, axes = np.linalg.eigh(scatter[np.ix_(columns, columns)] / spread / spread[:, None])
+    lost, steps = axes[:, variances < least], differences[:, columns] / spread
+    # Where typical rows are collinear too, as with a total and its parts, the model loses nothing.
+    if (np.abs(steps @ lost) > _CANCELLED * (np.abs(steps) @ np.abs(lost))).any():
         first, second = (j if source.names is None else repr(source.names[j]) for j in columns[:2])
         warn(
             f"A few rows of X are so much larger than the rest that columns such as {first} and {second} "

@@ -31,7 +31,7 @@ def past_outliers(problem: Problem, solution: Solution, solve: Callable[..., Sol
         leap = solve(problem, theta + _LEAP * step) if step.any() else solution
         if not leap.values[-1] < values[-1] * (1 - CLOSE_ENOUGH):
             break
-        solution = leap._replace(iterations=solution.iterations + leap.iterations)
+        solution = leap._replace(iterations=max(solution.iterations, leap.iterations))
     return solution
 
 

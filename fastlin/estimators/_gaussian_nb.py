@@ -67,18 +67,17 @@ class GaussianNB(BayesClassifier, GenerativeClassifier):
         moments = weighted_moments(statistic, self._class_factors(statistic.weight, classes))
         spread, total = overall_moments(moments)[1], moments.weight.sum()
         greatest = float(spread.max())
+        epsilon = added_variance(self, greatest)
         if not is_ordinary(spread.min(), greatest, total):
             with np.errstate(over="ignore", invalid="ignore"):
-                require_in_range(
-                    total * spread, total, moments.mean, names, self.var_smoothing * greatest * total
-                )
+                require_in_range(total * spread, total, moments.mean, names, epsilon * total)
         priors = moments.weight / total
         if self.priors is not None:
             priors = self._given_priors("priors", len(classes))
             if not np.isclose(priors.sum(), 1):
                 raise invalid(self, "priors", "probabilities: the sum of the priors should be 1")
         self._warn_if_drowned(spread, names)
-        epsilon, mean = np.float64(self.var_smoothing * greatest), moments.mean.copy()
+        mean = moments.mean.copy()
         variance = moments.scatter / np.where(moments.weight > 0, moments.weight, 1)[:, None] + epsilon
         densities = GaussianSum(mean, np.where(variance > 0, variance, LEAST_RELATIVE_VARIANCE * spread))
         return {
@@ -127,6 +126,14 @@ class GaussianNB(BayesClassifier, GenerativeClassifier):
 
     def _draw(self, codes: Array, rng: np.random.Generator) -> Floats:
         return rng.normal(self.theta_[codes], np.sqrt(self.var_)[codes])
+
+
+def added_variance(model: Any, variance: float) -> np.float64:
+    """``var_smoothing`` times ``variance``. A variance that is itself too large is the caller's to refuse."""
+    added = float(model.var_smoothing) * float(variance)
+    if variance <= 1e300 and added > 1e305:
+        raise invalid(model, "var_smoothing", f"small enough to multiply by a variance of {variance:.3g}")
+    return np.float64(added)
 
 
 @np.errstate(over="ignore")

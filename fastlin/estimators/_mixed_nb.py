@@ -18,7 +18,12 @@ from fastlin._types import Array, Floats, Input
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._bayes import BayesClassifier, draw_categories, log, log_shares, pseudo_likelihood
 from fastlin.estimators._columns import check_columns
-from fastlin.estimators._gaussian_nb import LEAST_RELATIVE_VARIANCE, overall_moments, weighted_moments
+from fastlin.estimators._gaussian_nb import (
+    LEAST_RELATIVE_VARIANCE,
+    added_variance,
+    overall_moments,
+    weighted_moments,
+)
 from fastlin.estimators._generative import GenerativeClassifier
 from fastlin.estimators._parameters import check_flags, check_number, invalid
 from fastlin.estimators._streaming import by_parts
@@ -206,7 +211,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         variance = np.divide(
             moments.scatter[:, 0], freedom, out=spread.repeat(len(freedom)), where=freedom > 0
         )
-        variance = np.maximum(variance + self.var_smoothing * spread, LEAST_RELATIVE_VARIANCE * spread)
+        variance = np.maximum(variance + added_variance(self, spread[0]), LEAST_RELATIVE_VARIANCE * spread)
         return np.where(moments.weight > 0, moments.mean[:, 0], centre), variance
 
     def _frequencies(self, column: LevelCounts, factors: Floats) -> tuple[list[Any], Floats]:

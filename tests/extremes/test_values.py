@@ -291,3 +291,24 @@ def test_a_loss_beyond_float64_warns():
     with pytest.warns(UserWarning, match="too large for float64"):
         assert metrics.mean_squared_error([0, 0], [1e200, 0]) == np.inf
     assert metrics.mean_squared_error([0, 0], [1e200, 3], sample_weight=[0, 1]) == 9
+
+
+@pytest.mark.parametrize("name", ["least squares", "lda"])
+def test_a_repeated_column_with_a_heavy_tail_drowns_nothing(name):
+    rows = np.random.default_rng(0).normal(size=(len(y), 3)) + y[:, None]
+    rows[:, 0] = np.exp(6 * rows[:, 0])
+    rows[1, 0] = 1e12
+    wider = np.column_stack([rows, 3 * rows[:, 0]])
+    found, expected = (clone(UNITLESS[name]).fit(Z, y).decision_function(Z) for Z in (wider, rows))
+    assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("Model", [GaussianNB, NaiveBayes])
+def test_smoothing_that_overflows_is_named(Model):
+    with pytest.raises(ValueError, match="'var_smoothing' parameter"):
+        Model(var_smoothing=np.float64(1e308)).fit(10 * X, y)
+
+
+def test_stages_do_not_count_beyond_max_iter():
+    rows = np.random.default_rng(0).normal(size=(300, 5))
+    assert LinearSVC(C=1e30, penalty="l1", max_iter=20).fit(rows, rows[:, 0] > 0).n_iter_ <= 20
