@@ -25,6 +25,8 @@ _MOST_INNER_ITERATIONS = 100
 # Without the whole Hessian, a solve that starts at the last one's answer seems settled long before it is,
 # and the lower bound is then no bound. Its tol is divided by this.
 _BLIND_CAUTION = 30
+# Of the weights, at the peak of the inner solves.
+_COPIES = 32
 
 
 def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
@@ -36,6 +38,7 @@ def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_ite
         if solution.outcome is Outcome.CONVERGED:
             return solution
         theta, duals = solution.theta if warm is None else warm, ascent.duals
+    problem.layout.require_room(_COPIES)
     assert source.y is not None
     sign, weight = 2.0 * source.y - 1, 1.0 if source.weight is None else source.weight
     target, width, values, relative_gap = max(gap_target(tol), 1e-13), _FIRST_WIDTH, [], 1.0

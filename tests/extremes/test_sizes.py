@@ -27,7 +27,8 @@ def within(monkeypatch):
     """Runs a call as if the machine had only so many bytes, and returns its peak."""
 
     def run(budget, call):
-        with monkeypatch.context() as patch:
+        # On several threads, the peak depends on how the tasks happen to overlap.
+        with monkeypatch.context() as patch, fl.num_threads(1):
             patch.setattr(memory, "_UNCHECKED_NUMBERS", 0)
             patch.setattr(memory, "available_bytes", lambda: budget - tracemalloc.get_traced_memory()[0])
             tracemalloc.start()
