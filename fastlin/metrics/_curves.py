@@ -251,5 +251,6 @@ def auc(x: Input, y: Input) -> float:
     falls = (steps < 0).any()
     if falls and not (steps <= 0).all():
         raise ValueError("x is neither increasing nor decreasing. Sort the points by x first.")
-    area = float((steps * (y[1:] + y[:-1])).sum() / 2)
+    halves = y / 2  # The sum of two heights may overflow where their mean does not.
+    area = float((steps * (halves[1:] + halves[:-1])).sum())
     return -area if falls else area

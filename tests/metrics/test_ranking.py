@@ -205,3 +205,7 @@ def test_zero_weight_rows_leave_no_point_on_the_pr_curve():
     assert_array_equal(thr, [3, 5, 7])
     assert_allclose(p, [5 / 6, 2 / 3, 1, 1])
     assert_allclose(r, [1, 2 / 5, 2 / 5, 0])
+
+
+def test_an_area_near_the_greatest_float():
+    assert M.auc([0, 0.5, 1], [1e308, 1e308, 1e308]) == 1e308
