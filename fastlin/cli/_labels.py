@@ -22,6 +22,8 @@ _COMPARISONS: dict[str, Any] = {
 }
 _RULE = re.compile(rf"(.+?) *({'|'.join(_COMPARISONS)}) *(.+)")
 _MOST_UNSEEN = 1_000
+# Each program saves a flag in its own way, so a test file may not spell it as the training file did.
+_TRUTH_SPELLINGS = {"true": ["true", "1", "1.0"], "false": ["false", "0", "0.0"]}
 
 
 class Target(NamedTuple):
@@ -49,7 +51,12 @@ class Target(NamedTuple):
         return self.comparison and ("text" if isinstance(self.value, str) else "number")
 
     def labels(self, values: Array) -> Array:
-        return values if self.comparison is None else _COMPARISONS[self.comparison](values, self.value)
+        if self.comparison is None:
+            return values
+        if isinstance(self.value, str) and (spellings := _TRUTH_SPELLINGS.get(self.value.lower())):
+            matches = np.isin(np.char.lower(values.astype(str)), spellings)
+            return matches if self.comparison == "==" else ~matches
+        return _COMPARISONS[self.comparison](values, self.value)
 
     def __str__(self) -> str:
         return (

@@ -309,3 +309,14 @@ def test_a_saved_pipeline_may_be_nested_and_skip_steps(run, table, fitted):
         Pipeline([("a", "passthrough"), ("b", make_pipeline(encoder, None)), ("c", model)]), "p.fastlin"
     )
     assert run("predict p.fastlin train.csv").out == fitted
+
+
+@pytest.mark.parametrize("rule", ["label==true", "label!=False"])
+@pytest.mark.parametrize("yes, no", [("TRUE", "FALSE"), (1, 0), (1.0, 0.0)])
+def test_a_rule_on_a_flag_holds_however_the_flag_is_spelled(run, table, rule, yes, no):
+    is_yes = table["label"] == "yes"
+    table.assign(label=is_yes.map({True: "true", False: "false"})).to_csv("flags.csv", index=False)
+    table.assign(label=is_yes.map({True: yes, False: no})).to_csv("other.csv", index=False)
+    run(f"fit flags.csv -t {rule} -o m.fastlin")
+    matrix = run("evaluate m.fastlin other.csv --json").json["confusion_matrix"]
+    assert [sum(row) for row in matrix] == [(~is_yes).sum(), is_yes.sum()]
