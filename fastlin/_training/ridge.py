@@ -118,9 +118,7 @@ def _by_refinement(source: Source, targets: Floats, totals: Floats, ridge: Ridge
     problem = LeastSquares(source, targets - level, totals, ridge.alpha, centred=True)
     if not _FLOAT32_RANGE[0] < problem.diagonal.min() <= problem.diagonal.max() < _FLOAT32_RANGE[1]:
         return None
-    moments = ScatterMoments.of(source, len(targets), pooled=True, precision=np.float32)
-    between = np.sqrt(moments.weight)[:, None] * (moments.mean - problem.centre)
-    A = moments.scatter[0] + between.T @ between + ridge.alpha[0] * np.eye(d)
+    A = _centred_products(source, targets, ridge.alpha[0], np.float32)[1] + ridge.alpha[0] * np.eye(d)
     solve = definite_solver(A, own_scale(A.diagonal()), _LEAST_ROUGH_RECIPROCAL_CONDITION)
     if solve is None or (W := refine(problem, solve)) is None:
         return None
@@ -148,7 +146,9 @@ class _JoinedMoments(ScatterMoments):
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _centred_products(source: Source, targets: Floats, alpha: float) -> tuple[Floats, Floats, Floats]:
+def _centred_products(
+    source: Source, targets: Floats, alpha: float, precision: type = np.float64
+) -> tuple[Floats, Floats, Floats]:
     """The mean of X, its scatter, and its centred products with the targets. ``alpha`` is the least."""
     d, (n_groups, n_targets) = source.n_columns, targets.shape
     if n_groups > max(_MOST_GROUPS, n_targets):
@@ -158,7 +158,7 @@ def _centred_products(source: Source, targets: Floats, alpha: float) -> tuple[Fl
         scatter = joined.scatter[0, :d, :d]
         require_in_range(scatter.diagonal(), joined.weight[0], joined.mean[:, :d], source.names, alpha)
         return joined.mean[0, :d], scatter, joined.scatter[0, :d, d:]
-    moments = ScatterMoments.of(source, n_groups, pooled=True)
+    moments = ScatterMoments.of(source, n_groups, pooled=True, precision=precision)
     mean, root = grand_mean(moments.weight, moments.mean), np.sqrt(moments.weight)[:, None]
     between = root * (moments.mean - mean)
     spread = root * (targets - grand_mean(moments.weight, targets))
