@@ -1,17 +1,16 @@
 """`scan`: a lazy `Dataset` over files."""
 
-import codecs
-import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 from fastlin._data.dataset import Dataset
 from fastlin._extras import import_extra
+from fastlin.io._readers.csv.options import as_list, checked_text_options
 from fastlin.io._readers.csv.text_file import SETTINGS
+from fastlin.io._readers.for_model import typed_for
 from fastlin.io._readers.paths import FORMATS, detect_format, find_files
-from fastlin.io._readers.roles import Request, Roles, usable_batches
+from fastlin.io._readers.roles import Request, usable_batches
 
 _ROLES = {"target", "weight", "columns", "skip_unlabeled"}
 _OPTIONS = {
@@ -108,7 +107,7 @@ def scan(
     options = {name: given[name] for name in given.keys() - {"path", "format", "verbose"}}
     defaults = {"skip_unlabeled": False, "zero_based": "auto", "ignore_extra": False, "types": {}}
     if missing is not None:  # A fitted model may scan again, when an iterator would be used up.
-        options["missing"] = _as_list(missing)
+        options["missing"] = as_list(missing)
     for name, unset in defaults.items():
         if options.get(name) == unset:
             del options[name]
@@ -125,7 +124,7 @@ def scan(
         dataset = scan_libsvm(paths, **options)
         dataset._verbose = verbose
         return dataset
-    request = Request(target, weight, _as_list(columns), _checked_types(types))
+    request = Request(target, weight, as_list(columns), _checked_types(types))
     reader = _reader(format, files, request, options)
     name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
     read = usable_batches(reader.read, skip_unlabeled)
@@ -133,35 +132,8 @@ def scan(
         read, name=name, is_binary=format != "csv", detected=reader.detected, verbose=verbose
     )
     if format == "csv":
-        dataset._for_model = partial(_typed_for, paths, options, reader.detected, reader.roles)
+        dataset._for_model = partial(typed_for, scan, paths, options, reader.detected, reader.roles)
     return dataset
-
-
-def _typed_for(
-    paths: list[str], options: dict[str, Any], detected: Mapping[str, Any], roles: Roles, model: Any
-) -> Dataset | None:
-    """Cells do not always show their type: a category may hold only digits here. The user's types win."""
-    fitted = _fitted_types(model)
-    guessed = set(roles.features) - roles.types.keys()
-    types = {
-        name: kind for name, kind in fitted.items() if name in guessed and kind != detected["types"][name]
-    }
-    if not types:
-        return None
-    # The names in types= must not sway the detection of the header.
-    settled = {name: detected[name] for name in ("delimiter", "skip_lines", "header")}
-    settled |= {"types": roles.types | types, "columns": roles.features}
-    return scan(paths, format="csv", **(options | settled))
-
-
-def _fitted_types(model: Any) -> dict[str, str]:
-    if hasattr(model, "_scan_types"):
-        return model._scan_types()
-    return {  # NaiveBayes takes a table as it is.
-        name: "text"
-        for name, table in getattr(model, "tables_", {}).items()
-        if model.kinds_[name] == "categorical" and table and all(isinstance(level, str) for level in table)
-    }
 
 
 def _reader(format: str, files: dict[str, str], request: Request, options: dict[str, Any]) -> Any:
@@ -176,13 +148,7 @@ def _reader(format: str, files: dict[str, str], request: Request, options: dict[
         return ParquetReader(files, request)
     from fastlin.io._readers.csv.reader import CsvReader
 
-    return CsvReader(list(files), request, _checked_text_options(options, list(files)))
-
-
-def _as_list(values: Any) -> list[Any] | None:
-    if values is None:
-        return None
-    return [values] if isinstance(values, str | Integral) else list(values)
+    return CsvReader(list(files), request, checked_text_options(options, list(files)))
 
 
 def _checked_types(types: Any) -> Mapping[Any, str]:
@@ -191,50 +157,3 @@ def _checked_types(types: Any) -> Mapping[Any, str]:
     ):
         raise ValueError(f"types must map columns to 'number', 'text' or 'date', not {types!r}.")
     return types or {}
-
-
-def _is_codec(name: Any) -> bool:
-    try:
-        return isinstance("".encode(name), bytes) and bool(codecs.getincrementaldecoder(name))
-    except (LookupError, TypeError, ValueError):
-        return False
-
-
-def _is_mark(value: Any) -> bool:
-    return isinstance(value, str) and len(value) == 1 and value.isascii() and value not in "\r\n\0"
-
-
-_COUNT = (lambda value: isinstance(value, Integral) and int(value) >= 0, "a number of lines")
-_FLAG = (lambda value: isinstance(value, bool), "True or False")
-_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "encoding": (_is_codec, "the name of a text encoding"),
-    "delimiter": (_is_mark, "one ASCII character"),
-    "quote": (lambda value: value == "" or _is_mark(value), "one ASCII character, or ''"),
-    "comment": (lambda value: isinstance(value, str) and value.isprintable(), "a string"),
-    "skip_lines": _COUNT,
-    "header": _FLAG,
-    "skip_footer": _COUNT,
-    "decimal": (lambda value: value in (".", ","), "'.' or ','"),
-    "thousands": (lambda value: value in (",", ".", " ", "'", "’", ""), "',', '.', ' ', \"'\" or ''"),
-    "day_first": _FLAG,
-}
-
-
-def _checked_text_options(options: dict[str, Any], paths: list[str]) -> dict[str, Any]:
-    """Each setting as a dict from path to value, and the markers as a list."""
-    checked: dict[str, Any] = {}
-    for name, (is_valid, expected) in _RULES.items():
-        option = options.get(name)
-        by_path = option if isinstance(option, Mapping) else dict.fromkeys(paths, option)
-        checked[name] = {os.path.abspath(path): value for path, value in by_path.items()}
-        if strangers := checked[name].keys() - set(paths):
-            raise ValueError(f"{name}= names {min(strangers)}, which is not among the files.")
-        for value in by_path.values():
-            if value is not None and not is_valid(value):
-                raise ValueError(f"{name} must be {expected}, not {value!r}.")
-    for one, other in (("delimiter", "quote"), ("decimal", "thousands")):
-        if any(value and value == checked[other].get(path) for path, value in checked[one].items()):
-            raise ValueError(f"{one} and {other} must differ.")
-    markers = _as_list(options.get("missing"))
-    checked["missing"] = None if markers is None else [str(marker).strip() for marker in markers]
-    return checked
