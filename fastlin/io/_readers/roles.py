@@ -101,6 +101,7 @@ class Rows(NamedTuple):
     locate: Callable[[int, str], str]
     is_unlabeled: np.ndarray | None = None
     advice: str = ""
+    path: str = ""
 
 
 def labels_of(column: Any) -> tuple[np.ndarray, np.ndarray | None]:

@@ -6,7 +6,6 @@ from collections.abc import Generator
 
 from fastlin._extras import import_extra
 from fastlin.io._readers.csv.text_file import TextFile
-from fastlin.io._readers.opening import open_bytes
 
 _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
@@ -26,7 +25,7 @@ class Undecodable(Exception):
 
 def utf8_blocks(file: TextFile, size: int) -> Generator[bytes, None, None]:
     """The file's text. An unknown encoding is settled by the first block that is not plain ASCII."""
-    with open_bytes(file.path) as stream:
+    with file.open() as stream:
         decoder, is_first = None, True
         while True:
             block = stream.read(size)

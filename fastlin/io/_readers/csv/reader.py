@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -26,8 +26,14 @@ CHUNK_BYTES = 8 << 20
 class CsvReader:
     _has_warned = False
 
-    def __init__(self, paths: list[str], request: Request, options: Mapping[str, Any]) -> None:
-        self._files = [_text_file(path, options) for path in paths]
+    def __init__(
+        self,
+        paths: list[str],
+        request: Request,
+        options: Mapping[str, Any],
+        make_file: Callable[..., TextFile] = TextFile,
+    ) -> None:
+        self._files = [_text_file(path, options, make_file) for path in paths]
         for file in self._files:
             detect_dialect(file, request.names())
         _warn_of_second_header(self._files)
@@ -91,7 +97,9 @@ class CsvReader:
                     y, is_unlabeled = (None, None) if target is None else labels_of(arrays[target])
                     weights = None if weight is None else arrays[weight].to_numpy(False, True)
                     batch = Batch(pa.table({name: arrays[name] for name in features}), y, weights)
-                    yield Rows(batch, partial(self._locate, file, chunk.lines), is_unlabeled, advice)
+                    yield Rows(
+                        batch, partial(self._locate, file, chunk.lines), is_unlabeled, advice, file.path
+                    )
 
     def _warn_of_empty_rows(self, file: TextFile, last_line: int) -> None:
         """Without labels the rows are there to be predicted, and the predictions are matched by counting."""
@@ -109,11 +117,11 @@ class CsvReader:
 _PUBLIC = {"integer": "number", "boolean": "number"}
 
 
-def _text_file(path: str, options: Mapping[str, Any]) -> TextFile:
+def _text_file(path: str, options: Mapping[str, Any], make_file: Callable[..., TextFile]) -> TextFile:
     given = {name: options[name].get(path) for name in SETTINGS}
     if given["decimal"] is None and given["thousands"] in (".", ","):
         given["decimal"] = ",.".replace(given["thousands"], "")
-    return TextFile(path, **given, given=frozenset(name for name in given if given[name] is not None))
+    return make_file(path, **given, given=frozenset(name for name in given if given[name] is not None))
 
 
 def _warn_of_second_header(files: list[TextFile]) -> None:

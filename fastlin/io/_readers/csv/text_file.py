@@ -1,6 +1,9 @@
 """How one delimited text file was saved."""
 
 from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from fastlin.io._readers.opening import open_bytes
 
 
 @dataclass
@@ -27,6 +30,9 @@ class TextFile:
     first_empty_row: int | None = None
     # The line below the header, if it looks like more of the header.
     second_header: int | None = None
+
+    def open(self) -> BinaryIO:
+        return open_bytes(self.path)
 
     def place(self, line: int, column: int | None = None) -> str:
         if column is None:
