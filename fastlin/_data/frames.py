@@ -5,6 +5,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from fastlin._data.schema import Schema
 from fastlin._data.table import DenseTable, Table, kernel_values
 from fastlin._data.vectors import as_floats
 from fastlin._kernels.rows import Rows
@@ -35,20 +36,27 @@ def feature_names(frame: Any) -> Array | None:
     return np.array(labels, dtype=object) if textual else None
 
 
-def frame_table(frame: Any) -> Table:
+def frame_schema(frame: Any) -> Schema | None:
     names = feature_names(frame)
+    if nw.dependencies.is_pyarrow_table(frame):
+        return Schema.of_arrow(names, frame.schema)
+    return None if names is None else Schema(names)
+
+
+def frame_table(frame: Any) -> Table:
+    schema = frame_schema(frame)
     if nw.dependencies.is_pandas_dataframe(frame):
         types = set(frame.dtypes)
         is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types)
         if is_plain and frame.size <= _SMALL_FRAME:
-            return DenseTable(np.ascontiguousarray(frame.to_numpy(np.result_type(bool, *types))), names)
+            return DenseTable(np.ascontiguousarray(frame.to_numpy(np.result_type(bool, *types))), schema)
         # pandas keeps a frame made from one array as that array, and hands it back without a copy.
         if is_plain and len(types) == 1 and np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0]):
-            return DenseTable(frame.to_numpy(), names)
+            return DenseTable(frame.to_numpy(), schema)
         columns = [_pandas_pieces(column, label) for label, column in frame.items()]
     else:
         columns = [_arrow_pieces(column) for column in nw.from_native(frame, eager_only=True).iter_columns()]
-    return ColumnTable(columns, frame.shape[0], names)
+    return ColumnTable(columns, frame.shape[0], schema)
 
 
 def _pandas_pieces(column: Any, label: Any) -> list[Array]:
@@ -85,8 +93,8 @@ def _not_numeric(label: Any, dtype: Any) -> ValueError:
 class ColumnTable(Table):
     """Separate columns, each in one or more pieces."""
 
-    def __init__(self, columns: list[list[Array]], n_rows: int, names: Array | None) -> None:
-        self.shape, self.names = (n_rows, len(columns)), names
+    def __init__(self, columns: list[list[Array]], n_rows: int, schema: Schema | None) -> None:
+        self.shape, self.schema = (n_rows, len(columns)), schema
         self._columns = [(pieces, np.cumsum([0, *map(len, pieces)])) for pieces in columns]
         is_single = all(piece.dtype == np.float32 for pieces in columns for piece in pieces)
         self._dtype = np.float32 if is_single else np.float64

@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._data.classes import encode
-from fastlin._data.frames import ColumnTable, feature_names, is_frame
+from fastlin._data.frames import ColumnTable, frame_schema, is_frame
 from fastlin._data.inputs import check_shape, require_resident
+from fastlin._data.schema import Schema
 from fastlin._data.table import DenseTable, Table
 from fastlin._data.vectors import as_array, is_missing
 from fastlin._kernels.rows import Rows
@@ -59,13 +60,13 @@ class MixedTable(Table):
     levels: list[list[Any]]
     _numbers: Table
 
-    def __init__(self, columns: list[Column], names: Array | None, array: Array | None = None) -> None:
-        self.columns, self.names, self._array = columns, names, array
+    def __init__(self, columns: list[Column], schema: Schema | None, array: Array | None = None) -> None:
+        self.columns, self.schema, self._array = columns, schema, array
         self.shape = (len(columns[0].values), len(columns))
 
     def encoded(self, kinds: Sequence[str | None], known: Sequence[list[Any]] | None = None) -> "MixedTable":
         """A kind of None is inferred. The ``known`` levels of a column come first, and any others after."""
-        table = MixedTable(self.columns, self.names, self._array)
+        table = MixedTable(self.columns, self.schema, self._array)
         table.kinds = [
             kind or column.inferred_kind() for kind, column in zip(kinds, self.columns, strict=True)
         ]
@@ -130,7 +131,7 @@ def as_mixed_table(X: Input) -> MixedTable:
             columns = [_pandas_column(column, label) for label, column in X.items()]
         else:
             columns = [_arrow_column(column) for column in nw.from_native(X, eager_only=True).iter_columns()]
-        return MixedTable(columns, feature_names(X))
+        return MixedTable(columns, frame_schema(X))
     # NumPy would give a list's cells one type.
     array = np.array(X, dtype=object) if isinstance(X, list | tuple) else as_array(X, "X")
     if array.ndim == 1 and array.dtype == object:

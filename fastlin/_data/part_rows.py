@@ -1,6 +1,7 @@
 """One part's rows, labels and weights, checked; and what all parts must have in common."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from fastlin._data.classes import encode, label_column, require_few_classes, uni
 from fastlin._data.inputs import as_table
 from fastlin._data.parts import Part, count_rows
 from fastlin._data.resident import ResidentSource
+from fastlin._data.schema import Schema, joint_schema
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights
@@ -41,15 +43,23 @@ class Labels(NamedTuple):
     codes: Array
 
 
-class Columns(NamedTuple):
-    count: int  # type: ignore[assignment]
-    names: Array | None
+@dataclass(frozen=True)
+class Columns:
+    count: int
+    schema: Schema | None
 
     @classmethod
     def of(cls, table: Table) -> "Columns":
-        return cls(table.shape[1], table.names)
+        return cls(table.shape[1], table.schema)
 
-    def require_same(self, later: "Columns") -> None:
+    @property
+    def names(self) -> Array | None:
+        return self.schema.names if self.schema else None
+
+    def __iter__(self) -> Any:
+        return iter((self.count, self.names))
+
+    def merged(self, later: "Columns") -> "Columns":
         ours, theirs = (None if c.names is None else c.names.tolist() for c in (self, later))
         if self.count != later.count:
             difference = f"{self.count} columns, and a later one has {later.count}"
@@ -60,11 +70,12 @@ class Columns(NamedTuple):
             difference = next((f"the column {a!r} where a later one has {b!r}" for a, b in pairs), "")
         if difference:
             raise ValueError(f"One batch has {difference}. Give every batch the same columns.")
+        return Columns(self.count, joint_schema(self.schema, later.schema))
 
 
 def joint_classes(earlier: Any, later: Any) -> Array:
-    """The classes of two summaries of parts, once their ``columns`` and ``classes`` are found to agree."""
-    earlier.columns.require_same(later.columns)
+    """The classes of two summaries of parts, which must agree. ``earlier`` gains the ``columns`` of both."""
+    earlier.columns = earlier.columns.merged(later.columns)
     classes = union(earlier.classes, later.classes)
     require_few_classes(classes)
     return classes

@@ -9,6 +9,7 @@ import numpy as np
 from fastlin._cached import cached_property
 from fastlin._data.parts import Summary
 from fastlin._data.rows import locate, stored_values, without_repeats
+from fastlin._data.schema import Schema
 from fastlin._data.source import Block, S, Visit
 from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import frozen
@@ -59,6 +60,10 @@ class ResidentSource:
     @property
     def names(self) -> Array | None:
         return self.table.names
+
+    @property
+    def schema(self) -> Schema | None:
+        return self.table.schema
 
     @property
     def origin(self) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastlin._data.rows import slice_rows, stored_values, take_rows
+from fastlin._data.schema import Schema
 from fastlin._data.vectors import as_floats, frozen, packed
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._kernels.transpose import copy_by_columns
@@ -15,9 +16,17 @@ _WORTH_A_KERNEL = 1 << 16
 class Table:
     shape: tuple[int, int]
     is_sparse = False
-    names: Array | None = None
+    schema: Schema | None = None
     # All rows, if kernels can read them where they lie.
     whole: Rows | None = None
+
+    @property
+    def names(self) -> Array | None:
+        return None if self.schema is None else self.schema.names
+
+    @names.setter
+    def names(self, names: Array | None) -> None:
+        self.schema = None if names is None else Schema(names)
 
     @property
     def n_values(self) -> int:
@@ -63,8 +72,8 @@ def is_kernel_ready(values: Array) -> bool:
 
 
 class DenseTable(Table):
-    def __init__(self, X: Array, names: Array | None = None) -> None:
-        self._X, self.shape, self.names = X, X.shape, names
+    def __init__(self, X: Array, schema: Schema | None = None) -> None:
+        self._X, self.shape, self.schema = X, X.shape, schema
         if is_kernel_ready(X):
             self.whole = frozen(X)
 
@@ -77,7 +86,7 @@ class Selection(Table):
 
     def __init__(self, table: Table, rows: Integers) -> None:
         self._table, self._rows = table, rows
-        self.shape, self.is_sparse, self.names = (len(rows), table.shape[1]), table.is_sparse, table.names
+        self.shape, self.is_sparse, self.schema = (len(rows), table.shape[1]), table.is_sparse, table.schema
 
     @property
     def n_values(self) -> int:

@@ -9,12 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, MIXED, NUMBER, STRING, TIME, ZONED
 from fastlin._tables.clock import cell_seconds, parse_moment, seconds
 from fastlin._types import Array, Floats
-
-# What a column holds. A column with no value at all has the type None.
-NUMBER, BOOLEAN, STRING, MIXED = "number", "boolean", "string", "mixed"
-DATETIME, ZONED, TIME, DURATION = "datetime", "zoned datetime", "time", "duration"
 
 _FLAGS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING
 from fastlin._ext.tables import Rows, hash_values, hash_words, survey
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
-from fastlin._tables.columns import BOOLEAN, MIXED, NUMBER, STRING, Column, from_cells
+from fastlin._tables.columns import Column, from_cells
 from fastlin._tables.plans import Plan, output_names, width
 from fastlin._tables.reading import Frame
 from fastlin._tables.statistics import require_no_infinity

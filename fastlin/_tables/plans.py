@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, TIME
 from fastlin._tables.clock import CYCLES, DAY
-from fastlin._tables.columns import BOOLEAN, MIXED, NUMBER, STRING, TIME
 from fastlin._tables.statistics import Statistic, as_hashed
 
 Plan = dict[str, Any]

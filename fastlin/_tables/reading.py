@@ -11,10 +11,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.schema import NUMBER, STRING, Schema
 from fastlin._data.vectors import is_missing
 from fastlin._tables.columns import (
-    NUMBER,
-    STRING,
     Column,
     blank,
     from_array,
@@ -35,6 +34,7 @@ class Frame:
     is_named: bool
     # A list of texts, which is one column that needs no name.
     is_texts = False
+    _arrow_schema: Any = None
     _read: Callable[[str, Any], Column]
 
     def __init__(self, X: Input) -> None:
@@ -49,6 +49,7 @@ class Frame:
             labels, self._read, self._get = X.columns, _polars_column, X.to_series
         elif (arrow := found.get_pyarrow()) and isinstance(X, arrow.Table | arrow.RecordBatch):
             labels, self._read, self._get = X.schema.names, _arrow_column, X.column
+            self._arrow_schema = X.schema
         elif columns := _plain_columns(X):
             labels, self._read, self._get = list(columns), _plain_column, list(columns.values()).__getitem__
         else:
@@ -91,6 +92,9 @@ class Frame:
             )
         else:
             self._positions = {name: j for j, name in enumerate(names)}
+
+    def marks(self) -> Schema:
+        return Schema() if self._arrow_schema is None else Schema.of_arrow(None, self._arrow_schema)
 
     def native(self, name: str) -> Any:
         return self._get(self._positions[name])

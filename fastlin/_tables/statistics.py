@@ -11,9 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, TIME, ZONED, Schema
 from fastlin._ext.tables import count_words, hash_values, hash_words
 from fastlin._tables.clock import DAY, wall_clock, zone_name
-from fastlin._tables.columns import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, TIME, ZONED, Column
+from fastlin._tables.columns import Column
 from fastlin._types import Array, Floats
 
 Statistic = dict[str, Any]
@@ -32,6 +33,7 @@ class TableStatistics:
     is_named: bool
     n_rows: int
     columns: dict[str, Statistic]
+    schema: Schema = Schema()
 
     def merge(self, other: Self) -> None:
         if not self.n_rows and (other.n_rows or not self.names):
@@ -46,6 +48,7 @@ class TableStatistics:
                 name: merged(name, own, other.columns[name]) for name, own in self.columns.items()
             }
             self.n_rows += other.n_rows
+            self.schema = self.schema.merged(other.schema)
 
 
 def measure(column: Column, override: str | None, max_categories: int, n_buckets: int) -> Statistic:

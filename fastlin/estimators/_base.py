@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from fastlin._data.classes import check_class_count, classes_of_batches
 from fastlin._data.inputs import as_table, is_stream
 from fastlin._data.resident import ResidentSource
+from fastlin._data.schema import Schema
 from fastlin._data.stream_set import stream_set
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
@@ -16,7 +17,7 @@ from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES
 from fastlin._runtime.blas import serial_blas
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
-from fastlin.estimators._columns import check_columns
+from fastlin.estimators._columns import check_table, continued_schema, schema_attributes
 from fastlin.estimators._storable import Storable
 from fastlin.estimators._streaming import accuracy, by_parts, file_attributes
 
@@ -101,7 +102,8 @@ class Classifier(ClassifierMixin, Storable):
         with stream_set(X, y, sample_weight, bool(getattr(self, "verbose", False))) as data, serial_blas:
             check_class_count(data.classes, data.source.n_rows, self._MOST_LONE_CLASSES)
             fitted = self._learn(data, **options)
-        return self._commit(data, fitted | file_attributes(X))
+        columns = data.source.survey.columns
+        return self._replace_fit(fitted | file_attributes(X), data.classes, columns.count, columns.schema)
 
     def _check_streamable(self) -> None:
         """Raise if the parameters ask for a solver that needs all rows in memory."""
@@ -111,13 +113,11 @@ class Classifier(ClassifierMixin, Storable):
         return as_table(X)
 
     def _commit(self, data: TrainingSet, fitted: Fitted) -> Self:
-        return self._replace_fit(fitted, data.classes, data.source.n_columns, data.source.names)
+        return self._replace_fit(fitted, data.classes, data.source.n_columns, data.source.schema)
 
-    def _replace_fit(self, fitted: Fitted, classes: Array, n_columns: int, names: Array | None) -> Self:
+    def _replace_fit(self, fitted: Fitted, classes: Array, n_columns: int, schema: Schema | None) -> Self:
         fitted = fitted | {"classes_": classes, "n_features_in_": n_columns}
-        if names is not None:
-            fitted["feature_names_in_"] = names
-        return self._replace_fitted(fitted)
+        return self._replace_fitted(fitted | schema_attributes(schema))
 
     def _next_batch(self, X: Input, y: Input, classes: Input, sample_weight: Input) -> TrainingSet:
         """The data of a ``partial_fit`` call, checked against what earlier calls saw."""
@@ -125,14 +125,14 @@ class Classifier(ClassifierMixin, Storable):
         if not self.__sklearn_is_fitted__():
             return TrainingSet.of(X, y, sample_weight, known)
         table = self._source(X).table
-        table.names = getattr(self, "feature_names_in_", None)
+        table.schema = continued_schema(self, table)
         return TrainingSet.of(table, y, sample_weight, known)
 
     def _source(self, X: Input) -> ResidentSource:
         """Rows to predict, checked against the columns of the fit."""
         self._require_fitted()
         table = as_table(X)
-        check_columns(self, table.names, table.shape[1])
+        check_table(self, table)
         return ResidentSource(table)
 
     def _require_fitted(self) -> None:

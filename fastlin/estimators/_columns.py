@@ -2,10 +2,30 @@
 
 from typing import Any
 
+from fastlin._data.schema import Schema, joint_schema, schema_of
+from fastlin._data.table import Table
 from fastlin._types import Array
 from fastlin._warn import warn
 
 _MOST_LISTED = 5
+
+
+def schema_attributes(schema: Schema | None) -> dict[str, Any]:
+    """The fitted attributes that hold a schema."""
+    if schema is None:
+        return {}
+    return {"_schema_": schema} | ({} if schema.names is None else {"feature_names_in_": schema.names})
+
+
+def check_table(estimator: Any, table: Table) -> None:
+    check_columns(estimator, table.names, table.shape[1])
+    if table.schema is not None and (fitted := getattr(estimator, "_schema_", None)) is not None:
+        fitted.require_alike(table.schema)
+
+
+def continued_schema(estimator: Any, table: Table) -> Schema | None:
+    """That of a fitted model once it has learnt from these rows too. Its names, or their lack, stay."""
+    return joint_schema(fitted, table.schema) if (fitted := schema_of(estimator)) else None
 
 
 def check_columns(estimator: Any, names: Array | None, n_columns: int) -> None:

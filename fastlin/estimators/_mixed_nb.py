@@ -2,12 +2,14 @@
 
 import numbers
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
 from fastlin._data.mixed import GAUSSIAN, KINDS, MixedTable, as_mixed_table
 from fastlin._data.resident import ResidentSource
+from fastlin._data.schema import NUMBER, STRING, Schema
 from fastlin._data.source import Block
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.evidence import Evidence, GaussianSum, category_evidence
@@ -17,7 +19,7 @@ from fastlin._training.moments import ColumnMoments
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._bayes import BayesClassifier, draw_categories, log, log_shares, pseudo_likelihood
-from fastlin.estimators._columns import check_columns
+from fastlin.estimators._columns import check_table
 from fastlin.estimators._gaussian_nb import (
     LEAST_RELATIVE_VARIANCE,
     added_variance,
@@ -143,8 +145,15 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
     def _source(self, X: Input) -> ResidentSource:
         self._require_fitted()
         table = as_mixed_table(X)
-        check_columns(self, table.names, table.shape[1])
+        check_table(self, table)
         return ResidentSource(table.encoded(self._statistic_.kinds, self._levels_))
+
+    def _replace_fit(self, fitted: Fitted, classes: Array, n_columns: int, schema: Schema | None) -> Self:
+        types = [
+            kind and (STRING if levels and isinstance(levels[0], str) else NUMBER)
+            for kind, levels in zip(fitted["kinds_"].values(), fitted["_levels_"], strict=True)
+        ]
+        return super()._replace_fit(fitted, classes, n_columns, schema and replace(schema, types=types))
 
     def _chosen_kinds(self, labels: list[Any]) -> list[str | None]:
         kinds: list[Any] = [None] * len(labels)

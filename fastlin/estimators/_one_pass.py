@@ -13,6 +13,7 @@ from fastlin._data.inputs import as_table
 from fastlin._data.part_rows import Columns, checked_part, joint_classes, positions_among, require_weight
 from fastlin._data.parts import Part, reduce_parts
 from fastlin._data.resident import ResidentSource
+from fastlin._data.schema import joint_schema, schema_of
 from fastlin._data.stream_set import as_parts
 from fastlin._data.table import Table
 from fastlin._data.training_set import TrainingSet
@@ -77,11 +78,11 @@ class OnePassClassifier(Classifier):
             model._statistic_.regrouped(positions_among(classes, model.classes_), len(classes))
             for model in (self, other)
         )
-        names = getattr(self, "feature_names_in_", None)
+        schema = joint_schema(schema_of(self), schema_of(other))
         with serial_blas:
             statistic.merge(addition)
-            fitted = self._solved(statistic, classes, names)
-        return self._replace_fit(fitted, classes, self.n_features_in_, names)
+            fitted = self._solved(statistic, classes, schema.names if schema else None)
+        return self._replace_fit(fitted, classes, self.n_features_in_, schema)
 
     def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
         found = reduce_parts(as_parts(X, y, sample_weight), partial(_labelled_statistic, clone(self)))
@@ -89,7 +90,8 @@ class OnePassClassifier(Classifier):
         check_class_count(found.classes, found.n_rows, self._MOST_LONE_CLASSES)
         with serial_blas:
             fitted = self._solved_whole(found.statistic, found.classes, found.columns.names)
-        return self._replace_fit(fitted | file_attributes(X), found.classes, *found.columns)
+        fitted |= file_attributes(X)
+        return self._replace_fit(fitted, found.classes, found.columns.count, found.columns.schema)
 
     def _table(self, X: Input) -> Table:
         """X in the form that a fitted model reads."""

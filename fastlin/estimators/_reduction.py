@@ -24,7 +24,7 @@ from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._training.prediction import linear_outputs
 from fastlin._types import Array, Floats, Input, Integers
 from fastlin.estimators._base import Classifier, Fitted
-from fastlin.estimators._columns import check_columns
+from fastlin.estimators._columns import check_columns, check_table, continued_schema
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._parameters import invalid
@@ -180,8 +180,8 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         check_is_fitted(self)
         X = self._rows(X)
         if isinstance(X, Table):
-            check_columns(self, X.names, X.shape[1])
-            X.names = getattr(self, "feature_names_in_", None)
+            check_table(self, X)
+            X.schema = continued_schema(self, X)
         elif len(getattr(X, "shape", ())) == 2:  # The inner models check the names.
             check_columns(self, getattr(self, "feature_names_in_", None), X.shape[1])
         return X
@@ -196,13 +196,14 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
             return parallel_map(solve, range(count))
 
     def _commit(self, batch: Batch, fitted: Fitted) -> Self:
-        for name in ("n_features_in_", "feature_names_in_"):
+        for name in ("n_features_in_", "feature_names_in_", "_schema_"):
             found = [getattr(model, name) for model in fitted["estimators_"] if hasattr(model, name)]
             if found:
                 fitted[name] = found[0]
         if get_tags(self).input_tags.pairwise:  # Each inner model may have seen only its own columns.
             fitted["n_features_in_"] = batch.n_rows
             fitted.pop("feature_names_in_", None)
+            fitted.pop("_schema_", None)
         return self._replace_fitted(fitted)
 
     def _require_room_for_scores(self, X: Any, copies: int) -> None:

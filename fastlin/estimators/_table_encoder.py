@@ -5,6 +5,7 @@ import numbers
 import re
 import weakref
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -18,7 +19,8 @@ from fastlin._data.dask import dask_parts, is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import check_shape
 from fastlin._data.parts import Part, is_parts
-from fastlin._tables.columns import BOOLEAN, DATETIME, NUMBER, STRING, ZONED, Column
+from fastlin._data.schema import DROPPED, STRING, Schema
+from fastlin._tables.columns import Column
 from fastlin._tables.encoding import Encoding, map_columns
 from fastlin._tables.outputs import as_frame, remember_names
 from fastlin._tables.plans import Plan, is_sparse_cheaper, make_plan
@@ -26,12 +28,11 @@ from fastlin._tables.reading import Frame
 from fastlin._tables.statistics import Statistic, TableStatistics, measure
 from fastlin._types import Array, Input
 from fastlin._warn import warn
-from fastlin.estimators._columns import check_columns
+from fastlin.estimators._columns import check_columns, schema_attributes
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 from fastlin.estimators._storable import Storable
 
 _KINDS = ("number", "category", "date", "text")
-_SCAN_TYPES = {NUMBER: "number", DATETIME: "date", ZONED: "date"}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 # Fewer dates than a month has may well be meant as levels.
 _MANY_DATES = 32
@@ -99,6 +100,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     dtype_: str
     n_samples_seen_: int
     n_features_in_: int
+    _schema_ = Schema()
 
     def __init__(
         self,
@@ -239,7 +241,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     def _scan_types(self) -> dict[str, str]:
         """The ``types`` under which a CSV file means what the table of the fit meant."""
-        return {name: _scan_type(plan) for name, plan in self._encoding().plans.items()}
+        return {name: field.scan_type or "text" for name, field in self._schema_.fields.items()}
 
     def _check_parameters(self) -> None:
         kinds = {} if self.kinds is None else self.kinds
@@ -256,6 +258,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     def _measure(self, X: Input) -> TableStatistics:
         parts = dask_parts(X, keep=False) if is_dask(X) else X
+        if isinstance(parts, Dataset):
+            parts = parts._fitted_to(self)
         if not is_parts(parts):
             return self._measure_table(X)
         return parts.reduce(partial(_measure_part, self)) or TableStatistics([], False, 0, {})
@@ -287,14 +291,18 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
                 f"Column {name!r} holds dates as strings, so each becomes a category. Pass "
                 f"kinds={{{name!r}: 'date'}} for a trend and cycles, or 'category' to keep that."
             )
-        return TableStatistics(names, is_named, frame.n_rows, dict(zip(kept, found, strict=True)))
+        return TableStatistics(
+            names, is_named, frame.n_rows, dict(zip(kept, found, strict=True)), frame.marks()
+        )
 
     def _statistics(self) -> TableStatistics:
         if not self.__sklearn_is_fitted__():
             return TableStatistics([], False, 0, {})
         given = getattr(self, "feature_names_in_", None)
         names = [f"x{j}" for j in range(self.n_features_in_)] if given is None else list(given)
-        return TableStatistics(names, given is not None, self.n_samples_seen_, self.statistics_)
+        return TableStatistics(
+            names, given is not None, self.n_samples_seen_, self.statistics_, self._schema_
+        )
 
     def _commit(self, found: TableStatistics) -> Self:
         n_rows, columns = found.n_rows, found.columns
@@ -311,9 +319,11 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             "n_samples_seen_": n_rows,
             "n_features_in_": len(found.names),
         }
+        schema = Schema()
         if found.is_named:
-            fitted["feature_names_in_"] = np.array(found.names, dtype=object)
-        return self._replace_fitted(fitted)
+            types = [plans[name]["type"] if name in plans else DROPPED for name in found.names]
+            schema = replace(found.schema, names=np.array(found.names, dtype=object), types=types)
+        return self._replace_fitted(fitted | schema_attributes(schema))
 
     def _encoding(self) -> Encoding:
         if not self.__sklearn_is_fitted__():
@@ -326,6 +336,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     def _matched(self, X: Input) -> Frame:
         frame, known = Frame(X), self._statistics()
         frame.match(known.names, list(self.plans_), known.is_named)
+        if known.schema.notations:
+            known.schema.require_alike(frame.marks())
         if frame.is_named != known.is_named and not frame.is_texts:
             check_columns(self, np.array(frame.names) if frame.is_named else None, len(frame.names))
         return frame
@@ -338,11 +350,6 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _scan_type(plan: Plan) -> str:
-    is_flag = plan["type"] == BOOLEAN and plan["method"] == "scale"
-    return "number" if is_flag else _SCAN_TYPES.get(plan["type"], "text")
 
 
 def _looks_like_dates(column: Column) -> bool:

@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from fastlin import LogisticRegression, MultinomialNB, TableEncoder
+from fastlin._data.schema import schema_of
 from fastlin._tables import outputs
 from tests.tables.support import assert_same, dense, encoded, mixed_table
 
@@ -128,7 +129,7 @@ def test_the_state_is_plain_and_is_all_that_transform_needs():
 
     encoder = TableEncoder(max_categories=100).fit(TABLE)
     encoder.transform(TABLE)
-    assert is_plain(vars(encoder))
+    assert is_plain(encoder.__getstate__())
     restored = TableEncoder(non_negative=True, n_buckets=8)
     vars(restored).update({name: copy.deepcopy(v) for name, v in vars(encoder).items() if name[-1] == "_"})
     assert_same(restored, encoder, TABLE)
@@ -137,7 +138,12 @@ def test_the_state_is_plain_and_is_all_that_transform_needs():
 
 def test_scan_types_follow_the_values_and_not_the_kinds():
     encoder = TableEncoder({"age": "category"}).fit(TABLE[["age", "note", "member", "seen"]])
-    assert encoder._scan_types() == {"age": "number", "note": "text", "member": "number", "seen": "date"}
+    assert {name: field.scan_type for name, field in schema_of(encoder).fields.items()} == {
+        "age": "number",
+        "note": "text",
+        "member": "number",
+        "seen": "date",
+    }
 
 
 def test_search_over_a_pipeline():

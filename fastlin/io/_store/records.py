@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 import fastlin
 from fastlin import _pickles
-from fastlin.io._store import bayes, composite, discriminant, encoder, linear
+from fastlin.io._store import bayes, columns, composite, discriminant, encoder, linear
 from fastlin.io._store.schema import Fields, Schema, Values, require
 
 SCHEMAS: dict[str, Schema] = {
@@ -67,9 +67,12 @@ def record_of(model: Any, place: str) -> Record:
     try:
         parameters = {name: values.pop(name) for name in _defaults(cls.__name__)}
         settings = _take_settings(values)
+        described = _take_columns(values)
         state = _take_state(model, schema, values)
         schema.check_parameters(parameters)
         unknown = [name for name in values if not _is_attribute(name)] or _unread(schema, values | state)
+        if described:
+            columns.check(described[columns.STATE], values)
     except _MISSHAPEN as error:
         raise ValueError(f"{place} cannot be stored as it is: {error}. Correct it, or use pickle.") from None
     if unknown:
@@ -77,7 +80,7 @@ def record_of(model: Any, place: str) -> Record:
             f"{place} has the attribute {unknown[0]!r}, which is no part of a {cls.__name__}. Delete it, or "
             "use pickle."
         )
-    return Record(cls.__name__, parameters, values, state | settings)
+    return Record(cls.__name__, parameters, values, state | described | settings)
 
 
 def model_of(record: Record, version: int) -> Any:
@@ -87,6 +90,7 @@ def model_of(record: Record, version: int) -> Any:
     require(name in SCHEMAS, f"the class {name!r} is unknown. {newer}")
     cls, schema = _class_named(name), SCHEMAS[name]
     settings = {key: state.pop(key) for key in _SETTINGS if key in state}
+    described = state.pop(columns.STATE, None)
     unknown = [key for key in parameters if key not in _defaults(name)]
     unknown += [key for key in attributes if not _is_attribute(key)] + [
         key for key in state if key[-1:] == "_"
@@ -94,7 +98,10 @@ def model_of(record: Record, version: int) -> Any:
     schema.check_parameters(parameters)
     unknown = unknown or _unread(schema, attributes | state)
     require(not unknown, f"{name} has no {', '.join(map(repr, unknown))}. {newer}")
+    if described is not None:
+        columns.check(described, attributes)
     model = cls(**parameters)
+    vars(model).update(columns.unpacked(described, attributes))
     vars(model).update(
         attributes | _unpacked(schema, attributes | state) | _restored_settings(model, settings)
     )
@@ -109,7 +116,8 @@ def pickled(model: Any, values: Values) -> Values:
     name = _public_name(type(model))
     if name is None:
         return values
-    settings, kept = _take_settings(values), dict(values)
+    settings = _take_settings(values) | _take_columns(values)
+    kept = dict(values)
     try:
         state = _take_state(model, SCHEMAS[name], kept)
         if state:
@@ -132,7 +140,8 @@ def unpickled(model: Any, values: Values) -> Values:
     # A parameter that is newer than the pickle takes its default, as it does from a file.
     defaults = _defaults(name).items()
     added = {key: value for key, value in defaults if key not in parameters and not hasattr(model, key)}
-    private = _unpacked(SCHEMAS[name], attributes | state) if state else {}
+    private = columns.unpacked(state.pop(columns.STATE, None), attributes)
+    private |= _unpacked(SCHEMAS[name], attributes | state) if state else {}
     return parameters | added | attributes | private | _restored_settings(model, settings)
 
 
@@ -171,6 +180,11 @@ def _take_state(model: Any, schema: Schema, values: Values) -> Values:
     for name in present:
         del values[name]
     return schema.pack(model) if present else {}
+
+
+def _take_columns(values: Values) -> Values:
+    schema = values.pop(columns.ATTRIBUTE, None)
+    return {} if schema is None else {columns.STATE: columns.packed(schema)}
 
 
 def _unread(schema: Schema, values: Values) -> list[str]:

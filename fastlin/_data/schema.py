@@ -1,0 +1,106 @@
+"""What a fit learns of its columns besides their values, so that later rows are read in the same way."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+from fastlin._types import Array
+
+# What a column holds. One that has had no value has the type None.
+NUMBER, BOOLEAN, STRING, MIXED, OBJECT = "number", "boolean", "string", "mixed", "object"
+DATETIME, ZONED, TIME, DURATION = "datetime", "zoned datetime", "time", "duration"
+# In place of a type, for a column that the model does not read.
+DROPPED = "dropped"
+TYPES = (None, NUMBER, BOOLEAN, STRING, MIXED, OBJECT, DATETIME, ZONED, TIME, DURATION, DROPPED)
+
+# The key of Arrow's metadata under which a file reader says how a column, or the file, was written.
+MARK = b"fastlin"
+_SCAN_TYPES = {None: None, NUMBER: "number", BOOLEAN: "number", DATETIME: "date", ZONED: "date"}
+
+Json = dict[str, Any]
+
+
+class Field(NamedTuple):
+    type: str | None
+    notation: Json
+
+    @property
+    def scan_type(self) -> str | None:
+        """The entry of ``scan(types=)`` under which a file's cells mean what those of the fit meant."""
+        return _SCAN_TYPES.get(self.type, "text")
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    names: Array | None = None
+    # One for each column; None if all are numbers.
+    types: Sequence[str | None] | None = None
+    # What a file reader marked: how each column was written, by name, and the options for the whole file.
+    notations: Mapping[str, Json] = field(default_factory=dict)
+    options: Json = field(default_factory=dict)
+    # If TableEncoder made the columns, the digest of its plans.
+    encoding: str | None = None
+
+    @classmethod
+    def of_arrow(cls, names: Array | None, arrow_schema: Any) -> Self:
+        notations = {column.name: found for column in arrow_schema if (found := _mark(column.metadata))}
+        return cls(names, None, notations, _mark(arrow_schema.metadata))
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        """The named columns that the model reads."""
+        names = [] if self.names is None else list(self.names)
+        types = self.types or [NUMBER] * len(names)
+        return {
+            name: Field(type, self.notations.get(name, {}))
+            for name, type in zip(names, types, strict=False)
+            if type != DROPPED
+        }
+
+    def require_alike(self, later: "Schema") -> None:
+        """Raise if the numbers of later rows would mean something else."""
+        for name, notation in later.notations.items():
+            then, now = self.notations.get(name, {}).get("unit"), notation.get("unit")
+            if then and now and then != now:
+                raise ValueError(
+                    f"Column {name!r} is in {now!r} here, but was in {then!r} in the rows of the fit. "
+                    "Convert it to one unit."
+                )
+
+    def merged(self, later: "Schema") -> Self:
+        """Later rows settle only what these left open."""
+        self.require_alike(later)
+        notations = {
+            name: later.notations.get(name, {}) | self.notations.get(name, {})
+            for name in {**self.notations, **later.notations}
+        }
+        return replace(self, notations=notations, options=later.options | self.options)
+
+
+def joint_schema(earlier: Schema | None, later: Schema | None) -> Schema | None:
+    return earlier.merged(later) if earlier and later else earlier or later
+
+
+def schema_of(model: Any) -> Schema | None:
+    """That of the rows that a fitted estimator takes, or a Pipeline's first step, if anything is known."""
+    for _, step in getattr(model, "steps", ()):
+        if step not in (None, "passthrough"):
+            return schema_of(step)
+    # Users may set the names by hand, and imported models have nothing else.
+    schema, names = getattr(model, "_schema_", None), getattr(model, "feature_names_in_", None)
+    if schema is None:
+        return None if names is None else Schema(names)
+    return schema if schema.names is names else replace(schema, names=names)
+
+
+def _mark(metadata: Mapping[bytes, bytes] | None) -> Json:
+    if not metadata or MARK not in metadata:
+        return {}
+    try:
+        return dict(json.loads(metadata[MARK]))
+    except (ValueError, TypeError):
+        raise ValueError(
+            f"The Arrow metadata of X has {metadata[MARK][:40]!r} under {MARK!r}, which is no JSON object. "
+            "Remove that entry."
+        ) from None
