@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 import numpy as np
@@ -18,6 +19,7 @@ from fastlin._runtime.threads import parallel_map
 from fastlin.io._readers.libsvm_blocks import Block, Rows, Rules, empty_rows, read_blocks
 from fastlin.io._readers.limits import GREATEST_INDEX
 from fastlin.io._readers.opening import open_bytes
+from fastlin.io._readers.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from fastlin._data.dataset import Dataset
@@ -92,9 +94,11 @@ def scan_libsvm(
     zero_based: Base = "auto",
     ignore_extra: bool = False,
     needs_label: bool = True,
+    snapshot: Snapshot | None = None,
 ) -> "Dataset":
     """The files as a Dataset. Unless ``needs_label``, a row may lack its label, which is then NaN."""
-    return _Files(_listed(paths), n_features, zero_based, ignore_extra, needs_label).dataset()
+    files = _Files(_listed(paths), n_features, zero_based, ignore_extra, needs_label)
+    return files.dataset(snapshot or Snapshot(map(_name, files.files)))
 
 
 def _listed(files: Any) -> list[File]:
@@ -185,19 +189,21 @@ class _Files:
                         break
         return self.layout_of(seen)
 
-    def dataset(self) -> "Dataset":
+    def dataset(self, snapshot: Snapshot) -> "Dataset":
         from fastlin._data.dataset import Dataset
 
-        dataset = Dataset._of(self._batches, name=self.name, detected=_Detected(self))
-        dataset._for_model = self._for_model
+        dataset = Dataset._of(snapshot.guard(self._batches), name=self.name, detected=_Detected(self))
+        dataset._for_model = partial(self._for_model, snapshot)
         return dataset
 
-    def _for_model(self, model: Any) -> "Dataset":
+    def _for_model(self, snapshot: Snapshot, model: Any) -> "Dataset":
         """The files for a fitted model, which may know its training file's base. Given options win."""
         base: Any = getattr(model, "zero_based_", "auto") if self.zero_based == "auto" else self.zero_based
         if self.n_features is not None:
-            return replace(self, zero_based=base).dataset()
-        return replace(self, n_features=model.n_features_in_, zero_based=base, is_for_model=True).dataset()
+            return replace(self, zero_based=base).dataset(snapshot)
+        return replace(self, n_features=model.n_features_in_, zero_based=base, is_for_model=True).dataset(
+            snapshot
+        )
 
     def _batches(self) -> Iterator[Any]:
         from fastlin._data.dataset import Batch

@@ -13,6 +13,7 @@ from fastlin._data.dataset import Batch
 from fastlin.io._readers.limits import check_line_bytes
 from fastlin.io._readers.paths import find_files
 from fastlin.io._readers.roles import BATCH_BYTES, Request, Rows
+from fastlin.io._readers.snapshot import Snapshot
 
 
 class _Array:
@@ -53,7 +54,7 @@ class _Array:
 
 
 class NpyReader:
-    def __init__(self, paths: list[str], request: Request) -> None:
+    def __init__(self, paths: list[str], request: Request, snapshot: Snapshot) -> None:
         self._arrays = [_Array(path) for path in paths]
         first = self._arrays[0]
         for array in self._arrays:
@@ -68,15 +69,16 @@ class NpyReader:
                 )
         self._dtype = np.result_type(*{array.dtype for array in self._arrays})
         keys = {"target": request.target, "weight": request.weight}
-        self._beside = {role: self._pair(key, role) for role, key in keys.items() if _is_path(key)}
+        self._beside = {role: self._pair(key, role, snapshot) for role, key in keys.items() if _is_path(key)}
         inside = {role: key for role, key in keys.items() if role not in self._beside}
         names = list(map(str, range(first.width)))
         self._roles = Request(**inside, columns=request.columns).resolve(names, first.path)
         self.detected = {"format": "npy", "columns": names}
 
-    def _pair(self, paths: Any, role: str) -> list[_Array]:
+    def _pair(self, paths: Any, role: str, snapshot: Snapshot) -> list[_Array]:
         """A file of labels or weights for each file of features."""
-        vectors = [_Array(path) for path in find_files(paths)]
+        snapshot.add(files := find_files(paths))
+        vectors = [_Array(path) for path in files]
         if len(vectors) != len(self._arrays):
             raise ValueError(f"{role}= names {len(vectors)} files for {len(self._arrays)} files of features.")
         for vector, array in zip(vectors, self._arrays, strict=True):

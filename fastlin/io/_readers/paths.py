@@ -4,16 +4,27 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatch
 from typing import Any
 
+from fastlin.io._readers.folders import (
+    data_files,
+    files_below,
+    is_hidden,
+    refuse_managed_tables,
+    without_job_files,
+)
 from fastlin.io._readers.opening import open_bytes
 
 FORMATS = ("csv", "parquet", "npy", "libsvm")
-_DATA_NAME = re.compile(r"\.(csv|tsv|tab|data|parquet|pq|npy|svm|libsvm|svmlight)(\.(gz|bz2|xz|zip))?$", re.I)
+_HEAD_BYTES = 1 << 16
 _TABLE_NAME = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz|zip))?$", re.I)
 _LIBSVM_ROW = re.compile(rb"([-+.\w]+(,[-+.\d]+)*[ \t]+)?(qid|\d+):[-+.\w]+([ \t]+\d+:|$)")
 _FOREIGN = {
     rb"ARROW1|FEA1": "an Arrow or Feather file",
+    rb"ORC[\x00-\x08\x0a\x11]": "an ORC file",
+    rb"Obj\x01": "an Avro file",
     rb"\x89HDF": "an HDF5 file",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook",
     rb"SQLite format 3": "an SQLite database",
@@ -25,31 +36,49 @@ _FOREIGN = {
 
 
 def find_files(paths: Any) -> dict[str, str]:
-    """Each file that is meant, in order, with the part of its path that a glob or folder supplied."""
-    found: dict[str, str] = {}
-    for path in paths if isinstance(paths, list | tuple) else _as_list(paths):
+    """Each file that is meant, in order, with the part of its path in which folders may be partitions."""
+    roots: dict[str, str] = {}
+    names: dict[str, str] = {}
+    for path in without_job_files(_as_list(paths)):
+        root, files = _expand(path)
+        # A later change of the working directory must not change what is read.
+        for file in map(os.path.abspath, files):
+            if not os.path.exists(file):
+                raise FileNotFoundError(f"{file} is a link to a file that does not exist.")
+            if not os.path.isfile(file):
+                raise ValueError(f"{file} is not a regular file, so it cannot be read twice. Save it first.")
+            if (real := os.path.realpath(file)) in names:
+                alias = f" (also as {names[real]})" * (names[real] != file)
+                raise ValueError(f"{file} is named twice{alias}, so its rows would count twice.")
+            roots[file], names[real] = os.path.abspath(root), file
+    if not roots:
+        raise ValueError("The list of files is empty.")
+    shared = _shared_root(set(roots.values()))
+    return {file: os.path.relpath(file, shared or root) for file, root in roots.items()}
+
+
+def _shared_root(roots: set[str]) -> str | None:
+    """The folder of which all are partitions, as when a shell has expanded sales/*/*.csv."""
+    with suppress(ValueError):  # Two drives share nothing.
+        shared = os.path.commonpath(list(roots))
+        if all("=" in folder for root in roots for folder in os.path.relpath(root, shared).split(os.sep)):
+            return shared
+    return None
+
+
+def _as_list(paths: Any) -> list[str]:
+    if not isinstance(paths, list | tuple):
+        paths = sorted(paths, key=_natural_key) if isinstance(paths, Iterator | set) else [paths]
+    for path in paths:
         if not isinstance(path, str | bytes | os.PathLike):
             raise TypeError(
                 f"scan takes paths, not {type(path).__name__}. Dataset.from_batches wraps other sources."
             )
-        for file, below in _expand(os.fsdecode(path)):
-            # A later change of the working directory must not change what is read.
-            file = os.path.abspath(file)
-            if not os.path.isfile(file):
-                raise ValueError(f"{file} is not a regular file, so it cannot be read twice. Save it first.")
-            if file in found:
-                raise ValueError(f"{file} is named twice, so its rows would count twice.")
-            found[file] = below
-    if not found:
-        raise ValueError("The list of files is empty.")
-    return found
+    return [os.fsdecode(path) for path in paths]
 
 
-def _as_list(paths: Any) -> list[Any]:
-    return sorted(paths, key=_natural_key) if isinstance(paths, Iterator | set) else [paths]
-
-
-def _expand(path: str) -> list[tuple[str, str]]:
+def _expand(path: str) -> tuple[str, list[str]]:
+    """The last folder that the path spells out, and the files."""
     if re.match(r"[a-zA-Z][\w+.-]+://", path):
         raise ValueError(f"{path} is a URL, and scan reads local files only. Download or mount it first.")
     if path == "-" and not os.path.exists(path):
@@ -57,29 +86,35 @@ def _expand(path: str) -> list[tuple[str, str]]:
             "'-' stands for standard input, which cannot be read twice. Save it as a file first."
         )
     root = path = os.path.expanduser(path)
-    if os.path.exists(path):
-        matches = [path]
-    else:
-        while not os.path.isdir(root or ".") and root != os.path.dirname(root):
-            root = os.path.dirname(root)
-        # A folder that exists is no pattern, whatever brackets its name has.
-        matches = glob.glob(glob.escape(root) + path[len(root) :], recursive=True)
-        matches = [match for match in matches if not os.path.basename(match).startswith("_SUCCESS")]
-    files = {file for match in matches for file in (_in_folder(match) if os.path.isdir(match) else [match])}
+    while not os.path.isdir(root or ".") and root != os.path.dirname(root):
+        root = os.path.dirname(root)
+    matches = [path] if os.path.exists(path) else _matches(root, path[len(root) :])
+    # A name, or a pattern such as *.txt, chooses its files. A folder, or a pattern such as out/*, does not.
+    chosen = {match for match in matches if not os.path.isdir(match) and not path.endswith("*")}
+    others = {
+        file
+        for match in set(matches) - chosen
+        for file in (files_below(match) if os.path.isdir(match) else [match])
+    }
+    refuse_managed_tables(chosen | others)
+    files = chosen.union(data_files(others, _holds_table))
     if not files:
         problem = "No data file is in the folder" if os.path.isdir(path) else "No file matches"
         raise FileNotFoundError(f"{problem} {path}")
-    return [(file, file[len(root) :]) for file in sorted(files, key=_natural_key)]
+    return root, sorted(files, key=_natural_key)
 
 
-def _in_folder(folder: str) -> list[str]:
-    """Its data files, without the markers and notes that often lie beside them."""
-    files = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] not in "._"]
-        files += [os.path.join(parent, name) for name in names if name[0] not in "._"]
-    return [file for file in files if _DATA_NAME.search(file)] or [
-        file for file in files if not os.path.basename(file).lower().startswith(("readme", "license"))
+def _matches(root: str, pattern: str) -> list[str]:
+    """A wildcard does not reach a hidden name, unless the pattern itself begins one."""
+    begun = [piece for piece in pattern.split(os.sep) if piece.startswith((".", "_", "~$"))]
+    # A folder that exists is no pattern, whatever brackets its name has.
+    return [
+        match
+        for match in glob.glob(glob.escape(root) + pattern, recursive=True)
+        if all(
+            any(fnmatch(name, piece) for piece in begun)
+            for name in filter(is_hidden, match[len(root) :].split(os.sep))
+        )
     ]
 
 
@@ -89,8 +124,36 @@ def _natural_key(path: Any) -> tuple[list[Any], str]:
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], str(path)
 
 
+def _head(path: str) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(_HEAD_BYTES)
+
+
+def without_empty(paths: list[str]) -> list[str]:
+    """Spark and Hive write an empty file for a task that had no rows."""
+    heads = ((path, _head(path)) for path in paths)
+    filled = [path for path, head in heads if head.strip(b"\xef\xbb\xbf \r\n") or len(head) == _HEAD_BYTES]
+    return filled or paths
+
+
+def _holds_table(path: str) -> bool:
+    """Whether a file of an unknown name is taken for data. An empty one does no harm."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        head = _head(path)
+        if not head or _format_of(path) != "csv":
+            return True
+    except ValueError:
+        return False
+    lines = [line for line in re.sub(rb'"[^"]*"', b"", head).splitlines() if line][:3]
+    return len(lines) > 1 and any(
+        mark in lines[0] and len({line.count(mark) for line in lines}) == 1 for mark in b",;\t|"
+    )
+
+
 def detect_format(paths: list[str]) -> str:
-    formats = {_format_of(path): path for path in reversed(paths)}
+    formats = {_format_of(path): path for path in reversed(without_empty(paths))}
     if len(formats) > 1:
         listed = ", and ".join(f"{path} is {format}" for format, path in formats.items())
         raise ValueError(f"The files differ in format: {listed}. Scan one format at a time, or pass format=.")
@@ -98,8 +161,7 @@ def detect_format(paths: list[str]) -> str:
 
 
 def _format_of(path: str) -> str:
-    with open_bytes(path) as file:
-        head = file.read(1 << 16)
+    head = _head(path)
     if not head:
         raise ValueError(f"{path} is empty.")
     if head.startswith(b"\x93NUMPY"):

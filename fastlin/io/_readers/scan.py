@@ -9,11 +9,13 @@ from fastlin._extras import import_extra
 from fastlin.io._readers.csv.options import as_list, checked_text_options
 from fastlin.io._readers.csv.text_file import SETTINGS
 from fastlin.io._readers.for_model import typed_for
-from fastlin.io._readers.paths import FORMATS, detect_format, find_files
+from fastlin.io._readers.paths import FORMATS, detect_format, find_files, without_empty
 from fastlin.io._readers.roles import Request, usable_batches
+from fastlin.io._readers.snapshot import Snapshot
 
 _ROLES = {"target", "weight", "columns", "skip_unlabeled"}
-_OPTIONS = {
+_UNSET = {"skip_unlabeled": False, "zero_based": "auto", "ignore_extra": False, "types": {}}
+OPTIONS = {
     "csv": _ROLES | {"types", "missing", *SETTINGS},
     "parquet": _ROLES | {"types"},
     "npy": _ROLES,
@@ -105,50 +107,72 @@ def scan(
     """
     given = {name: value for name, value in locals().items() if value is not None}
     options = {name: given[name] for name in given.keys() - {"path", "format", "verbose"}}
-    defaults = {"skip_unlabeled": False, "zero_based": "auto", "ignore_extra": False, "types": {}}
-    if missing is not None:  # A fitted model may scan again, when an iterator would be used up.
-        options["missing"] = as_list(missing)
-    for name, unset in defaults.items():
-        if options.get(name) == unset:
-            del options[name]
-    files = find_files(path)
-    paths = list(files)
+    return scan_files(find_files(path), options, format, verbose)
+
+
+def scan_files(
+    files: Mapping[str, str], options: Mapping[str, Any], format: str | None = None, verbose: bool = False
+) -> Dataset:
+    """`scan`, of what `find_files` has found."""
+    options = {name: value for name, value in options.items() if not _is_unset(name, value)}
+    for name in options.keys() & {"columns", "missing"}:
+        options[name] = as_list(options[name])  # A fitted model may scan again, when an iterator is used up.
     if format is not None and format not in FORMATS:
         raise ValueError(f"format must be one of {FORMATS}, not {format!r}. 'csv' takes any delimiter.")
+    snapshot = Snapshot(files)
+    paths = without_empty(list(files))
+    files = {path: files[path] for path in paths}
     format = format or detect_format(paths)
-    if unused := sorted(options.keys() - _OPTIONS[format]):
+    if unused := sorted(options.keys() - OPTIONS[format]):
         raise ValueError(f"{unused[0]}= does not apply to {paths[0]}, which is read as {format}.")
     if format == "libsvm":
         from fastlin.io._readers.libsvm import scan_libsvm
 
-        dataset = scan_libsvm(paths, **options)
+        dataset = scan_libsvm(paths, snapshot=snapshot, **options)
         dataset._verbose = verbose
         return dataset
-    request = Request(target, weight, as_list(columns), _checked_types(types))
-    reader = _reader(format, files, request, options)
+    target, weight, columns, types = map(options.get, ("target", "weight", "columns", "types"))
+    reader = _reader(
+        format, files, Request(target, weight, columns, _checked_types(types)), options, snapshot
+    )
     name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
-    read = usable_batches(reader.read, skip_unlabeled)
+    read = snapshot.guard(usable_batches(reader.read, options.get("skip_unlabeled", False)))
     dataset = Dataset._of(
-        read, name=name, is_binary=format != "csv", detected=reader.detected, verbose=verbose
+        read, name=name, is_binary=format in ("parquet", "npy"), detected=reader.detected, verbose=verbose
     )
     if format == "csv":
-        dataset._for_model = partial(typed_for, scan, paths, options, reader.detected, reader.roles)
+        dataset._for_model = partial(
+            typed_for,
+            lambda _, format, **options: scan_files(files, options, format),
+            paths,
+            options,
+            reader.detected,
+            reader.text.roles._replace(features=reader.features),
+        )
     return dataset
 
 
-def _reader(format: str, files: dict[str, str], request: Request, options: dict[str, Any]) -> Any:
+def _is_unset(name: str, value: Any) -> bool:
+    return value is None or (name in _UNSET and value == _UNSET[name])
+
+
+def _reader(
+    format: str, files: Mapping[str, str], request: Request, options: dict[str, Any], snapshot: Snapshot
+) -> Any:
     if format == "npy":
         from fastlin.io._readers.npy import NpyReader
 
-        return NpyReader(list(files), request)
+        return NpyReader(list(files), request, snapshot)
     import_extra("pyarrow", "files", "Reading CSV and Parquet")
     if format == "parquet":
         from fastlin.io._readers.parquet import ParquetReader
 
         return ParquetReader(files, request)
     from fastlin.io._readers.csv.reader import CsvReader
+    from fastlin.io._readers.partitioned_text import PartitionedText
 
-    return CsvReader(list(files), request, checked_text_options(options, list(files)))
+    checked = checked_text_options(options, list(files))
+    return PartitionedText(files, request, lambda own: CsvReader(list(files), own, checked))
 
 
 def _checked_types(types: Any) -> Mapping[Any, str]:
