@@ -12,6 +12,13 @@ TABLE = pd.DataFrame({"a": [1.5, 2.5, 3.5, 4.5], "b": [7.5, 6.5, 9.5, 8.5], "y":
 WRITERS = {
     "csv": lambda table, path: table.to_csv(path, index=False),
     "parquet": lambda table, path: table.to_parquet(path),
+    "xlsx": lambda table, path: table.to_excel(path, index=False),
+    "jsonl": lambda table, path: table.to_json(path, orient="records", lines=True),
+    "arff": lambda table, path: path.write_text(
+        "".join(f"@attribute {name} real\n" for name in table)
+        + "@data\n"
+        + table.to_csv(index=False, header=False)
+    ),
     "npy": lambda table, path: np.save(path, table.to_numpy()),
     "svm": lambda table, path: path.write_text("".join(f"{y} 1:{a} 2:{b}\n" for a, b, y in table.to_numpy())),
 }

@@ -34,6 +34,19 @@ def open_bytes(path: str | os.PathLike[str]) -> BinaryIO:
         return io.BufferedReader(_Unpacked(stream, errors, f"{name}: the {kind} data", opened.pop_all()))
 
 
+def is_workbook(path: str) -> bool:
+    with open(path, "rb") as file:
+        if not re.match(_MAGIC["zip"], file.read(4)):
+            return False
+        import zipfile
+
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return "xl/workbook.xml" in archive.namelist()
+        except zipfile.BadZipFile:
+            return False
+
+
 def _unpack(
     file: BinaryIO, kind: str, name: str, opened: ExitStack
 ) -> tuple[Any, tuple[type[Exception], ...]]:
@@ -64,7 +77,9 @@ def _unpack(
 
 def _only_member(members: list[str], name: str) -> str:
     if "[Content_Types].xml" in members or "mimetype" in members:
-        raise ValueError(f"{name} is a spreadsheet or another office document. Save it as CSV.")
+        raise ValueError(
+            f"{name} is an office document, not text. Save its table as CSV, or as .xlsx without format=."
+        )
     # macOS adds files of its own to every archive.
     files = [member for member in members if not re.search(r"/$|^__MACOSX/|(^|/)\.DS_Store$", member)]
     if len(files) != 1:

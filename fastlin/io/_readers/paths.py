@@ -1,5 +1,6 @@
 """Which files a path, glob or folder means, and what format each has."""
 
+import codecs
 import glob
 import os
 import re
@@ -15,10 +16,18 @@ from fastlin.io._readers.folders import (
     refuse_managed_tables,
     without_job_files,
 )
-from fastlin.io._readers.opening import open_bytes
+from fastlin.io._readers.opening import is_workbook, open_bytes
 
-FORMATS = ("csv", "parquet", "npy", "libsvm")
+FORMATS = ("csv", "parquet", "npy", "libsvm", "xlsx", "arff", "jsonl")
 _HEAD_BYTES = 1 << 16
+_WORKBOOK = b"PK\x03\x04"
+_SIGNS = {
+    "npy": rb"\x93NUMPY",
+    "parquet": rb"PAR1[^a-zA-Z0-9,;\t]",
+    "xlsx": _WORKBOOK,
+    "arff": rb"(?i)(\s*+%[^\r\n]*+)*+\s*+@(relation|attribute)\s",
+    "jsonl": rb'(\s*\{\s*\})*+\s*\{[ \t]*"([^"\\\n]|\\.)*+"[ \t]*:',
+}
 _TABLE_NAME = re.compile(r"\.(csv|tsv)(\.(gz|bz2|xz|zip))?$", re.I)
 _LIBSVM_ROW = re.compile(rb"([-+.\w]+(,[-+.\d]+)*[ \t]+)?(qid|\d+):[-+.\w]+([ \t]+\d+:|$)")
 _FOREIGN = {
@@ -26,11 +35,11 @@ _FOREIGN = {
     rb"ORC[\x00-\x08\x0a\x11]": "an ORC file",
     rb"Obj\x01": "an Avro file",
     rb"\x89HDF": "an HDF5 file",
-    rb"\xd0\xcf\x11\xe0": "an Excel workbook",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook of the old kind or with a password",
     rb"SQLite format 3": "an SQLite database",
     rb"%PDF-": "a PDF file",
     rb"\x80[\x02-\x05]": "a pickle",
-    rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"[^"\n]*"\s*:': "JSON",
+    rb'\s*(\[[\s\[]*\{\s*|\{[ \t]*[\r\n]\s*)"[^"\n]*"\s*:': "one JSON document",
     rb"(?i)\s*<(!doctype|html|\?xml)": "HTML or XML",
 }
 
@@ -125,14 +134,20 @@ def _natural_key(path: Any) -> tuple[list[Any], str]:
 
 
 def _head(path: str) -> bytes:
+    """The first bytes, without the marks of Unicode. The signs of a text format are all ASCII."""
+    if is_workbook(path):
+        return _WORKBOOK
     with open_bytes(path) as file:
-        return file.read(_HEAD_BYTES)
+        head = file.read(_HEAD_BYTES)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return head[2:].replace(b"\0", b"")
+    return head.removeprefix(codecs.BOM_UTF8)
 
 
 def without_empty(paths: list[str]) -> list[str]:
     """Spark and Hive write an empty file for a task that had no rows."""
     heads = ((path, _head(path)) for path in paths)
-    filled = [path for path, head in heads if head.strip(b"\xef\xbb\xbf \r\n") or len(head) == _HEAD_BYTES]
+    filled = [path for path, head in heads if head.strip(b" \r\n") or len(head) > _HEAD_BYTES // 4]
     return filled or paths
 
 
@@ -164,17 +179,19 @@ def _format_of(path: str) -> str:
     head = _head(path)
     if not head:
         raise ValueError(f"{path} is empty.")
-    if head.startswith(b"\x93NUMPY"):
-        return "npy"
-    if head.startswith(b"PAR1") and not head[4:5].isalnum() and head[4:5] not in b",;\t":
-        return "parquet"
+    if format := next((format for format, sign in _SIGNS.items() if re.match(sign, head)), None):
+        return format
     for pattern, what in _FOREIGN.items():
         if re.match(pattern, head):
             raise ValueError(
-                f"{path} is {what}, but fastlin reads CSV, Parquet, LIBSVM and .npy files. Save the table as "
-                "CSV or Parquet, or load it with pandas or Polars and pass the frame to fit."
+                f"{path} is {what}, but fastlin reads CSV, Parquet, .xlsx, JSON Lines, ARFF, LIBSVM and .npy "
+                "files. Save the table as one of these, or load it with pandas or Polars and pass the frame "
+                "to fit."
             )
-    lines = [line.split(b"#")[0].strip() for line in head.removeprefix(b"\xef\xbb\xbf").splitlines()]
+    # Their readers say what is wrong with a file that does not begin as it should.
+    if named := re.search(r"\.(arff|jsonl)(\.\w+)?$", path):
+        return named[1]
+    lines = [line.split(b"#")[0].strip() for line in head.splitlines()]
     # A row of zeros is a bare label. The first other row decides, so that a fault further down
     # gets the LIBSVM reader's message.
     telling = next((line for line in lines if not re.fullmatch(rb"[-+.\d]*", line)), b"")

@@ -18,6 +18,9 @@ _UNSET = {"skip_unlabeled": False, "zero_based": "auto", "ignore_extra": False, 
 OPTIONS = {
     "csv": _ROLES | {"types", "missing", *SETTINGS},
     "parquet": _ROLES | {"types"},
+    "xlsx": _ROLES | {"types", "missing", "sheet", *SETTINGS} - {"encoding", "delimiter", "quote"},
+    "arff": _ROLES | {"types", "encoding"},
+    "jsonl": _ROLES | {"types", "encoding"},
     "npy": _ROLES,
     "libsvm": {"n_features", "zero_based", "ignore_extra"},
 }
@@ -43,6 +46,7 @@ def scan(
     thousands: str | None = None,
     day_first: bool | None = None,
     missing: Iterable[str] | None = None,
+    sheet: str | int | None = None,
     n_features: int | None = None,
     zero_based: bool | str = "auto",
     ignore_extra: bool = False,
@@ -51,7 +55,8 @@ def scan(
     """Describe files as a `Dataset`, which reads them in batches whenever a model needs the rows.
 
     What is left at None is detected, and reported in the dataset's ``detected``. The options from
-    ``encoding`` to ``missing`` are for CSV. All but ``missing`` also take a dict with a value for each path.
+    ``encoding`` to ``missing`` are for CSV, and those from ``comment`` on also for workbooks. All but
+    ``missing`` also take a dict with a value for each path.
 
     Parameters
     ----------
@@ -62,7 +67,7 @@ def scan(
         With .npy files, each may instead be the path of another .npy file.
     columns : list of str or int, optional
         The features. By default they are all other columns, except a saved row index.
-    format : {"csv", "parquet", "npy", "libsvm"}, optional
+    format : {"csv", "parquet", "xlsx", "jsonl", "arff", "npy", "libsvm"}, optional
         "csv" is delimited text of any kind.
     types : dict, optional
         Maps columns to "number", "text" or "date".
@@ -91,6 +96,8 @@ def scan(
         Whether 01/02/2024 is the first of February.
     missing : list of str, optional
         The markers of a missing value, in place of the usual ones. An empty cell is always missing.
+    sheet : str or int, optional
+        For a workbook: the sheet, by name or position. It is needed only if several hold a table.
     n_features : int, optional
         For LIBSVM: the number of columns.
     zero_based : bool or "auto", default="auto"
@@ -103,7 +110,7 @@ def scan(
     Returns
     -------
     Dataset
-        A batch's X is a ``pyarrow.Table`` for CSV and Parquet, an array for .npy and a CSR array for LIBSVM.
+        A batch's X is an array for .npy, a CSR array for LIBSVM, and otherwise a ``pyarrow.Table``.
     """
     given = {name: value for name, value in locals().items() if value is not None}
     options = {name: given[name] for name in given.keys() - {"path", "format", "verbose"}}
@@ -140,7 +147,7 @@ def scan_files(
     dataset = Dataset._of(
         read, name=name, is_binary=format in ("parquet", "npy"), detected=reader.detected, verbose=verbose
     )
-    if format == "csv":
+    if format in ("csv", "xlsx"):
         dataset._for_model = partial(
             typed_for,
             lambda _, format, **options: scan_files(files, options, format),
@@ -163,16 +170,26 @@ def _reader(
         from fastlin.io._readers.npy import NpyReader
 
         return NpyReader(list(files), request, snapshot)
-    import_extra("pyarrow", "files", "Reading CSV and Parquet")
+    import_extra("pyarrow", "files", f"Reading {format} files")
     if format == "parquet":
         from fastlin.io._readers.parquet import ParquetReader
 
         return ParquetReader(files, request)
+    checked = checked_text_options(options, list(files))
+    if format == "arff":
+        from fastlin.io._readers.arff import ArffReader
+
+        return ArffReader(files, request, checked["encoding"])
+    if format == "jsonl":
+        from fastlin.io._readers.json_lines import JsonLinesReader
+
+        return JsonLinesReader(files, request, checked["encoding"])
     from fastlin.io._readers.csv.reader import CsvReader
     from fastlin.io._readers.partitioned_text import PartitionedText
+    from fastlin.io._readers.workbooks import WorkbookReader
 
-    checked = checked_text_options(options, list(files))
-    return PartitionedText(files, request, lambda own: CsvReader(list(files), own, checked))
+    read_text = partial(WorkbookReader, options.get("sheet")) if format == "xlsx" else CsvReader
+    return PartitionedText(files, request, lambda own: read_text(list(files), own, checked))
 
 
 def _checked_types(types: Any) -> Mapping[Any, str]:
