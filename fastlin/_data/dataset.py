@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any, NamedTuple, Self
 
 from fastlin._data.batch_cache import BatchCache
+from fastlin._data.frames import eager
 from fastlin._data.parts import Part, Summary, count_rows, rows_located
 from fastlin._data.progress import row_counter
 from fastlin._data.read_ahead import read_ahead
@@ -95,7 +96,8 @@ class Dataset:
             for batch in batches():
                 if isinstance(batch, tuple) and not 1 <= len(batch) <= 3:
                     raise ValueError(f"A batch must be X, (X, y) or (X, y, weight); got {len(batch)} items.")
-                yield Batch(*batch) if isinstance(batch, tuple) else Batch(batch)
+                X, *others = batch if isinstance(batch, tuple) else (batch,)
+                yield Batch(eager(X), *others)
 
         # Not ahead: a database connection may refuse another thread, and a reader may reuse its buffer.
         dataset = cls._of(read, name="batches", is_binary=not cache, verbose=verbose, reads_ahead=False)
@@ -186,7 +188,7 @@ class Dataset:
         X = part.X
         with rows_located(part):
             for transform in self._transforms:
-                X = transform(X)
+                X = eager(transform(X))
         if count_rows(X) != count_rows(part.X):
             raise ValueError(
                 f"The function given to map turned {count_rows(part.X)} rows into {count_rows(X)}, so they "

@@ -1,18 +1,23 @@
-"""Numeric pandas, Polars and Arrow tables."""
+"""The one reader of columns: those of a pandas, Polars or Arrow table, of a dict, or of an array.
 
+Each library is read through its own methods, so that none needs another and one row costs little.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fastlin._data.schema import Schema
-from fastlin._data.table import DenseTable, Table, kernel_values
-from fastlin._data.vectors import as_floats
-from fastlin._kernels.rows import Rows
-from fastlin._types import Array, Input, Integers
+from fastlin._data.columns import Column, blank, from_array, from_cells, from_levels, unreadable
+from fastlin._data.schema import STRING, Schema
+from fastlin._data.vector_columns import as_matrix
+from fastlin._extras import import_extra
+from fastlin._types import Array, Input
 
-# A frame this small is converted at once, which is cheaper than handling its columns one by one.
-_SMALL_FRAME = 1 << 18
+# So few strings are told apart sooner by a dict than by a library.
+_FEW_ROWS = 64
 
 
 def is_frame(X: Input) -> bool:
@@ -20,106 +25,211 @@ def is_frame(X: Input) -> bool:
     return found.is_pandas_dataframe(X) or found.is_polars_dataframe(X) or found.is_pyarrow_table(X)
 
 
-def column_labels(frame: Any) -> list[Any]:
-    return list(frame.column_names if nw.dependencies.is_pyarrow_table(frame) else frame.columns)
+def eager(X: Input) -> Input:
+    """A lazy frame, or another library's, as a pandas, Polars or Arrow table. Anything else is unchanged."""
+    if isinstance(X, np.ndarray | list | dict):
+        return X
+    if nw.dependencies.is_narwhals_dataframe(X) or nw.dependencies.is_narwhals_lazyframe(X):
+        return eager(X.to_native())
+    if is_frame(X):
+        return X
+    if nw.dependencies.is_polars_lazyframe(X):
+        return _collected(X)
+    if hasattr(type(X), "__arrow_c_stream__") and not (hasattr(X, "dtype") or hasattr(X, "type")):
+        import_extra("pyarrow", "files", f"Reading a {type(X).__name__}")
+        return nw.dependencies.get_pyarrow().table(X)
+    return X
 
 
-def feature_names(frame: Any) -> Array | None:
-    """The column names, if they are all strings."""
-    labels = column_labels(frame)
-    textual = sum(isinstance(label, str) for label in labels)
-    if 0 < textual < len(labels):
-        raise TypeError(
-            "Feature names are only supported if all input features have string names, but X mixes strings "
-            "with other types. Convert them with X.columns = X.columns.astype(str)."
+def _collected(lazy: Any) -> Any:
+    # Labels and predictions meet their rows by position, which a join or a group_by does not keep.
+    if not (frame := lazy.collect()).equals(lazy.collect()):
+        raise ValueError(
+            "X is a LazyFrame whose rows, or their order, differ from one run to the next, so they cannot be "
+            "paired with labels or predictions. Call collect() once, and take X and y from its result."
         )
-    return np.array(labels, dtype=object) if textual else None
+    return frame
 
 
-def frame_schema(frame: Any) -> Schema | None:
-    names = feature_names(frame)
-    if nw.dependencies.is_pyarrow_table(frame):
-        return Schema.of_arrow(names, frame.schema)
-    return None if names is None else Schema(names)
+@dataclass
+class Frame:
+    """``native(j)`` is column j as its library holds it, and ``read(name, native)`` makes a `Column` of that.
 
+    Reading is safe on several threads, which picking a column out of a pandas frame is not.
+    """
 
-def frame_table(frame: Any) -> Table:
-    schema = frame_schema(frame)
-    if nw.dependencies.is_pandas_dataframe(frame):
-        types = set(frame.dtypes)
-        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types)
-        if is_plain and frame.size <= _SMALL_FRAME:
-            return DenseTable(np.ascontiguousarray(frame.to_numpy(np.result_type(bool, *types))), schema)
-        # pandas keeps a frame made from one array as that array, and hands it back without a copy.
-        if is_plain and len(types) == 1 and np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0]):
-            return DenseTable(frame.to_numpy(), schema)
-        columns = [_pandas_pieces(column, label) for label, column in frame.items()]
-    else:
-        columns = [_arrow_pieces(column) for column in nw.from_native(frame, eager_only=True).iter_columns()]
-    return ColumnTable(columns, frame.shape[0], schema)
+    labels: list[Any]
+    n_rows: int
+    native: Callable[[int], Any]
+    read: Callable[[Any, Any], Column]
+    source: Any = None
 
+    def __post_init__(self) -> None:
+        textual = sum(isinstance(label, str) for label in self.labels)
+        if 0 < textual < len(self.labels):
+            raise TypeError(
+                "Feature names are only supported if all input features have string names, but X mixes "
+                "strings with other types. Convert them with X.columns = X.columns.astype(str)."
+            )
+        self.is_named = textual > 0
 
-def _pandas_pieces(column: Any, label: Any) -> list[Array]:
-    if column.dtype.kind in "mM":
-        raise _not_numeric(label, column.dtype)
-    if column.dtype.kind in "biuf" and not isinstance(column.dtype, np.dtype) and column.hasnans:
-        return [column.to_numpy(np.float64, na_value=np.nan)]
-    return [_numbers(np.asarray(column), label, column.dtype)]
+    @classmethod
+    def of_columns(cls, columns: Mapping[Any, Any]) -> "Frame":
+        natives = list(columns.values())
+        return cls(list(columns), len(natives[0]), natives.__getitem__, _any_column)
 
+    @classmethod
+    def of_array(cls, array: Array) -> "Frame":
+        return cls(list(range(array.shape[1])), len(array), lambda j: array[:, j], from_array)
 
-def _arrow_pieces(column: Any) -> list[Array]:
-    """One array for each chunk, since joining them would copy the column."""
-    if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
-        raise _not_numeric(column.name, column.dtype)
-    native = column.to_native()
-    chunks = native.chunks if hasattr(native, "chunks") else native.get_chunks()
-    return [_numbers(np.asarray(chunk), column.name, column.dtype) for chunk in chunks]
+    @property
+    def schema(self) -> Schema:
+        names = np.array(self.labels, dtype=object) if self.is_named else None
+        is_arrow = nw.dependencies.is_pyarrow_table(self.source)
+        return Schema.of_arrow(names, self.source.schema) if is_arrow else Schema(names)
 
+    def natives(self) -> Iterable[Any]:
+        if nw.dependencies.is_pandas_dataframe(self.source):
+            return (column for _, column in self.source.items())
+        return map(self.native, range(len(self.labels)))
 
-def _numbers(values: Array, label: Any, dtype: Any) -> Array:
-    try:
-        return values if values.dtype.kind in "biuf" else as_floats(values, f"column {label!r} of X")
-    except ValueError as error:
-        raise _not_numeric(label, dtype) from error
-
-
-def _not_numeric(label: Any, dtype: Any) -> ValueError:
-    return ValueError(
-        f"X has dtype {dtype} in column {label!r}, but this model needs real numbers. Encode that column "
-        "(with fastlin.TableEncoder, say), or drop it."
-    )
-
-
-class ColumnTable(Table):
-    """Separate columns, each in one or more pieces."""
-
-    def __init__(self, columns: list[list[Array]], n_rows: int, schema: Schema | None) -> None:
-        self.shape, self.schema = (n_rows, len(columns)), schema
-        self._columns = [(pieces, np.cumsum([0, *map(len, pieces)])) for pieces in columns]
-        is_single = all(piece.dtype == np.float32 for pieces in columns for piece in pieces)
-        self._dtype = np.float32 if is_single else np.float64
-        if self.n_values <= _SMALL_FRAME:
-            self.whole = self._convert(slice(0, n_rows))
-
-    def _convert(self, rows: slice | Integers) -> Rows:
-        numbers = range(self.shape[0])[rows] if isinstance(rows, slice) else rows
-        by_column = np.empty((self.shape[1], len(numbers)), self._dtype)
-        for out, (pieces, starts) in zip(by_column, self._columns, strict=True):
-            if len(pieces) == 1:
-                out[:] = pieces[0][rows]
-            elif isinstance(numbers, range):
-                _copy_range(pieces, starts, numbers, out)
+    def spread(self, whole: Collection[int] = ()) -> "Frame":
+        """With a column of vectors "e" as the columns "e[0]", "e[1]", ..., unless it is in ``whole``."""
+        if self.read is from_array:
+            return self
+        labels, natives, read = [], [], self.read
+        for j, (label, native) in enumerate(zip(self.labels, self.natives(), strict=True)):
+            if j in whole or (matrix := as_matrix(native)) is None:
+                labels.append(label)
+                natives.append(native)
             else:
-                owner = starts.searchsorted(numbers, side="right") - 1
-                for piece in np.unique(owner):
-                    out[owner == piece] = pieces[piece][numbers[owner == piece] - starts[piece]]
-        return kernel_values(by_column.T)
+                labels += [f"{label}[{i}]" if self.is_named else label for i in range(matrix.shape[1])]
+                natives += list(matrix.T)
+                read = _any_column
+        source = self.source if nw.dependencies.is_pyarrow_table(self.source) else None
+        return replace(self, labels=labels, native=natives.__getitem__, read=read, source=source)
 
 
-def _copy_range(pieces: list[Array], starts: Array, rows: range, out: Array) -> None:
-    piece, filled = int(starts.searchsorted(rows.start, side="right")) - 1, 0
-    while filled < len(rows):
-        first = rows.start + filled - starts[piece]
-        part = pieces[piece][first : first + len(rows) - filled]
-        out[filled : filled + len(part)] = part
-        piece, filled = piece + 1, filled + len(part)
+def read_frame(X: Input) -> Frame | None:
+    """None unless X is a data frame of some library, or an array with named fields."""
+    X, found = eager(X), nw.dependencies
+    if found.is_pandas_dataframe(X):
+        labels = X.columns.tolist()
+
+        def native(j: int) -> Any:
+            return X[labels[j]] if isinstance(labels[j], str) and X.columns.is_unique else X.iloc[:, j]
+
+        return Frame(labels, len(X), native, _pandas_column, X)
+    if found.is_polars_dataframe(X):
+        return Frame(X.columns, len(X), X.to_series, _polars_column, X)
+    if found.is_pyarrow_table(X):
+        return Frame(X.schema.names, len(X), X.column, _arrow_column, X)
+    if isinstance(X, np.ndarray):
+        is_records = X.ndim == 1 and X.dtype.names
+        return Frame.of_columns({name: X[name] for name in X.dtype.names or ()}) if is_records else None
+    if hasattr(type(X), "__array__") and hasattr(X, "columns") and (array := np.asarray(X)).ndim == 2:
+        return replace(Frame.of_array(array), labels=list(X.columns))
+    return None
+
+
+def _any_column(name: Any, column: Any) -> Column:
+    found = nw.dependencies
+    if isinstance(column, list | tuple | range):
+        return from_cells(name, list(column))
+    if found.is_pandas_series(column):
+        return _pandas_column(name, column)
+    if found.is_polars_series(column):
+        return _polars_column(name, column)
+    if (arrow := found.get_pyarrow()) and isinstance(column, arrow.Array | arrow.ChunkedArray):
+        return _arrow_column(name, column)
+    return from_array(name, unmasked(column, np.asarray(column)))
+
+
+def unmasked(X: Input, array: Any) -> Any:
+    if np.ma.is_masked(X):
+        return np.where(X.mask, np.nan if array.dtype.kind == "f" else None, array)
+    return array
+
+
+def _pandas_column(name: Any, column: Any) -> Column:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_array(name, column.to_numpy())
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _arrow_column(name, column.array.__arrow_array__())
+    if hasattr(dtype, "fill_value"):  # It is sparse.
+        return from_array(name, np.asarray(column))
+    if dtype.name == "category":
+        values = column.array
+        if len(values) + _FEW_ROWS < len(dtype.categories):
+            values = values.remove_unused_categories()
+        return from_levels(name, values.categories.tolist(), values.codes, is_categorical=True)
+    if dtype.kind == "M":
+        return from_array(name, column.to_numpy(f"M8[{dtype.unit}]"), dtype.tz)
+    if dtype.name.startswith("period"):
+        codes, periods = column.factorize()
+        return from_array(name, column.dt.start_time.to_numpy())._replace(cells=(periods.tolist(), codes))
+    if dtype.kind == "f":
+        return from_array(name, column.to_numpy(f"f{np.dtype(dtype.type).itemsize}", na_value=np.nan))
+    if dtype.kind in "iub" and not column.hasnans:
+        return from_array(name, column.to_numpy(dtype.type))
+    if dtype.kind in "iu":
+        return _integers_with_gaps(name, column.to_numpy(np.float64, na_value=np.nan), column.tolist)
+    # pandas' own table of objects ends a string at its first NUL.
+    if len(column) <= _FEW_ROWS or getattr(dtype, "storage", None) != "pyarrow":
+        return from_cells(name, column.tolist())
+    return _arrow_column(name, column.array.__arrow_array__())
+
+
+def _polars_column(name: Any, column: Any) -> Column:
+    pl, dtype = nw.dependencies.get_polars(), column.dtype
+    n_gaps = column.null_count()
+    if dtype.is_float():
+        return from_array(name, column.to_numpy())
+    if n_gaps == len(column):
+        return blank(name, n_gaps)
+    if dtype.is_integer() and dtype != pl.Int128:
+        values = column.cast(pl.Float64).to_numpy() if n_gaps else column.to_numpy()
+        return _integers_with_gaps(name, values, column.to_list) if n_gaps else from_array(name, values)
+    if dtype in (pl.Datetime, pl.Date, pl.Duration) or (dtype == pl.Boolean and not n_gaps):
+        return from_array(name, column.to_numpy(), getattr(dtype, "time_zone", None))
+    if dtype.is_nested():
+        return unreadable(name, len(column), f"dtype {dtype}")
+    if len(column) <= _FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return from_cells(name, column.to_list())
+    column = column.cast(pl.String)
+    levels = column.unique().drop_nulls()
+    codes = column.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
+    return Column(name, STRING, codes.to_numpy(), levels.to_list())
+
+
+def _arrow_column(name: Any, column: Any) -> Column:
+    pa, dtype = nw.dependencies.get_pyarrow(), column.type
+    types = pa.types
+    if types.is_floating(dtype):
+        return from_array(name, column.to_numpy(zero_copy_only=False))
+    if column.null_count == len(column):
+        return blank(name, len(column))
+    if types.is_integer(dtype) and column.null_count:
+        return _integers_with_gaps(name, column.to_numpy(zero_copy_only=False), column.to_pylist)
+    is_moment = types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype)
+    if is_moment or types.is_integer(dtype) or (types.is_boolean(dtype) and not column.null_count):
+        return from_array(name, column.to_numpy(zero_copy_only=False), getattr(dtype, "tz", None))
+    if types.is_nested(dtype):
+        return unreadable(name, len(column), f"dtype {dtype}")
+    is_categorical = types.is_dictionary(dtype)
+    if not is_categorical and len(column) <= _FEW_ROWS:
+        return from_cells(name, column.to_pylist())
+    try:
+        coded = column if is_categorical else column.dictionary_encode()
+        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # A rare type, or dictionaries that hold nulls.
+        found = from_cells(name, column.to_pylist())
+        return found._replace(is_categorical=is_categorical)
+    codes = coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    return from_levels(name, coded.dictionary.to_pylist(), codes, is_categorical)
+
+
+def _integers_with_gaps(name: Any, floats: Any, cells: Any) -> Column:
+    """They arrive as floats, in which long identifiers would share a level."""
+    return from_cells(name, cells()) if (abs(floats) >= 2**53).any() else from_array(name, floats)

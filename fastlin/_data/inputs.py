@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._data.dask import is_dask
-from fastlin._data.frames import frame_table, is_frame
+from fastlin._data.frame_tables import frame_table
+from fastlin._data.frames import read_frame
 from fastlin._data.parts import is_parts
 from fastlin._data.sparse import SparseTable
 from fastlin._data.table import DenseTable, Table
@@ -40,11 +41,11 @@ def as_table(X: Input) -> Table:
         if sp.issparse(X):
             check_shape(X.shape)
             return SparseTable(X)
-        if is_frame(X):
-            check_shape(X.shape)
-            return frame_table(X)
         require_resident(X)
-        X = as_array(X, "X")
+    if (type(X) is not np.ndarray or X.ndim == 1) and (frame := read_frame(X)):
+        check_shape((frame.n_rows, len(frame.labels)))
+        return frame_table(frame)
+    X = as_array(X, "X")
     if X.ndim < 2 and X.size:
         _refuse_unencoded(X.flat[0], X.ndim)
     check_shape(X.shape)

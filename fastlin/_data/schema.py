@@ -75,7 +75,25 @@ class Schema:
             name: later.notations.get(name, {}) | self.notations.get(name, {})
             for name in {**self.notations, **later.notations}
         }
-        return replace(self, notations=notations, options=later.options | self.options)
+        types = self.types or later.types
+        if self.types and later.types:
+            types = list(map(self._joint_type, range(len(self.types)), later.types))
+        return replace(self, types=types, notations=notations, options=later.options | self.options)
+
+    def label(self, j: int) -> Any:
+        return j if self.names is None else self.names[j]
+
+    def _joint_type(self, j: int, later: str | None) -> str | None:
+        assert self.types is not None
+        earlier = self.types[j]
+        if earlier is None or later is None or earlier == later:
+            return earlier or later
+        if (pair := {earlier, later}) & {MIXED, OBJECT}:
+            return OBJECT if OBJECT in pair else MIXED
+        raise ValueError(
+            f"Column {self.label(j)!r} holds {earlier} values in some rows and {later} values in others. "
+            "Give it one type."
+        )
 
 
 def joint_schema(earlier: Schema | None, later: Schema | None) -> Schema | None:

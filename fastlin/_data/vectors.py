@@ -1,6 +1,7 @@
 """One value per row: labels and weights, checked. Needs NumPy alone, so that metrics start quickly."""
 
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -37,17 +38,31 @@ def as_array(values: Input, name: str) -> Array:
     if _is_tensor(values):
         return _from_tensor(values, name)
     try:
-        array = np.asarray(values)
+        array = np.asarray(_decoded(values))
     except (ValueError, TypeError, RuntimeError) as error:
         if isinstance(error, ValueError) and not hasattr(values, "__array__"):
             raise ValueError(f"{name} has rows of different lengths. Give each the same width.") from error
         raise _unreadable(name, error) from error
-    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+    if array.dtype.kind in "US" and isinstance(values, list | tuple):
         # NumPy would turn the numbers and NaN in a list of strings into text.
         objects = np.array(values, dtype=object)
-        if not all(issubclass(kind, str) for kind in set(map(type, objects.flat))):
+        text = str if array.dtype.kind == "U" else bytes
+        if not all(issubclass(kind, text) for kind in set(map(type, objects.flat))):
             return objects
     return _unrounded(array, values) if isinstance(values, list | tuple) else array
+
+
+def _decoded(values: Input) -> Input:
+    """An Arrow column without its dictionary, through which NumPy would take a null for one of the values."""
+    if (arrow := sys.modules.get("pyarrow")) is None:
+        return values
+    if hasattr(type(values), "to_native"):  # Narwhals wraps it.
+        values = values.to_native()
+    if isinstance(values, arrow.Table | arrow.RecordBatch):
+        return arrow.table([_decoded(column) for column in values.columns], values.column_names)
+    if isinstance(values, arrow.Array | arrow.ChunkedArray) and arrow.types.is_dictionary(values.type):
+        return values.cast(values.type.value_type)
+    return values
 
 
 def _unrounded(array: Array, values: Any) -> Array:

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.columns import Column, from_cells
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING
 from fastlin._ext.tables import Rows, hash_values, hash_words, survey
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
-from fastlin._tables.columns import Column, from_cells
+from fastlin._tables.matching import NamedColumns
 from fastlin._tables.plans import Plan, output_names, width
-from fastlin._tables.reading import Frame
 from fastlin._tables.statistics import require_no_infinity
 from fastlin._types import Array, Floats
 
@@ -36,7 +36,7 @@ class Piece(NamedTuple):
     scaling: tuple[float, float, float, float] = _AS_IT_IS
 
 
-def map_columns(frame: Frame, names: list[str], task: Callable[[Column], Result]) -> list[Result]:
+def map_columns(frame: NamedColumns, names: list[str], task: Callable[[Column], Result]) -> list[Result]:
     def run(item: tuple[str, Any]) -> Result:
         return task(frame.read(*item))
 
@@ -64,7 +64,7 @@ class Encoding:
                 names[name] = None
         return list(names)
 
-    def apply(self, frame: Frame, is_sparse: bool, dtype: str) -> Any:
+    def apply(self, frame: NamedColumns, is_sparse: bool, dtype: str) -> Any:
         found = map_columns(frame, list(self.plans), lambda column: self._coders[column.name].pieces(column))
         n = frame.n_rows
         rows = Rows([piece for pieces in found for piece in pieces], n)

@@ -3,7 +3,8 @@
 from typing import Any
 
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, TIME
-from fastlin._tables.clock import CYCLES, DAY
+from fastlin._data.times import DAY
+from fastlin._tables.clock import CYCLES
 from fastlin._tables.statistics import Statistic, as_hashed
 
 Plan = dict[str, Any]

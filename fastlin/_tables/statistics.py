@@ -11,10 +11,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastlin._data.columns import Column
 from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, TIME, ZONED, Schema
+from fastlin._data.times import DAY, zone_name
 from fastlin._ext.tables import count_words, hash_values, hash_words
-from fastlin._tables.clock import DAY, wall_clock, zone_name
-from fastlin._tables.columns import Column
+from fastlin._tables.clock import wall_clock
 from fastlin._types import Array, Floats
 
 Statistic = dict[str, Any]
@@ -62,7 +63,7 @@ def measure(column: Column, override: str | None, max_categories: int, n_buckets
     }
     if column.type is None:
         return found
-    is_label = column.type in (STRING, MIXED) or column.is_categorical
+    is_label = column.type in (STRING, MIXED) or (column.is_categorical and column.type == NUMBER)
     if override in ("category", "text") or (override is None and is_label):
         return found | _of_labels(*column.labels(), found)
     if override == "date":
@@ -75,11 +76,21 @@ def measure(column: Column, override: str | None, max_categories: int, n_buckets
     values = column.numbers()
     found |= _moments(column, values)
     if found["count"] and column.type in (DATETIME, ZONED, TIME) and override != "number":
-        zone = column.zone and zone_name(column.zone)
-        days = wall_clock(values, zone) / DAY
-        found |= {"clock": column.type, "zones": [zone] if zone else []}
-        found["has_hours"] = bool((days > np.floor(days)).any())
+        found |= _clock(column, values)
     return found
+
+
+def _clock(column: Column, values: Floats) -> Statistic:
+    zones = set()
+    for zone in column.zones:
+        if (name := zone_name(zone)) is None:
+            raise ValueError(
+                f"Column {column.name!r} is in the time zone {zone!r}, whose rules have no name to be "
+                "stored under. Convert it to a named zone, such as 'Europe/Oslo', or to a fixed offset."
+            )
+        zones.add(name)
+    days = wall_clock(values, min(zones, default=None)) / DAY
+    return {"clock": column.type, "zones": sorted(zones), "has_hours": bool((days > np.floor(days)).any())}
 
 
 def require_no_infinity(column: Column, values: Floats) -> None:

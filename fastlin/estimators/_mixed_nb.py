@@ -2,14 +2,13 @@
 
 import numbers
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from fastlin._data.mixed import GAUSSIAN, KINDS, MixedTable, as_mixed_table
 from fastlin._data.resident import ResidentSource
-from fastlin._data.schema import NUMBER, STRING, Schema
+from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING, Schema
 from fastlin._data.source import Block
 from fastlin._data.training_set import TrainingSet
 from fastlin._training.evidence import Evidence, GaussianSum, category_evidence
@@ -29,6 +28,10 @@ from fastlin.estimators._gaussian_nb import (
 from fastlin.estimators._generative import GenerativeClassifier
 from fastlin.estimators._parameters import check_flags, check_number, invalid
 from fastlin.estimators._streaming import by_parts
+
+# By the type of the fit, the other types whose values may be among its own.
+_ALSO_TAKES = {MIXED: (NUMBER, BOOLEAN, STRING), STRING: (MIXED,)}
+_TYPE_NAMES: dict[Any, str] = {MIXED: "string"}
 
 
 class NaiveBayes(BayesClassifier, GenerativeClassifier):
@@ -76,6 +79,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
     _levels_: list[list[Any]]
     _log_tables_: dict[int, Floats]
     _sum_: MixedSum
+    _schema_ = Schema()
 
     def __init__(
         self,
@@ -146,14 +150,21 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         self._require_fitted()
         table = as_mixed_table(X)
         check_table(self, table)
-        return ResidentSource(table.encoded(self._statistic_.kinds, self._levels_))
+        table = table.encoded(self._statistic_.kinds, self._levels_)
+        self._require_types(table.schema)
+        return ResidentSource(table)
 
-    def _replace_fit(self, fitted: Fitted, classes: Array, n_columns: int, schema: Schema | None) -> Self:
-        types = [
-            kind and (STRING if levels and isinstance(levels[0], str) else NUMBER)
-            for kind, levels in zip(fitted["kinds_"].values(), fitted["_levels_"], strict=True)
-        ]
-        return super()._replace_fit(fitted, classes, n_columns, schema and replace(schema, types=types))
+    def _require_types(self, now: Schema) -> None:
+        """A level of another type would never match, and the column would be left out in silence."""
+        pairs = zip(self._schema_.types or (), now.types or (), strict=False)
+        for j, (fitted, given) in enumerate(pairs):
+            if not (
+                given in (fitted, None) or fitted in (None, OBJECT) or given in _ALSO_TAKES.get(fitted, ())
+            ):
+                raise ValueError(
+                    f"Column {self._schema_.label(j)!r} holds {_TYPE_NAMES.get(given, given)} values, but "
+                    f"held {fitted} values when NaiveBayes was fitted. Convert it to that type."
+                )
 
     def _chosen_kinds(self, labels: list[Any]) -> list[str | None]:
         kinds: list[Any] = [None] * len(labels)

@@ -78,9 +78,9 @@ class OnePassClassifier(Classifier):
             model._statistic_.regrouped(positions_among(classes, model.classes_), len(classes))
             for model in (self, other)
         )
-        schema = joint_schema(schema_of(self), schema_of(other))
         with serial_blas:
             statistic.merge(addition)
+            schema = joint_schema(schema_of(self), schema_of(other))
             fitted = self._solved(statistic, classes, schema.names if schema else None)
         return self._replace_fit(fitted, classes, self.n_features_in_, schema)
 

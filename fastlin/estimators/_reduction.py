@@ -13,6 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from fastlin._data.classes import check_class_count, classes_of_batches, encode, encode_as, label_column
+from fastlin._data.frames import eager, is_frame
 from fastlin._data.inputs import as_table, require_resident
 from fastlin._data.resident import ResidentSource
 from fastlin._data.table import Selection, Table
@@ -166,7 +167,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
 
     def _rows(self, X: Input) -> Any:
         """A table, checked once and shared, if the inner model is one of fastlin's numeric ones."""
-        inner = self.estimator
+        X, inner = eager(X), self.estimator
         if not (isinstance(inner, Classifier) and is_ours(inner)):
             return X
         if hasattr(inner, "cv"):  # Its splitter and scorer are the user's code, which expects arrays.
@@ -182,7 +183,8 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         if isinstance(X, Table):
             check_table(self, X)
             X.schema = continued_schema(self, X)
-        elif len(getattr(X, "shape", ())) == 2:  # The inner models check the names.
+        # The inner models check the names, and so the width of a frame, in which one column may hold several.
+        elif len(getattr(X, "shape", ())) == 2 and not is_frame(X):
             check_columns(self, getattr(self, "feature_names_in_", None), X.shape[1])
         return X
 

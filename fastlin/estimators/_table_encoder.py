@@ -15,16 +15,16 @@ from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
+from fastlin._data.columns import Column
 from fastlin._data.dask import dask_parts, is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
 from fastlin._data.inputs import check_shape
 from fastlin._data.parts import Part, is_parts
 from fastlin._data.schema import DROPPED, STRING, Schema
-from fastlin._tables.columns import Column
 from fastlin._tables.encoding import Encoding, map_columns
+from fastlin._tables.matching import NamedColumns
 from fastlin._tables.outputs import as_frame, remember_names
 from fastlin._tables.plans import Plan, is_sparse_cheaper, make_plan
-from fastlin._tables.reading import Frame
 from fastlin._tables.statistics import Statistic, TableStatistics, measure
 from fastlin._types import Array, Input
 from fastlin._warn import warn
@@ -265,13 +265,18 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         return parts.reduce(partial(_measure_part, self)) or TableStatistics([], False, 0, {})
 
     def _measure_table(self, X: Input) -> TableStatistics:
-        frame, known = Frame(X), self._statistics()
+        frame, known = NamedColumns(X), self._statistics()
+        given, drop = frame.names, list[Any](() if self.drop is None else self.drop)
+        frame.spread([given[key] if _is_position(key, given) else key for key in drop])
         names, is_named = (known.names, known.is_named) if known.n_rows else (frame.names, frame.is_named)
         if not frame.n_rows:
             return TableStatistics(names, is_named, 0, {})
         check_shape((frame.n_rows, len(frame.names)))
-        overrides = {_named(key, names, "kinds"): kind for key, kind in (self.kinds or {}).items()}
-        dropped = {_named(key, names, "drop") for key in (() if self.drop is None else self.drop)}
+        # Positions count a column of vectors once.
+        order = names if given == frame.names else given
+        kinds = (self.kinds or {}).items()
+        overrides = {name: kind for key, kind in kinds for name in _named(key, order, names, "kinds")}
+        dropped = {name for key in drop for name in _named(key, order, names, "drop")}
         kept = [name for name in names if name not in dropped]
         if not kept:
             raise invalid(self, "drop", "a list that leaves at least one column")
@@ -292,7 +297,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
                 f"kinds={{{name!r}: 'date'}} for a trend and cycles, or 'category' to keep that."
             )
         return TableStatistics(
-            names, is_named, frame.n_rows, dict(zip(kept, found, strict=True)), frame.marks()
+            names, is_named, frame.n_rows, dict(zip(kept, found, strict=True)), frame.frame.schema
         )
 
     def _statistics(self) -> TableStatistics:
@@ -301,7 +306,11 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         given = getattr(self, "feature_names_in_", None)
         names = [f"x{j}" for j in range(self.n_features_in_)] if given is None else list(given)
         return TableStatistics(
-            names, given is not None, self.n_samples_seen_, self.statistics_, self._schema_
+            names,
+            given is not None,
+            self.n_samples_seen_,
+            self.statistics_,
+            replace(self._schema_, types=None),
         )
 
     def _commit(self, found: TableStatistics) -> Self:
@@ -333,11 +342,13 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             encoding = _ENCODINGS[self] = Encoding(self.plans_)
         return encoding
 
-    def _matched(self, X: Input) -> Frame:
-        frame, known = Frame(X), self._statistics()
+    def _matched(self, X: Input) -> NamedColumns:
+        frame, known = NamedColumns(X), self._statistics()
+        if not known.is_named:
+            frame.spread()
         frame.match(known.names, list(self.plans_), known.is_named)
         if known.schema.notations:
-            known.schema.require_alike(frame.marks())
+            known.schema.require_alike(frame.frame.schema)
         if frame.is_named != known.is_named and not frame.is_texts:
             check_columns(self, np.array(frame.names) if frame.is_named else None, len(frame.names))
         return frame
@@ -361,10 +372,16 @@ def _measure_part(encoder: TableEncoder, part: Part) -> TableStatistics:
     return encoder._measure_table(part.X)
 
 
-def _named(column: Any, names: list[str], parameter: str) -> str:
-    if isinstance(column, numbers.Integral) and -len(names) <= int(column) < len(names):
-        return names[int(column)]
-    if column in names:
-        return str(column)
+def _is_position(column: Any, names: list[str]) -> bool:
+    return isinstance(column, numbers.Integral) and -len(names) <= int(column) < len(names)
+
+
+def _named(column: Any, order: list[str], names: list[str], parameter: str) -> list[str]:
+    """The columns that a name or a position stands for: several, if it is that of a column of vectors."""
+    name = order[column] if _is_position(column, order) else column
+    if name in names:
+        return [str(name)]
+    if places := [place for place in names if place.startswith(f"{name}[")]:
+        return places
     listed = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
     raise ValueError(f"{parameter} has the column {column!r}, but X has only {listed}. Correct it.")

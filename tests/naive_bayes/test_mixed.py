@@ -190,3 +190,26 @@ def test_long_identifiers_with_gaps_keep_their_own_levels(frame):
 def test_priors_given_as_counts_still_make_a_distribution():
     model = NaiveBayes(class_prior=[1, 3]).fit([["a"], ["b"]], [0, 1])
     assert np.exp(model.score_samples([["a"], ["b"]])).sum() == pytest.approx(1)
+
+
+CELLS = {
+    "integers": pd.Categorical([5, 6]),
+    "strings": ["5", "6"],
+    "floats": [5.0, 6.0],
+    "flags": [False, True],
+    "dates": np.array(["2020-01-01", "2020-01-02"], "M8[D]").tolist(),
+}
+
+
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [(a, b) for a in CELLS for b in CELLS if a != b and {a, b} != {"integers", "floats"}],
+)
+def test_a_column_whose_type_changed_is_refused(then, now):
+    first, later = (pd.DataFrame({"code": CELLS[name]}) for name in (then, now))
+    model = NaiveBayes().fit(first, [0, 1])
+    for call in (model.predict, lambda X: model.partial_fit(X, [0, 1])):
+        with pytest.raises(ValueError, match="'code'"):
+            call(later)
+    with pytest.raises(ValueError, match="'code'"):
+        model.merge(NaiveBayes().fit(later, [0, 1]))

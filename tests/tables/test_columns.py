@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from dateutil import tz
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastlin import TableEncoder
@@ -171,3 +172,36 @@ def test_non_negative_output():
     assert_allclose(lifted["t:day_cos"], (plain["t:day_cos"] + 1) / 2)
     assert_array_equal(lifted["t:weekend"], [0, 1, 0])
     assert lifted.min(axis=None) == 0
+
+
+class Pacific(dt.tzinfo):
+    def utcoffset(self, moment):
+        return dt.timedelta(hours=-8)
+
+    def dst(self, moment):
+        return None
+
+
+@pytest.mark.parametrize("form", [pd.Series, list, lambda times: [time.isoformat() for time in times]])
+@pytest.mark.parametrize(
+    "zone",
+    [tz.tzoffset(None, -8 * 3600), tz.tzstr("PST8"), tz.gettz("Etc/GMT+8")]
+    + [dt.timezone(dt.timedelta(hours=-8), "EST"), Pacific()],
+)
+def test_a_fixed_offset_is_not_taken_for_utc(zone, form):
+    moments = pd.date_range("2024-01-01", periods=200, freq="7h", tz="UTC")
+    local = [moment.astimezone(dt.timezone(dt.timedelta(hours=-8))) for moment in moments.to_pydatetime()]
+    cells = form([moment.replace(tzinfo=zone) for moment in local])
+    encoder = TableEncoder({"t": "date"})
+    hours = np.array([moment.hour for moment in local])
+    assert_allclose(encoder.fit_transform({"t": cells})[:, -2], np.sin(2 * np.pi * hours / 24), atol=1e-9)
+
+
+def test_a_zone_whose_rules_have_no_name_is_refused_at_the_fit_alone():
+    moments = pd.date_range("2024-01-01", periods=50, freq="241h", tz="America/New_York")
+    unnamed = {"t": [moment.astimezone(tz.tzstr("EST5EDT")) for moment in moments.to_pydatetime()]}
+    with pytest.raises(ValueError, match="'t' is in the time zone.*named zone"):
+        TableEncoder().fit(unnamed)
+    assert_allclose(
+        TableEncoder().fit({"t": moments}).transform(unnamed), encoded({"t": moments}), atol=1e-12
+    )

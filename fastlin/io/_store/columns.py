@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fastlin._data.schema import DROPPED, MIXED, NUMBER, STRING, TYPES, Schema
+from fastlin._data.columns import from_cells
+from fastlin._data.schema import DROPPED, TYPES, Schema
 from fastlin.io._store.schema import Fields, Values, require
 
 ATTRIBUTE, STATE = "_schema_", "schema"
@@ -46,10 +47,9 @@ def _derived(attributes: Values) -> Values | None:
         return {"types": [plans[name]["type"] if name in plans else DROPPED for name in names]}
     if tables := attributes.get("tables_"):
         kinds = attributes["kinds_"]
-        return {"types": [_level_type(tables[n]) if kinds[n] == "categorical" else None for n in tables]}
+        return {
+            "types": [
+                from_cells(n, list(tables[n])).type if kinds[n] == "categorical" else None for n in tables
+            ]
+        }
     return None
-
-
-def _level_type(levels: Any) -> str | None:
-    types = {STRING if isinstance(level, str) else NUMBER for level in levels}
-    return MIXED if len(types) > 1 else types.pop() if types else None

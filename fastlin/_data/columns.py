@@ -3,28 +3,44 @@
 import datetime as dt
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, MIXED, NUMBER, STRING, TIME, ZONED
-from fastlin._tables.clock import cell_seconds, parse_moment, seconds
+from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, MIXED, NUMBER, OBJECT, STRING, TIME, ZONED
+from fastlin._data.times import cell_seconds, parse_moment, seconds
+from fastlin._data.vectors import is_missing
 from fastlin._types import Array, Floats
 
+# Python's types, in the order in which they are tried. Intervals, periods and UUIDs are read as their text.
+_CELL_TYPES: tuple[tuple[Any, str], ...] = (
+    (str | bytes, STRING),
+    (bool | np.bool_, BOOLEAN),
+    (dt.date | np.datetime64, DATETIME),
+    (dt.time, TIME),
+    (dt.timedelta | np.timedelta64, DURATION),
+    (numbers.Real | Decimal, NUMBER),
+)
+_TEXT_LIKE = ("Interval", "Period", "UUID")
 _FLAGS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 
 
 class Column(NamedTuple):
     """Numbers (seconds, for times) with NaN for a gap; or positions among ``levels`` with -1 for a gap."""
 
-    name: str
+    name: Any
     type: str | None
     values: Array
     levels: list[Any] | None = None
-    zone: str | None = None
+    zones: Sequence[str | dt.tzinfo] = ()
     is_categorical: bool = False
+    # The distinct Python objects as they were given, and each row's position among them.
+    cells: tuple[list[Any], Array] | None = None
+    # For the type OBJECT, what the column has.
+    oddity: str = ""
 
     def numbers(self, parse: Callable[[str], float] = float, expected: str = "a number") -> Floats:
         """May be the caller's own array."""
@@ -65,7 +81,9 @@ class Column(NamedTuple):
                 cells.append(parse_moment(level))
             except ValueError:
                 raise self.unfit(level, self.values == code, "an ISO 8601 date or time") from None
-        return from_levels(self.name, cells, self.values)
+        if (parsed := from_levels(self.name, cells, self.values)).type == OBJECT:
+            raise ValueError(f"Column {self.name!r} of X has {parsed.oddity}. Give it one type.")
+        return parsed
 
     def unfit(self, value: Any, rows: Array, expected: str) -> ValueError:
         return ValueError(
@@ -92,42 +110,50 @@ def factorised(values: Array) -> tuple[list[Any], Array]:
     return levels.tolist(), codes
 
 
-def blank(name: str, n_rows: int) -> Column:
+def blank(name: Any, n_rows: int) -> Column:
     return Column(name, None, np.full(n_rows, -1, np.int32), [])
 
 
-def from_array(name: str, values: Array, zone: str | None = None) -> Column:
+def unreadable(name: Any, n_rows: int, oddity: str) -> Column:
+    return blank(name, n_rows)._replace(type=OBJECT, oddity=oddity)
+
+
+def from_array(name: Any, values: Array, zone: str | dt.tzinfo | None = None) -> Column:
     kind = values.dtype.kind
     if kind in "OUST":
         return from_cells(name, values.tolist())
+    if kind == "c":
+        raise ValueError(
+            f"Complex data not supported: X has dtype {values.dtype} in column {name!r}. Use real numbers."
+        )
     if kind not in "biufmM":
-        problem = "Complex data not supported: " if kind == "c" else ""
-        raise ValueError(problem + unsupported(name, f"dtype {values.dtype}"))
+        return unreadable(name, len(values), f"dtype {values.dtype}")
     if kind in "mM":
         values = seconds(values)
     if not len(values) or (values[0] != values[0] and np.isnan(values).all()):
         return Column(name, None, values)
-    found = {"b": BOOLEAN, "m": DURATION, "M": ZONED if zone else DATETIME}.get(kind, NUMBER)
-    return Column(name, found, values, zone=zone)
+    if zone is not None:
+        return Column(name, ZONED, values, zones=[zone])
+    return Column(name, {"b": BOOLEAN, "m": DURATION, "M": DATETIME}.get(kind, NUMBER), values)
 
 
-def from_cells(name: str, cells: list[Any]) -> Column:
+def from_cells(name: Any, cells: list[Any]) -> Column:
     try:
         position = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
     except TypeError as error:
-        raise TypeError(unsupported(name, f"a cell of {error}")) from None
+        return unreadable(name, len(cells), f"a cell of {error}")
     codes = np.fromiter(map(position.__getitem__, cells), np.int32, len(cells))
     return from_levels(name, list(position), codes)
 
 
-def from_levels(name: str, levels: list[Any], codes: Array, is_categorical: bool = False) -> Column:
+def from_levels(name: Any, levels: list[Any], codes: Array, is_categorical: bool = False) -> Column:
     """``levels`` are any Python objects, and those of a categorical need not all occur."""
     keep = None
     if is_categorical:
         keep = np.bincount(codes.astype(np.intp) + 1, minlength=len(levels) + 1)[1:] > 0
     is_plain = set(map(type, levels)) == {str}
     if not is_plain:
-        is_present = np.array([not _is_missing(level) for level in levels], bool)
+        is_present = np.array([not is_missing(level) for level in levels], bool)
         keep = is_present if keep is None else keep & is_present
     if keep is not None and not keep.all():
         codes = np.append(np.where(keep, keep.cumsum() - 1, -1), -1)[codes]
@@ -135,62 +161,42 @@ def from_levels(name: str, levels: list[Any], codes: Array, is_categorical: bool
     if not levels:
         return blank(name, len(codes))
     if is_plain:
-        return Column(name, STRING, codes, levels)
-    levels = [_plain(name, level) for level in levels]
-    types = set(map(_type_of, levels))
+        return Column(name, STRING, codes, levels, (), is_categorical)
+    return _from_objects(name, levels, codes)._replace(is_categorical=is_categorical, cells=(levels, codes))
+
+
+def _from_objects(name: Any, levels: list[Any], codes: Array) -> Column:
+    by_class = {cls: _type_of(cls) for cls in set(map(type, levels))}
+    types = set(by_class.values())
+    if OBJECT in types:
+        odd = min(cls.__name__ for cls, found in by_class.items() if found == OBJECT)
+        return unreadable(name, len(codes), f"a cell of type {odd}")
+    if types <= {NUMBER, BOOLEAN}:
+        return Column(name, NUMBER if NUMBER in types else BOOLEAN, codes, levels)
+    levels = list(map(_plain, levels))
     if types <= {NUMBER, BOOLEAN, STRING}:
-        found = types.pop() if len(types) == 1 else MIXED if STRING in types else NUMBER
-        return Column(name, found, codes, levels, None, is_categorical and found == NUMBER)
+        return Column(name, STRING if types == {STRING} else MIXED, codes, levels)
+    zones = [getattr(level, "tzinfo", None) for level in levels if isinstance(level, dt.date)]
+    types = types - {DATETIME} | {DATETIME if zone is None else ZONED for zone in zones}
     if len(types) > 1:
-        raise ValueError(
-            f"Column {name!r} of X mixes {' and '.join(sorted(types))} values. Give it one type."
-        )
+        return unreadable(name, len(codes), f"a mix of {' and '.join(sorted(types))} values")
     values = np.array([*map(cell_seconds, levels), np.nan])[codes]
-    return Column(name, min(types), values, zone=_zone_of(levels) if ZONED in types else None)
+    # dateutil's zones cannot be hashed.
+    distinct = {repr(zone): zone for zone in {id(z): z for z in zones if z is not None}.values()}
+    return Column(name, types.pop(), values, zones=list(distinct.values()))
 
 
-def unsupported(name: str, found: str) -> str:
-    return (
-        f"X has {found} in column {name!r}, but every argument must be a string, a number, a bool, a date or "
-        f"a time. Convert the column, or pass drop=[{name!r}]."
-    )
+@lru_cache(64)
+def _type_of(cls: type) -> str:
+    otherwise = STRING if cls.__name__ in _TEXT_LIKE else OBJECT
+    return next((found for classes, found in _CELL_TYPES if issubclass(cls, classes)), otherwise)
 
 
-def _is_missing(cell: Any) -> bool:
-    try:
-        return cell is None or bool(cell != cell)
-    except TypeError:  # pandas.NA has no truth value.
-        return True
-
-
-def _plain(name: str, cell: Any) -> Any:
+def _plain(cell: Any) -> Any:
     if isinstance(cell, np.datetime64 | np.timedelta64):
         return cell.astype(f"{cell.dtype.kind}8[us]").item()
     if isinstance(cell, str):
         return str.__str__(cell)
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
-    if isinstance(cell, numbers.Real | Decimal | np.bool_ | dt.date | dt.time | dt.timedelta):
-        return cell
-    if type(cell).__name__ in ("Interval", "Period", "UUID"):
-        return str(cell)
-    raise TypeError(unsupported(name, f"a cell of type {type(cell).__name__}"))
-
-
-def _type_of(cell: Any) -> str:
-    if isinstance(cell, dt.date):
-        return DATETIME if getattr(cell, "tzinfo", None) is None else ZONED
-    for types, found in (
-        (str, STRING),
-        (bool | np.bool_, BOOLEAN),
-        (dt.time, TIME),
-        (dt.timedelta, DURATION),
-    ):
-        if isinstance(cell, types):
-            return found
-    return NUMBER
-
-
-def _zone_of(cells: list[Any]) -> str:
-    zones = {str(cell.tzinfo) for cell in cells}
-    return zones.pop() if len(zones) == 1 else "UTC"
+    return str(cell) if type(cell).__name__ in _TEXT_LIKE else cell
