@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data import dask_graphs as graphs
-from fastlin._data.dask_graphs import Column, Graph, is_dask
+from fastlin._data.dask_graphs import Column, Graph
+from fastlin._data.dask_order import is_dask, require_same_index_order
 from fastlin._data.layouts import by_rows, needs_copy
 from fastlin._data.parts import OrderedParts, Part, State, Summary, count_rows, rows_located
 from fastlin._runtime.threads import get_num_threads, num_threads
@@ -46,10 +47,11 @@ def any_dask(*columns: Any) -> bool:
 
 def gathered(**columns: Any) -> list[Any]:
     """The same columns in memory. Those on Dask are computed together, so that they share their work."""
-    graph, lazy = graphs.columns_of({name: values for name, values in columns.items() if is_dask(values)})
-    found = [column for column in lazy if column]
-    for column, pieces in zip(found, _scheduler()(graph, [column.keys for column in found]), strict=True):
+    graph, given = graphs.columns_of(columns)
+    lazy = [column for column in given if column and column.keys]
+    for column, pieces in zip(lazy, _scheduler()(graph, [column.keys for column in lazy]), strict=True):
         columns[column.name] = graphs.stacked(pieces)
+    require_same_index_order(list(columns.values()))
     return list(columns.values())
 
 
@@ -223,6 +225,7 @@ def _on_part(
     given = [column for column in columns if column is not None]
     if len({count_rows(column) for column in given if np.ndim(column)}) > 1:
         return None
+    require_same_index_order(given)
     part = Part(*map(graphs.plain, columns), **place)
     with held_warnings() as held:
         result = _call(function, *state, part, threads=threads)
@@ -266,7 +269,7 @@ def lazy_rows(function: Callable[[Any], Any], X: Any, like: Any) -> Any:
     """
     import dask.array as da
 
-    graph, [column] = graphs.columns_of({"X": X})
+    graph, [column] = graphs.columns_of({"X": X}, fuses=False)
     assert column is not None
     token, empty = uuid.uuid4().hex, like[:0]
     name, shared = f"fastlin-rows-{token}", f"fastlin-function-{token}"

@@ -1,9 +1,9 @@
 """Dask collections as plain task graphs, with one key for each partition of rows."""
 
 import math
-import re
 import uuid
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.dask_order import has_shuffle, is_dask, require_one_order, require_unsorted_alike
 from fastlin._data.parts import count_rows
 from fastlin._data.vectors import as_array
-from fastlin._warn import warn
 
 Graph = dict[Any, Any]
 
@@ -25,12 +25,6 @@ class Column(NamedTuple):
     keys: list[Any]
     starts: list[int] | None
     in_memory: Any = None  # Rows or a single number. They have no keys until they are cut.
-
-
-def is_dask(X: Any) -> bool:
-    """Whether X is a Dask array, data frame or series."""
-    kind = type(X)
-    return kind is not np.ndarray and hasattr(kind, "npartitions") and hasattr(kind, "__dask_graph__")
 
 
 def constant(value: Any) -> tuple[Any, ...]:
@@ -58,24 +52,34 @@ def known_bytes(collections: Iterable[Any]) -> int | None:
     return None if math.isnan(total) else int(total)
 
 
-def columns_of(named: dict[str, Any]) -> tuple[Graph, list[Column | None]]:
-    """One graph that makes the partitions of all the columns. None stays None."""
+def columns_of(named: dict[str, Any], fuses: bool = True) -> tuple[Graph, list[Column | None]]:
+    """One graph that makes the partitions of all the columns, with their rows in one order. None stays None.
+
+    Without ``fuses`` an array keeps its own tasks, which another collection may yet have to share.
+    """
     graph: Graph = {}
     found: dict[str, Column] = {}
     lazy = {name: values for name, values in named.items() if is_dask(values)}
-    for collection in lazy.values():
-        if hasattr(collection, "chunks"):
-            graph.update(collection.__dask_graph__())  # Optimising drops the futures of a persisted array.
-    for name, collection in zip(lazy, _optimized(list(lazy.values())), strict=True):
-        graph.update(collection.__dask_graph__())
-        found[name] = _partitions(name, collection, graph)
-    graph = culled(graph, list(found.values()))
+    for name, collection in lazy.items():
+        plan = collection if hasattr(collection, "chunks") else _plan(collection)
+        graph.update(plan.__dask_graph__())
+        found[name] = _partitions(name, plan, graph)
     for name, values in named.items():
         if values is not None and name not in found:
             is_table = hasattr(values, "iloc") or hasattr(values, "tocsr")
             rows = values if is_table else as_array(values, name)
             found[name] = Column(name, [], [0, count_rows(rows)] if rows.ndim else None, rows)
-    return graph, [found.get(name) for name in named]
+            for frame_name, frame in lazy.items():
+                require_unsorted_alike(frame, frame_name, rows, name)
+    require_one_order(graph, {name: c.keys for name, c in found.items() if c.keys or c.starts})
+    _share_fused_steps(graph)
+    columns = [found.get(name) for name in named]
+    if fuses and any(hasattr(collection, "chunks") for collection in lazy.values()):
+        from dask.array import optimize
+
+        # As one graph, so that a task which two columns need stays one. It drops the futures, which we keep.
+        graph |= optimize(graph, keys_of(columns))
+    return culled(graph, columns), columns
 
 
 def keys_of(columns: Sequence[Column | None]) -> list[Any]:
@@ -88,28 +92,36 @@ def culled(graph: Graph, columns: Sequence[Column | None]) -> Graph:
     return cull(graph, keys_of(columns))[0]
 
 
-def _optimized(collections: list[Any]) -> list[Any]:
-    """The same collections, with columns that nobody needs left unread and array tasks fused."""
-    import dask
+def _plan(frame: Any) -> Any:
+    """The same frame. Unneeded columns are left unread, unless that would give it a shuffle of its own."""
+    from dask.dataframe.dask_expr import new_collection
 
-    # Optimised apart, X and y would each get a shuffle of their own, and their rows two different orders.
-    if shuffles := [found for found in map(_shuffles, collections) if found]:
-        if not set.intersection(*shuffles):
-            warn(
-                "These Dask collections come from separate shuffles, so their rows may be in different "
-                "orders. Pass the frame's own columns rather than .values or to_dask_array(), or call "
-                "persist() on the frame first."
-            )
-        return collections
-    arrays = [collection for collection in collections if hasattr(collection, "chunks")]
-    fused = iter(dask.optimize(*arrays) if arrays else ())
-    return [next(fused) if hasattr(each, "chunks") else each.simplify() for each in collections]
+    # Dask tunes a plan before it computes it, and a large groupby only then becomes a shuffle.
+    tuned = new_collection(frame.expr.rewrite(kind="tune", rewritten={}))
+    for plan in [frame] if tuned._name == frame._name else [frame, tuned]:
+        if has_shuffle(plan.__dask_graph__()):
+            return plan
+    return frame.simplify()
 
 
-def _shuffles(collection: Any) -> set[str]:
-    """The steps that leave rows in the order of their arrival."""
-    names = {str(key[0] if isinstance(key, tuple) else key) for key in collection.__dask_graph__()}
-    return {name for name in names if re.search("diskshuffle|shuffle-transfer|hash-join-transfer", name)}
+def _share_fused_steps(graph: Graph) -> None:
+    """``.values`` fuses a frame's steps into each array. A step that reorders rows must still run once."""
+    from dask.task_spec import Alias
+
+    fused = {key: task.args for key, task in graph.items() if _is_fused_from_partitions(task)}
+    uses = Counter(step for steps, *_ in fused.values() for step in steps)
+    for key, (steps, last, *_) in fused.items():
+        if any(uses[step] > 1 or step in graph for step in steps if step != key):
+            graph[key] = Alias(key, last)
+            graph.update(steps)
+
+
+def _is_fused_from_partitions(task: Any) -> bool:
+    """An array's own fused steps have one name for all its blocks, and cannot stand alone."""
+    if not (hasattr(task, "has_subgraph") and task.has_subgraph()):
+        return False
+    steps, _, inputs = task.args[:3]
+    return all(isinstance(step, tuple) for step in steps) and set(inputs) == task.dependencies
 
 
 def _partitions(name: str, collection: Any, graph: Graph) -> Column:

@@ -14,7 +14,7 @@ def threads():
     """Dask's threaded scheduler, whether or not the cluster is up."""
     import dask
 
-    with dask.config.set(scheduler="threads"):
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
         yield
 
 

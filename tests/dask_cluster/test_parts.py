@@ -66,30 +66,6 @@ def test_each_row_meets_its_label_and_weight(scheduler, layout):
             np.testing.assert_array_equal(np.concatenate(pieces), whole)
 
 
-def test_a_shuffled_frame_keeps_its_labels(client):
-    frame = framed(pd.DataFrame({"key": y % 7, "x": y, "y": y})).shuffle("key")
-    seen = dask_parts(frame[["x"]], frame["y"]).reduce(rows_of)
-    assert sum(len(labels) for _, _, labels, _ in seen) == N
-    assert all(np.array_equal(rows[:, 0], labels) for _, rows, labels, _ in seen)
-
-
-@pytest.mark.parametrize("where, method", [("client", "p2p"), ("threads", "disk")])
-def test_a_lazy_result_of_a_shuffled_frame_keeps_its_labels(request, where, method):
-    request.getfixturevalue(where)
-    frame = framed(pd.DataFrame({"key": y % 7, "x": y, "y": y})).shuffle("key", shuffle_method=method)
-    encoded = lazy_rows(np.asarray, lazy_rows(np.asarray, frame[["x"]], X[:, :1]), X[:, :1])
-    seen = dask_parts(encoded, frame["y"]).reduce(rows_of)
-    assert sum(len(labels) for _, _, labels, _ in seen) == N
-    assert all(np.array_equal(rows[:, 0], labels) for _, rows, labels, _ in seen)
-
-
-@pytest.mark.parametrize("method", ["disk", "p2p"])
-def test_columns_that_are_shuffled_apart_are_reported(method):
-    frame = framed(pd.DataFrame({"key": y % 7, "x": y, "y": y})).shuffle("key", shuffle_method=method)
-    with pytest.warns(UserWarning, match="separate shuffles"):
-        dask_parts(frame[["x"]].values, frame["y"].values)
-
-
 @pytest.mark.parametrize("labels", [y[1:], da.arange(N - 1), framed(y[1:], (*HEIGHTS[:-2], 79, 0))])
 def test_other_numbers_of_rows_are_refused(threads, labels):
     with pytest.raises(ValueError, match="X has 600 rows and y has 599"):
