@@ -86,11 +86,7 @@ class StreamSource:
         self, step: Callable[[State, ResidentSource, int], State], state: State, seed: int | None
     ) -> State:
         """Hand ``state`` from part to part, with each part's number: in order, or shuffled by ``seed``."""
-        if not isinstance(self.parts, OrderedParts):
-            raise ValueError(
-                f"This model takes the rows one after another, but {type(self.parts).__name__} has no fold "
-                "method. Add one, or use LogisticRegression or LinearSVC, which need only reduce."
-            )
+        parts = self.ordered_parts()
 
         def counted(carried: tuple[State, int], part: Part) -> tuple[State, int]:
             with rows_located(part):
@@ -101,9 +97,17 @@ class StreamSource:
                     else (step(carried[0], rows, part.number), carried[1] + rows.n_rows)
                 )
 
-        state, n_rows = self.parts.fold(counted, (state, 0), seed)
+        state, n_rows = parts.fold(counted, (state, 0), seed)
         self._require_all_rows(n_rows)
         return state
+
+    def ordered_parts(self) -> OrderedParts:
+        if not isinstance(self.parts, OrderedParts):
+            raise ValueError(
+                f"This model takes the rows one after another, but {type(self.parts).__name__} has no fold "
+                "method. Add one, or use LogisticRegression or LinearSVC, which need only reduce."
+            )
+        return self.parts
 
     def require_finite(self) -> None:
         self._each_part(lambda part, _: part.require_finite())

@@ -1,7 +1,7 @@
 """Epochs of stochastic gradient descent: one binary problem for each class, or one for two classes."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +18,7 @@ from fastlin._kernels.links import SCORES
 from fastlin._kernels.prefetch import CACHE_LINE
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import get_num_threads, parallel_map
+from fastlin._training.mixing import fair_parts
 from fastlin._training.prediction import linear_outputs
 from fastlin._types import Array, Floats, Integers
 
@@ -81,6 +82,13 @@ class History:
 
 def descend(data: TrainingSet, plan: Plan, start: Progress) -> tuple[Progress, History]:
     """Run each problem until it stops by its own record. ``start`` is left as it is."""
+    if plan.seed is None or not isinstance(data.source, StreamSource):
+        return _run_epochs(data, plan, start)
+    with fair_parts(data.source, len(data.classes)) as source:
+        return _run_epochs(replace(data, source=source), plan, start)
+
+
+def _run_epochs(data: TrainingSet, plan: Plan, start: Progress) -> tuple[Progress, History]:
     learner, history = _Learner(data, plan, start), History()
     source, n_problems = data.source, len(start.biases)
     best, stalled = np.full(n_problems, np.inf), np.zeros(n_problems, np.intp)

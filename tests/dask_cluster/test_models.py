@@ -94,6 +94,12 @@ def test_a_pipeline_encodes_a_mixed_frame(client):
     )
 
 
+def test_sgd_mixes_rows_that_are_sorted_by_label(client):
+    X, y = sorted_rows(3)
+    model = fl.SGDClassifier("log_loss", alpha=0.1, max_iter=5, tol=None, random_state=0)
+    assert_allclose(clone(model).fit(framed(X).values, y).coef_, model.fit(X, y).coef_, atol=0.05)
+
+
 def test_a_cluster_and_threads_give_the_same_bits(client):
     import dask
 
