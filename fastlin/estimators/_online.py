@@ -25,7 +25,7 @@ from fastlin.estimators._parameters import (
     check_number,
     draw_seed,
     invalid,
-    private_state,
+    random_source,
 )
 
 LOSSES = {
@@ -155,6 +155,10 @@ class OnlineClassifier(SparseCoefficients):
                 check_number(self, name, at_least=least, integer=True)
         check_jobs(self)
 
+    @property
+    def _draws_from_global_state(self) -> bool:
+        return self.random_state is None and (self.shuffle or self.early_stopping)
+
     def _check_streamable(self) -> None:
         if self.early_stopping:
             raise ValueError(needs_memory("early_stopping", f"Use {type(self).__name__} without it"))
@@ -222,7 +226,7 @@ class OnlineClassifier(SparseCoefficients):
         from sklearn.model_selection import StratifiedShuffleSplit
 
         splitter = StratifiedShuffleSplit(
-            1, test_size=self.validation_fraction, random_state=private_state(self.random_state)
+            1, test_size=self.validation_fraction, random_state=random_source(self.random_state)
         )
         try:
             with filters_lock:

@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from copy import deepcopy
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ LEAST_INVERTIBLE = 1e-308
 # Built once: a union costs more than the test itself.
 _FLAG = bool | np.bool_
 _CHOICE = str | _FLAG | None
+_DRAWN_AHEAD: ContextVar[int | None] = ContextVar("seed", default=None)
 
 
 def invalid(estimator: object, name: str, expected: str) -> ValueError:
@@ -68,19 +70,33 @@ def check_flags(estimator: object, *names: str) -> None:
             raise invalid(estimator, name, "True or False")
 
 
-def private_state(random_state: Any) -> np.random.RandomState:
-    """For a fit. ``None`` gives a copy of NumPy's global state, which is the user's to advance."""
-    state = check_random_state(random_state)
-    return deepcopy(state) if random_state is None else state
+def random_source(random_state: Any) -> np.random.RandomState:
+    """As in scikit-learn, ``None`` is NumPy's global state, which each draw advances."""
+    return check_random_state(_DRAWN_AHEAD.get() if random_state is None else random_state)
 
 
 def draw_seed(random_state: Any) -> int:
     """A seed for a fit's own generators."""
-    return int(private_state(random_state).randint(2**31 - 1))
+    return int(random_source(random_state).randint(2**31 - 1))
 
 
 def generator(random_state: Any) -> np.random.Generator:
-    """For samples and splits, where ``None`` must give new ones at each call."""
     if isinstance(random_state, np.random.Generator):
         return random_state
-    return np.random.default_rng(None if random_state is None else draw_seed(random_state))
+    return np.random.default_rng(draw_seed(random_state))
+
+
+def seeded_in_order(estimator: object, fit: Callable[[int], Any], count: int) -> Callable[[int], Any]:
+    """``fit(k)`` for clones that train side by side. Threads would reach the global state in any order."""
+    if not getattr(estimator, "_draws_from_global_state", False):
+        return fit
+    seeds = [draw_seed(None) for _ in range(count)]
+
+    def seeded(k: int) -> Any:
+        token = _DRAWN_AHEAD.set(seeds[k])
+        try:
+            return fit(k)
+        finally:
+            _DRAWN_AHEAD.reset(token)
+
+    return seeded

@@ -58,7 +58,7 @@ class SGDClassifier(OnlineClassifier):
     n_jobs : int, optional
         The most threads to use; by default, all of fastlin's. The result does not depend on it.
     random_state : int or RandomState, optional
-        Seeds the orders and the validation split.
+        Seeds the orders and the validation split. None draws from NumPy's global state.
     learning_rate : str, default="optimal"
         The rate at step t: ``"constant"``, ``eta0``; ``"optimal"``, ``1 / (alpha**0.25 + alpha * (t - 1))``;
         ``"invscaling"``, ``eta0 / t**power_t``; ``"adaptive"``, ``eta0``, divided by 5 wherever ``tol`` would

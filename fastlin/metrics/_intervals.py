@@ -252,6 +252,8 @@ def bootstrap_interval(
                 return metric(drawn)
 
     estimate = metric(ranked)
+    if random_state is None:  # As in scikit-learn, np.random.seed then decides.
+        random_state = np.random.randint(2**31 - 1)
     seeds = np.random.default_rng(random_state).integers(2**63, size=n_resamples).tolist()
     values = parallel_map(resample, seeds) if len(positive) > _WORTH_THREADS else list(map(resample, seeds))
     # Limits that are resampled values stay meaningful where the metric is infinite, as a threshold can be.

@@ -25,7 +25,7 @@ def every_model():
         fastlin.LinearSVC(C=0.05),
         fastlin.LinearSVC(C=0.01, loss="hinge"),
         fastlin.Perceptron(max_iter=3, tol=None),
-        fastlin.SGDClassifier(max_iter=3, tol=None, early_stopping=True),
+        fastlin.SGDClassifier(max_iter=3, tol=None, early_stopping=True, random_state=0),
         fastlin.RidgeClassifier(),
         fastlin.LinearDiscriminantAnalysis(),
         fastlin.QuadraticDiscriminantAnalysis(reg_param=0.1),

@@ -80,16 +80,16 @@ def test_no_global_state_changes():
         for model in models:
             outputs(model.fit(X, y), X)
             model.score(X, y) if hasattr(model, "score") else None
-            model.sample(5) if hasattr(model, "sample") else None
+            model.sample(5, random_state=0) if hasattr(model, "sample") else None
             getattr(model, "label_binarizer_", None)
             with pytest.raises(ValueError, match="inf"):
                 model.fit(spoiled, y)
             check(model)
         selection, bayes = fastlin.model_selection, fastlin.GaussianNB()
-        selection.k_fold(bayes, X, y, shuffle=True)
+        selection.k_fold(bayes, X, y, shuffle=True, random_state=0)
         selection.k_fold(bayes, X, y, groups=np.arange(len(y)) % 10)
-        selection.bootstrap(bayes, X, y, n_resamples=3)
-        fastlin.metrics.Ranking(y, X[:, 0]).bootstrap(n_resamples=10)
+        selection.bootstrap(bayes, X, y, n_resamples=3, random_state=0)
+        fastlin.metrics.Ranking(y, X[:, 0]).bootstrap(n_resamples=10, random_state=0)
         with contextlib.redirect_stdout(None):
             fastlin.show_versions()
         check("the rest")
@@ -97,20 +97,32 @@ def test_no_global_state_changes():
     run(child, OPENBLAS_NUM_THREADS=2)
 
 
-def test_an_unseeded_fit_follows_the_global_seed_and_unseeded_samples_are_new():
-    X, y = counts(200, 5)
+UNSEEDED = {
+    "SGD": lambda X, y: fastlin.SGDClassifier(max_iter=2, tol=None).fit(X, y).coef_,
+    "perceptron": lambda X, y: fastlin.Perceptron(random_state=None, max_iter=2, tol=None).fit(X, y).coef_,
+    "sample": lambda X, y: fastlin.GaussianNB().fit(X, y).sample(3)[0],
+    "folds": lambda X, y: fastlin.model_selection.k_fold(fastlin.GaussianNB(), X, y, shuffle=True).scores,
+    "hold-out": lambda X, y: fastlin.model_selection.hold_out(fastlin.GaussianNB(), X, y).scores,
+    "interval": lambda X, y: fastlin.metrics.Ranking(y, X[:, 0]).bootstrap(n_resamples=10),
+}
 
-    def fit(seed):
-        np.random.seed(seed)
-        return fastlin.SGDClassifier(max_iter=2, tol=None).fit(X, y).coef_.tolist()
 
+@pytest.fixture
+def global_seed():
     saved = np.random.get_state()
-    try:
-        assert fit(1) == fit(1) != fit(2)
-    finally:
-        np.random.set_state(saved)
-    model = fastlin.GaussianNB().fit(X, y)
-    assert model.sample(3)[0].tolist() != model.sample(3)[0].tolist()
+    yield np.random.seed
+    np.random.set_state(saved)
+
+
+@pytest.mark.parametrize("call", UNSEEDED)
+def test_unseeded_calls_differ_and_follow_the_global_seed(global_seed, call):
+    def two_calls(seed):
+        global_seed(seed)
+        return [np.ravel(UNSEEDED[call](*counts(200, 5))).tolist() for _ in range(2)]
+
+    first, second = two_calls(1)
+    assert first != second
+    assert [first, second] == two_calls(1) != two_calls(2)
 
 
 def test_the_real_blas_is_limited_and_restored_from_any_thread():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
+from sklearn.ensemble import VotingClassifier
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from fastlin import Perceptron, SGDClassifier, reference
@@ -150,3 +151,8 @@ def test_log_probabilities_are_finite_where_no_class_claims_a_row():
 def test_a_bad_parameter_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         SGDClassifier(**options).fit(*classification())
+
+
+def test_unseeded_members_of_an_ensemble_differ():
+    vote = VotingClassifier([(str(i), SGDClassifier(max_iter=2, tol=None)) for i in range(5)])
+    assert len({member.coef_.tobytes() for member in vote.fit(*classification()).estimators_}) == 5
