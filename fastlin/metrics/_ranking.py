@@ -191,11 +191,16 @@ class Ranking:
         Parameters
         ----------
         k : float
-            Above 0, and at most the number (or weight) of all rows.
+            At most the number (or weight) of all rows. It is no share: for the top tenth, pass n / 10.
         """
         total = self.positives + self.negatives
         # The caller's own sum of the weights may round differently.
         k = min(check_number("k", k, 0, total * (1 + 1e-12), "(]"), total)
+        if k < min(total / len(self._sorted.order.items), 1):
+            raise ValueError(
+                f"k counts rows (or units of weight), so k={k:g} is less than one row. For the top "
+                f"{100 * k:g}% of these rows, pass k={k * total:.12g}."
+            )
         return _curves.top_weight(self._sorted.counts, k)[0] / k
 
     def lift_at(self, k: float) -> float:
@@ -204,7 +209,7 @@ class Ranking:
         Parameters
         ----------
         k : float
-            Above 0, and at most the number (or weight) of all rows.
+            At most the number (or weight) of all rows. It is no share: for the top tenth, pass n / 10.
         """
         self._counts_with_positives("lift")
         return self.precision_at(k) / (self.positives / (self.positives + self.negatives))

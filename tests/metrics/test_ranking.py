@@ -46,12 +46,25 @@ def test_answers_equal_the_functions_however_often_they_are_asked(rows):
                 ours[:] = -1
 
 
+@pytest.mark.parametrize("weight", [None, np.resize([0.5, 1.5], 200)])
+@pytest.mark.parametrize("method", ["precision_at", "lift_at"])
+def test_a_share_is_not_taken_for_part_of_a_row(method, weight):
+    ranking = M.Ranking(np.arange(200) >= 190, np.arange(200), weight)
+    with pytest.raises(ValueError, match="top 10% of these rows, pass k=20"):
+        getattr(ranking, method)(0.1)
+
+
+def test_weights_that_sum_to_one_make_k_a_share():
+    ranking = M.Ranking(np.arange(200) >= 190, np.arange(200), np.full(200, 1 / 200))
+    assert ranking.lift_at(0.1) == pytest.approx(10)
+
+
 def test_counts_top_k_and_ks(rows):
     y, s, w = rows
     ranking, cuts = M.Ranking(*rows), np.r_[-np.inf, s[:20], s[:20] + 0.01, np.inf]
     assert_array_equal(ranking.counts_at(cuts), [cuts, *outcomes(*rows, cuts)])
     assert ranking.counts_at(0.25) == (0.25, *outcomes(*rows, 0.25))
-    for k in 0.5, 1, 37, w.sum():
+    for k in 1, 2.5, 37, w.sum():
         assert ranking.precision_at(k) == pytest.approx(R.precision_at(y, s, k, w))
         assert ranking.lift_at(k) == pytest.approx(R.precision_at(y, s, k, w) / np.average(y, weights=w))
     expected = ks_2samp(*(s[y == c].repeat(w[y == c].astype(int)) for c in (0, 1)), method="asymp").statistic
