@@ -8,8 +8,10 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression as TheirLogisticRegression
+from sklearn.linear_model import RidgeClassifier as TheirRidge
 from sklearn.pipeline import make_pipeline
 
 import fastlin
@@ -74,6 +76,56 @@ def test_offset_columns_cost_no_accuracy(name, dtype, offset):
     check(model, X + offset, dtype, tolerance=1e-7)
     shifted = run(to_onnx(model, dtype=dtype), (X + offset).astype(dtype))[1]
     np.testing.assert_allclose(shifted, centred, atol=1e-4)
+
+
+def default_type(model):
+    return onnx.helper.tensor_dtype_to_np_dtype(to_onnx(model).graph.input[0].type.tensor_type.elem_type)
+
+
+def times(kind):
+    """Classes that lie some seconds apart: in one time, or in the gap between a start and an end."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=2000)
+    seconds = 100 * (rng.normal(size=2000) + 2 * y)
+    if kind == "timestamp":
+        return np.c_[1.7e9 + seconds, rng.normal(size=2000)], y
+    start = 1.7e9 + 1e5 * rng.normal(size=2000)
+    return np.c_[start, start + seconds], y
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [(name, "timestamp") for name in ("GaussianNB", "NaiveBayes", "RidgeClassifier")]
+    + [
+        (name, kind)
+        for name in ("LogisticRegression", "FisherDiscriminant")
+        + ("LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis")
+        for kind in ("timestamp", "start and end")
+    ],
+)
+def test_the_default_input_carries_times(name, kind):
+    X, y = times(kind)
+    model = getattr(fastlin, name)().fit(X, y)
+    assert (model.predict(X.astype(np.float32)) != model.predict(X)).mean() > 0.01
+    assert run(to_onnx(model), X)[0].tolist() == model.predict(X).tolist()
+
+
+def test_the_default_input_carries_other_values_that_float32_lacks():
+    X, y = times("timestamp")
+    for model in (
+        from_sklearn(TheirRidge().fit(X, y)),
+        fastlin.OneVsRestClassifier(fastlin.GaussianNB(var_smoothing=0)).fit(X, y),
+        fastlin.BernoulliNB(binarize=1.7e9 + 100).fit(X, y),
+        fastlin.NaiveBayes(kinds="categorical").fit([[2**24], [2**24 + 1]], [0, 1]),
+        fastlin.RidgeClassifier().fit(1e60 * (X[:, 1:] + y[:, None]), y),
+        fastlin.GaussianNB().fit(1e-60 * (X[:, 1:] + y[:, None]), y),
+    ):
+        assert default_type(model) == np.float64, model
+
+
+@pytest.mark.parametrize("name", ["LogisticRegression", "Perceptron", "GaussianNB", "FisherDiscriminant"])
+def test_the_default_input_is_float32_for_ordinary_measurements(name):
+    assert default_type(getattr(fastlin, name)().fit(*load_wine(return_X_y=True))) == np.float32
 
 
 @pytest.mark.parametrize("name", ["BernoulliNB", "CategoricalNB", "ComplementNB", "MultinomialNB"])
@@ -141,7 +193,7 @@ def test_text_columns_are_inputs_of_their_own(wrap):
 def test_levels_that_the_input_cannot_hold_are_refused():
     model = fastlin.NaiveBayes(kinds="categorical")
     with pytest.raises(ValueError, match=r"Column 0 has the level 0.1.*dtype=np.float64"):
-        to_onnx(model.fit([[0.1], [0.5]], [0, 1]))
+        to_onnx(model.fit([[0.1], [0.5]], [0, 1]), dtype=np.float32)
     with pytest.raises(ValueError, match="neither all numbers nor all strings"):
         to_onnx(model.fit([["a"], [1]], [0, 1]))
     with pytest.raises(ValueError, match="column named 'label'"):

@@ -21,6 +21,7 @@ from fastlin.estimators._shapes import is_multilabel
 from fastlin.io._atomic import atomic_path
 from fastlin.io._exports.onnx_bayes import Rows, log_posteriors, text_columns
 from fastlin.io._exports.onnx_graph import Graph, Value
+from fastlin.io._exports.onnx_input import float32_carries
 
 _LABEL, _PROBABILITIES, _SCORES = _OUTPUTS = "label", "probabilities", "scores"
 
@@ -33,7 +34,7 @@ class _Answers(NamedTuple):
     probabilities: Value | None = None
 
 
-def to_onnx(model: Any, path: str | os.PathLike[str] | None = None, *, dtype: Any = np.float32) -> Any:
+def to_onnx(model: Any, path: str | os.PathLike[str] | None = None, *, dtype: Any = None) -> Any:
     """Return an ONNX model that predicts as a fitted fastlin model does. Needs the ``onnx`` extra.
 
     The graph's input is ``X``, of shape (N, n_features). Its outputs are ``label``, which is ``predict(X)``,
@@ -47,8 +48,9 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None, *, dtype: An
         ``OneVsOneClassifier`` of one.
     path : str or path-like, optional
         A file to write as well. The write is atomic.
-    dtype : {np.float32, np.float64}, default=np.float32
-        The type of the input. Either way the graph computes and answers in float64, as fastlin does.
+    dtype : {np.float32, np.float64}, optional
+        The type of the input. By default it is float32, unless rounding to that would change the model's
+        answers, as it does with timestamps. Either way the graph computes and answers in float64.
 
     Returns
     -------
@@ -60,13 +62,15 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None, *, dtype: An
     ValueError
         If ONNX cannot express the model, or one of its parts.
     """
-    if dtype not in (np.float32, np.float64, float, "float32", "float64"):
-        raise ValueError(f"dtype must be np.float32 or np.float64; got {dtype!r}.")
+    if dtype not in (None, np.float32, np.float64, float, "float32", "float64"):
+        raise ValueError(f"dtype must be np.float32, np.float64 or None; got {dtype!r}.")
     leaves = _leaves(model)
     if not leaves:
         raise ValueError(
             f"Every label of this {type(model).__name__} is constant: there is nothing to export."
         )
+    if dtype is None:
+        dtype = np.float32 if all(map(float32_carries, leaves)) else np.float64
     texts = set().union(*map(text_columns, leaves))
     width = getattr(model, "n_features_in_", None) or leaves[0]._hyperplanes()[0].shape[1]
     names = list(getattr(model, "feature_names_in_", (f"x{j}" for j in range(width))))

@@ -116,6 +116,10 @@ def _is_text(levels: list[Any]) -> bool:
 
 
 @np.errstate(over="ignore")
+def holds_exactly(dtype: np.dtype, number: Any) -> bool:
+    return float(dtype.type(number)) == (number.item() if isinstance(number, np.generic) else number)
+
+
 def _exact_numbers(levels: list[Any], dtype: np.dtype, label: Any) -> list[float]:
     for level in levels:
         if not isinstance(level, numbers.Real | np.bool_):
@@ -123,7 +127,7 @@ def _exact_numbers(levels: list[Any], dtype: np.dtype, label: Any) -> list[float
                 f"Column {label!r} has levels that are neither all numbers nor all strings, such as "
                 f"{level!r}, and an ONNX input has one type. Convert the column to strings and fit again."
             )
-        if float(dtype.type(level)) != (level.item() if isinstance(level, np.generic) else level):
+        if not holds_exactly(dtype, level):
             advice = "Use dtype=np.float64, or convert" if dtype == np.float32 else "Convert"
             raise ValueError(
                 f"Column {label!r} has the level {level!r}, which {dtype} cannot hold exactly. {advice} the "
