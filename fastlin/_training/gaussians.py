@@ -13,6 +13,7 @@ from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.errands import interruptible_if_large
 from fastlin._runtime.threads import parallel_map
 from fastlin._solvers.covariance import Covariance
+from fastlin._solvers.semidefinite import noise_level, own_scale
 from fastlin._training.class_scatter import dense_tiles, tile_rows
 from fastlin._training.magnitudes import refuse_overflow
 from fastlin._training.means import grand_mean
@@ -26,6 +27,12 @@ LOG_TWO_PI = float(np.log(2 * np.pi))
 _THREADED_SIDE = 100
 # In deviations within the classes.
 _FARTHEST_APART = 1e140
+# The default tol. A greater one asks for directions to be left out, whatever they show.
+_USUAL_TOL = 1e-4
+# A thin direction is kept if its variance between the classes is this share of that within them.
+_TELLING = 0.02
+# A direction with no spread gets this share of its variance between the classes: they lie 100 deviations out.
+_SPIKE = 1e-4
 
 
 class Underdetermined(np.linalg.LinAlgError):
@@ -40,6 +47,38 @@ def class_offsets(weight: Floats, mean: Floats) -> tuple[Floats, Floats]:
     """The mean of all rows, and each class's mean less that; 0 for a class with no weight."""
     centre = grand_mean(weight, mean)
     return centre, np.where(weight[:, None] > 0, mean - centre, 0.0)
+
+
+def pooled_covariance(matrix: Floats, weight: Floats, mean: Floats, tol: float, spikes: bool) -> Covariance:
+    """Leaves out the directions that are thinner than ``tol``, unless the classes lie apart along them.
+
+    The gap between a start and an end time is such a direction. With ``spikes``, so is one with no spread.
+    """
+    covariance, (K, d) = Covariance.of(matrix, tol), mean.shape
+    if covariance.rank in (0, d) or tol > _USUAL_TOL:
+        return covariance
+    offsets = np.sqrt(weight / weight.sum())[:, None] * class_offsets(weight, mean)[1]
+    scale = np.where(matrix.diagonal() > 0, covariance.scale, own_scale(np.square(offsets).sum(axis=0)))
+    offsets, noise = offsets / scale, noise_level(covariance.variances)
+    if np.square(_across(offsets, covariance.axes)).sum() <= _TELLING * noise:
+        return covariance
+    whole = Covariance.of(matrix, 0.0)
+    between = np.square(offsets @ whole.axes).sum(axis=0)
+    kept = (whole.variances > tol * tol) | (between > _TELLING * whole.variances)
+    # With too few rows to span the columns, the classes always lie apart in some direction, by chance.
+    if not spikes or weight.sum() - K <= whole.rank:
+        return Covariance(whole.scale, whole.axes[:, kept], whole.variances[kept])
+    _, gaps, axes = np.linalg.svd(_across(offsets, whole.axes), full_matrices=False)
+    apart = _SPIKE * gaps**2 > noise
+    return Covariance(
+        scale,
+        np.hstack([axes[apart].T, whole.axes[:, kept]]),
+        np.r_[_SPIKE * gaps[apart] ** 2, whole.variances[kept]],
+    )
+
+
+def _across(rows: Floats, axes: Floats) -> Floats:
+    return rows - rows @ axes @ axes.T
 
 
 def separating_axes(whitened_means: Floats, shares: Floats, tol: float) -> tuple[Floats, Floats]:
@@ -73,17 +112,21 @@ def class_shapes(
 ) -> ClassShapes:
     """Directions in which no row differs from any other are left out; a class must spread in all others."""
     K, d = mean.shape
-    pooled = Covariance.of(np.tensordot(weight / weight.sum(), covariances, 1), tol)
+    pooled = pooled_covariance(
+        np.tensordot(weight / weight.sum(), covariances, 1), weight, mean, tol, spikes=False
+    )
     r, present = pooled.rank, np.flatnonzero(weight)
     inward, outward = pooled.whitening_matrix(), pooled.colouring_matrix()
     offsets = class_offsets(weight, mean)[1] / pooled.scale
-    across = np.abs(offsets - offsets @ pooled.axes @ pooled.axes.T).max()
+    across = np.abs(_across(offsets, pooled.axes)).max()
     flat = np.einsum("kjj->j", covariances) == 0
     if r == 0 or offsets[:, flat].any() or across > max(tol, 1e-6) * max(1.0, np.abs(offsets).max()):
         raise _singular(classes[present[0]])
 
+    is_ample = r == d and pooled.variances.min() > tol * tol
+
     def shape(k: int) -> tuple[Floats, Floats, float]:
-        if r == d:
+        if is_ample:
             own = Covariance.of(covariances[k], tol)
         else:  # These coordinates share one unit. Scaling each would turn rounding errors into spread.
             matrix = inward.T @ covariances[k] @ inward
@@ -91,7 +134,7 @@ def class_shapes(
         if own.rank < r:
             raise _singular(classes[k])
         A, R, log_determinant = own.whitening_matrix(), own.colouring_matrix(), own.log_determinant
-        if r == d:
+        if is_ample:
             return A, R, log_determinant
         return inward @ A, R @ outward, log_determinant + pooled.log_determinant
 

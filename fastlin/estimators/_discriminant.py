@@ -13,7 +13,7 @@ from fastlin._data.vectors import as_floats
 from fastlin._kernels.links import SCORES
 from fastlin._solvers.covariance import Covariance
 from fastlin._training.class_scatter import ClassScatter, require_room
-from fastlin._training.gaussians import Underdetermined
+from fastlin._training.gaussians import Underdetermined, pooled_covariance
 from fastlin._training.magnitudes import require_in_range, warn_if_drowned
 from fastlin._training.prediction import linear_outputs
 from fastlin._training.shrinkage import (
@@ -54,7 +54,8 @@ class Spread(NamedTuple):
 
     def pooled(self, divisor: float, tol: float) -> Covariance:
         if self.replacement is not None or self.statistic.rows is None:
-            covariance = Covariance.of(self.pooled_matrix() / divisor, tol)
+            weight, mean = self.statistic.weight, self.statistic.mean
+            covariance = pooled_covariance(self.pooled_matrix() / divisor, weight, mean, tol, spikes=True)
         else:
             rows, added = self._pooled_rows()
             rows /= np.sqrt(divisor)

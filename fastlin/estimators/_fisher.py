@@ -22,7 +22,8 @@ class FisherDiscriminant(Projecting):
     shrinkage : float from 0 to 1, "auto" or None, default=None
         Shrinks Sw, as in ``LinearDiscriminantAnalysis``.
     tol : float, default=1e-4
-        Directions in which the standardised columns deviate by no more than this are left out.
+        Directions in which the standardised columns deviate by no more than this are left out. Up to the
+        default, one that separates the classes is kept.
 
     Attributes
     ----------

@@ -30,8 +30,8 @@ class LinearDiscriminantAnalysis(Projecting, GenerativeClassifier):
     """Bayes' rule for Gaussian classes with one covariance, which makes the boundaries planes.
 
     The fit is one pass of class moments, so the model has ``partial_fit`` and ``merge``. Directions in which
-    no class has any spread, such as those of collinear columns, are left out. With more columns than rows
-    that discards much of the signal: set ``shrinkage``.
+    the rows do not vary, such as those of collinear columns, are left out. With more columns than rows so
+    are all that the classes' own spread does not span, and much of the signal with them: set ``shrinkage``.
 
     Parameters
     ----------
@@ -49,7 +49,8 @@ class LinearDiscriminantAnalysis(Projecting, GenerativeClassifier):
     store_covariance : bool, default=False
         Keep ``covariance_`` with the "svd" solver too.
     tol : float, default=1e-4
-        Directions in which the standardised columns deviate by no more than this are left out.
+        Directions in which the standardised columns deviate by no more than this are left out. Up to the
+        default, one that separates the classes is kept.
     covariance_estimator : estimator, optional
         Is fitted on each class's rows, and supplies ``covariance_``. For ``fit`` without weights only.
     ddof : float, default=0
