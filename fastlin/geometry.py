@@ -120,6 +120,19 @@ class Hyperplane:
         return np.ldexp(self.weights, exponent), float(np.ldexp(self.bias, exponent))
 
 
+class _PlaneAmongFlags(Hyperplane):
+    """That of a model which binarises its rows before it scores them."""
+
+    def signed_distance(self, X: Input) -> Floats:
+        table = as_table(X)
+        ResidentSource(table).refuse(
+            lambda values: (values != 0) & (values != 1),
+            "This plane lies among the binarised columns, but X has {value} in {place}. Pass X > binarize, "
+            "with the model's threshold.",
+        )
+        return super().signed_distance(table)
+
+
 def hyperplane(model: Any, between: Any = None) -> Hyperplane:
     """Return the boundary between two classes of a fitted linear model.
 
@@ -157,7 +170,8 @@ def hyperplane(model: Any, between: Any = None) -> Hyperplane:
         plane = plane if (i < j) != earlier_is_positive else -plane
     else:
         plane = planes[j] - planes[i]
-    return Hyperplane(plane[:-1], plane[-1], pair)
+    binarises = getattr(getattr(model, "estimator", model), "binarize", None) is not None
+    return (_PlaneAmongFlags if binarises else Hyperplane)(plane[:-1], plane[-1], pair)
 
 
 def separating_plane(X: Input, y: Input) -> Hyperplane | None:

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from fastlin import OneVsOneClassifier, OneVsRestClassifier, Perceptron, RidgeClassifier
+from fastlin import BernoulliNB, OneVsOneClassifier, OneVsRestClassifier, Perceptron, RidgeClassifier
 from fastlin.geometry import Hyperplane, hyperplane
 from tests.support import FORMS, classification
 
@@ -87,3 +87,11 @@ def test_the_xor_example(capsys):
     printed = capsys.readouterr().out
     assert "Separable as given: False" in printed
     assert "Predictions: [0 1 1 0]" in printed
+
+
+def test_a_plane_among_binarised_columns_refuses_raw_rows():
+    X, y = np.array([[0, 9], [1, 7], [8, 0], [9, 2]]), [0, 0, 1, 1]
+    model = BernoulliNB(binarize=5).fit(X, y)
+    with pytest.raises(ValueError, match="binarised columns, but X has 9 in column 1"):
+        hyperplane(model).margin(X, y)
+    assert (hyperplane(model).signed_distance(X > 5) > 0).tolist() == [False, False, True, True]
