@@ -88,7 +88,7 @@ def _ready(part: Part) -> Part:
     data = checked_part(part)
     assert data is not None
     table = ReadyTable(map_values(data.source.table.rows(0, data.source.n_rows), np.asarray))
-    table.names = data.source.names
+    table.schema = data.source.schema
     return part._replace(X=table, y=Labels(data.classes, data.codes), weight=data.source.weight)
 
 

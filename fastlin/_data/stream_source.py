@@ -54,7 +54,8 @@ class StreamSource:
         survey = self.survey
         self.n_rows, self.n_values = int(survey.counts.sum()), survey.n_values
         self.is_sparse = survey.is_sparse
-        self.n_columns, self.names = survey.columns
+        self.n_columns, self.names = survey.columns.count, survey.columns.names
+        self.schema = survey.columns.schema
         require_room_for_model(1, self.n_columns, 2)
         self.origin = np.zeros(self.n_columns) if self.is_sparse else survey.origin
         self.read_cost = _PASS_LATENCY + _VALUE_COST * self.n_values
@@ -133,7 +134,7 @@ class StreamSource:
             raise ValueError(changed(f"{self.n_columns} columns became {table.shape[1]}"))
         if self.is_sparse and not table.is_sparse:
             table = as_table(sp.csr_array(table.rows(0, table.shape[0])))
-            table.names = self.names
+            table.schema = self.schema
         surveyed = positions_among(self.survey.classes, data.classes)
         if self.factors is not None:
             weight = frozen(self.factors[surveyed][data.codes] * (1.0 if weight is None else weight))

@@ -45,7 +45,7 @@ class _Run(Table):
 
     def __init__(self, table: Table, start: int, stop: int) -> None:
         self._table, self._start, self.whole = table, start, table.rows(start, stop)
-        self.shape, self.is_sparse, self.names = self.whole.shape, table.is_sparse, table.names
+        self.shape, self.is_sparse, self.schema = self.whole.shape, table.is_sparse, table.schema
 
     @property
     def n_values(self) -> int:
