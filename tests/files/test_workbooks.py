@@ -93,8 +93,17 @@ def test_a_formula_is_its_saved_result(tmp_path):
     path = save(tmp_path, [["a", "b"], [1, 7], [2, "=A3*2"], [3, 8]])
     with pytest.raises(ValueError, match="cell B3: the formula has no saved result"):
         fastlin.scan(path)
-    edit_sheet(path, rb"<v ?/>|<v></v>", b"<v>4</v>")
+    edit_sheet(path, rb"<v ?/>|<v></v>", b"<v>0</v>")  # As XlsxWriter does.
+    with pytest.raises(ValueError, match="cell B3: the formula has no saved result"):
+        fastlin.scan(path)
+    edit_sheet(path, rb"<v>0</v>", b"<v>4</v>")
     assert read(path) == {"a": [1, 2, 3], "b": [7, 4, 8]}
+
+
+def test_a_merged_cell_stands_in_all_its_rows(tmp_path):
+    rows = {"town": ["a", "a", "a", "b"], "day": [1, 2, 3, 1], "x": [1.5, 2, 3, 4]}
+    pd.DataFrame(rows).set_index(["town", "day"]).to_excel(tmp_path / "t.xlsx")
+    assert read(tmp_path) == rows
 
 
 def test_a_row_of_totals(tmp_path):

@@ -5,23 +5,19 @@ import gzip
 import io
 import os
 import pickle
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from functools import lru_cache
-from itertools import islice
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
-from fastlin._extras import import_extra
-from fastlin._text import some
 from fastlin.io._readers.csv.reader import CsvReader
 from fastlin.io._readers.csv.text_file import TextFile
 from fastlin.io._readers.roles import Request
+from fastlin.io._readers.sheets import opened_sheet
 from fastlin.io._readers.snapshot import Stamp, stamp
 
 _DIALECT = {"encoding": "utf-8", "delimiter": ",", "quote": '"'}
@@ -74,84 +70,11 @@ class WorkbookReader(CsvReader):
         return {"sheet": self._sheets if len(sheets) > 1 else sheets.pop(), **settings}
 
 
-class _Refusal(ValueError):
-    """A fault that is ours to report, and not the library's."""
-
-
 # The command line, and a fitted model, scan the same file more than once.
 @lru_cache(maxsize=4)
 def _as_text(path: str, wanted: str | int | None, decimal: str, _: Stamp) -> _Text:
-    library = import_extra("openpyxl", "files", "Reading a workbook")
-    with ExitStack() as opened, warnings.catch_warnings():
-        # They are about styles and extensions, which do not matter here.
-        warnings.filterwarnings("ignore", module="openpyxl")
-
-        def load(data_only: bool) -> Any:
-            # The library would judge a path by its extension.
-            file = opened.enter_context(open(path, "rb"))
-            return library.load_workbook(file, read_only=True, data_only=data_only, keep_links=False)
-
-        try:
-            sheet = _choose_sheet(path, load(False).worksheets, wanted)
-            rows = _values(path, sheet, lambda: load(True)[sheet.title])
-            return _written(path, sheet.title, ([_spelt(value, decimal) for value in row] for row in rows))
-        except (_Refusal, MemoryError):
-            raise
-        except Exception as error:  # The library passes on whatever its zip and XML parsers raise.
-            raise ValueError(f"{path} is damaged, cut short or not an .xlsx workbook ({error}).") from None
-
-
-def _rows(sheet: Any) -> Iterator[Any]:
-    sheet.reset_dimensions()  # Some programs record too small a size, and the rest would be lost.
-    return sheet.iter_rows()
-
-
-def _choose_sheet(path: str, sheets: list[Any], wanted: str | int | None) -> Any:
-    """Unless one is named, the only visible sheet that holds a table."""
-    names = [sheet.title for sheet in sheets]
-    if wanted in names:
-        return sheets[names.index(wanted)]
-    if wanted is not None:
-        if str(wanted) in map(str, range(-len(sheets), len(sheets))):
-            return sheets[int(wanted)]
-        raise _Refusal(f"{path} has no sheet {wanted!r}. Its sheets are {some(map(repr, names), 25)}.")
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    ranks = [_rank(sheet) for sheet in visible]
-    best = [sheet for sheet, rank in zip(visible, ranks, strict=True) if rank == max(ranks)]
-    if len(best) != 1 and max(ranks, default=1) > 0:
-        listed = some((repr(sheet.title) for sheet in best or sheets), 25)
-        raise _Refusal(
-            f"{path} has several sheets that could hold the table: {listed}. Pass sheet= to name one."
-        )
-    return best[0]
-
-
-def _rank(sheet: Any) -> int:
-    """0 for an empty sheet, 2 for one with several rows of several cells, and 1 for a list or notes."""
-    counts = (sum(cell.value is not None for cell in row) for row in _rows(sheet))
-    filled = list(islice(filter(None, counts), 100))
-    return bool(filled) + (sum(count > 1 for count in filled) > 1)
-
-
-def _values(path: str, sheet: Any, load_results: Callable[[], Any]) -> Iterator[list[Any]]:
-    """Each row, with the saved result of each formula. Only a second reading of the sheet gives those."""
-    results, fault = None, None
-    for number, row in enumerate(_rows(sheet)):
-        values = [cell.value for cell in row]
-        if fault and any(value is not None for value in values):
-            raise fault
-        if results is None and any(cell.data_type == "f" for cell in row):
-            results = islice(_rows(load_results()), number, None)
-        for i, result in enumerate(() if results is None else next(results)):
-            if row[i].data_type == "f" and result.value is None and result.data_type == "n":
-                # In the last row it may be a total, which is not read.
-                fault = fault or _Refusal(
-                    f"{path}, sheet {sheet.title!r}, cell {result.coordinate}: the formula has no saved "
-                    "result. Open the workbook in a spreadsheet program, and save it again."
-                )
-            else:
-                values[i] = result.value
-        yield values
+    with opened_sheet(path, wanted) as (sheet, rows):
+        return _written(path, sheet, ([_spelt(value, decimal) for value in row] for row in rows))
 
 
 def _spelt(value: Any, decimal: str) -> str:
@@ -180,7 +103,7 @@ def _written(path: str, sheet: str, rows: Iterable[list[str]]) -> _Text:
             n_rows = len(heights) if cells else n_rows
             pickle.dump(cells, spool)
         if not used:
-            raise _Refusal(f"{path}, sheet {sheet!r} is empty.")
+            raise ValueError(f"{path}, sheet {sheet!r} is empty.")
         spool.seek(0)
         columns = sorted(used)
         with gzip.open(packed, "wt", compresslevel=1, encoding="utf-8", errors="replace", newline="") as text:
