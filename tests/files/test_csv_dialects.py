@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import time
 import zipfile
 
 import pytest
@@ -73,33 +74,43 @@ def test_a_saved_file_is_the_clean_table(tmp_path, name):
     assert_clean(fastlin.scan(path, target="y", **overrides(dataset)))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_unicode(tmp_path, encoding):
+    dataset = fastlin.scan(write(tmp_path, "x,name\r\n1,Köln 東京\r\n2,plain\r\n", encoding=encoding))
+    assert gather(dataset)[0].to_pydict() == {"x": [1, 2], "name": ["Köln 東京", "plain"]}
+    assert dataset.detected["encoding"] == encoding
+
+
 @pytest.mark.parametrize(
     ("encoding", "word"),
     [
-        *(
-            (name, "Köln 東京")
-            for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-        ),
-        *(
-            ("cp1252", word)
-            for word in ("café", "Größe", "£", "“naïve” – señor", "Ærø", "é", "São João", "1º")
-        ),
-        *(("gbk", word) for word in ("是", "青绿", "北京市朝阳区")),
-        ("cp932", "これは赤いリンゴです"),
-        ("cp1251", "Москва столица"),
+        *(("cp1252", word) for word in ("café", "été", "Größe", "Ærø", "é", "São")),
+        *(("cp1250", word) for word in ("Plzeň", "Łódź", "Győr")),
+        *(("gbk", word) for word in ("青绿", "北京市朝阳区")),
+        ("cp949", "아니오"),
+        ("cp1251", "Москва"),
     ],
 )
-def test_encodings(tmp_path, encoding, word):
-    dataset = fastlin.scan(write(tmp_path, f"x,name\r\n1,{word}\r\n2,plain\r\n", encoding=encoding))
-    assert gather(dataset)[0].to_pydict() == {"x": [1, 2], "name": [word, "plain"]}
-    assert dataset.detected["encoding"] == encoding
+def test_a_code_page_is_named_as_a_guess(tmp_path, encoding, word):
+    path = write(tmp_path, f"x,name\r\n1,{word}\r\n2,plain\r\n", encoding=encoding)
+    with pytest.warns(UserWarning, match=f"data.csv .* is a guess.*'{word}'.*encoding="):
+        assert read(path)["name"] == [word, "plain"]
+    assert read(path, encoding=encoding)["name"] == [word, "plain"]
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("cp1252", "£"), ("cp1252", "très"), ("cp932", "リンゴです")])
+def test_a_guess_that_may_be_wrong_shows_the_word_as_it_is_read(tmp_path, encoding, word):
+    with pytest.warns(UserWarning, match="is a guess") as caught:
+        (found,) = read(write(tmp_path, f"x,name\n1,{word}\n", encoding=encoding))["name"]
+    assert found.split()[0] in str(caught[0].message)
 
 
 def test_an_encoding_that_shows_far_down_is_detected_and_reported(tmp_path, small_chunks):
     dataset = fastlin.scan(write(tmp_path, "x,name\n" + "1,a\n" * 900 + "2,café\n", encoding="cp1252"))
     assert dataset.detected["encoding"] == "utf-8"
-    assert gather(dataset)[0]["name"].to_pylist() == ["a"] * 900 + ["café"]
-    assert dataset.detected["encoding"] == "cp1252"
+    with pytest.warns(UserWarning, match="is a guess.*'café'"):
+        assert gather(dataset)[0]["name"].to_pylist() == ["a"] * 900 + ["café"]
+    assert dataset.detected["encoding"] in ("cp1252", "cp1250")
 
 
 def test_a_bad_byte_in_utf8_is_located(tmp_path, small_chunks):
@@ -224,6 +235,20 @@ def test_limits(tmp_path, monkeypatch, small_chunks):
             read(write(tmp_path, "x,t\n" + "1,a\n" * 200 + rest))
 
 
+@pytest.mark.parametrize(
+    ("start", "piece"),
+    [("", "a"), ("x,t\n1,a\n2,", "a"), ("x,t\n" + "1,a\n" * 9999 + '2,"', "abcdefg\n")],
+    ids=["first", "later", "quoted"],
+)
+def test_a_line_over_the_limit_is_refused_quickly(tmp_path, start, piece):
+    path = write(tmp_path, start + piece * ((66 << 20) // len(piece)) + "\n")
+    before = time.process_time()
+    with pytest.raises(ValueError, match="longer than the limit"):
+        read(path)
+    assert time.process_time() - before < 1
+    path.unlink()
+
+
 def test_a_cell_longer_than_a_chunk(tmp_path, small_chunks):
     cell = "word, word\n" * 300 + "end"
     assert read(write(tmp_path, f'x,t\n1,a\n2,"{cell}"\n3,b\n'))["t"] == ["a", cell, "b"]
@@ -249,7 +274,7 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, de
     st.lists(st.tuples(st.integers(0, 60), st.sampled_from(list(b',;\t"\r\n\0 #.-\xff\xc3a1'))), max_size=8)
 )
 @pytest.mark.filterwarnings("ignore:.*begins a footer")
-@pytest.mark.filterwarnings("ignore:.*looks like a second row")
+@pytest.mark.filterwarnings("ignore:.*encoding is a guess")
 def test_damage_gives_a_table_or_an_error_that_names_the_file(tmp_path_factory, edits):
     data = bytearray(CLEAN.encode())
     for position, byte in edits:
@@ -268,12 +293,14 @@ def test_damage_gives_a_table_or_an_error_that_names_the_file(tmp_path_factory, 
         ("look,look,out\ncolour,town,y\n", "red,Oslo,yes\nblue,Bonn,no\n" * 10),
         ("size,size,out\nh,w,y\n", "1.5,2,yes\n2.5,3,no\n3.5,4,no\n"),
         ("h,w,y\ncm,kg,\n", "1.5,2,yes\n2.5,3,no\n3.5,4,no\n"),
+        ("Person,Do you cycle?,y\n,Response,Response\n", "7,Yes,up\n9,No,down\n" * 10),
+        ("text,y\nTexte,Classe\n", "".join(f"note {i},{'ab'[i % 2]}\n" for i in range(60))),
         ("h,place,y\n,town,\n", "1.5,Oslo,yes\n2.5,Bonn,no\n" * 10),
     ],
 )
-def test_a_second_row_of_names_gets_a_warning(tmp_path, head, body):
+def test_a_second_row_of_names_is_refused(tmp_path, head, body):
     path = write(tmp_path, head + body)
-    with pytest.warns(UserWarning, match="line 2 looks like a second row of names.*skip_lines=1"):
+    with pytest.raises(ValueError, match="line 2 looks like a second row of names.*skip_lines=1"):
         fastlin.scan(path)
     assert gather(fastlin.scan(path, header=True))[0].num_rows == body.count("\n") + 1
     assert gather(fastlin.scan(path, skip_lines=1, header=True))[0].num_rows == body.count("\n")
@@ -283,3 +310,21 @@ def test_a_second_row_of_names_gets_a_warning(tmp_path, head, body):
 def test_a_rare_level_in_the_first_row_is_data(tmp_path, first):
     path = write(tmp_path, f"colour,town,label\n{first}\n" + "red,Oslo,yes\nblue,Bonn,no\n" * 10)
     assert len(read(path)["town"]) == 21
+
+
+@pytest.mark.parametrize("target", ["label", -1])
+@pytest.mark.parametrize("again", ["colour,label", "\ufeffcolour,label", '"label","colour"', "Colour,Label"])
+def test_a_header_among_the_rows_is_no_class(tmp_path, again, target):
+    rows = "red,yes\nblue,no\nred,no\n" * 5
+    with pytest.raises(ValueError, match="line 17 repeats the header"):
+        read(write(tmp_path, f"colour,label\n{rows}{again}\n{rows}"), target=target)
+
+
+def test_names_may_also_be_levels(tmp_path):
+    assert read(write(tmp_path, "a,b\nb,a\na,b\nb,b\n"), header=True)["a"] == ["b", "a", "b"]
+
+
+def test_empty_rows_are_kept_for_prediction_unless_they_belong_to_a_footer(tmp_path):
+    path = write(tmp_path, "Sales,,\n,,\na,b,c\n,,\n1,2,3\n\n,,\n4,5,6\n,,\nTotal,7,9\n,,\n")
+    with pytest.warns(UserWarning, match="line 10: .* begins a footer"):
+        assert read(path)["a"] == [None, 1, None, 4]

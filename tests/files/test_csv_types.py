@@ -35,6 +35,10 @@ def table(tmp_path, cells, delimiter=","):
         (['"1,234"', "5"], [1234, 5]),
         (["2", "3", "5more", "5more"], ["2", "3", "5more", "5more"]),
         (["1.2.3", "10.0.0.1"], ["1.2.3", "10.0.0.1"]),
+        (["192.168.100.100", "192.168.100.101"], ["192.168.100.100", "192.168.100.101"]),
+        (["1.10.100", "1.11.200"], ["1.10.100", "1.11.200"]),
+        (["00.00.00", "10.00.00", "08.30.00"], ["00.00.00", "10.00.00", "08.30.00"]),
+        (["31.01.2024 13.05.09"], [datetime(2024, 1, 31, 13, 5, 9)]),
         (["2024-01-31", "2024-02-01 00:00:00", "NA"], [JAN_31, FEB_1, None]),
         (["2024-01-31T00:00:00Z", "2024-02-01T01:00:00+01:00"], IN_UTC),
         (["2024-01-30 19:00 -0500", "2024/2/1"], IN_UTC),
@@ -71,6 +75,27 @@ def test_ambiguous_numbers_are_refused(tmp_path, cell, as_point, as_comma):
         read(path)
     assert read(path, decimal=".")["v"] == [5, as_point]
     assert read(path, decimal=",")["v"] == [5, as_comma]
+
+
+@pytest.mark.parametrize(
+    ("dotted", "cells", "delimiter", "values"),
+    [
+        (["192.168.100.100", "192.168.100.101"], ["1.001", "1.051"], ",", [1.001, 1.051]),
+        (["1.200.300", "2.100.100"], ["1.001", "1.5"], ",", [1.001, 1.5]),
+        (["08.30", "17.45"], ["1,001", "1,5"], ";", [1.001, 1.5]),
+        (["08.30.00", "09.15.00"], ["1,001", "1,5"], ";", [1.001, 1.5]),
+    ],
+)
+def test_dots_that_are_no_numbers_do_not_set_the_decimal_mark(tmp_path, dotted, cells, delimiter, values):
+    rows = [("a", "b", "v"), *zip(dotted, dotted, cells, strict=True)]
+    path = write(tmp_path, "\n".join(map(delimiter.join, rows)))
+    assert read(path) == {"a": dotted, "b": dotted, "v": values}
+
+
+def test_millions_or_versions_leave_the_decimal_mark_open(tmp_path):
+    assert read(write(tmp_path, "a,v\n1.200.300,1\n"))["a"] == [1_200_300]
+    with pytest.raises(ValueError, match="the mark in '1.001'.*decimal="):
+        read(write(tmp_path, "a,v\n1.200.300,1.001\n"))
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,5 @@ def test_a_first_row_with_one_value_is_no_title(tmp_path, town):
 
 
 @pytest.mark.parametrize("text", ["x,z\n1,2\n,\n3,4\n", "x\n1\n\n3\n"])
-def test_an_empty_row_that_would_shift_predictions_is_reported(tmp_path, text):
-    with pytest.warns(UserWarning, match="line 3: the row is empty"):
-        assert read(write(tmp_path, text))["x"] == [1, 3]
+def test_an_empty_row_keeps_its_place(tmp_path, text):
+    assert read(write(tmp_path, text))["x"] == [1, None, 3]

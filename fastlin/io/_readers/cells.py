@@ -23,7 +23,7 @@ _BLANKS = " \u00a0\u202f'’"
 _MONTHS = ["january", "february", "march", "april", "may", "june"]
 _MONTHS += ["july", "august", "september", "october", "november", "december"]
 _TIME = (
-    r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"(?:(?:T|,? +)(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?P<half>[AP]M)? ?(?:Z|UTC|GMT|(?P<sign>[+-])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?)?"
 )
 _DATES = [
@@ -41,6 +41,10 @@ _DATES = [
 _ANY_NUMBER = re.compile(
     r"(?i)[-+−(]?[$€£¥]?(?:[.,]?\d[\d.,' \u00a0\u202f]*(?:e[-+]?\d+)?|inf)[-)%€]?|true|false"
 )
+_AMOUNT = re.compile(
+    r"[-+−(]?(?:(?P<before>[$€£¥₹]) ?)?(?P<number>\d(?:[\d.,'\s]{0,40}\d)?)"
+    r"\s?(?P<after>[^\d\s.,)-][^\d\s)]{0,7})?[-)]?"
+)
 
 
 class BadCell(Exception):
@@ -48,6 +52,17 @@ class BadCell(Exception):
 
     def __init__(self, row: int) -> None:
         self.row = row
+
+
+def require(holds: Any) -> None:
+    if (row := pc.index(holds, False).as_py()) >= 0:
+        raise BadCell(row)
+
+
+def split_amount(cell: str) -> tuple[str, str] | None:
+    """The digits and the unit, which may be "", of a cell such as "$1,200", "5 kg" or "12.5"."""
+    match = _AMOUNT.fullmatch(cell)
+    return match and (match["number"], match["before"] or match["after"] or "")
 
 
 def is_typed(cell: str) -> bool:
@@ -82,7 +97,9 @@ def number_pattern(decimal: str, thousands: str | None) -> str:
     """None allows each usual separator of thousands."""
     separators = _BLANKS + ",.".replace(decimal, "") if thousands is None else thousands
     separators = _BLANKS[:3] if separators == " " else separators
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{separators}]\d{{2,3}})*[{separators}]\d{{3}}" if separators else r"\d+"
+    group = rf"[{separators}]\d{{3}}"
+    lakhs = r"|,\d\d" if "," in separators else ""  # As in India's 12,34,567.
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}{lakhs})*{group}" if separators else r"\d+"
     return rf"(?i)^[-+]?(?:(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?|inf|infinity|nan)$"
 
 
@@ -110,14 +127,14 @@ def to_numbers(cells: Any, decimal: str = ".", thousands: str | None = "", unit:
     if decimal == "." and not unit and (numbers := plain_numbers(cells)) is not None:
         return numbers
     bare = bare_numbers(cells, unit)
-    is_number = pc.match_substring_regex(bare, number_pattern(decimal, thousands))
-    if (row := pc.index(is_number, False).as_py()) >= 0:
-        raise BadCell(row)
+    require(pc.match_substring_regex(bare, number_pattern(decimal, thousands)))
     bare = pc.replace_substring_regex(bare, rf"[^-+0-9a-zA-Z{decimal}]", "")
     numbers = pc.cast(pc.replace_substring(bare, decimal, "."), pa.float64())
-    if unit == "%":
-        return pc.if_else(pc.match_substring(cells, "%"), pc.divide(numbers, 100.0), numbers)
-    return numbers
+    if unit != "%":
+        return numbers
+    # Among percentages, a bare 5 could be 5% or 500%.
+    require(pc.or_(pc.match_substring(cells, "%"), pc.equal(numbers, 0)))
+    return pc.divide(numbers, 100.0)
 
 
 def match_date(cell: str) -> dict[str, Any] | None:
@@ -131,7 +148,8 @@ def match_date(cell: str) -> dict[str, Any] | None:
 
 def has_zone(cells: Any) -> bool:
     """Whether any of these dates ends in a time with a zone."""
-    zoned = r"(?i):\d\d(?:[.,]\d+)? ?(?:[AP]M)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\s*$"
+    time = r"(?::| \d\d?\.)\d\d(?:[.:]\d\d)?(?:[.,]\d+)? ?(?:[AP]M)?"
+    zoned = rf"(?i){time} ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\s*$"
     return bool(pc.any(pc.match_substring_regex(cells, zoned)).as_py())
 
 

@@ -1,39 +1,77 @@
-"""Files read again as a fitted model's own were."""
+"""Later files, read as a fitted model's own were.
+
+The text reader marks each batch with how it read the file and each column. The model's schema keeps those
+marks, and they come back here as `Fitted`.
+"""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from fastlin._data.dataset import Dataset
-from fastlin.io._readers.roles import Roles
+from fastlin._data.schema import schema_of
 
 
-def typed_for(
-    scan: Callable[..., Dataset],
-    paths: list[str],
-    options: dict[str, Any],
-    detected: Mapping[str, Any],
-    roles: Roles,
-    model: Any,
-) -> Dataset | None:
-    """Cells do not always show their type: a category may hold only digits here. The user's types win."""
-    fitted = _fitted_types(model)
-    guessed = set(roles.features) - roles.types.keys()
-    types = {
-        name: kind for name, kind in fitted.items() if name in guessed and kind != detected["types"][name]
-    }
-    if not types:
-        return None
-    # The names in types= must not sway the detection of the header.
-    settled = {name: detected[name] for name in ("delimiter", "skip_lines", "header")}
-    settled |= {"types": roles.types | types, "columns": roles.features}
-    return scan(paths, format="csv", **(options | settled))
+@dataclass(frozen=True)
+class Remembered:
+    """How a training file was saved. Stored in model files under these names; fields may only be added."""
+
+    header: bool | None = None
+    delimiter: str | None = None
+    quote: str | None = None
+    encoding: str | None = None
+    n_columns: int | None = None
+    # Those in the file itself. Partition folders may have given more.
+    n_features: int | None = None
+    # The options that the user gave.
+    given: Mapping[str, Any] = field(default_factory=dict)
+    # The lines that "skip_lines" and "skip_footer" left out, if the user gave them.
+    skipped: Mapping[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{name: value for name, value in stored.items() if name in cls.__dataclass_fields__})
+
+    @property
+    def code_page(self) -> str | None:
+        return None if self.encoding is None or self.encoding.lower().startswith("utf") else self.encoding
 
 
-def _fitted_types(model: Any) -> dict[str, str]:
-    if hasattr(model, "_scan_types"):
-        return model._scan_types()
-    return {  # NaiveBayes takes a table as it is.
-        name: "text"
-        for name, table in getattr(model, "tables_", {}).items()
-        if model.kinds_[name] == "categorical" and table and all(isinstance(level, str) for level in table)
-    }
+@dataclass(frozen=True)
+class Fitted:
+    """What a fit knows of its features. A notation has "decimal", "thousands" and "unit", or "day_first"."""
+
+    # None for a column that had no values.
+    types: Mapping[str, str | None] = field(default_factory=dict)
+    notations: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    file: Remembered = field(default_factory=Remembered)
+
+    @property
+    def known_types(self) -> dict[str, str]:
+        return {name: kind for name, kind in self.types.items() if kind}
+
+    def convention(self, key: str) -> Any:
+        """A file writes all its columns alike, so any of them tells."""
+        return next((own[key] for own in self.notations.values() if own.get(key) is not None), None)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """For a file whose columns are matched by position."""
+        return replace(
+            self,
+            types={names[name]: kind for name, kind in self.types.items() if name in names},
+            notations={names[name]: own for name, own in self.notations.items() if name in names},
+        )
+
+
+def fitted_by(model: Any) -> Fitted:
+    if (schema := schema_of(model)) is None:
+        return Fitted()
+    types = {name: column.scan_type for name, column in schema.fields.items()}
+    notations = {name: own for name, own in schema.notations.items() if name in types}
+    return Fitted(types, notations, Remembered.of(schema.options))
+
+
+def read_for_model(rescan: Callable[..., Dataset], reader: Any, model: Any) -> Dataset | None:
+    """The files as the model's schema has them read, or None if ``reader`` does so already."""
+    fitted = fitted_by(model)
+    return None if reader.reads_as(fitted) else rescan(fitted=fitted)

@@ -8,7 +8,7 @@ from fastlin._data.dataset import Dataset
 from fastlin._extras import import_extra
 from fastlin.io._readers.csv.options import as_list, checked_text_options
 from fastlin.io._readers.csv.text_file import SETTINGS
-from fastlin.io._readers.for_model import typed_for
+from fastlin.io._readers.for_model import Fitted, read_for_model
 from fastlin.io._readers.paths import FORMATS, detect_format, find_files, without_empty
 from fastlin.io._readers.roles import Request, usable_batches
 from fastlin.io._readers.snapshot import Snapshot
@@ -118,9 +118,13 @@ def scan(
 
 
 def scan_files(
-    files: Mapping[str, str], options: Mapping[str, Any], format: str | None = None, verbose: bool = False
+    files: Mapping[str, str],
+    options: Mapping[str, Any],
+    format: str | None = None,
+    verbose: bool = False,
+    fitted: Fitted | None = None,
 ) -> Dataset:
-    """`scan`, of what `find_files` has found."""
+    """`scan`, of what `find_files` has found. With ``fitted``, text is read as that of a model's fit was."""
     options = {name: value for name, value in options.items() if not _is_unset(name, value)}
     for name in options.keys() & {"columns", "missing"}:
         options[name] = as_list(options[name])  # A fitted model may scan again, when an iterator is used up.
@@ -140,7 +144,7 @@ def scan_files(
         return dataset
     target, weight, columns, types = map(options.get, ("target", "weight", "columns", "types"))
     reader = _reader(
-        format, files, Request(target, weight, columns, _checked_types(types)), options, snapshot
+        format, files, Request(target, weight, columns, _checked_types(types)), options, snapshot, fitted
     )
     name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
     read = snapshot.guard(usable_batches(reader.read, options.get("skip_unlabeled", False)))
@@ -148,14 +152,8 @@ def scan_files(
         read, name=name, is_binary=format in ("parquet", "npy"), detected=reader.detected, verbose=verbose
     )
     if format in ("csv", "xlsx"):
-        dataset._for_model = partial(
-            typed_for,
-            lambda _, format, **options: scan_files(files, options, format),
-            paths,
-            options,
-            reader.detected,
-            reader.text.roles._replace(features=reader.features),
-        )
+        rescan = partial(scan_files, files, options, format, verbose)
+        dataset._for_model = partial(read_for_model, rescan, reader.text)
     return dataset
 
 
@@ -164,7 +162,12 @@ def _is_unset(name: str, value: Any) -> bool:
 
 
 def _reader(
-    format: str, files: Mapping[str, str], request: Request, options: dict[str, Any], snapshot: Snapshot
+    format: str,
+    files: Mapping[str, str],
+    request: Request,
+    options: dict[str, Any],
+    snapshot: Snapshot,
+    fitted: Fitted | None,
 ) -> Any:
     if format == "npy":
         from fastlin.io._readers.npy import NpyReader
@@ -189,7 +192,7 @@ def _reader(
     from fastlin.io._readers.workbooks import WorkbookReader
 
     read_text = partial(WorkbookReader, options.get("sheet")) if format == "xlsx" else CsvReader
-    return PartitionedText(files, request, lambda own: read_text(list(files), own, checked))
+    return PartitionedText(files, request, lambda own: read_text(list(files), own, checked, fitted=fitted))
 
 
 def _checked_types(types: Any) -> Mapping[Any, str]:

@@ -16,6 +16,7 @@ import numpy as np
 
 from fastlin.io._readers.csv.reader import CsvReader
 from fastlin.io._readers.csv.text_file import TextFile
+from fastlin.io._readers.for_model import Fitted
 from fastlin.io._readers.roles import Request
 from fastlin.io._readers.sheets import opened_sheet
 from fastlin.io._readers.snapshot import Stamp, stamp
@@ -50,11 +51,18 @@ class SheetFile(TextFile):
 
 
 class WorkbookReader(CsvReader):
-    def __init__(self, sheet: Any, paths: list[str], request: Request, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        sheet: Any,
+        paths: list[str],
+        request: Request,
+        options: Mapping[str, Any],
+        fitted: Fitted | None,
+    ) -> None:
         wanted = sheet if isinstance(sheet, Mapping) else dict.fromkeys(paths, sheet)
         self._wanted = {os.path.abspath(path): own for path, own in wanted.items()}
         self._sheets: dict[str, str] = {}
-        super().__init__(paths, request, options, self._sheet_file)
+        super().__init__(paths, request, options, self._sheet_file, fitted)
         self.detected["format"] = "xlsx"
 
     def _sheet_file(self, path: str, **settings: Any) -> SheetFile:

@@ -15,14 +15,22 @@ from fastlin.io._readers.cells import (
     ZONED_DATE,
     BadCell,
     composed,
+    is_typed,
     match_date,
     number_pattern,
+    require,
+    split_amount,
+    strings,
     to_dates,
     to_numbers,
     trimmed,
 )
+from fastlin.io._readers.csv.header import folded
+from fastlin.io._readers.csv.quoting import split_cells
 from fastlin.io._readers.csv.records import Chunk, evened
 from fastlin.io._readers.csv.text_file import TextFile
+
+_REPEATS = "repeats the header. Remove the line, or scan the joined files separately."
 
 
 class Column(NamedTuple):
@@ -33,6 +41,8 @@ class Column(NamedTuple):
     unit: str = ""
     is_plain: bool = False
     is_zoned: bool = False
+    # Where the unit was seen, for messages.
+    unit_source: str = "the cells above"
 
 
 def split_columns(
@@ -82,14 +92,31 @@ def split_columns(
 def read_columns(file: TextFile, chunk: Chunk, columns: Mapping[str, Column]) -> dict[str, Any]:
     numeric = {name: column for name, column in columns.items() if column.is_plain}
     arrays = split_columns(file, chunk, columns, numeric)
+    if file.header:
+        _check_repeated_header(file, chunk, arrays)
     for name, column in columns.items():
         try:
             arrays[name] = _convert(file, arrays[name], column)
         except BadCell as error:
             cell = split_columns(file, chunk, [name])[name][error.row].as_py().strip()
             place = file.place(chunk.lines[error.row], file.names.index(name))
-            raise ValueError(f"{place}: {cell[:60]!r} {_cause(file, name, column.kind, cell)}") from None
+            raise ValueError(f"{place}: {cell[:60]!r} {_cause(file, name, column, cell)}") from None
     return arrays
+
+
+def _check_repeated_header(file: TextFile, chunk: Chunk, arrays: Mapping[str, Any]) -> None:
+    """Files that were joined repeat their names, perhaps in another order. One column shows where to look."""
+    words = [name for i, name in enumerate(file.names) if i not in file.unnamed and not is_typed(name)]
+    witness = next((arrays[name] for name in reversed(words) if name in arrays), None)
+    if witness is None or any(arrays[name].type != pa.string() for name in words if name in arrays):
+        return  # A column of numbers would have shown the word.
+    spellings = {form for name in words for form in (name, name.lower(), name.upper(), name.title())}
+    is_name = pc.is_in(pc.utf8_trim(witness, " \t\ufeff"), strings(spellings))
+    suspects = pc.indices_nonzero(is_name)[:100].to_pylist()
+    # A name that also stands in other rows is one of the column's levels.
+    rows = (split_cells(chunk.record(row), *file.marks) for row in suspects)
+    if suspects and all(folded(words) <= folded(cells) for cells in rows):
+        raise ValueError(f"{file.place(chunk.lines[suspects[0]])} {_REPEATS}")
 
 
 def _convert(file: TextFile, cells: Any, column: Column) -> Any:
@@ -100,32 +127,27 @@ def _convert(file: TextFile, cells: Any, column: Column) -> Any:
         if column.kind == "date":
             return to_dates(cells, file.day_first).cast(ZONED_DATE if column.is_zoned else DATE)
         if column.kind == "empty":
-            _require(cells.is_null())
+            require(cells.is_null())
         # With the decimal mark unknown, 1,234 could be either.
         thousands = "" if file.decimal is None else file.thousands if "thousands" in file.given else None
         cells = to_numbers(cells, file.decimal or ".", thousands, column.unit)
     if column.kind in ("integer", "boolean"):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
         least, most = (0, 1) if column.kind == "boolean" else (1.0 - 2**53, 2.0**53 - 1)
-        _require(pc.equal(cells, pc.floor(pc.max_element_wise(pc.min_element_wise(cells, most), least))))
+        require(pc.equal(cells, pc.floor(pc.max_element_wise(pc.min_element_wise(cells, most), least))))
         return cells.cast(pa.bool_() if column.kind == "boolean" else pa.int64())
     return cells
 
 
-def _require(holds: Any) -> None:
-    if (row := pc.index(holds, False).as_py()) >= 0:
-        raise BadCell(row)
-
-
-def _cause(file: TextFile, name: str, kind: str, cell: str) -> str:
+def _cause(file: TextFile, name: str, column: Column, cell: str) -> str:
     def is_number(decimal: str) -> bool:
         return pc.match_substring_regex(cell, number_pattern(decimal, None)).as_py()
 
-    as_text = f"types={{{name!r}: 'text'}}"
+    kind, as_text = column.kind, f"types={{{name!r}: 'text'}}"
     if kind == "empty":
         return f"is in a column that has no name and began empty. Pass {as_text} to read it."
     if cell == name and file.header:
-        return "repeats the header. Remove the line, or scan the joined files separately."
+        return _REPEATS
     if kind == "date" and "first" in (match_date(cell) or {}):
         if file.day_first is None:
             return "could have the day or the month first. Pass day_first=True or day_first=False."
@@ -137,6 +159,10 @@ def _cause(file: TextFile, name: str, kind: str, cell: str) -> str:
             return f"is not true or false, as the cells before it are. Mend it, or pass {as_number}."
         what = "a whole number of at most 15 digits"
         return f"is not {what}, as the labels before it are. Mend it, or pass {as_text}."
+    unit = amount[1] if kind == "number" and (amount := split_amount(cell)) else column.unit
+    if unit != column.unit and (unit or column.unit == "%"):
+        own, usual = (f"the unit {text!r}" if text else "no unit" for text in (unit, column.unit))
+        return f"has {own}, but the column has {usual} in {column.unit_source}. Write all its values alike."
     if kind != "date" and (is_number(".") or is_number(",")):
         return (
             f"is not a number with the decimal mark {file.decimal or '.'!r}. "

@@ -1,6 +1,7 @@
 """What a sample of a column's cells says about its type, and about how its file writes numbers and dates."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +16,7 @@ from fastlin.io._readers.cells import (
     match_date,
     number_pattern,
     plain_numbers,
+    split_amount,
 )
 
 _UNIT = re.compile(r"[-+−(]?([$€£¥₹]) ?\d[\d.,' ]*\)?|[-+−]?\d[\d.,'\s]*?(?:\s?([%€£$])|\s([^\d\s]{1,8}))")
@@ -23,6 +25,11 @@ _CODE = r"^(?:0\d+|\d{16,})$"
 _THREE_DECIMALS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 DECIMAL_QUESTION = r"[.,](?:\d\d?|\d{4,})$|^-?0[.,]"
 _GROUPED = re.compile(r"(?<=\d)([^\deE])\d{3}(?!\d)")
+_OCTET = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
+_IP_ADDRESS = rf"^{_OCTET}(?:\.{_OCTET}){{3}}$"
+_HOUR_AND_MINUTE = r"^(?:[01]?\d|2[0-4])\.[0-5]\d"
+# More different numbers than this are measurements, and no levels.
+_MANY = 20
 
 
 @dataclass
@@ -38,6 +45,8 @@ class Survey:
     # The decimal marks, and the values of day_first, that some cell cannot be read without.
     decimals: set[str] = field(default_factory=set)
     day_firsts: set[bool] = field(default_factory=set)
+    # The decimal mark that the cells need if they are numbers, where they may as well be versions or times.
+    doubtful_decimal: str | None = None
     # A cell that could be read in two ways, such as 1,234 or 01/02/2024.
     ambiguous: str | None = None
     # The marks that stand before groups of three digits.
@@ -72,16 +81,33 @@ def _survey_plain(cells: Any, numbers: np.ndarray, declared: str | None) -> Surv
         return Survey("code") if declared is None and _matches(cells, _CODE).any() else found
     if re.match(_THREE_DECIMALS, dotted[0].as_py()) and _matches(dotted, _THREE_DECIMALS).all():
         found.ambiguous, found.separators = dotted[0].as_py(), {"."}
+    elif declared is None and _are_hours_and_minutes(cells):
+        found.doubtful_decimal = "."
     else:
         found.decimals = {"."}
     return found
 
 
+def _are_hours_and_minutes(cells: Any) -> bool:
+    """No number is written as 08.30."""
+    return bool(_matches(cells[:8], _HOUR_AND_MINUTE + "$").all()) and bool(
+        _matches(cells, _HOUR_AND_MINUTE + "$").all() and _matches(cells, r"^0\d").any()
+    )
+
+
 def _survey_numbers(levels: Any, counts: np.ndarray, declared: str | None, is_label: bool) -> Survey | None:
+    if declared is None and _matches(levels[:200], _IP_ADDRESS).mean() > 0.9:
+        return None
     unit = "" if is_label else _common_unit(levels[:50].to_pylist())
     bare = bare_numbers(levels, unit)
     point, comma = (_matches(bare, number_pattern(decimal, None)) for decimal in ".,")
-    if declared is None and not _is_mostly(point | comma, counts):
+    if (
+        not (is_label or _is_mostly(point | comma, counts))
+        and (usual := _unit_of_amounts(levels, counts)) is not None
+    ):
+        unit, bare = usual, bare_numbers(levels, usual)
+        point, comma = (_matches(bare, number_pattern(decimal, None)) for decimal in ".,")
+    elif declared is None and not _is_mostly(point | comma, counts):
         return None
     if declared is None and not (point | comma).all() and _matches(levels, r"^0\d+$").any():
         return Survey("code")
@@ -89,6 +115,9 @@ def _survey_numbers(levels: Any, counts: np.ndarray, declared: str | None, is_la
     found.is_plain = not unit and bool(_matches(levels, r"^[-+]?\d*,?\d*$").all())
     found.is_whole = not _matches(bare.filter(point | comma), r"[.,]\d*[1-9]").any()
     found.decimals = {mark for mark, sure in ((".", point & ~comma), (",", comma & ~point)) if sure.any()}
+    dots = pc.unique(pc.count_substring(levels, ".")).to_pylist()
+    if declared is None and len(dots) == 1 and dots[0] > 1 and _matches(levels, r"^[\d.]+$").all():
+        found.doubtful_decimal, found.decimals = ",", set()
     either = levels.filter(point & comma & _matches(bare, "[.,]"))
     found.ambiguous = either[0].as_py() if len(either) else None
     grouped = bare.filter((point | comma) & _matches(bare, r"\d\D\d{3}"))
@@ -101,11 +130,31 @@ def _common_unit(levels: list[str]) -> str:
     return units[0] if len(set(units)) == 1 and 2 * len(units) > len(levels) else ""
 
 
+def _unit_of_amounts(levels: Any, counts: np.ndarray) -> str | None:
+    """The usual unit, or "", of many amounts that mix a few units or lie among stray words; or else None.
+
+    As text they would be lost, so the odd cells are faults. A model can learn from plain numbers in text.
+    """
+    step = -(-len(levels) // 500)
+    cells, counts = levels[::step].to_pylist(), counts[::step]
+    number = re.compile("|".join(number_pattern(decimal, None).removeprefix("(?i)") for decimal in ".,"))
+    units, digits = Counter[str](), set()
+    for amount, count in zip(map(split_amount, cells), counts.tolist(), strict=True):
+        if amount and number.match(amount[0]):
+            digits.add(amount[0])
+            units[amount[1]] += count
+    if len(digits) <= _MANY or units.total() < 0.8 * counts.sum() or len(units.keys() - {""}) > 3:
+        return None
+    if 2 * units[""] < units.total():
+        return next(unit for unit, _ in units.most_common() if unit)
+    return None if all(re.fullmatch(r"\d+(\.\d+)?", text) for text in digits) else ""
+
+
 def _is_mostly(fits: np.ndarray, counts: np.ndarray) -> bool:
     """Whether the levels that do not fit are faults, to be reported, and not a sign that this is text."""
     good, bad = counts[fits].sum(), counts[~fits].sum()
     is_stray = bad <= 0.02 * good or (bad == 1 and good >= 4)
-    is_unknown_marker = (~fits).sum() <= 2 and fits.sum() > 20
+    is_unknown_marker = (~fits).sum() <= 2 and fits.sum() > _MANY
     return bool(is_stray or is_unknown_marker)
 
 
@@ -114,6 +163,10 @@ def _survey_dates(levels: Any, declared: str | None) -> Survey | None:
     if declared is None and sum(bool(match_date(cell)) and not cell.isdigit() for cell in first) < 0.8 * len(
         first
     ):
+        return None
+    # 13.45.00 is a time of day. A date with dots has a day, and then a month.
+    is_date = _matches(levels, r"^(?:0?[1-9]|[12]\d|3[01])\.(?:0?[1-9]|1[0-2])\.")
+    if declared is None and not is_date.all() and _matches(levels, _HOUR_AND_MINUTE + r"\.[0-5]\d$").all():
         return None
     found = Survey("date", is_zoned=has_zone(levels))
     for cell in levels.filter(_matches(levels, r"^\d\d?[-/.]\d")).to_pylist():

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from fastlin.io._readers.cells import is_typed, match_date
 from fastlin.io._readers.csv.header import Row, find_header, usual_width
 from fastlin.io._readers.csv.quoting import cells_with_quotes, count_cells, regularise, split_cells
-from fastlin.io._readers.csv.records import find_records, whole_lines, without_blanks
+from fastlin.io._readers.csv.records import blank_records, find_records, whole_lines
 from fastlin.io._readers.csv.text_file import TextFile
 from fastlin.io._readers.limits import MAX_COLUMNS, check_columns
 
@@ -37,8 +37,11 @@ class _Fit(NamedTuple):
         return sum(map(is_typed, self.cells)) > 0.3 * len(self.cells) and not match_date(" ".join(self.cells))
 
 
-def detect_dialect(file: TextFile, wanted: Collection[str]) -> None:
-    """Fill in the delimiter, quote, skipped lines, header and names. ``wanted`` are names the user gave."""
+def detect_dialect(file: TextFile, wanted: Collection[str]) -> list[list[str]]:
+    """Fill in the delimiter, quote, skipped lines, header and names, and return the first rows of data.
+
+    ``wanted`` are names that the user gave.
+    """
     head, first_line = _read_head(file)
     if declared := re.match(rb'"?sep=([^\r\n"])"?[,;\t]*\r?\n', head):
         file.delimiter = file.delimiter or declared[1].decode()
@@ -51,15 +54,16 @@ def detect_dialect(file: TextFile, wanted: Collection[str]) -> None:
         raise ValueError(f"{file.path} has no rows{' below skip_lines' if file.skip_lines else ''}.")
     for row in rows:
         check_columns(row.width, file.place(row.line))
-    find_header(file, rows, wanted)
+    return find_header(file, rows, wanted, first_line)
 
 
 def _read_head(file: TextFile) -> tuple[bytes, int]:
-    head, to_skip = b"", file.skip_lines or 0
+    head, to_skip, file.lines_above = b"", file.skip_lines or 0, []
     with closing(whole_lines(file, _HEAD_BYTES)) as blocks:
         for block in blocks:
             *above, block = block.split(b"\n", to_skip)
             to_skip -= len(above)
+            file.lines_above += above[: _HEAD_RECORDS - len(file.lines_above)]
             head += block
             lines = len(re.findall(rb"(?m)^[^#\r\n]", head))
             if len(head) >= _HEAD_BYTES // 2 and lines >= (30 if len(head) < 1 << 20 else 3):
@@ -74,7 +78,8 @@ def _read_head(file: TextFile) -> tuple[bytes, int]:
 def _rows(file: TextFile, head: bytes, delimiter: str, quote: str, first_line: int = 1) -> list[Row]:
     marks = delimiter.encode(), quote.encode()
     text = regularise(head, *marks, (file.comment or "").encode(), strict=False)
-    chunk = without_blanks(find_records(text, marks[1], first_line), *marks)
+    chunk = find_records(text, marks[1], first_line)
+    chunk = chunk.without(blank_records(chunk, *marks))
     if not len(chunk.lines) and quote:  # Reading will report the open quote.
         return _rows(file, head, delimiter, "", first_line)
     records = [chunk.record(i) for i in range(len(chunk.lines))]

@@ -5,18 +5,12 @@ import re
 from collections.abc import Generator
 
 from fastlin._extras import import_extra
+from fastlin._warn import warn
 from fastlin.io._readers.csv.text_file import TextFile
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark it begins with.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# What spreadsheets write on Windows. Among equally good readings, the earlier wins.
-_CODE_PAGES = ["cp1252", "gbk", "cp932", "cp949", "big5", "gb18030", "cp1251"]
-_EQUALLY_GOOD = 0.05
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+# What spreadsheets write on Windows.
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949", "big5"]
 
 
 class Undecodable(Exception):
@@ -29,11 +23,11 @@ def utf8_blocks(file: TextFile, size: int) -> Generator[bytes, None, None]:
         decoder, is_first = None, True
         while True:
             block = stream.read(size)
-            if file.encoding is None and is_first:
-                file.encoding = _marked_encoding(block)
-            if file.encoding is None and not block.isascii():
+            if file.encoding is None and not (block.isascii() and b"\0" not in block):
                 block += stream.readline(1 << 16)
-                file.encoding = _guess_encoding(block)
+                file.encoding = _detect(block)
+                if not file.encoding.startswith("utf"):
+                    _adopt_code_page(file, block)
             text = block
             if file.encoding is not None:
                 decoder = decoder or codecs.getincrementaldecoder(file.encoding)()
@@ -51,45 +45,33 @@ def utf8_blocks(file: TextFile, size: int) -> Generator[bytes, None, None]:
             is_first = False
 
 
+def _detect(block: bytes) -> str:
+    found = import_extra("chardet", "files", "Detecting an encoding").detect(
+        block,
+        max_bytes=len(block),
+        include_encodings=_UNICODE + _CODE_PAGES,
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"
+
+
+def _adopt_code_page(file: TextFile, block: bytes) -> None:
+    """That of a model's training file goes before the guess. Only one that the user named is sure."""
+    file.encoding = encoding = file.remembered.code_page or file.encoding or ""
+    if file.remembered.given.get("encoding") == encoding:
+        return
+    line = next((line for line in block.splitlines() if not line.isascii()), b"")
+    words = re.split(r"[\s,;|\"]", line.decode(encoding, "replace"))
+    word = next((word for word in words if not word.isascii()), words[0])
+    warn(
+        f"{file.path} is not Unicode, and its encoding is a guess: as {encoding}, it has the word "
+        f"{word[:40]!r}. If that is right, pass encoding={encoding!r}. If not, pass the right one."
+    )
+
+
 def _readable_start(decoder: codecs.IncrementalDecoder, block: bytes) -> bytes:
     decoder.errors = "replace"
     try:
         return decoder.decode(block).partition("\ufffd")[0].encode(errors="replace")
     except UnicodeError:
         return b""
-
-
-def _marked_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    # In UTF-16, every delimiter, digit and line end has a zero byte on the same side.
-    even, odd = head[:4096:2].count(0), head[1:4096:2].count(0)
-    if max(even, odd) > max(4 * min(even, odd), len(head[:4096]) // 16):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _guess_encoding(block: bytes) -> str:
-    evidence = b"\n".join([line for line in block.splitlines() if not line.isascii()][:1000])
-    as_utf8 = evidence.decode(errors="replace")
-    faults = as_utf8.count("\ufffd") - evidence.count("\ufffd".encode())
-    # Other encodings seldom pass for UTF-8, so a few faults are damage, which reading will report.
-    if 2 * faults <= len(as_utf8) - len(as_utf8.encode("ascii", "ignore")):
-        return "utf-8"
-    western = "latin-1" if re.search(rb"[\x81\x8d\x8f\x90\x9d]", block) else "cp1252"
-    # A few accents are too little for the library, which would take them for Chinese or Cyrillic.
-    words = [word for word in re.findall(rb"[A-Za-z\x80-\xff]+", evidence) if not word.isascii()]
-    accented = sum(len(word) == 1 or 2 * len(word.decode("ascii", "ignore")) > len(word) for word in words)
-    if 2 * accented > len(words):
-        return western
-    library = import_extra("charset_normalizer", "files", "Detecting an encoding")
-    matches = list(library.from_bytes(evidence, cp_isolation=_CODE_PAGES, preemptive_behaviour=False))
-    least = min((match.chaos for match in matches), default=0)
-    good = {
-        name
-        for match in matches
-        if match.chaos <= least + _EQUALLY_GOOD
-        for name in match.could_be_from_charset
-    }
-    return next((name for name in _CODE_PAGES if name in good), western)

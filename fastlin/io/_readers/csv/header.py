@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import dropwhile
 from statistics import median_low
 from typing import NamedTuple
@@ -10,7 +10,6 @@ from unicodedata import normalize
 
 from fastlin.io._readers.cells import NUMBER_MARKERS, is_typed
 from fastlin.io._readers.csv.quoting import split_cells
-from fastlin.io._readers.csv.records import marks
 from fastlin.io._readers.csv.text_file import TextFile
 
 _USUAL_NAMES = ("text", "message", "review", "label", "class", "target")
@@ -22,23 +21,37 @@ class Row(NamedTuple):
     width: int
 
 
-def find_header(file: TextFile, rows: list[Row], wanted: Collection[str]) -> None:
-    """Fill in the skipped lines, the header and the names, from the file's first rows."""
-    table = [split_cells(row.text, *marks(file)) for row in rows]
+def find_header(file: TextFile, rows: list[Row], wanted: Collection[str], first_line: int) -> list[list[str]]:
+    """Fill in the skipped lines, the header and the names, and return the cells of the rows of data."""
+    table = [split_cells(row.text, *file.marks) for row in rows]
     if file.delimiter == " ":
         table = _without_sign(table, wanted)
     top = _find_top(table, wanted, file.header) if file.skip_lines is None else 0
     if file.skip_lines is None and file.header is not False:
         top = max(top, _header_below_a_gap(rows, table, wanted))
-    file.skip_lines = rows[top].line - 1
     first, *body = table[top:]
+    # Files that were joined repeat their header, which reading reports. That makes no data of it.
+    names = folded(first)
+    others = [row for row in body if not folded(row[-1:]) <= names or folded(row) != names]
+    if 10 * len(others) >= 9 * len(body):
+        body = others
+    is_header = _is_header(first, body, wanted)
+    is_continued = is_header and len(body) > 2 and _continues_header(body[0], body[1:])
     if file.header is None:
-        file.header = _is_header(first, body, wanted)
-        if file.header and len(body) > 2 and _continues_header(body[0], body[1:]):
-            file.second_header = rows[top + 1].line
+        file.header, file.second_header = is_header, rows[top + 1].line if is_continued else None
+    else:
+        file.needs_header_option = file.header != is_header or is_continued
+    # With no title or header below them, lines without values are rows.
+    file.skip_lines = (rows[top].line if top or file.header else first_line) - 1
     # R quotes its row names, even those that are numbers.
     is_quoted = all(row.text.startswith(b'"') for row in rows[top:])
     _name_columns(file, first, body, is_quoted)
+    return table[top + file.header :]
+
+
+def folded(names: Iterable[str]) -> set[str]:
+    """As two files' headers are compared. A byte order mark inside a file hides the quote after it."""
+    return {name.strip('\ufeff"').casefold() for name in names}
 
 
 def _without_sign(table: list[list[str]], wanted: Collection[str]) -> list[list[str]]:
@@ -191,9 +204,9 @@ def _continues_header(second: list[str], body: list[list[str]]) -> bool:
             return False
         if _is_typed_column(values):
             signs += 2 if is_word else len(values) == len(body)
-        else:
-            signs += is_word and has_few_levels
-    # One sign alone may be a rare level, and in a lone column a stray word is likelier than a name.
+        elif is_word and has_few_levels:
+            signs += 2 if 25 * len(set(values)) <= len(values) else 1
+    # One weak sign may be a rare level, and in a lone column a stray word is likelier than a name.
     return signs > 1 and len(second) > 1
 
 

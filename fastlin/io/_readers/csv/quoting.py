@@ -9,6 +9,9 @@ from functools import cache
 
 import numpy as np
 
+# Stands for a comment: blank, but unlike an empty line no row in a table of one column.
+COMMENT = b"\f"
+
 
 class UnclosedQuote(Exception):
     """A cell opens a quote and does not close it. The argument is the text before the cell."""
@@ -53,7 +56,7 @@ def regularise(data: bytes, delimiter: bytes, quote: bytes, comment: bytes, stri
         data = _collapse_blanks(data, quote)
     has_comments = bool(comment) and (data.startswith(comment) or b"\n" + comment in data)
     if has_comments and not (quote and quote in data):
-        return re.sub(rb"(?m)^" + re.escape(comment) + rb".*", b"", data)
+        return re.sub(rb"(?m)^" + re.escape(comment) + rb".*", COMMENT, data)
     if not has_comments and is_regular(data, delimiter, quote):
         return data
 
@@ -61,7 +64,7 @@ def regularise(data: bytes, delimiter: bytes, quote: bytes, comment: bytes, stri
         form = cell.lastgroup or ""
         text = cell[form]
         if form == "comment":
-            return b""
+            return COMMENT
         if form in ("quoted", "open"):
             return text
         if form == "escaped":

@@ -1,30 +1,35 @@
 """Delimited text files as a `Dataset`: one type for each column, and one dialect for each file."""
 
+import json
 import re
-from collections import Counter
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
-from functools import partial
+from dataclasses import asdict
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from fastlin._data.dataset import Batch
-from fastlin._warn import warn
+from fastlin._data.schema import MARK
 from fastlin.io._readers.cells import NUMBER_MARKERS, TEXT_MARKERS
 from fastlin.io._readers.csv.chunks import Column, read_columns
-from fastlin.io._readers.csv.dialect import detect_dialect
+from fastlin.io._readers.csv.conventions import settle_conventions
+from fastlin.io._readers.csv.later_file import with_dialect
+from fastlin.io._readers.csv.margins import as_kept
 from fastlin.io._readers.csv.records import data_chunks
 from fastlin.io._readers.csv.sample import Sample, nameless_leftovers
 from fastlin.io._readers.csv.text_file import SETTINGS, TextFile
+from fastlin.io._readers.for_model import Fitted, Remembered
 from fastlin.io._readers.roles import Request, Roles, Rows, labels_of
 
 CHUNK_BYTES = 8 << 20
 
 
 class CsvReader:
-    _has_warned = False
+    """With ``fitted``, the files are read as a model's training file was. The user's options win."""
 
     def __init__(
         self,
@@ -32,18 +37,26 @@ class CsvReader:
         request: Request,
         options: Mapping[str, Any],
         make_file: Callable[..., TextFile] = TextFile,
+        fitted: Fitted | None = None,
     ) -> None:
-        self._files = [_text_file(path, options, make_file) for path in paths]
+        fitted = fitted or Fitted()
+        self._files = [
+            with_dialect(_text_file(path, options, make_file), request.names(), fitted) for path in paths
+        ]
         for file in self._files:
-            detect_dialect(file, request.names())
-        _warn_of_second_header(self._files)
+            _refuse_second_header(file)
+            file.keeps_empty_rows = request.target is None
         first, missing = self._files[0], options["missing"]
+        self._missing = missing = fitted.file.given.get("missing") if missing is None else missing
         leftovers = _leftovers(self._files, request)
         # A delimiter at the end of each line makes no column: -1 is the one before it.
         names = list(first.names)
         while leftovers[first.path].get(names[-1]) == "empty" and len(names) > 1:
             names.pop()
-        self.roles = roles = request.resolve(names, first.path, leftovers[first.path])
+        roles = request.resolve(names, first.path, leftovers[first.path])
+        # Cells do not always show their type: a category may hold only digits here.
+        fits_types = {name: kind for name in roles.features if (kind := fitted.types.get(name))}
+        self.roles = roles = roles._replace(types=fits_types | roles.types)
         needed = set(roles.needed)
         for file in self._files[1:]:
             present = [name for name in file.names if name in needed or name not in leftovers[file.path]]
@@ -54,8 +67,13 @@ class CsvReader:
             raise ValueError(
                 f"{first.path} has a header and no rows. If it has no header, pass header=False."
             )
-        _settle_conventions(samples)
+        # Reading raises this, since a fitted model may yet settle it.
+        self._ambiguity = settle_conventions(samples, fitted)
         columns = {name: _agree(name, samples, roles, missing) for name in roles.needed}
+        for name in roles.features:
+            if (unit := fitted.notations.get(name, {}).get("unit")) is not None:
+                columns[name] = columns[name]._replace(unit=unit, unit_source="the fit")
+        self._notations = {name: _settled(_notation(name, columns[name], samples)) for name in roles.features}
         self._columns = {sample.file.path: _for_file(columns, sample) for sample in samples}
         if request.columns is None:
             # What is left out for being empty must stay so.
@@ -71,6 +89,47 @@ class CsvReader:
             "types": {name: _PUBLIC.get(column.kind, column.kind) for name, column in columns.items()},
         }
 
+    def reads_as(self, fitted: Fitted) -> bool:
+        """Whether knowing the fit would change nothing."""
+        types = self.detected["types"]
+        if any(types.get(name) != kind for name, kind in fitted.known_types.items()):
+            return False
+        if fitted.file == Remembered():
+            return True
+        has_notations = all(self._notations.get(name) == own for name, own in fitted.notations.items())
+        return has_notations and not self._ambiguity and fitted.file == self._remembered
+
+    @cached_property
+    def _remembered(self) -> Remembered:
+        file = next(file for file in self._files if file.path in self._columns)
+        names = file.given - {"header"} if not file.needs_header_option else file.given
+        given = {name: getattr(file, name) for name in sorted(names)}
+        # NumPy's integers are no JSON.
+        given |= {name: int(given[name]) for name in ("skip_lines", "skip_footer") if name in given}
+        given |= {} if self._missing is None else {"missing": self._missing}
+        if given.get("skip_footer") and file.lines_below is None:
+            deque(data_chunks(file, CHUNK_BYTES), maxlen=0)
+        lines = {"skip_lines": file.lines_above, "skip_footer": file.lines_below or []}
+        skipped = {name: list(map(as_kept, own)) for name, own in lines.items() if given.get(name)}
+        return Remembered(
+            file.header,
+            file.delimiter,
+            file.quote,
+            file.encoding,
+            len(file.names),
+            len(self.roles.features),
+            given,
+            skipped,
+        )
+
+    def _schema(self, arrays: Mapping[str, Any]) -> Any:
+        """The features' types, marked with how they were read. A model keeps the marks."""
+        fields = [
+            pa.field(name, arrays[name].type, metadata={MARK: json.dumps(own)} if own else None)
+            for name, own in self._notations.items()
+        ]
+        return pa.schema(fields, {MARK: json.dumps(_settled(asdict(self._remembered)))})
+
     def _settings(self) -> dict[str, Any]:
         """One value for each setting, or a value for each path where the files differ."""
         settings = {}
@@ -81,7 +140,9 @@ class CsvReader:
         return settings
 
     def read(self) -> Iterator[Rows]:
-        features, target, weight, _ = self.roles
+        if self._ambiguity:
+            raise ValueError(self._ambiguity)
+        (features, target, weight, _), schema = self.roles, None
         for file in (file for file in self._files if file.path in self._columns):
             columns, before = self._columns[file.path], (file.encoding, file.skip_footer or 0)
             is_text = target is not None and columns[target].kind == "text"
@@ -91,24 +152,14 @@ class CsvReader:
                     if before != (now := (file.encoding, file.skip_footer or 0)):
                         before = now
                         self.detected.update(self._settings())
-                    if target is None:
-                        self._warn_of_empty_rows(file, chunk.lines[-1])
                     arrays = read_columns(file, chunk, columns)
                     y, is_unlabeled = (None, None) if target is None else labels_of(arrays[target])
                     weights = None if weight is None else arrays[weight].to_numpy(False, True)
-                    batch = Batch(pa.table({name: arrays[name] for name in features}), y, weights)
+                    schema = schema or self._schema(arrays)
+                    batch = Batch(pa.table([arrays[name] for name in features], schema=schema), y, weights)
                     yield Rows(
                         batch, partial(self._locate, file, chunk.lines), is_unlabeled, advice, file.path
                     )
-
-    def _warn_of_empty_rows(self, file: TextFile, last_line: int) -> None:
-        """Without labels the rows are there to be predicted, and the predictions are matched by counting."""
-        if not self._has_warned and (file.first_empty_row or last_line) < last_line:
-            self._has_warned = True
-            warn(
-                f"{file.place(file.first_empty_row or 0)}: the row is empty. Such rows are skipped, so those "
-                "below move up. To keep one, write NA in a cell."
-            )
 
     def _locate(self, file: TextFile, lines: np.ndarray, row: int, role: str) -> str:
         return file.place(lines[row], file.names.index(getattr(self.roles, role)))
@@ -124,12 +175,11 @@ def _text_file(path: str, options: Mapping[str, Any], make_file: Callable[..., T
     return make_file(path, **given, given=frozenset(name for name in given if given[name] is not None))
 
 
-def _warn_of_second_header(files: list[TextFile]) -> None:
-    if file := next((file for file in files if file.second_header), None):
-        line = file.second_header or 0
-        warn(
-            f"{file.place(line)} looks like a second row of names or units, but is read as data. Remove it, "
-            f"or pass skip_lines={line - 1} to take the names from it. If it is data, pass header=True."
+def _refuse_second_header(file: TextFile) -> None:
+    if line := file.second_header:
+        raise ValueError(
+            f"{file.place(line)} looks like a second row of names or units. Remove it, or pass "
+            f"skip_lines={line - 1} to take the names from it. If it is data, pass header=True."
         )
 
 
@@ -139,40 +189,6 @@ def _leftovers(files: list[TextFile], request: Request) -> dict[str, dict[str, s
     kept = {name for file in files for name in file.names if name not in found[file.path]}
     kept |= {str(key) for key in request.mentioned()}
     return {path: {name: why for name, why in own.items() if name not in kept} for path, own in found.items()}
-
-
-def _settle_conventions(samples: list[Sample]) -> None:
-    """Each file's decimal mark and order of dates: from its own cells, or else from the other files'."""
-    for setting, evidence in (("decimal", "decimals"), ("day_first", "day_firsts")):
-        votes = [
-            Counter(
-                vote for found in sample.surveys.values() for vote in sorted(getattr(found, evidence))[::-1]
-            )
-            for sample in samples
-        ]
-        shared = set().union(*votes)
-        for sample, own in zip(samples, votes, strict=True):
-            if getattr(sample.file, setting) is None and (own or len(shared) == 1):
-                setattr(sample.file, setting, own.most_common(1)[0][0] if own else next(iter(shared)))
-    for sample in samples:
-        file = sample.file
-        if file.decimal is None:
-            _check_unambiguous(sample)
-            file.decimal = "." if file.delimiter == "," else None
-        separators = {mark for found in sample.surveys.values() for mark in found.separators}
-        if file.thousands is None and (separators := separators - {file.decimal or "."}):
-            file.thousands = " " if min(separators).isspace() else min(separators)
-
-
-def _check_unambiguous(sample: Sample) -> None:
-    file = sample.file
-    for name, found in sample.surveys.items():
-        cell = found.ambiguous if found.kind == "number" else None
-        if cell and (file.delimiter == ";" or (file.delimiter != "," and "," in cell)):
-            raise ValueError(
-                f"{file.place(sample.line_of(name, cell), file.names.index(name))}: the mark in {cell!r} "
-                "could set off decimals or thousands. Pass decimal='.' or decimal=','."
-            )
 
 
 def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[str] | None) -> Column:
@@ -193,7 +209,32 @@ def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[s
         kind = "integer" if all(found.is_whole for found in surveys) else kind
     usual = TEXT_MARKERS if kind == "text" else NUMBER_MARKERS
     is_zoned = any(sample.surveys[name].is_zoned for sample in samples)
-    return Column(kind, usual if missing is None else missing, is_zoned=is_zoned)
+    column = Column(kind, usual if missing is None else missing, is_zoned=is_zoned)
+    # One unit holds for all files, so that reading refuses any other.
+    units = ((sample.surveys[name].unit, sample.file.path) for sample in samples)
+    unit, path = next(((unit, path) for unit, path in units if unit), ("", ""))
+    return column._replace(unit=unit, unit_source=path if unit and len(samples) > 1 else column.unit_source)
+
+
+def _settled(marks: Mapping[str, Any]) -> dict[str, Any]:
+    """What is left out, later rows of a fit may still settle."""
+    return {key: value for key, value in marks.items() if value is not None}
+
+
+def _notation(name: str, column: Column, samples: list[Sample]) -> dict[str, Any]:
+    """What the files agree on."""
+
+    def shared(values: set[Any]) -> Any:
+        values -= {None}
+        return values.pop() if len(values) == 1 else None
+
+    if column.kind == "date":
+        return {"day_first": shared({sample.file.day_first for sample in samples})}
+    if column.kind != "number":
+        return {}
+    decimals = {sample.file.decimal or (sample.surveys[name].ambiguous and ".") for sample in samples}
+    thousands = shared({sample.file.thousands for sample in samples})
+    return {"decimal": shared(decimals), "thousands": thousands, "unit": column.unit}
 
 
 def _for_file(columns: Mapping[str, Column], sample: Sample) -> dict[str, Column]:
@@ -203,5 +244,6 @@ def _for_file(columns: Mapping[str, Column], sample: Sample) -> dict[str, Column
     for name, found in sample.surveys.items():
         is_grouped = bool(found.separators - {sample.file.decimal or "."})
         is_plain = found.is_plain and not is_grouped and columns[name].kind in ("number", "integer")
-        own[name] = columns[name]._replace(unit=found.unit, is_plain=is_plain and not has_numeric_marker)
+        is_plain = is_plain and not has_numeric_marker and columns[name].unit != "%"
+        own[name] = columns[name]._replace(is_plain=is_plain)
     return own

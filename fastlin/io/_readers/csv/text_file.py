@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
+from fastlin.io._readers.for_model import Remembered
 from fastlin.io._readers.opening import open_bytes
 
 
@@ -27,9 +28,22 @@ class TextFile:
     unnamed: set[int] = field(default_factory=set)
     # The settings that the user gave.
     given: frozenset[str] = frozenset()
-    first_empty_row: int | None = None
     # The line below the header, if it looks like more of the header.
     second_header: int | None = None
+    # Whether the header would not be told right without the option.
+    needs_header_option: bool = False
+    # Whether a line without values is a row. Predictions are matched with their rows by counting.
+    keeps_empty_rows: bool = False
+    # What a given skip_lines or skip_footer left out. The latter is None until reading reaches the end.
+    lines_above: list[bytes] = field(default_factory=list)
+    lines_below: list[bytes] | None = None
+    # The training file of the model that this file is read for.
+    remembered: Remembered = field(default_factory=Remembered)
+
+    @property
+    def marks(self) -> tuple[bytes, bytes]:
+        """The delimiter and the quote."""
+        return (self.delimiter or ",").encode(), (self.quote or "").encode()
 
     def open(self) -> BinaryIO:
         return open_bytes(self.path)
