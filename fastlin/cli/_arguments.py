@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import fastlin
 from fastlin.cli._models import MODELS, model_name
 from fastlin.cli._output import note
+from fastlin.io._readers.paths import FORMATS
 
 _TYPES = ("number", "text", "date", "category")
 _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
@@ -22,7 +23,8 @@ def _delimiter(text: str) -> str:
 
 # Options of `scan`, each with a flag of the same name.
 SCAN_FLAGS: dict[str, dict[str, Any]] = {
-    "format": {"choices": ("csv", "parquet", "npy", "libsvm")},
+    "format": {"choices": FORMATS},
+    "sheet": {"metavar": "NAME", "help": "a workbook's sheet: a name, or a position from 0"},
     "encoding": {"metavar": "NAME", "help": "such as cp1252, gbk or utf-16"},
     "delimiter": {"metavar": "C", "type": _delimiter, "help": "a character, 'tab' or 'space'"},
     "quote": {"metavar": "C", "help": "'' if quotes are text"},
@@ -71,7 +73,7 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name != "fit":
             command.add_argument("model", help="a file from 'fastlin fit' or fastlin.save")
-        command.add_argument("data", nargs="+", help="CSV, Parquet, LIBSVM or .npy: files, globs or folders")
+        command.add_argument("data", nargs="+", help="files, globs or folders, in any --format")
         add_flags(command)
         command.add_argument("-q", "--quiet", action="store_true", help="no notes or progress bars")
         reading = command.add_argument_group("reading", "What is not given is detected.")

@@ -15,7 +15,7 @@ from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
 from fastlin.cli._matching import rows_to_evaluate
 from fastlin.cli._output import note, output_file, show
-from fastlin.cli._report import MOST_PRINTED_CLASSES, as_lines, draw, picture_format
+from fastlin.cli._report import MOST_PRINTED_CLASSES, as_lines, draw, is_picture, picture_format
 from fastlin.cli._saved import SavedModel
 
 # The areas need every score. Two classes keep one a row, however many; more classes, up to this many in all.
@@ -24,7 +24,8 @@ _MOST_SCORES = 1 << 26
 
 def run(args: Namespace) -> None:
     format = args.plot and picture_format(args.plot)
-    with output_file(args.plot, [args.model, *args.data]) if args.plot else nullcontext() as picture:
+    output = args.plot and output_file(args.plot, [args.model, *args.data], "picture", is_picture)
+    with output or nullcontext() as picture:
         saved = SavedModel(args.model, args.positive, args.threshold)
         codes = LabelCodes(saved.classes, args.map_label, args.map_near)
         tally = _Tally(saved)

@@ -12,19 +12,20 @@ import fastlin
 from fastlin._data.dataset import Batch, Dataset
 from fastlin._text import some
 from fastlin._types import Array
+from fastlin.cli._counters import counting_columns, row_counters
 from fastlin.cli._labels import Target, as_text, column_named, columns_named
 from fastlin.cli._models import FOR_LIBSVM, MODELS, Choice
 from fastlin.cli._output import counted, note, output_file, printable, show
-from fastlin.cli._reading import given_options, layout, watched
-from fastlin.cli._saved import Training, save_model
-from fastlin.io._readers.scan import scan
+from fastlin.cli._reading import given_options, is_text, layout, positions, scan_data, watched
+from fastlin.cli._saved import Training, is_model_file, save_model
+from fastlin.io._readers.scan import OPTIONS
 
 _MANY_CLASSES = 100
 
 
 def run(args: Namespace) -> None:
     inputs = [*args.data, *(name for name in (args.target, args.weight) if str(name).endswith(".npy"))]
-    with output_file(args.output, inputs) as temporary:
+    with output_file(args.output, inputs, "model file", is_model_file) as temporary:
         options = given_options(args)
         is_libsvm = options["format"] == "libsvm"
         choice = (FOR_LIBSVM if is_libsvm else MODELS)[args.model]
@@ -36,11 +37,15 @@ def run(args: Namespace) -> None:
             nonlocal is_first
             if is_first and training.target and not target.comparison:
                 _warn_of_measurements(batch.y, target)
+            if is_first and not args.quiet and not args.columns:
+                _note_counting(batch.X)
             is_first = False
             return batch._replace(y=target.labels(batch.y))
 
         dataset = watched(source, label, args)
         if encoder is None:
+            if (kinds := _given_kinds(args, training)) and not isinstance(model.kinds, str):
+                model.kinds = {**dict.fromkeys(kinds, "categorical"), **(model.kinds or {})}
             fitted = model.fit(dataset)
         else:
             fitted = _fit_encoded(args, choice, model, encoder, dataset, training)
@@ -70,6 +75,11 @@ def _warn_of_measurements(y: Array, target: Target) -> None:
         )
 
 
+def _note_counting(X: Any) -> None:
+    for name in counting_columns(X)[:3]:
+        note(f"{name!r} counts up with the rows, and is used. If it only numbers them, pass --drop {name!r}.")
+
+
 def _estimators(args: Namespace, choice: Choice, is_libsvm: bool) -> tuple[Any, Any]:
     """The model, and the encoder if there is one, with the parameters of ``--set``."""
     model = getattr(fastlin, choice.estimator)(**choice.parameters)
@@ -90,11 +100,16 @@ def _estimators(args: Namespace, choice: Choice, is_libsvm: bool) -> tuple[Any, 
     return model, encoder
 
 
+def _given_kinds(args: Namespace, training: Training) -> dict[str, str]:
+    """Numbers and dates arrive as such, but a category and free text both arrive as strings."""
+    given = {column_named(name, training.columns): kind for name, kind in args.type}
+    return {name: given[name] for name in training.features if given.get(name) in ("category", "text")}
+
+
 def _fit_encoded(
     args: Namespace, choice: Choice, model: Any, encoder: Any, dataset: Dataset, training: Training
 ) -> Any:
-    categories = [column_named(name, training.columns) for name, kind in args.type if kind == "category"]
-    if kinds := {name: "category" for name in categories if name in training.features}:
+    if kinds := _given_kinds(args, training):
         encoder.kinds = {**kinds, **(encoder.kinds or {})}
     with dataset.cached() as rows:
         encoder.fit(rows)
@@ -118,8 +133,9 @@ def _scan_libsvm(args: Namespace, options: Mapping[str, Any]) -> tuple[Dataset, 
         if Target.parse(args.target, []).comparison:
             raise ValueError("A rule in --target does not apply to a LIBSVM file.")
         note("fastlin: warning: --target is not used, since a LIBSVM row begins with its label.")
-    dataset = scan(args.data, n_features=args.n_features, **options)
-    return dataset, Training(options={"zero_based": dataset.detected["zero_based"]})
+    dataset = scan_data(args.data, {**options, "n_features": args.n_features})
+    remembered = {"zero_based": dataset.detected["zero_based"]}
+    return dataset, Training(options=remembered | ({"ignore_extra": True} if args.ignore_extra else {}))
 
 
 def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> tuple[Dataset, Training]:
@@ -130,47 +146,35 @@ def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> 
         raise ValueError(
             f"Name the column of labels with --target. The columns are {some(found['columns'], 25)}."
         )
-    target = Target.parse(args.target, found["columns"])
-    if options["format"] == "csv" and target.column not in found["columns"]:
-        with suppress(ValueError):
-            found = layout(args.data, options, target.column)
+    target = Target.parse(args.target, positions(found))
+    if is_text(options):
+        if target.column not in found["columns"]:
+            with suppress(ValueError):
+                found = layout(args.data, options, target.column)
+        options = {**options, "header": found["header"]}  # Or "0" and "1" might be found in the first row.
     names = found["columns"]
-    if options["format"] == "csv":  # Or the names "0" and "1" might be found in the first row.
-        options = {**options, "header": found["header"]}
-    weight = args.weight and column_named(args.weight, names)
+    weight = args.weight and column_named(args.weight, positions(found))
     types = {column_named(name, names): kind.replace("category", "text") for name, kind in args.type}
-    if target.type and options["format"] != "npy":
+    if target.type and "types" in OPTIONS[options["format"]]:
         types[target.column] = target.type
-    roles = {
-        "target": target.column,
-        "weight": weight,
-        "skip_unlabeled": bool(args.skip_unlabeled),
-        **options,
-    }
-    features, dropped = columns_named(args.columns, names), columns_named(args.drop, names)
-    if unknown := [name for name in dropped if name not in names]:
-        raise ValueError(f"--drop names {unknown[0]!r}, but the columns are {some(names, 25)}.")
-    if dropped and not features:
-        features = names
-        with suppress(ValueError, KeyError):  # What scan leaves out, such as a saved row index, stays out.
-            features = list(
-                scan(args.data, types=types | dict.fromkeys(dropped, "text"), **roles).detected["types"]
-            )
-        dropped += [target.column, weight]
-    columns = [name for name in features if name not in dropped] if features else None
-    dataset = scan(args.data, columns=columns, types=types, **roles)
+    roles = {"target": target.column, "weight": weight, "skip_unlabeled": bool(args.skip_unlabeled)}
+    request = {**options, **roles, "types": types}
+    columns = _chosen_columns(args, names, options, request)
+    dataset = scan_data(args.data, request | {"columns": columns})
     read_as = dataset.detected.get("types", {})
     features = [name for name in columns or read_as or names if name not in (target.column, weight)]
     if choice.encoder is None and (dates := [name for name in features if read_as.get(name) == "date"]):
         note(f"fastlin: warning: {args.model} takes no dates, so it leaves out {some(dates)}.")
         features = [name for name in features if name not in dates]
-        dataset = scan(args.data, columns=features, types=types, **roles)
+        dataset = scan_data(args.data, request | {"columns": features})
     remembered = {
         name: value
         for name in ("header", "delimiter", "quote", "encoding", "decimal", "thousands", "day_first")
         if (value := dataset.detected.get(name)) is not None and not isinstance(value, Mapping)
     }
-    remembered |= {name: options[name] for name in ("missing", "comment") if name in options}
+    remembered |= {
+        name: value for name in ("missing", "comment", "format") if (value := getattr(args, name)) is not None
+    }
     return dataset, Training(
         columns=names,
         features=features,
@@ -180,3 +184,28 @@ def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> 
         skip_unlabeled=bool(args.skip_unlabeled),
         options=remembered,
     )
+
+
+def _chosen_columns(
+    args: Namespace, names: list[str], options: Mapping[str, Any], request: dict[str, Any]
+) -> list[str] | None:
+    """The features, or None for all that `scan` takes."""
+    features, dropped = columns_named(args.columns, names), columns_named(args.drop, names)
+    if unknown := [name for name in dropped if name not in names]:
+        raise ValueError(f"--drop names {unknown[0]!r}, but the columns are {some(names, 25)}.")
+    if features:
+        return [name for name in features if name not in dropped]
+    roles = request["target"], request["weight"]
+    others = [name for name in names if name not in roles and name not in dropped]
+    counters = row_counters(args.data, options, [name for name in others if name not in request["types"]])
+    if len(counters) == len(others):  # With no other column, the user can only mean these.
+        counters = []
+    for name in () if args.quiet else counters:
+        note(f"Left out {name!r}, which numbers the rows. To use it, pass --type {name!r}=number.")
+    if not (dropped := dropped + counters):
+        return None
+    if is_text(options):
+        with suppress(ValueError):  # What scan leaves out, such as a saved row index, stays out.
+            types = request["types"] | dict.fromkeys(dropped, "text")
+            others = list(scan_data(args.data, request | {"types": types}).detected["types"])
+    return [name for name in others if name not in dropped and name not in roles]

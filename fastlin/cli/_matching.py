@@ -1,7 +1,7 @@
 """New files, read so that their columns mean what the training file's meant."""
 
 from argparse import Namespace
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
@@ -12,15 +12,15 @@ from fastlin._data.dataset import Batch, Dataset
 from fastlin._text import some
 from fastlin.cli._labels import Target, column_named, columns_named
 from fastlin.cli._output import note
-from fastlin.cli._reading import given_options, layout, watched
+from fastlin.cli._reading import given_options, is_text, layout, positions, scan_data, watched
 from fastlin.cli._saved import SavedModel, Training
 from fastlin.io._readers.libsvm import scan_libsvm
 from fastlin.io._readers.paths import find_files
-from fastlin.io._readers.scan import scan
+from fastlin.io._readers.scan import OPTIONS
 
 
 def rows_to_evaluate(args: Namespace, saved: SavedModel) -> Dataset:
-    options = given_options(args)
+    options = _options(args, saved)
     if options["format"] == "libsvm":
         return _libsvm_rows(args, saved, options, needs_label=True)
     file = _Table(args, saved, options)
@@ -39,9 +39,9 @@ def rows_to_evaluate(args: Namespace, saved: SavedModel) -> Dataset:
 
 def rows_to_predict(args: Namespace, saved: SavedModel) -> tuple[Dataset, list[str]]:
     """The rows, and the names of the columns to keep. A batch's y is a list of those columns' values."""
-    options = given_options(args)
+    options = _options(args, saved)
     if args.keep and options["format"] in ("libsvm", "npy"):
-        raise ValueError("--keep needs a CSV or Parquet file.")
+        raise ValueError("--keep needs a table with columns, not LIBSVM or .npy.")
     if options["format"] == "libsvm":
         return _libsvm_rows(args, saved, options, needs_label=False), []
     file = _Table(args, saved, options)
@@ -56,6 +56,14 @@ def rows_to_predict(args: Namespace, saved: SavedModel) -> tuple[Dataset, list[s
     return watched(file.scan(extra, dict.fromkeys(extra, "text")), split, args), kept
 
 
+def _options(args: Namespace, saved: SavedModel) -> dict[str, Any]:
+    """The flags, with the format if the fit needed to be told it."""
+    options, before = given_options(args), saved.training.options
+    if options["format"] == "libsvm" and not args.format and before.get("format") == "csv":
+        options["format"] = "csv"  # Times such as 10:30 can pass for LIBSVM's entries.
+    return options
+
+
 def _libsvm_rows(args: Namespace, saved: SavedModel, options: dict[str, Any], needs_label: bool) -> Dataset:
     if saved.is_named or saved.is_encoded:
         raise ValueError(f"{args.data[0]} is a LIBSVM file, but the model was fitted on a table.")
@@ -68,7 +76,7 @@ def _libsvm_rows(args: Namespace, saved: SavedModel, options: dict[str, Any], ne
     dataset: Any = scan_libsvm(
         list(find_files(args.data)),
         zero_based=options.get("zero_based", saved.training.options.get("zero_based", "auto")),
-        ignore_extra=bool(args.ignore_extra),
+        ignore_extra=bool(args.ignore_extra or saved.training.options.get("ignore_extra")),
         needs_label=needs_label,
     )
     return watched(
@@ -79,64 +87,31 @@ def _libsvm_rows(args: Namespace, saved: SavedModel, options: dict[str, Any], ne
 class _Table:
     """``names`` are the file's columns, and ``features`` those of them that the model takes, in its order."""
 
-    def __init__(self, args: Namespace, saved: SavedModel, given: dict[str, Any]) -> None:
-        self._args, self._saved, self._given = args, saved, given
-        problems = []
-        for options, found in self._readings():
-            try:
-                self._match(found)
-            except ValueError as problem:
-                problems.append(problem)
-            else:
-                self._options = options | ({"header": found["header"]} if "header" in found else {})
-                return
-        raise problems[-1]
-
-    def _readings(self) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
-        """Options and what they show, the most trustworthy first."""
-        data, training, options = self._args.data, self._saved.training, dict(self._given)
-        if options["format"] != "csv":
-            yield options, layout(data, options)
-            return
-        before = training.options
-        options = {name: before[name] for name in ("missing", "comment") if name in before} | options
-        # A short file says little about its encoding, unless that is Unicode.
-        was_legacy = not before.get("encoding", "utf").startswith("utf")
-        if was_legacy and not str(layout(data, options)["encoding"]).startswith("utf"):
-            options.setdefault("encoding", before["encoding"])
-        if before.get("header", True) and self._saved.is_named:
-            with suppress(ValueError):
-                yield options, layout(data, options, training.features[0])
-        elif set(training.types.values()) == {"text"}:  # Among words alone, a first row can pass for names.
-            options = {"header": False} | options
-        # A lone column of text has no delimiter to detect, and its commas would be taken for one.
-        if "delimiter" in before and len(training.features) == 1:
-            same = {
-                "delimiter": before["delimiter"],
-                **({} if before.get("quote", '"') else {"quote": ""}),
-            } | options
-            with suppress(ValueError):
-                yield same, layout(data, same)
+    def __init__(self, args: Namespace, saved: SavedModel, options: dict[str, Any]) -> None:
+        self._args, self._saved = args, saved
         try:
-            found = layout(data, options)
+            found = layout(args.data, options, fitted=saved.fitted)
         except ValueError as error:
-            if len(training.features) > 1 or "header" in options:
-                raise
-            advice = "If each line is one value, with no name above, pass header=False delimiter='tab'."
-            raise ValueError(f"{error} {advice}") from None
-        yield options, found
-        # A last column that is empty throughout looks like a delimiter at the end of each line.
-        if not found["header"]:
+            advice = _advice_for_one_column(saved.training) * (
+                options["format"] == "csv" and args.header is None
+            )
+            raise ValueError(f"{error}{advice}") from None
+        self._options = options | ({"header": found["header"]} if is_text(options) else {})
+        if found.get("header") is False and not _by_position(
+            saved.training, found["columns"], found["columns"]
+        ):
+            # A last column that is empty throughout looks like a delimiter at the end of each line.
             with suppress(ValueError):
-                yield options, layout(data, options | {"header": False}, str(len(found["columns"])))
+                found = layout(args.data, self._options, str(len(found["columns"])), saved.fitted)
+        self._match(found)
 
     def _match(self, found: Mapping[str, Any]) -> None:
         training, args = self._saved.training, self._args
         self.names = names = found["columns"]
-        has_names = found.get("header", found["format"] == "parquet")
+        has_names = found.get("header", found["format"] != "npy")
         target = getattr(args, "target", None)
-        self.target = None if target is None else Target.parse(target, names)
-        self.weight = getattr(args, "weight", None) and column_named(args.weight, names)
+        self.target = None if target is None else Target.parse(target, positions(found))
+        self.weight = getattr(args, "weight", None) and column_named(args.weight, positions(found))
         roles = (self.target and self.target.column, self.weight)
         if (
             has_names
@@ -147,7 +122,9 @@ class _Table:
                 raise ValueError(_describe_lacking(lacking, training, names, args.data[0]))
             place = {name: name for name in names}
         elif training.features:
-            place = _by_position(training, names, [name for name in names if name not in roles], args.data[0])
+            place = _by_position(training, names, [name for name in names if name not in roles])
+            if not place:
+                raise ValueError(_describe_misfit(training, names, args.data[0]))
         else:
             place = {name: name for name in names if name not in roles}
             if len(place) != self._saved.n_features:
@@ -160,31 +137,11 @@ class _Table:
             self.target = Target(place[training.target[0]], *training.target[1:])
 
     def scan(self, extra: list[str], types: Mapping[str, str], **roles: Any) -> Dataset:
-        training, options = self._saved.training, self._options
-        known = {
-            own: training.types.get(name) for own, name in zip(self.features, training.features, strict=False)
-        }
-        types = {
-            name: kind for name, kind in {**known, **types}.items() if kind and options["format"] != "npy"
-        }
-
-        def attempt(**fallbacks: Any) -> Dataset:
-            return scan(
-                self._args.data, columns=self.features + extra, types=types, **roles, **(fallbacks | options)
-            )
-
-        # The training file settles only what this one leaves open.
-        fallbacks = {}
-        try:
-            dataset = attempt()
-        except ValueError as error:
-            if "decimal=" not in str(error) or "decimal" not in training.options:
-                raise
-            fallbacks["decimal"] = training.options["decimal"]
-            dataset = attempt(**fallbacks)
-        if dataset.detected.get("day_first", False) is None and "day_first" in training.options:
-            dataset = attempt(**fallbacks, day_first=training.options["day_first"])
-        return dataset
+        saved, options = self._saved, {**self._options, **roles, "columns": self.features + extra}
+        fitted = saved.fitted.renamed(dict(zip(saved.training.features, self.features, strict=False)))
+        if "types" in OPTIONS[options["format"]]:
+            options["types"] = {**fitted.known_types, **types}
+        return scan_data(self._args.data, options, fitted)
 
     def features_of(self, X: Any) -> Any:
         """The model's columns, under the names or in the form that it was fitted on."""
@@ -202,13 +159,27 @@ def _describe_lacking(lacking: list[str], training: Training, names: Sequence[st
     if near := get_close_matches(lacking[0].lower(), strangers, 1, 0.75):
         return f"{problem} If {strangers[near[0]]!r} is {lacking[0]!r}, rename it."
     hint = " If it has no header, pass --no-header." * (len(lacking) == len(training.features))
-    return f"{problem} It has {some(map(repr, names), 25)}.{hint}"
+    return f"{problem} It has {some(map(repr, names), 25)}.{_advice_for_one_column(training) or hint}"
 
 
-def _by_position(
-    training: Training, names: Sequence[str], unclaimed: Sequence[str], path: str
-) -> dict[str, str]:
-    """The file's column for each of the training file's. Those that are not features may be absent."""
+def _describe_misfit(training: Training, names: Sequence[str], path: str) -> str:
+    return (
+        f"{path} has {len(names):,} columns, which are matched by position, but the training file had "
+        f"{len(training.columns):,}{', with its label' * bool(training.target)}."
+        + _advice_for_one_column(training)
+    )
+
+
+def _advice_for_one_column(training: Training) -> str:
+    advice = " If each line is one value, with no name above, pass header=False delimiter='tab'."
+    return advice * (len(training.features) == 1)
+
+
+def _by_position(training: Training, names: Sequence[str], unclaimed: Sequence[str]) -> dict[str, str]:
+    """The file's column for each of the training file's. Those that are not features may be absent.
+
+    Empty if the number of columns fits no such layout.
+    """
     target = training.target and training.target[0]
     layouts = [
         (names, training.columns),
@@ -219,7 +190,4 @@ def _by_position(
     for own, columns in layouts:
         if len(own) == len(columns):
             return dict(zip(columns, own, strict=True))
-    raise ValueError(
-        f"{path} has {len(names):,} columns, which are matched by position, but the training file had "
-        f"{len(training.columns):,}{', with its label' * bool(target)}."
-    )
+    return {}

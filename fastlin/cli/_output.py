@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,8 +40,13 @@ def csv_cell(text: str, delimiter: str) -> str:
 
 
 @contextmanager
-def output_file(path: str, inputs: Iterable[str]) -> Iterator[Path]:
-    """Enter this before the work, so that a path that cannot be written costs no time."""
+def output_file(
+    path: str, inputs: Iterable[str], kind: str, is_of_kind: Callable[[str], bool]
+) -> Iterator[Path]:
+    """Enter this before the work, so that a path that cannot be written costs no time.
+
+    It replaces only an earlier output of the same kind: after ``-o *.csv``, the shell has put data there.
+    """
     if os.path.isfile(path):
         from fastlin.io._readers.paths import find_files
 
@@ -51,5 +56,9 @@ def output_file(path: str, inputs: Iterable[str]) -> Iterator[Path]:
             )
             if any(os.path.samefile(name, path) for name in names):
                 raise ValueError(f"{path} is also an input, and would be lost. Name another output file.")
+        if os.path.getsize(path) and not is_of_kind(path):
+            raise ValueError(
+                f"{path} is no {kind}, and would be lost. Name another output file, or remove that one first."
+            )
     with atomic_path(path) as temporary:
         yield temporary

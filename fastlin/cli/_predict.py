@@ -29,9 +29,8 @@ def run(args: Namespace) -> None:
     with ExitStack() as stack:
         out = sys.stdout.buffer
         if path:
-            out = stack.enter_context(
-                stack.enter_context(output_file(path, [args.model, *args.data])).open("wb")
-            )
+            output = output_file(path, [args.model, *args.data], "file of predictions", _holds_no_data)
+            out = stack.enter_context(stack.enter_context(output).open("wb"))
         n_lines = 0
         for lines in _lines(args, delimiter):
             # A raw stream, as under python -u, may take only a part.
@@ -41,6 +40,14 @@ def run(args: Namespace) -> None:
             n_lines += len(lines)
     if path and not args.quiet:
         note(f"Wrote {counted(n_lines - 1, 'prediction')} to {path}.")
+
+
+def _holds_no_data(path: str) -> bool:
+    """Whether it begins as this command's output does, or is a line of words, which is no table."""
+    with open(path, "rb") as file:
+        head = file.read(1 << 20)
+    header = rb'(\xef\xbb\xbf)?([^\n]*[,;\t])?"?prediction"?[,;\t]"?(probability|score)_'
+    return bool(re.match(header, head) or re.fullmatch(rb"[A-Za-z .]*\s*", head))
 
 
 def _lines(args: Namespace, delimiter: str) -> Iterator[list[str]]:

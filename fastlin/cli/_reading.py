@@ -10,8 +10,9 @@ import numpy as np
 from fastlin._data.dataset import Batch, Dataset
 from fastlin.cli._arguments import SCAN_FLAGS
 from fastlin.cli._output import counted, note
+from fastlin.io._readers.for_model import Fitted
 from fastlin.io._readers.paths import detect_format, find_files
-from fastlin.io._readers.scan import scan
+from fastlin.io._readers.scan import OPTIONS, scan_files
 
 
 def given_options(args: Namespace) -> dict[str, Any]:
@@ -20,10 +21,27 @@ def given_options(args: Namespace) -> dict[str, Any]:
     return options | {"format": args.format or detect_format(list(find_files(args.data)))}
 
 
-def layout(data: list[str], options: Mapping[str, Any], column: str | int = 0) -> Mapping[str, Any]:
+def is_text(options: Mapping[str, Any]) -> bool:
+    """Whether the format leaves its header and its columns' types to be detected."""
+    return "header" in OPTIONS[options["format"]]
+
+
+def scan_data(data: list[str], options: Mapping[str, Any], fitted: Fitted | None = None) -> Dataset:
+    others = {name: value for name, value in options.items() if name != "format"}
+    return scan_files(find_files(data), others, options["format"], fitted=fitted)
+
+
+def layout(
+    data: list[str], options: Mapping[str, Any], column: str | int = 0, fitted: Fitted | None = None
+) -> Mapping[str, Any]:
     """What `scan` detects from one column, as text so that no cell can fail. A name hints at a header."""
-    types = {column: "text"} if options["format"] == "csv" else None
-    return scan(data, columns=[column], types=types, **options).detected
+    types = {column: "text"} if is_text(options) else None
+    return scan_data(data, {**options, "columns": [column], "types": types}, fitted).detected
+
+
+def positions(detected: Mapping[str, Any]) -> list[str]:
+    """The columns that a position counts among: -1 is the file's last, and no partition folder's."""
+    return [name for name in detected["columns"] if name not in detected.get("partitions", ())]
 
 
 def watched(dataset: Dataset, change: Callable[[Batch], Batch], args: Namespace) -> Dataset:
@@ -34,8 +52,8 @@ def watched(dataset: Dataset, change: Callable[[Batch], Batch], args: Namespace)
     def read() -> Iterator[Batch]:
         n_rows = 0
         for batch in dataset.batches():
-            if dataset.detected["format"] == "csv":
-                _refuse_infinity(batch.X, dataset._name, n_rows)
+            if hasattr(batch.X, "column_names"):
+                _refuse_infinity(batch.X, dataset._name, n_rows, is_text(dataset.detected))
                 n_rows += len(batch.X)
             yield change(batch)
 
@@ -45,14 +63,17 @@ def watched(dataset: Dataset, change: Callable[[Batch], Batch], args: Namespace)
     )
 
 
-def _refuse_infinity(table: Any, source: str, rows_before: int) -> None:
+def _refuse_infinity(table: Any, source: str, rows_before: int, has_markers: bool) -> None:
     """The encoder would too, but it knows neither the file nor the rows before this batch."""
     for name, column in zip(table.column_names, table.columns, strict=True):
-        if column.type == "double" and (is_infinite := np.isinf(values := column.to_numpy())).any():
+        if (
+            column.type in ("double", "float")
+            and (is_infinite := np.isinf(values := column.to_numpy())).any()
+        ):
             row = int(is_infinite.argmax())
             raise ValueError(
                 f"{source}, data row {rows_before + row + 1}, column {name!r}: {values[row]} is not a finite "
-                "number. Mend it, or list it in missing= if it marks a missing value."
+                f"number. Mend it{', or list it in missing= if it marks a missing value' * has_markers}."
             )
 
 

@@ -21,6 +21,11 @@ _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_PRINTED_CLASSES = 30
 
 
+def is_picture(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(8).startswith((b"\x89PNG", b"<?xml", b"<svg", b"%PDF", b"\xff\xd8"))
+
+
 def as_lines(results: dict[str, Any]) -> Iterator[str]:
     yield from _table(
         [["rows", _count(results["rows"])]]

@@ -11,7 +11,9 @@ from fastlin._data.parts import count_rows
 from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
 from fastlin.estimators._shapes import is_multilabel
-from fastlin.io._store.files import load_with_metadata, save
+from fastlin.estimators._table_encoder import TableEncoder
+from fastlin.io._readers.for_model import Fitted, Remembered, fitted_by
+from fastlin.io._store.files import load_metadata, load_with_metadata, save
 
 _KEY = "command_line"
 # A batch has up to a million rows, whatever the number of classes.
@@ -35,6 +37,14 @@ def save_model(model: Any, training: Training, path: Path) -> None:
     save(model, path, metadata={_KEY: asdict(training)})
 
 
+def is_model_file(path: str) -> bool:
+    try:
+        load_metadata(path)
+    except ValueError:
+        return False
+    return True
+
+
 class SavedModel:
     """``positive`` is the positive class's place in ``classes``, or None unless there are two."""
 
@@ -51,15 +61,17 @@ class SavedModel:
         self.classes: Array = self._model.classes_
         self.n_features: int = first.n_features_in_
         self.is_named = hasattr(first, "feature_names_in_")
-        self.is_encoded = hasattr(first, "_scan_types")
+        self.is_encoded = isinstance(first, TableEncoder)
         self.has_probabilities = hasattr(self._model, "predict_proba")
         stored = metadata.get(_KEY)
         stored = stored if isinstance(stored, Mapping) else {}
         training = Training(
             **{item.name: stored[item.name] for item in fields(Training) if item.name in stored}
         )
+        self.fitted = _completed(fitted_by(first), training)
         if self.is_named:
-            training = _completed(training, first)
+            columns = training.columns or first.feature_names_in_.tolist()
+            training = replace(training, columns=columns, features=list(self.fitted.types))
         self.training = training
         self._choose_decision(positive, threshold)
 
@@ -104,10 +116,12 @@ def _steps(model: Any) -> list[Any]:
     return [] if model in (None, "passthrough") else [model]
 
 
-def _completed(training: Training, first: Any) -> Training:
-    """With what the model itself knows, which is all there is if it was saved from Python."""
-    names = first.feature_names_in_.tolist()
-    if hasattr(first, "_scan_types"):
-        types = first._scan_types()
-        return replace(training, columns=training.columns or names, features=list(types), types=types)
-    return replace(training, columns=training.columns or names, features=names)
+def _completed(fitted: Fitted, training: Training) -> Fitted:
+    """The first model files kept how the training file was written in their metadata, and not in a schema."""
+    options = training.options
+    if fitted.file != Remembered() or not options.keys() & {"header", "delimiter", "decimal"}:
+        return fitted
+    given = {name: options[name] for name in ("missing", "comment") if name in options}
+    file = Remembered.of(options | {"n_columns": len(training.columns), "given": given})
+    notation = {name: options.get(name) for name in ("decimal", "thousands", "day_first")}
+    return Fitted({**fitted.types, **training.types}, dict.fromkeys(training.features, notation), file)
