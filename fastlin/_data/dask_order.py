@@ -29,7 +29,17 @@ def _step(key: Any) -> str:
 
 
 def has_shuffle(graph: Mapping[Any, Any]) -> bool:
-    return any(map(_SHUFFLE.match, set(map(_step, graph))))
+    return any(_shuffles_in(key, task) for key, task in graph.items())
+
+
+def _shuffles_in(key: Any, task: Any) -> set[str]:
+    step = _step(key)
+    if hasattr(task, "has_subgraph") and task.has_subgraph():
+        return set().union(*(_shuffles_in(*inner) for inner in task.args[0].items()))
+    # With a table in one piece on the left, each partition takes that table's order. The order of all rows
+    # then depends on where the partitions end, and the optimiser joins them to suit the columns it reads.
+    is_join = step.startswith("blockwisemerge-") and getattr(task, "kwargs", {}).get("how") == "inner"
+    return {step} if _SHUFFLE.match(step) or (is_join and task.args[0].key[1:] != key[1:]) else set()
 
 
 def require_one_order(graph: Mapping[Any, Any], columns: Mapping[str, Sequence[Any]]) -> None:
@@ -64,8 +74,8 @@ def _last_shuffles(graph: Mapping[Any, Any], keys: Iterable[Any]) -> set[str]:
     waiting = list(seen)
     while waiting:
         key = waiting.pop()
-        if _SHUFFLE.match(_step(key)):
-            found.add(_step(key))
+        if shuffles := _shuffles_in(key, graph.get(key)):
+            found |= shuffles
             continue
         inputs = get_dependencies(graph, key)
         # Beside a partition, an input in one piece is a total or a lookup table, and supplies no rows.

@@ -26,6 +26,7 @@ SHUFFLES = {
     "shuffle in stages": lambda: frame().shuffle("key", shuffle_method="tasks", max_branch=2),
     "merge": lambda: frame().merge(dd.from_pandas(LOOKUP, 4), on="key"),
     "broadcast merge": lambda: frame().merge(dd.from_pandas(LOOKUP, 2), on="key", broadcast=True),
+    "merge into a small table": lambda: dd.from_pandas(LOOKUP, 1).merge(frame(), on="key"),
     "set_index": lambda: frame().set_index("key"),
     "sort": lambda: frame().sort_values("key"),
     "drop_duplicates": lambda: frame().drop_duplicates(["key", "other"]),
