@@ -104,7 +104,9 @@ def k_fold(
         raise ValueError("shuffle=True needs cv to be a number. Set the splitter's own shuffle instead.")
     trial = Experiment(estimator, X, y, sample_weight)
     seeds: list[Any] = generator(random_state).integers(2**31, size=n_repeats).tolist() if shuffle else [None]
-    repeats = (fold_rounds(cv, X, trial.labels, trial.codes, len(trial.classes), groups, s) for s in seeds)
+    repeats = (
+        fold_rounds(cv, trial.X, trial.labels, trial.codes, len(trial.classes), groups, s) for s in seeds
+    )
     return _estimate(trial, chain.from_iterable(repeats), scoring)
 
 

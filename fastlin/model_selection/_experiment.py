@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from fastlin._data.classes import encode, label_column
+from fastlin._data.frames import eager
 from fastlin._data.inputs import as_table
 from fastlin._data.parts import count_rows
 from fastlin._data.resident import ResidentSource
@@ -43,6 +44,7 @@ class Experiment:
     def __init__(self, estimator: Any, X: Input, y: Input, sample_weight: Input) -> None:
         if isinstance(estimator, type) or not hasattr(estimator, "fit"):
             raise ValueError(f"estimator must be an instance with a fit method; got {estimator!r}.")
+        X = eager(X)
         self.estimator, self.X = estimator, X
         self.table: Table | None = None
         if is_engine_model(estimator) or _wraps_linear_model(estimator):

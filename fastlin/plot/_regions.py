@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 from sklearn.utils import get_tags
 
 from fastlin._data.classes import encode_as, label_column
+from fastlin._data.frames import eager
 from fastlin._data.inputs import as_table
 from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import to_dense
@@ -57,6 +58,7 @@ def decision_regions(
     ax : matplotlib.axes.Axes, optional
         For three columns, made with ``projection="3d"``.
     """
+    X = eager(X)
     table = as_table(X)
     d = table.shape[1]
     if d > 3:

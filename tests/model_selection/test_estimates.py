@@ -258,3 +258,10 @@ def test_nan_is_named_by_its_row_in_x(model):
     bad[131, 2] = np.nan
     with pytest.raises(ValueError, match=r"NaN in column 2 \(first at row 131\)"):
         k_fold(model, bad, y)
+
+
+def test_a_lazy_frame_is_split_like_its_rows():
+    pl = pytest.importorskip("polars")
+    X, y = classification()
+    frame, model = pl.DataFrame(X), make_pipeline(fastlin.GaussianNB())
+    assert k_fold(model, frame.lazy(), y).mean == k_fold(model, frame, y).mean
