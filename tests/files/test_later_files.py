@@ -84,7 +84,7 @@ def test_the_order_of_dates_is_the_fits(fit):
         ("{} kg", "7", 7, ["900 g", "900g", "5%"]),
         ("${}", "7 $", 7, ["€7"]),
         ("{}%", "7%", 0.07, ["7", "0.07"]),
-        ("{}", "7", 7, ["7 kg", "7%"]),
+        ("{}", "$7", 7, ["7 kg", "7%"]),
     ],
 )
 def test_units_are_the_fits(fit, then, alike, value, others):
@@ -95,12 +95,14 @@ def test_units_are_the_fits(fit, then, alike, value, others):
             read(lines("mass,k", f"{cell},1"), "mass")
 
 
-@pytest.mark.parametrize(("first", "second"), [("1 kg", "900 g"), ("5", "5%"), ("$1", "€1")])
+@pytest.mark.parametrize(
+    ("first", "second"), [("1 kg", "900 g"), ("5", "5%"), ("0.9", "900 g"), ("$1", "€1")]
+)
 def test_the_files_of_one_scan_share_a_unit(tmp_path, first, second):
     paths = [
         write(tmp_path, lines("mass,k", f"{cell},1"), f"{i}.csv") for i, cell in enumerate([first, second])
     ]
-    with pytest.raises(ValueError, match=r"\d.csv, line 2, column 'mass'.* the unit .*\d.csv"):
+    with pytest.raises(ValueError, match=r"\d.csv, line 2, column 'mass'.* unit .*\d.csv"):
         gather(scan(paths))
 
 

@@ -16,6 +16,7 @@ NUMBER_MARKERS = TEXT_MARKERS | {
     *("-", "--", "–", "—", ".", ".."),
     *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 }
+CURRENCIES = frozenset("$€£¥₹")
 BOOLEANS = {"false": "0", "true": "1"}
 DATE, ZONED_DATE = pa.timestamp("us"), pa.timestamp("us", "UTC")
 _BLANKS = " \u00a0\u202f'’"

@@ -38,6 +38,7 @@ class Survey:
 
     kind: str
     unit: str = ""
+    has_values: bool = True
     # Whether Arrow can read the cells without help.
     is_plain: bool = False
     is_whole: bool = False
@@ -58,7 +59,7 @@ def survey(cells: Any, declared: str | None, is_label: bool = False) -> Survey:
     if declared == "text":
         return Survey("text")
     if not len(cells):
-        return Survey(declared or "empty", is_plain=True)
+        return Survey(declared or "empty", has_values=False, is_plain=True)
     if declared != "date" and (numbers := plain_numbers(cells)) is not None:
         return _survey_plain(cells, numbers.to_numpy(), declared)
     levels, counts = pc.value_counts(cells).flatten()

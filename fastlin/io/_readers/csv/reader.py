@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from fastlin._data.dataset import Batch
 from fastlin._data.schema import MARK
-from fastlin.io._readers.cells import NUMBER_MARKERS, TEXT_MARKERS
+from fastlin.io._readers.cells import CURRENCIES, NUMBER_MARKERS, TEXT_MARKERS
 from fastlin.io._readers.csv.chunks import Column, read_columns
 from fastlin.io._readers.csv.conventions import settle_conventions
 from fastlin.io._readers.csv.later_file import with_dialect
@@ -70,9 +70,7 @@ class CsvReader:
         # Reading raises this, since a fitted model may yet settle it.
         self._ambiguity = settle_conventions(samples, fitted)
         columns = {name: _agree(name, samples, roles, missing) for name in roles.needed}
-        for name in roles.features:
-            if (unit := fitted.notations.get(name, {}).get("unit")) is not None:
-                columns[name] = columns[name]._replace(unit=unit, unit_source="the fit")
+        columns = {name: _with_unit(name, column, samples, fitted) for name, column in columns.items()}
         self._notations = {name: _settled(_notation(name, columns[name], samples)) for name in roles.features}
         self._columns = {sample.file.path: _for_file(columns, sample) for sample in samples}
         if request.columns is None:
@@ -209,11 +207,21 @@ def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[s
         kind = "integer" if all(found.is_whole for found in surveys) else kind
     usual = TEXT_MARKERS if kind == "text" else NUMBER_MARKERS
     is_zoned = any(sample.surveys[name].is_zoned for sample in samples)
-    column = Column(kind, usual if missing is None else missing, is_zoned=is_zoned)
-    # One unit holds for all files, so that reading refuses any other.
-    units = ((sample.surveys[name].unit, sample.file.path) for sample in samples)
-    unit, path = next(((unit, path) for unit, path in units if unit), ("", ""))
-    return column._replace(unit=unit, unit_source=path if unit and len(samples) > 1 else column.unit_source)
+    return Column(kind, usual if missing is None else missing, is_zoned=is_zoned)
+
+
+def _with_unit(name: str, column: Column, samples: list[Sample], fitted: Fitted) -> Column:
+    """That of the fit, or else of the first file, so that reading refuses any other."""
+    units = [(fitted.notations.get(name, {}).get("unit"), "the fit")]
+    units += [
+        (found.unit, sample.file.path) for sample in samples if (found := sample.surveys[name]).has_values
+    ]
+    units = [(unit, source) for unit, source in units if unit is not None]
+    if not units:
+        return column
+    # A spreadsheet's format adds a currency's sign to a number, and leaves the number as it is.
+    unit, source = units[0] if units[0][0] else next((own for own in units if own[0] in CURRENCIES), units[0])
+    return column._replace(unit=unit, unit_source=source if len(units) > 1 else column.unit_source)
 
 
 def _settled(marks: Mapping[str, Any]) -> dict[str, Any]:
