@@ -141,6 +141,8 @@ def test_compressed(tmp_path, compress):
         ("1,a,\n2,b,\n", ["0", "1"]),
         ("colour,shape\nred,round\nred,flat\n", ["colour", "shape"]),
         ("0,1,2\n0.5,1.5,1\n0.25,2,0\n", ["0", "1", "2"]),
+        ("0,1,y\n0.5,1.5,a\n0.25,2,b\n", ["0", "1", "y"]),
+        ("0,1,a\n0.5,1.5,a\n0.25,2,b\n", ["0", "1", "2"]),
         (",0,1\n0,0.5,1\n1,0.25,0\n", ["0.1", "0", "1"]),
         ("kind,400,410,420\n" + "a,3,2,1\nb,1,1,1\n" * 6, ["kind", "400", "410", "420"]),
         ("a,a,,a.1,a\n1,2,3,4,5\n", ["a", "a.2", "2", "a.1", "a.3"]),
@@ -295,6 +297,7 @@ def test_damage_gives_a_table_or_an_error_that_names_the_file(tmp_path_factory, 
         ("h,w,y\ncm,kg,\n", "1.5,2,yes\n2.5,3,no\n3.5,4,no\n"),
         ("Person,Do you cycle?,y\n,Response,Response\n", "7,Yes,up\n9,No,down\n" * 10),
         ("text,y\nTexte,Classe\n", "".join(f"note {i},{'ab'[i % 2]}\n" for i in range(60))),
+        ("a,b,y\nQuestion,2,Response\n", "p,1.5,up\nq,2.5,down\n" * 10),
         ("h,place,y\n,town,\n", "1.5,Oslo,yes\n2.5,Bonn,no\n" * 10),
     ],
 )
@@ -328,3 +331,12 @@ def test_empty_rows_are_kept_for_prediction_unless_they_belong_to_a_footer(tmp_p
     path = write(tmp_path, "Sales,,\n,,\na,b,c\n,,\n1,2,3\n\n,,\n4,5,6\n,,\nTotal,7,9\n,,\n")
     with pytest.warns(UserWarning, match="line 10: .* begins a footer"):
         assert read(path)["a"] == [None, 1, None, 4]
+
+
+def test_a_faulty_first_row_is_no_header(tmp_path):
+    with pytest.raises(ValueError, match="line 1, column '0': 'about 3' is not a number"):
+        read(write(tmp_path, "about 3,7,yes\n" + "1,5,yes\n2,6,no\n" * 9))
+
+
+def test_a_rare_class_beside_numbers_is_data(tmp_path):
+    assert len(read(write(tmp_path, "x,y\n0.5,rare\n" + "1,yes\n2,no\n" * 90), target="y")["x"]) == 181

@@ -159,7 +159,11 @@ def _tops_typed_columns(first: list[str], body: list[list[str]], share: float = 
 def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str]) -> bool:
     if any(name in first and not is_typed(name) for name in wanted):
         return True
-    if _tops_typed_columns(first, body):
+    columns = _columns(first, body)
+    words = [(top, values) for top, values in columns if values and not _is_typed_column(values)]
+    # Beside numbers and a level that recurs below, a word is a fault in the data, which reading reports.
+    is_data = any(map(is_typed, first)) and any(top in values for top, values in words)
+    if _tops_typed_columns(first, body) and not is_data:
         return True
     # A few rows show little, and only the columns of a file with no header have such names.
     is_by_position = bool(wanted) and all(name.isdigit() and name not in first for name in wanted)
@@ -167,15 +171,15 @@ def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str])
         return False
     if not body:
         return not any(map(is_typed, first))
-    columns = _columns(first, body)
     numbers = first[1:] if first[0] == "" else first
+    if len(numbers) > 2 and not is_typed(first[-1]) and not is_data:  # A label that was added by name.
+        numbers = numbers[:-1]
     if numbers == [str(i) for i in range(len(numbers))]:  # What pandas writes for columns without names.
         is_stranger = any(
             top not in values and 10 * len({*values}) <= len(values) > 0 for top, values in columns
         )
         if len(numbers) > 3 or "." in "".join(body[0]) or is_stranger:
             return True
-    words = [(top, values) for top, values in columns if values and not _is_typed_column(values)]
     if any(top.lower() in _USUAL_NAMES and top not in values for top, values in words):
         return True
     # Data recurs in a column of few levels, and a name seldom does.
@@ -193,19 +197,19 @@ def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str])
 
 
 def _continues_header(second: list[str], body: list[list[str]]) -> bool:
-    """Whether a row holds only words that are foreign to their columns, as further names or units are."""
+    """Whether a row holds words that are foreign to their columns, as further names or units are."""
     # The dashes that sqlcmd draws are no words, and are skipped later.
-    if not any(cell.strip("-+") for cell in _present(second)) or any(map(is_typed, second)):
+    if not any(cell.strip("-+") for cell in _present(second)):
         return False
-    signs = 0
+    signs, has_values = 0, any(map(is_typed, second))
     for top, values in _columns(second, body):
-        is_word, has_few_levels = bool(_present([top])), 0 < 5 * len(set(values)) <= len(values)
+        is_word, n_levels = bool(_present([top])) and not is_typed(top), len(set(values))
         if top in values:
             return False
         if _is_typed_column(values):
-            signs += 2 if is_word else len(values) == len(body)
-        elif is_word and has_few_levels:
-            signs += 2 if 25 * len(set(values)) <= len(values) else 1
+            signs += 0 if has_values else 2 if is_word else len(values) == len(body)
+        elif is_word and 0 < 4 * n_levels <= len(values):
+            signs += 2 if 25 * n_levels <= len(values) and not has_values else 1
     # One weak sign may be a rare level, and in a lone column a stray word is likelier than a name.
     return signs > 1 and len(second) > 1
 
