@@ -16,9 +16,8 @@ from fastlin.cli._counters import counting_columns, row_counters
 from fastlin.cli._labels import Target, as_text, column_named, columns_named
 from fastlin.cli._models import FOR_LIBSVM, MODELS, Choice
 from fastlin.cli._output import counted, note, output_file, printable, show
-from fastlin.cli._reading import given_options, is_text, layout, positions, scan_data, watched
+from fastlin.cli._reading import given_options, has_types, is_text, layout, positions, scan_data, watched
 from fastlin.cli._saved import Training, is_model_file, save_model
-from fastlin.io._readers.scan import OPTIONS
 
 _MANY_CLASSES = 100
 
@@ -155,7 +154,7 @@ def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> 
     names = found["columns"]
     weight = args.weight and column_named(args.weight, positions(found))
     types = {column_named(name, names): kind.replace("category", "text") for name, kind in args.type}
-    if target.type and "types" in OPTIONS[options["format"]]:
+    if target.type and has_types(options):
         types[target.column] = target.type
     roles = {"target": target.column, "weight": weight, "skip_unlabeled": bool(args.skip_unlabeled)}
     request = {**options, **roles, "types": types}
@@ -204,8 +203,8 @@ def _chosen_columns(
         note(f"Left out {name!r}, which numbers the rows. To use it, pass --type {name!r}=number.")
     if not (dropped := dropped + counters):
         return None
-    if is_text(options):
+    if has_types(options):
         with suppress(ValueError):  # What scan leaves out, such as a saved row index, stays out.
             types = request["types"] | dict.fromkeys(dropped, "text")
-            others = list(scan_data(args.data, request | {"types": types}).detected["types"])
+            others = list(scan_data(args.data, request | {"types": types}).detected.get("types", others))
     return [name for name in others if name not in dropped and name not in roles]

@@ -1,5 +1,6 @@
 """New files, read so that their columns mean what the training file's meant."""
 
+import re
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,11 +13,10 @@ from fastlin._data.dataset import Batch, Dataset
 from fastlin._text import some
 from fastlin.cli._labels import Target, column_named, columns_named
 from fastlin.cli._output import note
-from fastlin.cli._reading import given_options, is_text, layout, positions, scan_data, watched
+from fastlin.cli._reading import given_options, has_types, is_text, layout, positions, scan_data, watched
 from fastlin.cli._saved import SavedModel, Training
 from fastlin.io._readers.libsvm import scan_libsvm
 from fastlin.io._readers.paths import find_files
-from fastlin.io._readers.scan import OPTIONS
 
 
 def rows_to_evaluate(args: Namespace, saved: SavedModel) -> Dataset:
@@ -108,6 +108,7 @@ class _Table:
     def _match(self, found: Mapping[str, Any]) -> None:
         training, args = self._saved.training, self._args
         self.names = names = found["columns"]
+        self._known = set(names)
         has_names = found.get("header", found["format"] != "npy")
         target = getattr(args, "target", None)
         self.target = None if target is None else Target.parse(target, positions(found))
@@ -118,9 +119,9 @@ class _Table:
             and self._saved.is_named
             and (training.options.get("header", True) or set(training.features) <= set(names))
         ):
-            if lacking := [name for name in training.features if name not in names]:
+            place = {name: name for name in (*names, *training.features)}
+            if lacking := [name for name in training.features if self._source(name) not in self._known]:
                 raise ValueError(_describe_lacking(lacking, training, names, args.data[0]))
-            place = {name: name for name in names}
         elif training.features:
             place = _by_position(training, names, [name for name in names if name not in roles])
             if not place:
@@ -136,17 +137,29 @@ class _Table:
         if self.target is None and training.target and training.target[0] in place:
             self.target = Target(place[training.target[0]], *training.target[1:])
 
+    def _source(self, feature: str) -> str:
+        """A column of lists gives the features ``name[0]``, ``name[1]`` and so on."""
+        return feature if feature in self._known else re.sub(r"\[\d+\]$", "", feature)
+
     def scan(self, extra: list[str], types: Mapping[str, str], **roles: Any) -> Dataset:
-        saved, options = self._saved, {**self._options, **roles, "columns": self.features + extra}
+        columns = list(dict.fromkeys(map(self._source, self.features + extra)))
+        saved, options = self._saved, {**self._options, **roles, "columns": columns}
         fitted = saved.fitted.renamed(dict(zip(saved.training.features, self.features, strict=False)))
-        if "types" in OPTIONS[options["format"]]:
-            options["types"] = {**fitted.known_types, **types}
+        if has_types(options):
+            options["types"] = {
+                name: kind for name, kind in fitted.known_types.items() if name in self._known
+            } | dict(types)
         return scan_data(self._args.data, options, fitted)
 
     def features_of(self, X: Any) -> Any:
         """The model's columns, under the names or in the form that it was fitted on."""
         if isinstance(X, np.ndarray):
             return X
+        if odd := (set(X.column_names) ^ set(self.features)) - self._known:
+            column = self._source(min(odd))
+            raise ValueError(
+                f"In {self._args.data[0]}, {column!r} holds no lists as long as those of the fit."
+            )
         X = X.select(self.features)
         if self._saved.is_named:
             return X.rename_columns(self._saved.training.features)

@@ -26,6 +26,10 @@ def is_text(options: Mapping[str, Any]) -> bool:
     return "header" in OPTIONS[options["format"]]
 
 
+def has_types(options: Mapping[str, Any]) -> bool:
+    return "types" in OPTIONS[options["format"]]
+
+
 def scan_data(data: list[str], options: Mapping[str, Any], fitted: Fitted | None = None) -> Dataset:
     others = {name: value for name, value in options.items() if name != "format"}
     return scan_files(find_files(data), others, options["format"], fitted=fitted)
@@ -35,7 +39,7 @@ def layout(
     data: list[str], options: Mapping[str, Any], column: str | int = 0, fitted: Fitted | None = None
 ) -> Mapping[str, Any]:
     """What `scan` detects from one column, as text so that no cell can fail. A name hints at a header."""
-    types = {column: "text"} if is_text(options) else None
+    types = {column: "text"} if has_types(options) else None
     return scan_data(data, {**options, "columns": [column], "types": types}, fitted).detected
 
 

@@ -320,3 +320,12 @@ def test_a_rule_on_a_flag_holds_however_the_flag_is_spelled(run, table, rule, ye
     run(f"fit flags.csv -t {rule} -o m.fastlin")
     matrix = run("evaluate m.fastlin other.csv --json").json["confusion_matrix"]
     assert [sum(row) for row in matrix] == [(~is_yes).sum(), is_yes.sum()]
+
+
+def test_a_column_of_lists(run, refused, table, fitted):
+    for name, columns in ("lists", ["x", "size"]), ("longer", ["x", "size", "x"]):
+        table[["town", "label"]].assign(e=table[columns].to_numpy().tolist()).to_parquet(f"{name}.parquet")
+    run("fit lists.parquet -t label -o lists.fastlin")
+    expected = scores(run("predict m.fastlin train.csv"))
+    np.testing.assert_allclose(scores(run("predict lists.fastlin lists.parquet")), expected, atol=1e-4)
+    assert "'e' holds no lists as long" in refused("predict lists.fastlin longer.parquet")
