@@ -68,7 +68,10 @@ class SavedModel:
         training = Training(
             **{item.name: stored[item.name] for item in fields(Training) if item.name in stored}
         )
-        self.fitted = _completed(fitted_by(first), training)
+        fitted = fitted_by(first)
+        if self.is_encoded:  # It ignores a column that had no values, so no cell there may fail.
+            fitted = replace(fitted, types={name: kind or "text" for name, kind in fitted.types.items()})
+        self.fitted = _completed(fitted, training)
         if self.is_named:
             columns = training.columns or first.feature_names_in_.tolist()
             training = replace(training, columns=columns, features=list(self.fitted.types))
@@ -123,5 +126,6 @@ def _completed(fitted: Fitted, training: Training) -> Fitted:
         return fitted
     given = {name: options[name] for name in ("missing", "comment") if name in options}
     file = Remembered.of(options | {"n_columns": len(training.columns), "given": given})
+    types = {name: kind or training.types.get(name) for name, kind in fitted.types.items()}
     notation = {name: options.get(name) for name in ("decimal", "thousands", "day_first")}
-    return Fitted({**fitted.types, **training.types}, dict.fromkeys(training.features, notation), file)
+    return Fitted(types, dict.fromkeys(training.features, notation), file)

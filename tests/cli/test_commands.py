@@ -329,3 +329,10 @@ def test_a_column_of_lists(run, refused, table, fitted):
     expected = scores(run("predict m.fastlin train.csv"))
     np.testing.assert_allclose(scores(run("predict lists.fastlin lists.parquet")), expected, atol=1e-4)
     assert "'e' holds no lists as long" in refused("predict lists.fastlin longer.parquet")
+
+
+def test_a_column_that_was_empty_at_the_fit_may_hold_anything(run, table, fitted):
+    table.assign(note=None).to_csv("empty.csv", index=False)
+    table.assign(note=["odd", *range(299)]).to_csv("new.csv", index=False)
+    run("fit empty.csv -t label -o m")
+    assert run("predict m new.csv").out == run("predict m empty.csv").out

@@ -212,11 +212,11 @@ def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[s
 
 def _with_unit(name: str, column: Column, samples: list[Sample], fitted: Fitted) -> Column:
     """That of the fit, or else of the first file, so that reading refuses any other."""
-    units = [(fitted.notations.get(name, {}).get("unit"), "the fit")]
+    fits_unit = fitted.notations.get(name, {}).get("unit")
+    units = [] if fits_unit is None else [(fits_unit, "the fit")]
     units += [
         (found.unit, sample.file.path) for sample in samples if (found := sample.surveys[name]).has_values
     ]
-    units = [(unit, source) for unit, source in units if unit is not None]
     if not units:
         return column
     # A spreadsheet's format adds a currency's sign to a number, and leaves the number as it is.
