@@ -50,7 +50,14 @@ def test_as_it_is_saved(tmp_path, saved):
 
 
 def test_a_code_page(tmp_path):
-    assert read(write(tmp_path, TEXT, "t.arff", "cp1252"), encoding="cp1252")["soil"][1] == "é, or so"
+    path = write(
+        tmp_path, "@attribute town string\n@attribute y {a,b}\n@data\n" + "ň,a\nř,b\n" * 5, "t", "cp1250"
+    )
+    assert read(path, encoding="cp1250")["town"][:2] == ["ň", "ř"]
+    model = fastlin.NaiveBayes().fit(fastlin.scan(path, target="y", encoding="cp1250"))
+    with pytest.warns(UserWarning, match="is a guess"):
+        later = fastlin.scan(path, target="y")
+    assert model.score(later) == 1
 
 
 def test_a_sparse_row_leaves_out_zeros_and_first_levels(tmp_path):

@@ -32,10 +32,10 @@ def save(folder, *records, name="data.jsonl"):
     ],
 )
 def test_as_it_is_saved(tmp_path, saved):
-    text = '{"x": 1.5, "s": "é\u2028\\n", "w": 2, "y": 1}\n{"y": 0, "w": 1, "s": null, "x": NaN}\n'
+    text = '{"x": 1.5, "s": "é\u2028\\n.", "w": 2, "y": 1}\n{"y": 0, "w": 1, "s": null, "x": NaN}\n'
     dataset = fastlin.scan(write(tmp_path, saved(text), "part-0"), target=-1, weight="w")
     X, y, weight = gather(dataset)
-    assert X["s"].to_pylist() == ["é\u2028\n", None] and str(X["x"].to_pylist()) == "[1.5, nan]"
+    assert X["s"].to_pylist() == ["é\u2028\n.", None] and str(X["x"].to_pylist()) == "[1.5, nan]"
     assert (y.dtype, y.tolist(), weight.tolist()) == ("int64", [1, 0], [2, 1])
     assert overrides(dataset)["format"] == "jsonl"
 
@@ -49,6 +49,9 @@ def test_as_it_is_saved(tmp_path, saved):
         ([True, None], [True, None]),
         ([1, 2**70], [1.0, 2.0**70]),
         (["007", "12"], ["007", "12"]),
+        (["20240131", "1.5"], ["20240131", "1.5"]),
+        ([" Ko\u0308ln ", "", "NA"], ["Köln", None, "NA"]),
+        (["01/02/2024", "13/02/2024"], [datetime(2024, 2, 1), datetime(2024, 2, 13)]),
         (["cut \ud83d"], ["cut ?"]),
         (
             ["", "2024-01-31", "2024-01-31T10:30:00.000"],
@@ -84,6 +87,24 @@ def test_types(tmp_path):
     path = save(tmp_path, {"a": 1, "b": "1.5", "c": "2024-01-31"}, {"a": "x", "b": "?", "c": "soon"})
     table = read(path, types={"a": "text", "b": "number", "c": "text"})
     assert table == {"a": ["1", "x"], "b": [1.5, None], "c": ["2024-01-31", "soon"]}
+
+
+def test_a_list_of_words_can_be_text(tmp_path):
+    assert read(save(tmp_path, {"tags": ["é", "b"]}, {}), types={"tags": "text"}) == {
+        "tags": ['["é", "b"]', None]
+    }
+
+
+def test_the_order_of_day_and_month_is_given_or_the_fits(tmp_path):
+    path = save(tmp_path, {"t": "01/06/2024"}, {"t": "06/01/2024"}, name="new.jsonl")
+    with pytest.raises(ValueError, match="line 1, column 't'.*day_first="):
+        read(path)
+    days = read(path, day_first=True)
+    assert days == {"t": [datetime(2024, 6, 1), datetime(2024, 1, 6)]}
+    train = save(tmp_path, *({"t": f"{day}/{month}/2024"} for day in range(10, 20) for month in (1, 6)))
+    encoder = fastlin.TableEncoder().fit(fastlin.scan(train))
+    encoded = gather(encoder.transform(fastlin.scan(path)))[0]
+    assert encoded.tolist() == encoder.transform(pd.DataFrame(days)).tolist()
 
 
 def test_frames_come_back(tmp_path):

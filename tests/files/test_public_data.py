@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
@@ -25,13 +26,15 @@ from tests.files.support import gather
 )
 def test_as_saved(name):
     expected = json.loads(data_file("as_saved/expected.json").read_text(encoding="utf-8"))[name]
-    dataset = fastlin.scan(data_file(f"as_saved/{name}"), target=expected["label_index"])
-    X, y, _ = gather(dataset)
+    code_page = {"latin-1": "cp1252", "gbk": "gb18030"}.get(expected["encoding"])  # Their supersets.
+    with pytest.warns(UserWarning, match="is a guess") if code_page else nullcontext():
+        dataset = fastlin.scan(data_file(f"as_saved/{name}"), target=expected["label_index"])
+        X, y, _ = gather(dataset)
     assert X.shape == (expected["rows"], expected["columns"] - 1)
     assert Counter(map(str, y)) == expected["label_counts"]
     for key in ("format", "delimiter", "quote", "header", "skip_lines"):
         assert dataset.detected[key] == expected[key]
-    assert dataset.detected["encoding"] == expected["encoding"].replace("latin-1", "cp1252")
+    assert dataset.detected["encoding"] == (code_page or expected["encoding"])
     assert dataset.detected["missing"] == expected["missing_markers"]
     if name != "spam.csv":  # Its three nameless columns are nearly empty.
         assert sum(column.null_count for column in X.columns) == expected["missing_cells"]

@@ -1,6 +1,7 @@
 """Weka's ARFF files as a `Dataset`. liac-arff reads the rows, under a header in the form that it knows."""
 
 import csv
+import json
 import re
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
@@ -11,8 +12,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastlin._data.schema import MARK
 from fastlin._extras import import_extra
 from fastlin.io._readers.cells import DATE, ZONED_DATE
+from fastlin.io._readers.csv.text_file import TextFile
+from fastlin.io._readers.for_model import Fitted
 from fastlin.io._readers.limits import check_columns
 from fastlin.io._readers.lines import filled_lines, in_pieces
 from fastlin.io._readers.roles import Request
@@ -62,18 +66,28 @@ class ArffReader(TypedTableReader):
     format = "arff"
 
     def __init__(
-        self, files: Mapping[str, str], request: Request, encodings: Mapping[str, str | None]
+        self, files: Mapping[str, str], request: Request, fitted: Fitted, encodings: Mapping[str, str | None]
     ) -> None:
         self._library = import_extra("arff", "files", "Reading ARFF")
-        self._encodings, self._attributes = encodings, {}
+        self._files = {path: TextFile(path, encodings.get(path), remembered=fitted.file) for path in files}
+        self._given = next(filter(None, encodings.values()), None)
+        self._attributes = {}
         for path in files:
-            with closing(filled_lines(path, encodings.get(path))) as lines:
+            with closing(filled_lines(self._files[path])) as lines:
                 self._attributes[path] = _read_header(path, lines)
         layouts = {
             path: Layout({name: attribute.type for name, attribute in attributes.items()})
             for path, attributes in self._attributes.items()
         }
-        super().__init__(files, layouts, request)
+        super().__init__(files, layouts, request, fitted)
+
+    def reads_as(self, fitted: Fitted) -> bool:
+        return fitted.file.code_page is None and super().reads_as(fitted)
+
+    def _table(self, columns: list[Any], names: list[str]) -> Any:
+        """It is marked with an encoding that the user gave, which a model keeps for later files."""
+        marks = {"encoding": self._given, "given": {"encoding": self._given}}
+        return pa.table(columns, names, metadata=self._given and {MARK: json.dumps(marks)})
 
     def _agree(self, name: str, schemas: Mapping[str, Mapping[str, Any]]) -> Any:
         """The classes {0, 1} are numbers, as they would be in any other format."""
@@ -107,7 +121,7 @@ class ArffReader(TypedTableReader):
             raise ValueError(
                 f"{path}: a level in the header has a stray backslash. Write it twice."
             ) from None
-        with closing(filled_lines(path, self._encodings.get(path))) as lines:
+        with closing(filled_lines(self._files[path])) as lines:
             _read_header(path, lines)
             for number, line in lines:
                 if not (line := line.strip()) or line.startswith("%"):

@@ -1,5 +1,6 @@
 """The Arrow types in which columns are handed on, and the casts to them."""
 
+import json
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -74,12 +75,23 @@ def widest(types: Collection[Any]) -> Any:
         return None
 
 
+def spelt(values: list[Any]) -> Any:
+    """Strings as they are, and other values as JSON. JSON's half of a surrogate pair becomes ?."""
+    texts = (
+        value if value is None or type(value) is str else json.dumps(value, ensure_ascii=False, default=str)
+        for value in values
+    )
+    return pa.array([text and text.encode(errors="replace") for text in texts], pa.string())
+
+
 def cast(array: Any, type: Any, name: str, place: Callable[[int], str]) -> Any:
     """``place`` names a row."""
     if array.type == type:
         return array
     try:
         array = simplified(array)
+        if pa.types.is_nested(array.type) and type == pa.string():
+            return spelt(array.to_pylist())
         if array.type == pa.string() and kind_of(type) != "text":
             cells = trimmed(array, NUMBER_MARKERS)
             array = to_dates(cells, None) if kind_of(type) == "date" else to_numbers(cells)

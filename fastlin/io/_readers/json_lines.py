@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,7 +12,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastlin.io._readers.cells import DATE, NUMBER_MARKERS, ZONED_DATE, has_zone, strings
+from fastlin._data.schema import MARK
+from fastlin.io._readers.arrow_types import kind_of, spelt
+from fastlin.io._readers.cells import (
+    DATE,
+    NUMBER_MARKERS,
+    ZONED_DATE,
+    BadCell,
+    composed,
+    match_date,
+    to_dates,
+    trimmed,
+)
+from fastlin.io._readers.csv.column_types import Survey, survey
+from fastlin.io._readers.csv.text_file import TextFile
+from fastlin.io._readers.for_model import Fitted
 from fastlin.io._readers.limits import check_columns
 from fastlin.io._readers.lines import filled_lines, in_pieces
 from fastlin.io._readers.roles import Request
@@ -21,36 +35,75 @@ from fastlin.io._readers.typed_tables import Layout, Piece, TypedTableReader
 
 _ADVICE = "Each line must hold one whole object, as pandas' to_json(orient='records', lines=True) writes."
 _SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[-+:.\dZ]*)?")
+# More than a year's days, so that some are beyond the twelfth of a month.
+_MOST_TEXTS = 400
 
 
 class JsonLinesReader(TypedTableReader):
     format = "jsonl"
 
     def __init__(
-        self, files: Mapping[str, str], request: Request, encodings: Mapping[str, str | None]
+        self, files: Mapping[str, str], request: Request, fitted: Fitted, options: Mapping[str, Any]
     ) -> None:
-        self._encodings = encodings
+        self._encodings, self._day_firsts = options["encoding"], options["day_first"]
         # Writers leave out the keys of missing values, so a key of one file is a column of all.
         keys: dict[str, _Values] = {}
         for path in files:
-            for key, values in _survey(path, encodings.get(path), stamp(path)).items():
+            for key, values in _survey(path, self._encodings.get(path), stamp(path)).items():
                 keys[key] = keys.get(key, _Values()).joined(values)
         parents = {key[:dot] for key in keys for dot, letter in enumerate(key) if letter == "."}
-        self._stored = {
-            key: values.type() for key, values in keys.items() if values.kinds or key not in parents
-        }
-        super().__init__(files, dict.fromkeys(files, Layout(self._stored)), request)
+        types = {key: values.type() for key, values in keys.items() if values.kinds or key not in parents}
+        orders = {order for values in keys.values() for order in values.as_dates().day_firsts}
+        orders = set(self._day_firsts.values()) - {None} or orders
+        self._day_first = orders.pop() if len(orders) == 1 else fitted.convention("day_first")
+        super().__init__(files, dict.fromkeys(files, Layout(types)), request, fitted)
+
+    def reads_as(self, fitted: Fitted) -> bool:
+        is_settled = self._day_first is not None or fitted.convention("day_first") is None
+        return is_settled and super().reads_as(fitted)
+
+    def _agree(self, name: str, schemas: Mapping[str, Mapping[str, Any]]) -> Any:
+        """Labels that look like dates stay as they are spelt."""
+        type = super()._agree(name, schemas)
+        is_label = name == self.roles.target and name not in self.roles.types
+        return pa.string() if is_label and kind_of(type) == "date" else type
 
     def _pieces(self, path: str, names: list[str]) -> Generator[Piece, None, None]:
         with closing(_records(path, self._encodings.get(path))) as records:
             for rows, place in in_pieces(path, records, len(names)):
-                columns = {}
-                for name in names:
-                    values = [row.get(name) for row in rows]
-                    is_list = pa.types.is_list(self._stored[name])
-                    columns[name] = _lists(values, name, place) if is_list else _scalars(values)
+                columns = {
+                    name: self._column(path, name, [row.get(name) for row in rows], place) for name in names
+                }
                 yield Piece(columns, len(rows), place)
+
+    def _column(self, path: str, name: str, values: list[Any], place: Callable[[int], str]) -> Any:
+        stored = self._layouts[path].types[name]
+        kind = self.roles.types.get(name) or ("text" if name == self.roles.target else kind_of(stored))
+        if pa.types.is_list(stored) and kind != "text":
+            return _lists(values, name, place)
+        cells = _scalars(values)
+        if cells.type != pa.string():
+            return cells
+        if kind != "date":
+            return composed(trimmed(cells, ()))
+        day_first = self._day_first if self._day_firsts.get(path) is None else self._day_firsts[path]
+        try:
+            return to_dates(trimmed(cells, NUMBER_MARKERS), day_first)
+        except BadCell as error:
+            raise ValueError(
+                f"{place(error.row)}, column {name!r}: {cells[error.row].as_py()[:60]!r} is not a date, or "
+                "the order of its day and month is open. Mend it, or pass day_first= or "
+                f"types={{{name!r}: 'text'}}."
+            ) from None
+
+    def _table(self, columns: list[Any], names: list[str]) -> Any:
+        """Dates are marked with the order of day and month, which a model keeps for later files."""
+        marks = None if self._day_first is None else {MARK: json.dumps({"day_first": self._day_first})}
+        fields = [
+            pa.field(name, column.type, metadata=marks if kind_of(column.type) == "date" else None)
+            for name, column in zip(names, columns, strict=True)
+        ]
+        return pa.table(columns, schema=pa.schema(fields))
 
 
 class _RepeatedKey(Exception):
@@ -80,7 +133,7 @@ def _flat_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _records(path: str, encoding: str | None) -> Generator[tuple[int, int, dict[str, Any]], None, None]:
     """Each object, after its line's number and length."""
     decode = json.JSONDecoder(object_pairs_hook=_flat_object).decode
-    with closing(filled_lines(path, encoding)) as lines:
+    with closing(filled_lines(TextFile(path, encoding))) as lines:
         for number, line in lines:
             try:
                 record = decode(line)
@@ -106,21 +159,31 @@ class _Values:
 
     kinds: set[type] = field(default_factory=set)
     kinds_in_lists: set[type] = field(default_factory=set)
-    # The first string that is no marker of a missing value.
-    text: str | None = None
+    # The first string that is no marker of a missing value. If it is a date, also one of each further day.
+    texts: dict[str, str] = field(default_factory=dict)
+    wants_texts: bool = True
+
+    def add_text(self, text: str) -> None:
+        if text.strip() and text not in NUMBER_MARKERS:
+            self.texts[text[:10]] = text[:60].strip()
+            self.wants_texts = len(self.texts) < _MOST_TEXTS and (
+                len(self.texts) > 1 or bool(match_date(text.strip()))
+            )
 
     def joined(self, later: "_Values") -> "_Values":
-        return _Values(
-            self.kinds | later.kinds, self.kinds_in_lists | later.kinds_in_lists, self.text or later.text
-        )
+        texts = self.texts | later.texts if len(self.texts) < _MOST_TEXTS else self.texts
+        return _Values(self.kinds | later.kinds, self.kinds_in_lists | later.kinds_in_lists, texts)
+
+    def as_dates(self) -> Survey:
+        found = survey(spelt(list(self.texts.values())), None)
+        return found if found.kind == "date" else Survey("text")
 
     def type(self) -> Any:
         if list in self.kinds:
             return pa.list_(pa.float64() if self.kinds_in_lists <= {int, float, NoneType} else pa.string())
         if self.kinds == {str}:
-            if self.text and _ISO_DATE.fullmatch(self.text):
-                return ZONED_DATE if has_zone(strings([self.text])) else DATE
-            return pa.string()
+            found = self.as_dates()
+            return pa.string() if found.kind == "text" else ZONED_DATE if found.is_zoned else DATE
         if len(self.kinds) > 1:  # Strings among numbers must be numbers too, or mark missing ones.
             return pa.float64()
         return next((_SCALARS[kind] for kind in self.kinds), pa.null())
@@ -149,8 +212,8 @@ def _survey(path: str, encoding: str | None, _: Stamp) -> dict[str, _Values]:
             elif type(value) is int:
                 if abs(value) >= 2**63:
                     keys[key].kinds.add(float)
-            elif not keys[key].text and value not in NUMBER_MARKERS:
-                keys[key].text = value.encode(errors="replace").decode()
+            elif keys[key].wants_texts:
+                keys[key].add_text(value)
     # By default, pandas writes one object of columns, in each of which the rows are keys.
     if n_rows == 1 and keys and all(re.search(r"\.\d+$", key) for key in keys):
         raise ValueError(f"{path} is one JSON document, not a row to a line. {_ADVICE}")
@@ -160,20 +223,13 @@ def _survey(path: str, encoding: str | None, _: Stamp) -> dict[str, _Values]:
 def _scalars(values: list[Any]) -> Any:
     """Values of one type as they are, and any others as text."""
     kinds = set(map(type, values)) - {NoneType}
-    if len(kinds) <= 1 or kinds == {int, float}:
+    if kinds <= {int, float} or kinds in ({bool}, {str}):
         with suppress(OverflowError, UnicodeError, pa.ArrowInvalid):
             return pa.array(values)
-    return pa.array(map(_as_utf8, values), pa.string(), size=len(values))
+    return spelt(values)
 
 
-def _as_utf8(value: Any) -> bytes | None:
-    """JSON allows half of a surrogate pair, as where a text was cut inside an emoji."""
-    if value is None:
-        return None
-    return (value if type(value) is str else json.dumps(value)).encode(errors="replace")
-
-
-def _lists(values: list[Any], name: str, place: Any) -> Any:
+def _lists(values: list[Any], name: str, place: Callable[[int], str]) -> Any:
     for row, value in enumerate(values):
         if value is not None and type(value) is not list:
             raise ValueError(

@@ -16,9 +16,9 @@ PIECE_BYTES = 2 << 20
 _BLOCK_BYTES = 1 << 20
 
 
-def filled_lines(path: str, encoding: str | None) -> Generator[tuple[int, str], None, None]:
+def filled_lines(file: TextFile) -> Generator[tuple[int, str], None, None]:
     """Each line that is not blank, trimmed, with its number as an editor counts it."""
-    file, first = TextFile(path, encoding), 1
+    first = 1
     with closing(whole_lines(file, _BLOCK_BYTES)) as blocks:
         for block in blocks:
             lines = block.split(b"\n")[:-1]

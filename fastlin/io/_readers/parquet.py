@@ -12,6 +12,7 @@ from pyarrow import parquet
 
 from fastlin._runtime.threads import get_num_threads
 from fastlin.io._readers.arrow_types import simplest, simplified
+from fastlin.io._readers.for_model import Fitted
 from fastlin.io._readers.limits import check_columns
 from fastlin.io._readers.roles import BATCH_BYTES, Request
 from fastlin.io._readers.typed_tables import Layout, Piece, TypedTableReader
@@ -20,8 +21,8 @@ from fastlin.io._readers.typed_tables import Layout, Piece, TypedTableReader
 class ParquetReader(TypedTableReader):
     format = "parquet"
 
-    def __init__(self, files: Mapping[str, str], request: Request) -> None:
-        super().__init__(files, {path: _layout(path) for path in files}, request)
+    def __init__(self, files: Mapping[str, str], request: Request, fitted: Fitted) -> None:
+        super().__init__(files, {path: _layout(path) for path in files}, request, fitted)
 
     def _pieces(self, path: str, names: list[str]) -> Generator[Piece, None, None]:
         types = {name: simplest(self._layouts[path].types[name]) for name in names}

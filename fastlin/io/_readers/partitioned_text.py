@@ -10,38 +10,43 @@ import numpy as np
 from fastlin._data.dataset import Batch
 from fastlin.io._readers.arrow_types import DECLARED, cast, kind_of
 from fastlin.io._readers.csv.reader import CsvReader
+from fastlin.io._readers.for_model import Fitted
 from fastlin.io._readers.partitions import Partitions
 from fastlin.io._readers.roles import Request, Rows, labels_of
 
 
 class PartitionedText:
-    """Positions count the files' own columns. ``text`` reads those, and its ``detected`` is shared."""
+    """Positions count the files' own columns. ``detected`` is the text reader's, which it updates."""
 
     def __init__(
-        self, files: Mapping[str, str], request: Request, read_text: Callable[[Request], CsvReader]
+        self,
+        files: Mapping[str, str],
+        request: Request,
+        fitted: Fitted,
+        read_text: Callable[[Request], CsvReader],
     ) -> None:
         self._partitions = Partitions(files)
         types = {name: type for path in files for name, type in self._partitions.types_in(path).items()}
-        self.text = read_text(_without(request, types))
-        self.detected = self.text.detected
+        self._text = read_text(_without(request, types))
+        self.detected = self._text.detected
         # A column that the files hold too is read from them.
         if stored := types.keys() & self.detected["columns"]:
             types = {name: type for name, type in types.items() if name not in stored}
             if stored & request.names():
-                self.text = read_text(_without(request, types))
-                self.detected = self.text.detected
-        own = self.text.roles
+                self._text = read_text(_without(request, types))
+                self.detected = self._text.detected
+        own = self._text.roles
         self._target, self._weight = (
             key if key in types else None for key in (request.target, request.weight)
         )
         if request.columns is None:
-            self.features = own.features + [
+            self._features = own.features + [
                 name for name in types if name not in (self._target, self._weight)
             ]
         else:
             resolved = iter(own.features)
-            self.features = [key if key in types else next(resolved) for key in request.columns]
-        needed = [name for name in (*self.features, self._target, self._weight) if name in types]
+            self._features = [key if key in types else next(resolved) for key in request.columns]
+        needed = [name for name in (*self._features, self._target, self._weight) if name in types]
         if len(set(needed)) < len(needed):
             twice = max(needed, key=needed.count)
             raise ValueError(f"Column {twice!r} is named twice among columns=, target= and weight=.")
@@ -51,15 +56,18 @@ class PartitionedText:
                     f"{path} is in no folder {lacking[0]}=..., as other files are. "
                     "Pass columns= to read only those that all files have."
                 )
-        declared = {**request.types, self._weight: "number"}
+        declared = {**fitted.known_types, **request.types, self._weight: "number"}
         self._types = {name: _wanted(types[name], declared.get(name)) for name in needed}
         if types:
             self.detected["columns"] = [*self.detected["columns"], *types]
             self.detected["types"] |= {name: kind_of(type) for name, type in self._types.items()}
             self.detected["partitions"] = list(types)
 
+    def reads_as(self, fitted: Fitted) -> bool:
+        return self._text.reads_as(fitted)
+
     def read(self) -> Iterator[Rows]:
-        return map(self._completed, self.text.read()) if self._types else self.text.read()
+        return map(self._completed, self._text.read()) if self._types else self._text.read()
 
     def _completed(self, rows: Rows) -> Rows:
         (X, y, weight), is_unlabeled = rows.batch, rows.is_unlabeled
@@ -73,7 +81,7 @@ class PartitionedText:
                 weight = column.to_numpy(False).astype(np.float64)
             else:
                 X = X.append_column(name, column)
-        batch = Batch(X.select(self.features), y, weight)
+        batch = Batch(X.select(self._features), y, weight)
         return rows._replace(batch=batch, locate=partial(self._locate, rows), is_unlabeled=is_unlabeled)
 
     def _locate(self, rows: Rows, row: int, role: str) -> str:

@@ -20,7 +20,7 @@ OPTIONS = {
     "parquet": _ROLES | {"types"},
     "xlsx": _ROLES | {"types", "missing", "sheet", *SETTINGS} - {"encoding", "delimiter", "quote"},
     "arff": _ROLES | {"types", "encoding"},
-    "jsonl": _ROLES | {"types", "encoding"},
+    "jsonl": _ROLES | {"types", "encoding", "day_first"},
     "npy": _ROLES,
     "libsvm": {"n_features", "zero_based", "ignore_extra"},
 }
@@ -124,7 +124,7 @@ def scan_files(
     verbose: bool = False,
     fitted: Fitted | None = None,
 ) -> Dataset:
-    """`scan`, of what `find_files` has found. With ``fitted``, text is read as that of a model's fit was."""
+    """`scan`, of what `find_files` has found. With ``fitted``, they are read as a model's fit was."""
     options = {name: value for name, value in options.items() if not _is_unset(name, value)}
     for name in options.keys() & {"columns", "missing"}:
         options[name] = as_list(options[name])  # A fitted model may scan again, when an iterator is used up.
@@ -144,16 +144,21 @@ def scan_files(
         return dataset
     target, weight, columns, types = map(options.get, ("target", "weight", "columns", "types"))
     reader = _reader(
-        format, files, Request(target, weight, columns, _checked_types(types)), options, snapshot, fitted
+        format,
+        files,
+        Request(target, weight, columns, _checked_types(types)),
+        options,
+        snapshot,
+        fitted or Fitted(),
     )
     name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
     read = snapshot.guard(usable_batches(reader.read, options.get("skip_unlabeled", False)))
     dataset = Dataset._of(
         read, name=name, is_binary=format in ("parquet", "npy"), detected=reader.detected, verbose=verbose
     )
-    if format in ("csv", "xlsx"):
+    if format != "npy":
         rescan = partial(scan_files, files, options, format, verbose)
-        dataset._for_model = partial(read_for_model, rescan, reader.text)
+        dataset._for_model = partial(read_for_model, rescan, reader)
     return dataset
 
 
@@ -167,7 +172,7 @@ def _reader(
     request: Request,
     options: dict[str, Any],
     snapshot: Snapshot,
-    fitted: Fitted | None,
+    fitted: Fitted,
 ) -> Any:
     if format == "npy":
         from fastlin.io._readers.npy import NpyReader
@@ -177,22 +182,24 @@ def _reader(
     if format == "parquet":
         from fastlin.io._readers.parquet import ParquetReader
 
-        return ParquetReader(files, request)
+        return ParquetReader(files, request, fitted)
     checked = checked_text_options(options, list(files))
     if format == "arff":
         from fastlin.io._readers.arff import ArffReader
 
-        return ArffReader(files, request, checked["encoding"])
+        return ArffReader(files, request, fitted, checked["encoding"])
     if format == "jsonl":
         from fastlin.io._readers.json_lines import JsonLinesReader
 
-        return JsonLinesReader(files, request, checked["encoding"])
+        return JsonLinesReader(files, request, fitted, checked)
     from fastlin.io._readers.csv.reader import CsvReader
     from fastlin.io._readers.partitioned_text import PartitionedText
     from fastlin.io._readers.workbooks import WorkbookReader
 
     read_text = partial(WorkbookReader, options.get("sheet")) if format == "xlsx" else CsvReader
-    return PartitionedText(files, request, lambda own: read_text(list(files), own, checked, fitted=fitted))
+    return PartitionedText(
+        files, request, fitted, lambda own: read_text(list(files), own, checked, fitted=fitted)
+    )
 
 
 def _checked_types(types: Any) -> Mapping[Any, str]:

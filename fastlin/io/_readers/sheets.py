@@ -19,8 +19,10 @@ class _Refusal(ValueError):
 
 
 @contextmanager
-def opened_sheet(path: str, wanted: str | int | None) -> Iterator[tuple[str, Iterator[list[Any]]]]:
-    """The sheet's name, and its rows from the first on."""
+def opened_sheet(
+    path: str, wanted: str | int | None, preferred: str | None
+) -> Iterator[tuple[str, Iterator[list[Any]]]]:
+    """The sheet's name, and its rows from the first on. ``preferred`` is wanted only if it is there."""
     library = import_extra("openpyxl", "files", "Reading a workbook")
     with ExitStack() as opened, warnings.catch_warnings():
         # They are about styles and extensions, which do not matter here.
@@ -36,7 +38,9 @@ def opened_sheet(path: str, wanted: str | int | None) -> Iterator[tuple[str, Ite
                 yield from _unmerged(sheet, _values(path, sheet, lambda: load(True)[sheet.title]))
 
         with _damage_reported(path):
-            sheet = _choose_sheet(path, load(False).worksheets, wanted)
+            book = load(False)
+            wanted = preferred if wanted is None and preferred in book.sheetnames else wanted
+            sheet = _choose_sheet(path, book.worksheets, wanted)
         yield sheet.title, rows()
 
 

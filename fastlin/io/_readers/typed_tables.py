@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from fastlin._data.dataset import Batch
 from fastlin.io._readers.arrow_types import DECLARED, cast, is_numeric, kind_of, simplest, simplified, widest
 from fastlin.io._readers.cells import ZONED_DATE, has_zone
+from fastlin.io._readers.for_model import Fitted
 from fastlin.io._readers.limits import check_columns
 from fastlin.io._readers.partitions import Partitions
 from fastlin.io._readers.roles import Request, Rows, labels_of
@@ -41,7 +42,9 @@ class TypedTableReader(ABC):
     def _pieces(self, path: str, names: list[str]) -> Generator[Piece, None, None]:
         """These columns of a file, about a batch at a time."""
 
-    def __init__(self, files: Mapping[str, str], layouts: Mapping[str, Layout], request: Request) -> None:
+    def __init__(
+        self, files: Mapping[str, str], layouts: Mapping[str, Layout], request: Request, fitted: Fitted
+    ) -> None:
         # A writer that saw no rows may not have known the columns.
         self._layouts = {path: layout for path, layout in layouts.items() if layout.has_rows} or layouts
         self._partitions = Partitions({path: files[path] for path in self._layouts})
@@ -56,7 +59,9 @@ class TypedTableReader(ABC):
         first, (_, index, _) = next(iter(self._layouts.items()))
         # pandas stores its index last, where it would pass for column -1.
         columns = [name for name in schemas[first] if name not in index or name in request.names()]
-        self.roles = roles = request.resolve(columns, first, index)
+        roles = request.resolve(columns, first, index)
+        fits_types = {name: kind for name, kind in fitted.known_types.items() if name in schemas[first]}
+        self.roles = roles = roles._replace(types=fits_types | roles.types)
         for path, schema in schemas.items():
             names = [name for name in schema if name not in layouts[path].row_index or name in roles.needed]
             request.check_agreement(roles, first, path, names)
@@ -66,21 +71,28 @@ class TypedTableReader(ABC):
         types = {name: kind_of(self._types[name]) for name in roles.needed}
         self.detected: dict[str, Any] = {"format": self.format, "columns": columns, "types": types}
 
+    def reads_as(self, fitted: Fitted) -> bool:
+        """Whether knowing the fit would change nothing."""
+        own = self.detected["types"]
+        return all(own.get(name, kind) == kind for name, kind in fitted.known_types.items())
+
     def _agree(self, name: str, schemas: Mapping[str, Mapping[str, Any]]) -> Any:
         declared = "number" if name == self.roles.weight else self.roles.types.get(name)
+        if declared == "text":
+            return pa.string()
         stored = {simplest(schema[name]): path for path, schema in reversed(list(schemas.items()))}
         for type, path in stored.items():
             is_vector = pa.types.is_list(type) and is_numeric(type.value_type)
             if pa.types.is_nested(type) and not (is_vector and name in self.roles.features):
                 raise ValueError(
                     f"{path}, column {name!r}: {type} cannot be read. Only a feature may be a list, and only "
-                    "of numbers. Leave the column out with columns=."
+                    f"of numbers. Leave the column out with columns=, or pass types={{{name!r}: 'text'}}."
                 )
         stored.pop(pa.null(), None)
         common = widest(stored)
         if declared and (not stored or common is None or kind_of(common) != declared):
             is_zoned = declared == "date" and any(
-                has_zone(self._first_values([path], name))
+                has_zone(self._first_values([path], name).cast(pa.string()))
                 if type == pa.string()
                 else getattr(type, "tz", None)
                 for type, path in stored.items()
@@ -127,6 +139,9 @@ class TypedTableReader(ABC):
             with closing(self._whole_pieces(path, self._types)) as pieces:
                 yield from map(self._rows, pieces)
 
+    def _table(self, columns: list[Any], names: list[str]) -> Any:
+        return pa.table(columns, names)
+
     def _rows(self, piece: Piece) -> Rows:
         roles, place = self.roles, piece.place
         arrays = {name: cast(piece.columns[name], type, name, place) for name, type in self._types.items()}
@@ -140,7 +155,7 @@ class TypedTableReader(ABC):
                 columns.append(arrays[name])
         y, is_unlabeled = (None, None) if roles.target is None else labels_of(arrays[roles.target])
         weights = None if roles.weight is None else arrays[roles.weight].to_numpy(False).astype(np.float64)
-        batch = Batch(pa.table(columns, names), y, weights)
+        batch = Batch(self._table(columns, names), y, weights)
         return Rows(batch, lambda row, role: f"{place(row)}, column {getattr(roles, role)!r}", is_unlabeled)
 
 

@@ -57,18 +57,25 @@ class WorkbookReader(CsvReader):
         paths: list[str],
         request: Request,
         options: Mapping[str, Any],
-        fitted: Fitted | None,
+        fitted: Fitted,
     ) -> None:
         wanted = sheet if isinstance(sheet, Mapping) else dict.fromkeys(paths, sheet)
         self._wanted = {os.path.abspath(path): own for path, own in wanted.items()}
+        self._fitted = fitted
         self._sheets: dict[str, str] = {}
         super().__init__(paths, request, options, self._sheet_file, fitted)
         self.detected["format"] = "xlsx"
 
     def _sheet_file(self, path: str, **settings: Any) -> SheetFile:
         """Stored numbers are written with the decimal mark of those that are stored as text."""
-        settings |= _DIALECT | {"decimal": settings["decimal"] or "."}
-        text = _as_text(path, self._wanted.get(path), settings["decimal"], stamp(path))
+        wanted, decimal = (
+            self._wanted.get(path),
+            settings["decimal"] or self._fitted.convention("decimal") or ".",
+        )
+        settings |= _DIALECT | {"decimal": decimal}
+        if wanted is not None:
+            settings["given"] |= {"sheet"}
+        text = _as_text(path, wanted, self._fitted.file.given.get("sheet"), decimal, stamp(path))
         self._sheets[path] = text.sheet
         return SheetFile(path, **settings, sheet=text.sheet, text=text)
 
@@ -80,8 +87,8 @@ class WorkbookReader(CsvReader):
 
 # The command line, and a fitted model, scan the same file more than once.
 @lru_cache(maxsize=4)
-def _as_text(path: str, wanted: str | int | None, decimal: str, _: Stamp) -> _Text:
-    with opened_sheet(path, wanted) as (sheet, rows):
+def _as_text(path: str, wanted: str | int | None, preferred: str | None, decimal: str, _: Stamp) -> _Text:
+    with opened_sheet(path, wanted, preferred) as (sheet, rows):
         return _written(path, sheet, ([_spelt(value, decimal) for value in row] for row in rows))
 
 
