@@ -154,13 +154,26 @@ def test_a_part_of_any_name_is_read(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("about.txt", "Made on Monday."), ("a.csv.bak", "a,y\n1,1\n"), ("_b.csv", "a,y\n1,1\n")],
+    [
+        ("about.txt", "Made on Monday."),
+        ("params.json", '{"seed": 1}\n'),
+        ("a.csv.bak", "a,y\n1,1\n"),
+        ("_b.csv", "a,y\n1,1\n"),
+    ],
 )
 def test_a_doubtful_file_is_named(tmp_path, name, content):
     save(tmp_path, "a.csv")
     write(tmp_path, content, name)
     with pytest.warns(UserWarning, match=f"Not read: .*{name}"):
         assert read(tmp_path) == ROW
+
+
+def test_a_pattern_reaches_an_underscore_only_by_spelling_it(tmp_path):
+    for name, value in (("a.csv", 1), ("_b.csv", 2), ("_old.csv/part-0.csv", 3)):
+        save(tmp_path, name, {"a": [value]})
+    with pytest.warns(UserWarning, match="Not read: .*_b.csv"):
+        assert read(tmp_path / "**/*.csv") == {"a": [1]}
+    assert read(tmp_path / "_*.csv") == {"a": [2, 3]}
 
 
 @pytest.mark.parametrize(

@@ -31,9 +31,13 @@ _JOB_FILE = re.compile(
 
 def is_hidden(name: str) -> bool:
     """As Spark, Hive and Office name their own files. _year=2024 is a partition, though."""
-    return name.startswith((".", "~$")) or (
-        name.startswith("_") and "=" not in name and not _DATA.search(name)
-    )
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def may_be_data(path: str) -> bool:
+    """A file such as _2024.csv is not read, but is worth a warning."""
+    name = os.path.basename(path)
+    return not is_hidden(name) or bool(name[0] == "_" and _DATA.search(name) and os.path.isfile(path))
 
 
 def without_job_files(paths: list[str]) -> list[str]:
@@ -46,8 +50,7 @@ def files_below(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
     if (real := os.path.realpath(folder)) in above:
         return
     for name in os.listdir(folder):
-        if not is_hidden(name):
-            path = os.path.join(folder, name)
+        if may_be_data(path := os.path.join(folder, name)):
             yield from files_below(path, (*above, real)) if os.path.isdir(path) else [path]
 
 

@@ -13,6 +13,7 @@ from fastlin.io._readers.folders import (
     data_files,
     files_below,
     is_hidden,
+    may_be_data,
     refuse_managed_tables,
     without_job_files,
 )
@@ -97,9 +98,8 @@ def _expand(path: str) -> tuple[str, list[str]]:
     root = path = os.path.expanduser(path)
     while not os.path.isdir(root or ".") and root != os.path.dirname(root):
         root = os.path.dirname(root)
-    matches = [path] if os.path.exists(path) else _matches(root, path[len(root) :])
-    # A name, or a pattern such as *.txt, chooses its files. A folder, or a pattern such as out/*, does not.
-    chosen = {match for match in matches if not os.path.isdir(match) and not path.endswith("*")}
+    matches = {path: True} if os.path.exists(path) else _matches(root, path[len(root) :])
+    chosen = {match for match, is_chosen in matches.items() if is_chosen and not os.path.isdir(match)}
     others = {
         file
         for match in set(matches) - chosen
@@ -113,18 +113,21 @@ def _expand(path: str) -> tuple[str, list[str]]:
     return root, sorted(files, key=_natural_key)
 
 
-def _matches(root: str, pattern: str) -> list[str]:
-    """A wildcard does not reach a hidden name, unless the pattern itself begins one."""
-    begun = [piece for piece in pattern.split(os.sep) if piece.startswith((".", "_", "~$"))]
+def _matches(root: str, pattern: str) -> dict[str, bool]:
+    """Each match, and whether the pattern chooses it as data: *.txt does, and out/* does not."""
+    begun = [piece for piece in pattern.split(os.sep) if is_hidden(piece)]
+
+    def is_reached(name: str) -> bool:
+        """A wildcard does not reach a hidden name, unless the pattern itself begins one."""
+        return not is_hidden(name) or any(fnmatch(name, piece) for piece in begun)
+
+    matches = {}
     # A folder that exists is no pattern, whatever brackets its name has.
-    return [
-        match
-        for match in glob.glob(glob.escape(root) + pattern, recursive=True)
-        if all(
-            any(fnmatch(name, piece) for piece in begun)
-            for name in filter(is_hidden, match[len(root) :].split(os.sep))
-        )
-    ]
+    for match in glob.glob(glob.escape(root) + pattern, recursive=True):
+        *folders, name = match[len(root) :].split(os.sep)
+        if all(map(is_reached, folders)) and (is_reached(name) or may_be_data(match)):
+            matches[match] = is_reached(name) and not pattern.endswith("*")
+    return matches
 
 
 def _natural_key(path: Any) -> tuple[list[Any], str]:
@@ -157,10 +160,11 @@ def _holds_table(path: str) -> bool:
         return False
     try:
         head = _head(path)
-        if not head or _format_of(path) != "csv":
-            return True
+        format = head and _format_of(path)
     except ValueError:
         return False
+    if format != "csv":
+        return format != "jsonl" or b"\n" in head.strip()  # One line of JSON is likelier to be settings.
     lines = [line for line in re.sub(rb'"[^"]*"', b"", head).splitlines() if line][:3]
     return len(lines) > 1 and any(
         mark in lines[0] and len({line.count(mark) for line in lines}) == 1 for mark in b",;\t|"
