@@ -65,6 +65,12 @@ def test_a_later_partition_has_the_type_of_the_fit(save, tmp_path):
     assert model.predict(fastlin.scan(tmp_path / "new")).tolist() == ["yes", "no"]
 
 
+def test_a_partition_that_the_fit_lacked_is_left_out(save, tmp_path):
+    model = fastlin.LogisticRegression().fit(TABLE[["x"]], TABLE.x > 0.6)
+    save(pd.DataFrame({"x": [0.25, 1.5]}), "new/day=2024-01-31/part")
+    assert model.predict(fastlin.scan(tmp_path / "new")).tolist() == [False, True]
+
+
 @pytest.mark.parametrize("is_partitioned", [False, True])
 def test_the_command_line(save, tmp_path, capsys, is_partitioned):
     if is_partitioned:

@@ -40,9 +40,8 @@ class PartitionedText:
             key if key in types else None for key in (request.target, request.weight)
         )
         if request.columns is None:
-            self._features = own.features + [
-                name for name in types if name not in (self._target, self._weight)
-            ]
+            left_out = {self._target, self._weight, *self._partitions.unknown_to(fitted)}
+            self._features = own.features + [name for name in types if name not in left_out]
         else:
             resolved = iter(own.features)
             self._features = [key if key in types else next(resolved) for key in request.columns]
@@ -64,7 +63,7 @@ class PartitionedText:
             self.detected["partitions"] = list(types)
 
     def reads_as(self, fitted: Fitted) -> bool:
-        return self._text.reads_as(fitted)
+        return self._text.reads_as(fitted) and self._partitions.unknown_to(fitted).isdisjoint(self._features)
 
     def read(self) -> Iterator[Rows]:
         return map(self._completed, self._text.read()) if self._types else self._text.read()

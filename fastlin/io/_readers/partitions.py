@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlin.io._readers.cells import DATE, ZONED_DATE
+from fastlin.io._readers.for_model import Fitted
 
 # Hive's, Spark's and Polars' word for a missing value, DuckDB's, and none.
 _NULLS = pa.array(["__HIVE_DEFAULT_PARTITION__", "NULL", ""])
@@ -33,6 +34,10 @@ class Partitions:
         return {
             name: values.type for name, values in self._typed.items() if name in self._texts.get(path, ())
         }
+
+    def unknown_to(self, fitted: Fitted) -> set[str]:
+        """A model that was fitted without them does not get them, as when new rows are filed by day."""
+        return self._typed.keys() - fitted.types.keys() if fitted.types else set()
 
     def column(self, path: str, name: str, type: Any, n_rows: int) -> Any:
         """As the folder spells it, if the type that is wanted is text."""

@@ -59,11 +59,13 @@ class TypedTableReader(ABC):
         first, (_, index, _) = next(iter(self._layouts.items()))
         # pandas stores its index last, where it would pass for column -1.
         columns = [name for name in schemas[first] if name not in index or name in request.names()]
-        roles = request.resolve(columns, first, index)
+        unknown = self._partitions.unknown_to(fitted)
+        roles = request.resolve(columns, first, {*index, *unknown})
         fits_types = {name: kind for name, kind in fitted.known_types.items() if name in schemas[first]}
         self.roles = roles = roles._replace(types=fits_types | roles.types)
         for path, schema in schemas.items():
-            names = [name for name in schema if name not in layouts[path].row_index or name in roles.needed]
+            left_out = {*layouts[path].row_index, *unknown}
+            names = [name for name in schema if name not in left_out or name in roles.needed]
             request.check_agreement(roles, first, path, names)
         self._types = {name: self._agree(name, schemas) for name in roles.needed}
         self._lengths = self._list_lengths()
@@ -74,7 +76,8 @@ class TypedTableReader(ABC):
     def reads_as(self, fitted: Fitted) -> bool:
         """Whether knowing the fit would change nothing."""
         own = self.detected["types"]
-        return all(own.get(name, kind) == kind for name, kind in fitted.known_types.items())
+        has_types = all(own.get(name, kind) == kind for name, kind in fitted.known_types.items())
+        return has_types and self._partitions.unknown_to(fitted).isdisjoint(self.roles.features)
 
     def _agree(self, name: str, schemas: Mapping[str, Mapping[str, Any]]) -> Any:
         declared = "number" if name == self.roles.weight else self.roles.types.get(name)
