@@ -26,6 +26,8 @@ def label_column(y: Input, n_rows: int) -> Array:
             f"y should be a 1d array with one label for each row; got the string {y!r:.60}. Pass the column "
             "itself, or name it in fastlin.scan(path, target=...)."
         )
+    if hasattr(type(y), "collect"):
+        raise ValueError("y is a lazy frame. Call collect() once, and take X and y from its result.")
     labels = as_labels(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         warn(

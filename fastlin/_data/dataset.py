@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any, NamedTuple, Self
 
 from fastlin._data.batch_cache import BatchCache
+from fastlin._data.encoded import Origin, origin_of, remember_origin
 from fastlin._data.frames import eager
 from fastlin._data.parts import Part, Summary, count_rows, rows_located
 from fastlin._data.progress import row_counter
@@ -136,9 +137,19 @@ class Dataset:
         if self._is_direct:
             yield self
             return
-        with closing(BatchCache(self._raw_parts, self._transformed, bool(self._transforms))) as cache:
+
+        def finish(part: Part) -> tuple[Part, str | None]:
+            part = self._transformed(part)
+            return part, origin.digest if (origin := origin_of(part.X)) else None
+
+        def restored(part: Part, digest: str | None) -> Batch:
+            if digest:
+                remember_origin(part.X, Origin(digest))
+            return Batch(*part[:3])
+
+        with closing(BatchCache(self._raw_parts, finish, bool(self._transforms))) as cache:
             cached = copy(self)
-            cached._read = lambda: (Batch(*part[:3]) for part in cache())
+            cached._read = lambda: (restored(*kept) for kept in cache())
             cached._transforms, cached._is_binary = (), True
             yield cached
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._data.dask import is_dask
+from fastlin._data.encoded import with_origin
 from fastlin._data.frame_tables import frame_table
 from fastlin._data.frames import read_frame
 from fastlin._data.parts import is_parts
@@ -37,6 +38,12 @@ def needs_memory(what: str, alternative: str) -> str:
 def as_table(X: Input) -> Table:
     if isinstance(X, Table):
         return X
+    table = _new_table(X)
+    table.schema = with_origin(table.schema, X)
+    return table
+
+
+def _new_table(X: Input) -> Table:
     if type(X) is not np.ndarray:
         if sp.issparse(X):
             check_shape(X.shape)

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._cached import cached_property
 from fastlin._data.classes import encode
 from fastlin._data.columns import Column, factorised
+from fastlin._data.encoded import origin_of
 from fastlin._data.frame_tables import ColumnTable
 from fastlin._data.frames import Frame, read_frame
 from fastlin._data.inputs import check_shape, require_resident
+from fastlin._data.levels import LEAST_ROWS_TO_REPORT, NEARLY_ALL_UNSEEN, Spellings
+from fastlin._data.numerals import numerals
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, Schema
 from fastlin._data.table import DenseTable, Table
 from fastlin._data.vectors import as_array
@@ -19,6 +23,19 @@ from fastlin._kernels.rows import Rows
 from fastlin._types import Array, Input, Integers
 
 KINDS = GAUSSIAN, BERNOULLI, CATEGORICAL = "gaussian", "bernoulli", "categorical"
+# A Gaussian column that was fitted on strings, among which any that is no number is a gap.
+AMOUNT = "amount"
+
+
+class KnownLevels(list[Any]):
+    """The levels of a fit, to which later ones are matched even if they have been respelt."""
+
+    def respelt(self, level: Any) -> Any:
+        return self._spellings.known(level) if isinstance(level, str) else level
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(level for level in self if isinstance(level, str))
 
 
 def _inferred_kind(column: Column) -> str | None:
@@ -51,6 +68,8 @@ class MixedTable(Table):
     levels: list[list[Any]]
     schema: Schema
     _numbers: Table
+    # The columns in which nearly every value is none of the known levels.
+    unseen: Sequence[int] = ()
 
     def __init__(self, columns: list[Column], schema: Schema, array: Array | None = None) -> None:
         self.columns, self.schema, self._array = columns, schema, array
@@ -63,13 +82,21 @@ class MixedTable(Table):
             kind or _inferred_kind(column) for kind, column in zip(kinds, self.columns, strict=True)
         ]
         # Numerals and numbers are one thing to a Gaussian column, and so are 0 and False to a Bernoulli one.
-        alike: dict[Any, str] = {(GAUSSIAN, STRING): MIXED, (BERNOULLI, NUMBER): BOOLEAN}
+        alike: dict[Any, str] = {
+            (GAUSSIAN, STRING): MIXED,
+            (AMOUNT, NUMBER): STRING,
+            (BERNOULLI, NUMBER): BOOLEAN,
+        }
         pairs = zip(table.kinds, self.columns, strict=True)
         table.schema = replace(self.schema, types=[alike.get((k, c.type), c.type) for k, c in pairs])
-        table.levels, parts = [], []
+        table.levels, table.unseen, parts = [], [], []
         for j, kind in enumerate(table.kinds):
             first = [False, True] if kind == BERNOULLI else known[j] if known else []
-            levels, values = ([], self._as_numbers(j)) if kind == GAUSSIAN else self._as_codes(j, first)
+            levels, values = (
+                ([], self._as_numbers(j, kind)) if kind in (GAUSSIAN, AMOUNT) else self._as_codes(j, first)
+            )
+            if first and len(levels) > len(first) and _is_unseen(values, len(first)):
+                table.unseen.append(j)
             if kind == BERNOULLI and len(levels) > 2:
                 raise self._unfit(j, levels[2], values == 3, "Bernoulli column takes only 0, 1 and bools")
             table.levels.append(levels)
@@ -84,10 +111,13 @@ class MixedTable(Table):
     def _convert(self, rows: slice | Integers) -> Rows:
         return self._numbers._convert(rows)
 
-    def _as_numbers(self, j: int) -> Array:
+    def _as_numbers(self, j: int, kind: str | None) -> Array:
         column = self.columns[j]
         if column.levels is None and column.cells is None:
             return column.values
+        if kind == AMOUNT:
+            texts, codes = column.labels()
+            return np.append(numerals(texts), np.nan)[codes]
         levels, values = _coded(column)
         lookup = np.full(len(levels) + 1, np.nan)
         for code, level in enumerate(levels):
@@ -102,6 +132,8 @@ class MixedTable(Table):
     def _as_codes(self, j: int, first: list[Any]) -> tuple[list[Any], Array]:
         levels, codes = _coded(self.columns[j])
         position = {level: code for code, level in enumerate(first, 1)}
+        if isinstance(first, KnownLevels):
+            levels = [level if level in position else first.respelt(level) for level in levels]
         lookup = [position.setdefault(level, len(position) + 1) for level in levels]
         return list(position), np.array([*lookup, 0], np.min_scalar_type(len(position)))[codes]
 
@@ -111,6 +143,11 @@ class MixedTable(Table):
             f"X has {value!r} in column {label!r} (first at row {rows.argmax()}), but a {rule}. "
             f"Correct it, or fit with kinds={{{label!r}: 'categorical'}}."
         )
+
+
+def _is_unseen(codes: Array, n_known: int) -> bool:
+    n_present, n_new = int(np.count_nonzero(codes)), int(np.count_nonzero(codes > n_known))
+    return n_present >= LEAST_ROWS_TO_REPORT and n_new >= NEARLY_ALL_UNSEEN * n_present
 
 
 def as_mixed_table(X: Input) -> MixedTable:
@@ -133,9 +170,8 @@ def as_mixed_table(X: Input) -> MixedTable:
     frame = frame.spread()
     check_shape((frame.n_rows, len(frame.labels)))
     columns = list(map(_usable, map(frame.read, frame.labels, frame.natives())))
-    return MixedTable(
-        columns, frame.schema, array if array is not None and array.dtype.kind in "biuf" else None
-    )
+    schema = replace(frame.schema, encoding=origin.digest) if (origin := origin_of(X)) else frame.schema
+    return MixedTable(columns, schema, array if array is not None and array.dtype.kind in "biuf" else None)
 
 
 def _usable(column: Column) -> Column:

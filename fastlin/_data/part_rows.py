@@ -56,9 +56,6 @@ class Columns:
     def names(self) -> Array | None:
         return self.schema.names if self.schema else None
 
-    def __iter__(self) -> Any:
-        return iter((self.count, self.names))
-
     def merged(self, later: "Columns") -> "Columns":
         ours, theirs = (None if c.names is None else c.names.tolist() for c in (self, later))
         if self.count != later.count:

@@ -60,6 +60,7 @@ class Schema:
 
     def require_alike(self, later: "Schema") -> None:
         """Raise if the numbers of later rows would mean something else."""
+        self.require_encoding(later.encoding)
         for name, notation in later.notations.items():
             then, now = self.notations.get(name, {}).get("unit"), notation.get("unit")
             if then and now and then != now:
@@ -67,6 +68,14 @@ class Schema:
                     f"Column {name!r} is in {now!r} here, but was in {then!r} in the rows of the fit. "
                     "Convert it to one unit."
                 )
+
+    def require_encoding(self, later: str | None) -> None:
+        if later and self.encoding and later != self.encoding:
+            raise ValueError(
+                "These columns come from another TableEncoder than the one that the model was fitted on, or "
+                "from the same after it has learnt more, so they mean something else. Call fit on the model "
+                "again, or use the encoder as it was."
+            )
 
     def merged(self, later: "Schema") -> Self:
         """Later rows settle only what these left open."""
@@ -78,7 +87,8 @@ class Schema:
         types = self.types or later.types
         if self.types and later.types:
             types = list(map(self._joint_type, range(len(self.types)), later.types))
-        return replace(self, types=types, notations=notations, options=later.options | self.options)
+        options, encoding = later.options | self.options, self.encoding or later.encoding
+        return replace(self, types=types, notations=notations, options=options, encoding=encoding)
 
     def label(self, j: int) -> Any:
         return j if self.names is None else self.names[j]

@@ -24,10 +24,6 @@ class Table:
     def names(self) -> Array | None:
         return None if self.schema is None else self.schema.names
 
-    @names.setter
-    def names(self, names: Array | None) -> None:
-        self.schema = None if names is None else Schema(names)
-
     @property
     def n_values(self) -> int:
         return self.shape[0] * self.shape[1]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._data.dask_order import is_dask, require_fixed_order
 from fastlin._types import Array, Floats, Input
 
 # DLPack's device types: the CPU's own memory, and the same when CUDA or ROCm has pinned it.
@@ -37,6 +38,8 @@ def as_array(values: Input, name: str) -> Array:
         raise ValueError(f"{name} has a masked value (first at row {row}). Fill it, or drop those rows.")
     if _is_tensor(values):
         return _from_tensor(values, name)
+    if is_dask(values):
+        require_fixed_order(values, name)
     try:
         array = np.asarray(_decoded(values))
     except (ValueError, TypeError, RuntimeError) as error:
@@ -151,7 +154,7 @@ def _unboxed(objects: Array, name: str) -> Array:
     kinds = set(map(type, objects.flat))
     if all(issubclass(kind, str) for kind in kinds):
         return objects
-    _refuse_missing(np.frompyfunc(is_missing, 1, 1)(objects).astype(bool), name)
+    _refuse_missing(np.asarray(np.frompyfunc(is_missing, 1, 1)(objects), bool), name)
     if all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
         return as_array(objects.tolist(), name)
     found = ", ".join(sorted(kind.__name__ for kind in kinds))

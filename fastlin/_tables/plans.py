@@ -1,42 +1,69 @@
 """From a column's statistic to its plan: all that ``transform`` needs, with every decision taken."""
 
-from typing import Any
+import hashlib
+import json
+from typing import Any, NamedTuple
 
-from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, TIME
+from fastlin._data.schema import BOOLEAN, NUMBER, STRING, TIME
 from fastlin._data.times import DAY
 from fastlin._tables.clock import CYCLES
-from fastlin._tables.statistics import Statistic, as_hashed
+from fastlin._tables.inference import Repeats, Spelt
+from fastlin._tables.moments import Statistic
+from fastlin._tables.statistics import as_hashed
 
 Plan = dict[str, Any]
 
-# In words a row: from the first, values that seldom repeat are free text; from the second, any are.
-_PHRASE, _SENTENCE = 3, 6
 # Over much less than one turn, a cycle only repeats the trend.
 _LEAST_SPAN = {"year": 270 * DAY, "week": 6 * DAY, "day": DAY / 2}
 # Dense rows have the faster kernels, so they are worth a few zeros.
 _NARROW, _MOST_CELLS_PER_VALUE = 32, 3
 
 
-def make_plan(
-    found: Statistic, n_rows: int, min_count: int, drop_reference: bool, non_negative: bool
-) -> Plan:
+class Choices(NamedTuple):
+    min_count: int
+    # Whether the user left ``min_count`` to us.
+    may_keep_rare: bool
+    drop_reference: bool
+    non_negative: bool
+
+
+def make_plan(found: Statistic, n_rows: int, choices: Choices) -> Plan:
     plan = {"type": found["type"], "flags_missing": 0 < found["count"] < n_rows}
     if not found["count"]:
         return plan | {"kind": found["override"] or "number", "method": "ignore"}
     if "mean" in found:
-        return plan | _scaling(found, non_negative) | _calendar(found)
-    if _is_text(found):
-        buckets = as_hashed(found)["tokens"]
-        return plan | {
-            "kind": "text",
-            "method": "tokens",
-            "n_buckets": found["n_buckets"],
-            "buckets": buckets,
-        }
+        return plan | _scaling(found, choices.non_negative) | _calendar(found)
+    if "words" not in found:  # Some batches came as numbers.
+        return plan | _of_spelt(found, Spelt(found["numerals"]), choices)
+    repeats = Repeats(found, choices.min_count)
+    if spelt := repeats.spelt():
+        return plan | _of_spelt(found, spelt, choices)
+    tokens = as_hashed(found)["tokens"] if repeats.is_free_text() else repeats.telling_tokens()
+    if tokens is not None:
+        return plan | {"kind": "text", "method": "tokens", "n_buckets": found["n_buckets"], "buckets": tokens}
+    if stems := repeats.telling_stems():
+        found = {"type": STRING, "levels": stems}
+        return plan | _levels(found, choices.min_count, choices.drop_reference) | {"by_stem": True}
+    keeps_rare = choices.may_keep_rare and repeats.needs_rare_levels()
+    return plan | _levels(found, 1 if keeps_rare else choices.min_count, choices.drop_reference)
+
+
+def _of_spelt(found: Statistic, spelt: Spelt, choices: Choices) -> Plan:
+    plan = _scaling(spelt.found, choices.non_negative) | _calendar(spelt.found)
+    if "unit" in spelt.found:
+        plan["unit"] = spelt.found["unit"]
+    if spelt.keeps_levels:
+        labels, plan["kind"] = _levels(found, choices.min_count, choices.drop_reference), "category"
+    else:  # The numbers are the reference for the strays.
+        labels = _levels({"type": STRING, "levels": spelt.found["strays"]}, choices.min_count, False)
+    return plan | {"labels": {"type": STRING, "flags_missing": False} | labels}
+
+
+def _levels(found: Statistic, min_count: int, drop_reference: bool) -> Plan:
     if "levels" in found:
-        return plan | _one_hot(found, min_count, drop_reference)
+        return _one_hot(found, min_count, drop_reference)
     is_common = found["bucket_counts"] >= min_count
-    return plan | {
+    return {
         "kind": "category",
         "method": "hash",
         "n_buckets": found["n_buckets"],
@@ -49,7 +76,7 @@ def _scaling(found: Statistic, non_negative: bool) -> Plan:
     shift, scale = (
         (found["min"], found["max"] - found["min"]) if non_negative else (found["mean"], found["std"])
     )
-    if found["type"] == BOOLEAN:
+    if found.get("type") == BOOLEAN:
         shift, scale = 0.0, 1.0
     return {
         "method": "scale",
@@ -69,13 +96,6 @@ def _calendar(found: Statistic) -> Plan:
         cycles.remove("day")
     zone = "UTC" if len(zones) > 1 else zones[0] if zones else None
     return {"kind": "date", "clock": found["clock"], "zone": zone, "cycles": cycles}
-
-
-def _is_text(found: Statistic) -> bool:
-    if found["override"] or found["type"] not in (STRING, MIXED):
-        return bool(found["override"] == "text")
-    seldom_repeats = "levels" not in found or 2 * len(found["levels"]) > found["count"]
-    return bool(found["words"] >= (_PHRASE if seldom_repeats else _SENTENCE) * found["count"])
 
 
 def _one_hot(found: Statistic, min_count: int, drop_reference: bool) -> Plan:
@@ -100,6 +120,7 @@ def width(plan: Plan) -> int:
         return 1
     if plan["method"] == "scale":
         own = 1 + sum(len(CYCLES[cycle]) for cycle in plan["cycles"])
+        own += width(plan["labels"]) if "labels" in plan else 0
     else:
         own = len(plan["levels" if plan["method"] == "one-hot" else "buckets"]) + bool(plan.get("pools"))
     return own + bool(plan["flags_missing"])
@@ -108,6 +129,7 @@ def width(plan: Plan) -> int:
 def output_names(name: str, plan: Plan) -> list[str]:
     if plan["method"] in ("ignore", "scale"):
         names = [name, *(f"{name}:{part}" for cycle in plan.get("cycles", []) for part in CYCLES[cycle])]
+        names += output_names(name, plan["labels"]) if "labels" in plan else []
     elif plan["method"] == "one-hot":
         names = [f"{name}={level}" for level in plan["levels"]]
     else:
@@ -115,11 +137,44 @@ def output_names(name: str, plan: Plan) -> list[str]:
     return names + [f"{name}:other"] * plan.get("pools", False) + [f"{name}:missing"] * plan["flags_missing"]
 
 
+def unique_names(plans: dict[str, Plan], aliases: dict[str, str] | None = None) -> list[str]:
+    """Even if the table has both a column "a=b" and a column "a" with the level "b"."""
+    names: dict[str, None] = {}
+    for column, plan in plans.items():
+        for name in output_names(aliases[column] if aliases else column, plan):
+            while name in names:
+                name += "'"
+            names[name] = None
+    return list(names)
+
+
+def digest(plans: dict[str, Plan]) -> str:
+    """The same for plans that give the same output, up to rounding. It is part of the stored format."""
+    described = json.dumps([[name, _outline(plan)] for name, plan in plans.items()], sort_keys=True)
+    return hashlib.sha256(described.encode()).hexdigest()[:16]
+
+
+def _outline(plan: Plan) -> dict[str, Any]:
+    outline = {key: value for key, value in plan.items() if key != "type"}
+    if "buckets" in plan:
+        outline["buckets"] = hashlib.sha256(plan["buckets"].astype("<i4").tobytes()).hexdigest()
+    if "labels" in plan:
+        outline["labels"] = _outline(plan["labels"])
+    if "scale" in plan:
+        outline |= {key: f"{round(plan[key] / plan['scale'], 5) + 0.0:.11g}" for key in ("shift", "fill")}
+        outline["scale"] = f"{plan['scale']:.7g}"
+    return outline
+
+
 def is_sparse_cheaper(plans: dict[str, Plan], statistics: dict[str, Statistic], n_rows: int) -> bool:
     values = 0.0
     for name, plan in plans.items():
         if plan["method"] == "tokens":
             values += min(statistics[name]["words"] / n_rows, width(plan))
+        elif "labels" in plan:
+            values += (
+                width(plan) - plan["flags_missing"] - width(plan["labels"]) + (plan["kind"] == "category")
+            )
         else:
             values += width(plan) - plan["flags_missing"] if plan["method"] == "scale" else 1
     return sum(map(width, plans.values())) > max(_NARROW, _MOST_CELLS_PER_VALUE * values)

@@ -4,26 +4,27 @@ Every entry is a sum, a union, an extreme or a moment, and no decision is taken 
 into batches does not matter. Nothing is changed in place, so that encoders may share their entries.
 """
 
-import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from fastlin._data.columns import Column
 from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, TIME, ZONED, Schema
-from fastlin._data.times import DAY, zone_name
 from fastlin._ext.tables import count_words, hash_values, hash_words
-from fastlin._tables.clock import wall_clock
-from fastlin._types import Array, Floats
-
-Statistic = dict[str, Any]
+from fastlin._tables.moments import Statistic, clock, merged_moments, moments
+from fastlin._tables.readings import READINGS, merged_reading, reading_of_numbers, readings
+from fastlin._tables.stems import counted_stems, merged_stems
+from fastlin._tables.styles import STYLES, kept_styles
+from fastlin._types import Array
 
 SETTINGS = ("override", "max_categories", "n_buckets")
 # Longer values are never kept as levels, which bounds the memory.
 LONGEST_LEVEL = 1_000
 _STRINGS_AT_ONCE = 4_096
+_MOST_STRAY_SHARE = 0.1
+_COUNTS = {"buckets": "bucket_counts", "tokens": "token_counts"}
 
 
 @dataclass
@@ -74,63 +75,10 @@ def measure(column: Column, override: str | None, max_categories: int, n_buckets
                 "them to dates or to ISO 8601 strings."
             )
     values = column.numbers()
-    found |= _moments(column, values)
+    found |= moments(column, values)
     if found["count"] and column.type in (DATETIME, ZONED, TIME) and override != "number":
-        found |= _clock(column, values)
+        found |= clock(column, values)
     return found
-
-
-def _clock(column: Column, values: Floats) -> Statistic:
-    zones = set()
-    for zone in column.zones:
-        if (name := zone_name(zone)) is None:
-            raise ValueError(
-                f"Column {column.name!r} is in the time zone {zone!r}, whose rules have no name to be "
-                "stored under. Convert it to a named zone, such as 'Europe/Oslo', or to a fixed offset."
-            )
-        zones.add(name)
-    days = wall_clock(values, min(zones, default=None)) / DAY
-    return {"clock": column.type, "zones": sorted(zones), "has_hours": bool((days > np.floor(days)).any())}
-
-
-def require_no_infinity(column: Column, values: Floats) -> None:
-    if (rows := np.isinf(values)).any():
-        raise column.unfit(float(values[rows.argmax()]), rows, "a finite number (infinity has no scale)")
-
-
-@np.errstate(over="ignore", invalid="ignore", under="ignore")
-def _moments(column: Column, values: Floats) -> Statistic:
-    """The mean is ``mean + remainder``, so that a large offset costs no digits in a merge."""
-    low = float(values.min())
-    present = values[values == values] if math.isnan(low) else values
-    if not len(present):
-        return {"type": None}
-    low, high = float(present.min()) if math.isnan(low) else low, float(present.max())
-    if not math.isfinite(high - low):
-        require_no_infinity(column, values)
-        raise _too_wide(column.name)
-    # Within [0, 1], neither sums nor squares can overflow.
-    unit = math.ldexp(1.0, math.frexp(high - low)[1] - 1)
-    scaled = present - low
-    scaled /= unit
-    middle = low + unit * float(scaled.mean())
-    scaled = np.subtract(present, middle, out=scaled)
-    scaled /= unit
-    rest = float(scaled.mean())
-    variance = max(float(np.square(scaled, out=scaled).mean()) - rest * rest, 0.0)
-    moments = {"count": len(present), "min": low, "max": high, "std": unit * math.sqrt(variance)}
-    return moments | _split_mean(middle, unit * rest)
-
-
-def _split_mean(base: float, offset: float) -> Statistic:
-    mean = base + offset
-    return {"mean": mean, "remainder": offset - (mean - base)}
-
-
-def _too_wide(name: str) -> ValueError:
-    return ValueError(
-        f"The range of column {name!r} is too large for float64. Divide the column by a constant."
-    )
 
 
 def _of_labels(labels: list[str], codes: Array, settings: Statistic) -> Statistic:
@@ -160,20 +108,39 @@ def as_hashed(statistic: Statistic) -> Statistic:
 
 
 def _hashed(labels: list[str], counts: Array, settings: Statistic) -> Statistic:
-    n_buckets = settings["n_buckets"]
-    is_used = np.zeros(n_buckets, bool)
-    if settings["override"] != "category":
-        for start in range(0, len(labels), _STRINGS_AT_ONCE):
-            is_used[hash_words(labels[start : start + _STRINGS_AT_ONCE], n_buckets)[0]] = True
-    return _totals(hash_values(labels, n_buckets), counts) | {
-        "tokens": np.flatnonzero(is_used).astype(np.int32)
-    }
+    """All that may be wanted of values that are too many to keep."""
+    n_buckets, override = settings["n_buckets"], settings["override"]
+    tokens, styles = np.zeros(n_buckets, np.int64), list(STYLES)
+    for start in range(0, len(labels), _STRINGS_AT_ONCE):
+        some = slice(start, start + _STRINGS_AT_ONCE)
+        styles = styles and kept_styles(labels[some], styles)
+        if override != "category":
+            buckets, starts = hash_words(labels[some], n_buckets)
+            np.add.at(tokens, buckets, np.repeat(counts[some], np.diff(starts)))
+    found = _used("buckets", np.bincount(hash_values(labels, n_buckets), counts)) | _used("tokens", tokens)
+    if not override and (stems := counted_stems(labels, counts)):
+        found["stems"] = stems
+    return found | {"styles": styles} | readings(labels, counts, ["numerals"] if override else READINGS)
 
 
-def _totals(buckets: Array, counts: Array) -> Statistic:
-    totals = np.bincount(buckets, counts)
+def _used(key: str, totals: Array) -> Statistic:
     used = np.flatnonzero(totals)
-    return {"buckets": used.astype(np.int32), "bucket_counts": totals[used].astype(np.int64)}
+    return {key: used.astype(np.int32), _COUNTS[key]: totals[used].astype(np.int64)}
+
+
+def _merged_hashes(name: str, a: Statistic, b: Statistic) -> Statistic:
+    """What a statistic of format version 1 lacks, the total lacks too."""
+    total: Statistic = {}
+    for key, counts in _COUNTS.items():
+        is_counted = counts in a and counts in b
+        weights = np.concatenate([a[counts], b[counts]]) if is_counted else None
+        found = _used(key, np.bincount(np.concatenate([a[key], b[key]]), weights))
+        total |= found if is_counted else {key: found[key]}
+    if stems := merged_stems(a.get("stems"), b.get("stems")):
+        total["stems"] = stems
+    if "styles" in a and "styles" in b:
+        total["styles"] = [style for style in a["styles"] if style in b["styles"]]
+    return total | {key: read for key in READINGS if (read := merged_reading(name, a.get(key), b.get(key)))}
 
 
 def merged(name: str, a: Statistic, b: Statistic) -> Statistic:
@@ -189,25 +156,39 @@ def merged(name: str, a: Statistic, b: Statistic) -> Statistic:
             a if a["count"] else b if b["count"] else a | {"is_float32": a["is_float32"] or b["is_float32"]}
         )
     total = {key: a[key] for key in SETTINGS} | {
-        "type": _common_type(name, a, b),
         "is_float32": a["is_float32"] and b["is_float32"],
         "count": a["count"] + b["count"],
     }
+    if numerals := _numbers_among_strays(name, a, b):
+        return total | {"type": MIXED, "numerals": numerals}
+    total["type"] = _common_type(name, a, b)
     if "mean" in a:
-        return total | _merged_moments(name, a, b)
+        return total | merged_moments(name, a, b)
     total["words"] = a["words"] + b["words"]
     if "levels" in a and "levels" in b:
         return total | _bounded(Counter(a["levels"]) + Counter(b["levels"]), total)
-    a, b = as_hashed(a), as_hashed(b)
-    buckets, counts, tokens = (
-        np.concatenate([a[key], b[key]]) for key in ("buckets", "bucket_counts", "tokens")
-    )
-    return total | _totals(buckets, counts) | {"tokens": np.flatnonzero(np.bincount(tokens)).astype(np.int32)}
+    return total | _merged_hashes(name, as_hashed(a), as_hashed(b))
+
+
+def _numbers_among_strays(name: str, a: Statistic, b: Statistic) -> Statistic | None:
+    """pandas gives a batch as numbers, or as strings if it has one stray word. They are one column."""
+    if a["override"] or {a["type"], b["type"]} - {NUMBER} not in ({STRING}, {MIXED}, {STRING, MIXED}):
+        return None
+    if "words" in a and "words" in b:
+        return None
+    total = merged_reading(name, _numerals(a), _numerals(b))
+    return total if total and sum(total["strays"].values()) <= _MOST_STRAY_SHARE * total["count"] else None
+
+
+def _numerals(found: Statistic) -> Statistic | None:
+    return reading_of_numbers(found) if "mean" in found else as_hashed(found).get("numerals")
 
 
 def _common_type(name: str, a: Statistic, b: Statistic) -> str:
     types = {a["type"], b["type"]}
-    if ("mean" in a) == ("mean" in b) and a.get("clock") == b.get("clock"):
+    if (("mean" in a and "mean" in b) or ("words" in a and "words" in b)) and a.get("clock") == b.get(
+        "clock"
+    ):
         if len(types) == 1:
             return a["type"]
         if "clock" in a:  # Some were parsed.
@@ -222,18 +203,3 @@ def _common_type(name: str, a: Statistic, b: Statistic) -> str:
         f"Column {name!r} holds {first} values in some rows and {second} values in others. Give it one type; "
         f"for numbers among strings, pass kinds={{{name!r}: 'category'}}."
     )
-
-
-def _merged_moments(name: str, a: Statistic, b: Statistic) -> Statistic:
-    low, high = min(a["min"], b["min"]), max(a["max"], b["max"])
-    if not math.isfinite(high - low):
-        raise _too_wide(name)
-    p, q = (side["count"] / (a["count"] + b["count"]) for side in (a, b))
-    gap = (b["mean"] - a["mean"]) + (b["remainder"] - a["remainder"])
-    std = math.hypot(math.sqrt(p) * a["std"], math.sqrt(q) * b["std"], math.sqrt(p * q) * gap)
-    total: Statistic = {"min": low, "max": high, "std": std}
-    total |= _split_mean(a["mean"], a["remainder"] + q * gap)
-    if "clock" in a:
-        total |= {"clock": a["clock"], "zones": sorted({*a["zones"], *b["zones"]})}
-        total["has_hours"] = a["has_hours"] or b["has_hours"]
-    return total

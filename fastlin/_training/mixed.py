@@ -1,13 +1,16 @@
 """The statistic and the evidence of a table in which each column has its own kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
+from fastlin._data.columns import label
 from fastlin._data.mixed import CATEGORICAL, GAUSSIAN
+from fastlin._data.numerals import MANY_VALUES, PADDED, are_amounts, least_common_count, numerals
 from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.evidence import add_present_gaussians
@@ -42,6 +45,31 @@ class LevelCounts:
 
     def regrouped(self, positions: Integers, n_groups: int) -> Self:
         return replace(self, counts=spread_rows(self.counts, positions, n_groups))
+
+    def lone_share(self) -> float:
+        """That of the weight in levels that occur once, which is the chance that the next value is new."""
+        totals = self.counts.sum(axis=0)
+        return float(totals[totals <= 1].sum() / totals.sum()) if totals.any() else 1.0
+
+    def as_amounts(self) -> ColumnMoments | None:
+        """The moments of the numbers that the levels spell, if they are amounts rather than codes."""
+        texts = [level for level in self.levels if isinstance(level, str)]
+        if len(self.levels) < MANY_VALUES or not texts:
+            return None
+        values = numerals([label(level) if isinstance(level, str | Real) else "" for level in self.levels])
+        (read,) = np.nonzero(values == values)
+        values, counts = values[read], self.counts[:, read]
+        totals = counts.sum(axis=0)
+        rare = totals[totals < max(least_common_count(totals.sum()), 2)].sum() / (totals.sum() or 1)
+        if not are_amounts(len(read), len(self.levels) - len(read), any(map(PADDED.match, texts)), rare):
+            return None
+        moments = ColumnMoments(len(counts), 1)
+        moments.weight[:] = counts.sum(axis=1)
+        moments.mean[:, 0] = values[0] + counts @ (values - values[0]) / np.where(
+            moments.weight, moments.weight, 1
+        )
+        moments.scatter[:, 0] = (counts * (values - moments.mean) ** 2).sum(axis=1)
+        return moments
 
 
 class _Pass:
@@ -128,6 +156,14 @@ class MixedSummary:
                     f"Column {self.labels[j]!r} is {ours} in one model and {theirs} in the other. "
                     "Give both the same kinds."
                 )
+
+    def with_amounts(self, candidates: Iterable[int]) -> "MixedSummary":
+        """With those of these columns that hold amounts as Gaussian ones. Their levels are what merges."""
+        kinds, columns = list(self.kinds), list(self.columns)
+        for j in candidates:
+            if kinds[j] == CATEGORICAL and (moments := columns[j].as_amounts()):
+                kinds[j], columns[j] = GAUSSIAN, moments
+        return replace(self, kinds=kinds, columns=columns)
 
     def regrouped(self, positions: Integers, n_groups: int) -> "MixedSummary":
         """A copy with ``n_groups`` classes, in which class g has become class ``positions[g]``."""

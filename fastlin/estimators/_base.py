@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from fastlin._data.classes import check_class_count, classes_of_batches
+from fastlin._data.encoded import with_origin
 from fastlin._data.inputs import as_table, is_stream
 from fastlin._data.resident import ResidentSource
 from fastlin._data.schema import Schema
@@ -102,8 +103,8 @@ class Classifier(ClassifierMixin, Storable):
         with stream_set(X, y, sample_weight, bool(getattr(self, "verbose", False))) as data, serial_blas:
             check_class_count(data.classes, data.source.n_rows, self._MOST_LONE_CLASSES)
             fitted = self._learn(data, **options)
-        columns = data.source.survey.columns
-        return self._replace_fit(fitted | file_attributes(X), data.classes, columns.count, columns.schema)
+        data.source.schema = with_origin(data.source.schema, X)
+        return self._commit(data, fitted | file_attributes(X))
 
     def _check_streamable(self) -> None:
         """Raise if the parameters ask for a solver that needs all rows in memory."""
@@ -124,9 +125,13 @@ class Classifier(ClassifierMixin, Storable):
         known = classes_of_batches(classes, getattr(self, "classes_", None))
         if not self.__sklearn_is_fitted__():
             return TrainingSet.of(X, y, sample_weight, known)
-        table = self._source(X).table
+        table = self._later_table(X)
         table.schema = continued_schema(self, table)
         return TrainingSet.of(table, y, sample_weight, known)
+
+    def _later_table(self, X: Input) -> Table:
+        """X in the form that a fitted model learns more from."""
+        return self._source(X).table
 
     def _source(self, X: Input) -> ResidentSource:
         """Rows to predict, checked against the columns of the fit."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastlin._data.encoded import origin_of
 from fastlin._data.schema import Schema, joint_schema, schema_of
 from fastlin._data.table import Table
 from fastlin._types import Array
@@ -18,9 +19,15 @@ def schema_attributes(schema: Schema | None) -> dict[str, Any]:
 
 
 def check_table(estimator: Any, table: Table) -> None:
-    check_columns(estimator, table.names, table.shape[1])
     if table.schema is not None and (fitted := getattr(estimator, "_schema_", None)) is not None:
         fitted.require_alike(table.schema)
+    check_columns(estimator, table.names, table.shape[1])
+
+
+def check_origin(estimator: Any, X: Any) -> None:
+    """For rows that become no `Table` here."""
+    if (fitted := getattr(estimator, "_schema_", None)) and (origin := origin_of(X)):
+        fitted.require_encoding(origin.digest)
 
 
 def continued_schema(estimator: Any, table: Table) -> Schema | None:

@@ -6,12 +6,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._data.table import is_kernel_ready
+from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import frozen
 from fastlin._kernels.links import SCORES, predict_linear
+from fastlin._training.precision import needs_float64
 from fastlin._training.prediction import linear_outputs, link_width
 from fastlin._types import Floats, Input
 from fastlin.estimators import _shapes as shapes
-from fastlin.estimators._base import Classifier
+from fastlin.estimators._base import Classifier, Fitted
+from fastlin.estimators._columns import check_origin
 from fastlin.estimators._streaming import by_parts
 
 # Up to this many values, planning blocks and threads would take longer than scoring them.
@@ -39,6 +42,12 @@ class LinearClassifier(Classifier):
         scores = self._predict(X, SCORES)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    def _commit(self, data: TrainingSet, fitted: Fitted) -> Self:
+        """Only a row of the fit shows if float32 can carry the weights. A discriminant keeps its means."""
+        if "_statistic_" not in fitted and needs_float64(fitted["coef_"], fitted["intercept_"], data.source):
+            fitted = fitted | {"_needs_float64_": True}
+        return super()._commit(data, fitted)
+
     def _hyperplanes(self) -> tuple[Floats, Floats]:
         """Float64 weights of shape (scores, columns) and biases of shape (scores,)."""
         try:
@@ -62,6 +71,8 @@ class LinearClassifier(Classifier):
             and is_kernel_ready(X)
             and "feature_names_in_" not in self.__dict__
         ):
+            if "_schema_" in self.__dict__:
+                check_origin(self, X)
             out = np.empty((len(X), link_width(len(W), link)))
             if predict_linear(frozen(X), W, b, link, out):
                 return out

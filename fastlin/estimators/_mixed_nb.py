@@ -1,12 +1,13 @@
 """Naive Bayes over a table of mixed kinds of column."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastlin._data.mixed import GAUSSIAN, KINDS, MixedTable, as_mixed_table
+from fastlin._data.levels import MOST_LONE_SHARE, report_unseen
+from fastlin._data.mixed import AMOUNT, GAUSSIAN, KINDS, KnownLevels, MixedTable, as_mixed_table
 from fastlin._data.resident import ResidentSource
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING, Schema
 from fastlin._data.source import Block
@@ -45,7 +46,8 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
     kinds : str, list or dict, optional
         "gaussian", "bernoulli" or "categorical": one for all columns, a list with one for each, or a dict
         by column name or position. Otherwise numbers (integers too) are Gaussian, bools are Bernoulli, and
-        strings and categoricals are categorical. The first batch with a value in a column settles its kind.
+        strings and categoricals are categorical. The first batch with a value in a column settles its kind,
+        except that strings which spell amounts are Gaussian, with any stray words left out.
     alpha : float, default=1.0
         Added to the count of each level. 0 gives the plain frequencies.
     smooth_prior : bool, default=False
@@ -146,13 +148,27 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
             raise ValueError(f"X has more than one column named {twice!r}. Give each its own name.")
         return table.encoded(self._chosen_kinds(labels))
 
+    def _later_table(self, X: Input) -> MixedTable:
+        """A respelt level is learnt as it is spelt, as one fit on all rows would learn it."""
+        return self._checked(X, self._statistic_.kinds, [list(levels) for levels in self._levels_])
+
     def _source(self, X: Input) -> ResidentSource:
         self._require_fitted()
+        pairs = zip(self.kinds_.values(), self._statistic_.kinds, strict=True)
+        table = self._checked(
+            X, [kind if kind == counted else AMOUNT for kind, counted in pairs], self._levels_
+        )
+        for j in table.unseen:
+            if self._statistic_.columns[j].lone_share() < MOST_LONE_SHARE:
+                report_unseen(self._statistic_.labels[j])
+        return ResidentSource(table)
+
+    def _checked(self, X: Input, kinds: list[str | None], levels: Sequence[list[Any]]) -> MixedTable:
         table = as_mixed_table(X)
         check_table(self, table)
-        table = table.encoded(self._statistic_.kinds, self._levels_)
+        table = table.encoded(kinds, levels)
         self._require_types(table.schema)
-        return ResidentSource(table)
+        return table
 
     def _require_types(self, now: Schema) -> None:
         """A level of another type would never match, and the column would be left out in silence."""
@@ -187,6 +203,8 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         return MixedSummary.of(data.source, len(data.classes), _labels(table), table.kinds, table.levels)
 
     def _solve(self, statistic: MixedSummary, classes: Array, names: Array | None) -> Fitted:
+        chosen = self._chosen_kinds(statistic.labels)
+        statistic = statistic.with_amounts(j for j, kind in enumerate(chosen) if kind is None)
         K, factors = len(classes), self._class_factors(statistic.weight, classes)
         totals = statistic.weight * factors
         counted = totals + self.alpha * self.smooth_prior
@@ -215,7 +233,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
             "class_log_prior_": log(priors / priors.sum()),
             "kinds_": dict(zip(statistic.labels, statistic.kinds, strict=True)),
             "tables_": dict(zip(statistic.labels, tables, strict=True)),
-            "_levels_": levels,
+            "_levels_": list(map(KnownLevels, levels)),
             "_log_tables_": log_tables,
             "_sum_": product,
             "_evidence_": Evidence(product, zeros),
@@ -246,7 +264,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         return [column.levels[code] for code in order], logged
 
     def _draw(self, codes: Array, rng: np.random.Generator) -> Array:
-        kinds = self._statistic_.kinds
+        kinds = list(self.kinds_.values())
         X = np.full((len(codes), len(kinds)), None, np.float64 if set(kinds) == {GAUSSIAN} else object)
         for j, table in enumerate(self.tables_.values()):
             if kinds[j] == GAUSSIAN:

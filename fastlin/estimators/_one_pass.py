@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fastlin._data.classes import check_class_count, union
+from fastlin._data.encoded import with_origin
 from fastlin._data.inputs import as_table
 from fastlin._data.part_rows import Columns, checked_part, joint_classes, positions_among, require_weight
 from fastlin._data.parts import Part, reduce_parts
@@ -91,7 +92,9 @@ class OnePassClassifier(Classifier):
         with serial_blas:
             fitted = self._solved_whole(found.statistic, found.classes, found.columns.names)
         fitted |= file_attributes(X)
-        return self._replace_fit(fitted, found.classes, found.columns.count, found.columns.schema)
+        return self._replace_fit(
+            fitted, found.classes, found.columns.count, with_origin(found.columns.schema, X)
+        )
 
     def _table(self, X: Input) -> Table:
         """X in the form that a fitted model reads."""

@@ -28,7 +28,7 @@ from fastlin.estimators._base import Classifier, Fitted
 from fastlin.estimators._columns import check_columns, check_table, continued_schema
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._linear import LinearClassifier
-from fastlin.estimators._parameters import invalid
+from fastlin.estimators._parameters import invalid, seeded_in_order
 from fastlin.estimators._routing import length, of_rows
 from fastlin.estimators._storable import Storable, is_ours
 from fastlin.estimators._streaming import accuracy
@@ -192,6 +192,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         """``solve(k)`` for each binary problem k."""
         if not isinstance(batch.X, Table):
             return Parallel(n_jobs=self.n_jobs)(delayed(solve)(k) for k in range(count))
+        solve = seeded_in_order(self.estimator, solve, count)
         with serial_blas, thread_limit(self.n_jobs):
             if count < get_num_threads():  # Too few to fill the pool, so let each of them use it.
                 return [solve(k) for k in range(count)]

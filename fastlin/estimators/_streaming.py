@@ -18,6 +18,7 @@ from fastlin._data.vectors import as_floats
 from fastlin._text import some
 from fastlin._types import Array, Input
 from fastlin._warn import warn
+from fastlin.estimators._columns import check_origin
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -33,6 +34,7 @@ def by_parts(like: Callable[[Any], Array], stays_lazy: bool = False) -> Callable
             if given := [name for name, value in options.items() if value is not None]:
                 raise ValueError(f"{given[0]} needs X in memory. Predict one batch at a time instead.")
             check_is_fitted(self)
+            check_origin(self, X)
             function = partial(_as_declared(type(self), method), self)
             if is_dask(X):
                 return lazy_rows(function, X, like(self))
@@ -66,6 +68,7 @@ def accuracy(model: Any, X: Input, y: Input, sample_weight: Input) -> float:
     if not is_stream(X):
         return accuracy_score(y, model.predict(X), sample_weight=sample_weight)
     check_is_fitted(model)
+    check_origin(model, X)
     parts = as_parts(X._fitted_to(model) if isinstance(X, Dataset) else X, y, sample_weight)
     matrix = reduce_parts(parts, partial(_confusion, model))
     require_weight(matrix is not None)

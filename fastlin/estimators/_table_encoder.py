@@ -2,7 +2,6 @@
 
 import copy
 import numbers
-import re
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -15,27 +14,25 @@ from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from fastlin._data.columns import Column
 from fastlin._data.dask import dask_parts, is_dask, lazy_rows
 from fastlin._data.dataset import Dataset
+from fastlin._data.encoded import remember_origin
 from fastlin._data.inputs import check_shape
+from fastlin._data.numerals import least_common_count
 from fastlin._data.parts import Part, is_parts
-from fastlin._data.schema import DROPPED, STRING, Schema
+from fastlin._data.schema import DROPPED, Schema
 from fastlin._tables.encoding import Encoding, map_columns
 from fastlin._tables.matching import NamedColumns
-from fastlin._tables.outputs import as_frame, remember_names
-from fastlin._tables.plans import Plan, is_sparse_cheaper, make_plan
-from fastlin._tables.statistics import Statistic, TableStatistics, measure
+from fastlin._tables.moments import Statistic
+from fastlin._tables.outputs import as_frame
+from fastlin._tables.plans import Choices, Plan, is_sparse_cheaper, make_plan, unique_names
+from fastlin._tables.statistics import TableStatistics, measure
 from fastlin._types import Array, Input
-from fastlin._warn import warn
 from fastlin.estimators._columns import check_columns, schema_attributes
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 from fastlin.estimators._storable import Storable
 
 _KINDS = ("number", "category", "date", "text")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
-# Fewer dates than a month has may well be meant as levels.
-_MANY_DATES = 32
 _MOST_BUCKETS = 1 << 24
 _MOST_FRAME_CELLS = 1 << 30
 
@@ -48,7 +45,9 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     Numbers are standardised, missing values are filled and flagged, categories become one-hot with rare
     and unseen levels pooled, dates become a trend and cycles, and free text and huge vocabularies are
-    hashed. Columns are matched by name, and those of an array by position. X may also be a dict for one
+    hashed. Strings that spell amounts or ISO 8601 dates are learnt as those.
+
+    Columns are matched by name, and those of an array by position. X may also be a dict for one
     row, a list of such dicts, a dict of columns, or a list or Series of texts.
 
     Parameters
@@ -58,7 +57,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     drop : list, optional
         Names or positions of columns to leave out.
     min_count : int or "auto", default="auto"
-        Levels seen fewer times are pooled. "auto" is one for every 50 rows, rounded up, and at most 5.
+        Levels seen fewer times are pooled. "auto" is one for every 50 rows, rounded up, and at most 5;
+        but 1 in a column whose values recur and would mostly be pooled.
     max_categories : int, default=1000
         A column with more distinct values is hashed.
     n_buckets : int, default=262144
@@ -85,12 +85,13 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         and a ``method``. "scale" has ``shift``, ``scale``, ``fill``, ``non_negative``, ``clock``, ``zone``
         and ``cycles``; "one-hot" has ``levels``, ``reference`` and ``pools``; "hash" has ``n_buckets``,
         ``buckets`` and ``pools``; "tokens" has ``n_buckets`` and ``buckets``; "ignore" had no values.
+        If a "scale" reads strings, ``labels`` is the plan for those that are levels.
     statistics_ : dict of dict
         For each column, what ``partial_fit`` and ``merge`` add to: ``count``, ``type``, ``is_float32`` and
         the settings ``override``, ``max_categories`` and ``n_buckets``. Numbers have ``mean``, its rounding
         ``remainder``, ``std``, ``min`` and ``max``; dates also ``clock``, ``zones`` and ``has_hours``.
         Labels have ``words``, and either ``levels`` with their counts, rare ones included, or
-        ``buckets``, ``bucket_counts`` and ``tokens``.
+        ``buckets``, ``tokens``, their counts, and how the values are spelt.
     """
 
     kinds_: dict[str, str]
@@ -141,6 +142,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     def partial_fit(self, X: Input, y: Input = None) -> Self:
         """Add rows, if there are any, and return self. The output's columns may change.
 
+        A model that was fitted on the earlier output refuses the new, until it is fitted again.
+
         Parameters
         ----------
         X : data frame, array-like, Dataset or Dask data frame
@@ -183,23 +186,27 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         library = self._output_library()
         if isinstance(X, Dataset):
             return X.map(copy.copy(self).set_output(transform=library))
-        if is_dask(X):
-            if hasattr(X, "columns"):
-                self._matched(X._meta)
-            like = np.zeros((0, encoding.width), self.dtype_)
-            matrices = copy.copy(self).set_output(transform="default")
-            return lazy_rows(matrices.transform, X, sp.csr_array(like) if self.sparse_ else like)
+        output = self._lazy_rows(X, encoding) if is_dask(X) else self._rows(X, encoding, library)
+        remember_origin(output, encoding.origin)
+        return output
+
+    def _lazy_rows(self, X: Input, encoding: Encoding) -> Any:
+        if hasattr(X, "columns"):
+            self._matched(X._meta)
+        like = np.zeros((0, encoding.width), self.dtype_)
+        matrices = copy.copy(self).set_output(transform="default")
+        return lazy_rows(matrices.transform, X, sp.csr_array(like) if self.sparse_ else like)
+
+    def _rows(self, X: Input, encoding: Encoding, library: str) -> Any:
         frame = self._matched(X)
         if library == "default":
-            matrix = encoding.apply(frame, self.sparse_, self.dtype_)
-            remember_names(matrix, encoding.names)
-            return matrix
+            return encoding.apply(frame, self.sparse_, self.dtype_)
         if self.sparse_ and (self.sparse != "auto" or frame.n_rows * encoding.width > _MOST_FRAME_CELLS):
             raise ValueError(
                 f"The output is sparse, with {encoding.width:,} columns, but a {library} frame is dense. Use "
                 "set_output(transform='default'), whose names also reach summary, or sparse=False."
             )
-        return as_frame(library, encoding.apply(frame, False, self.dtype_), encoding.names(), X)
+        return as_frame(library, encoding.apply(frame, False, self.dtype_), unique_names(self.plans_), X)
 
     def get_feature_names_out(self, input_features: Input = None) -> Array:
         """Return the output's column names, such as "age", "age:missing" and "job=clerk".
@@ -218,7 +225,9 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
                 f"input_features should have length equal to the {len(known.names)} columns of the fit; "
                 f"got {len(given)}."
             )
-        return np.array(encoding.names(dict(zip(known.names, given, strict=True))), dtype=object)
+        return np.array(
+            unique_names(encoding.plans, dict(zip(known.names, given, strict=True))), dtype=object
+        )
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Make ``transform`` give "pandas" or "polars" frames, which are dense, or "default" matrices.
@@ -238,10 +247,6 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     def _output_library(self) -> str:
         chosen = getattr(self, "_sklearn_output_config", {})
         return chosen.get("transform") or get_config()["transform_output"]
-
-    def _scan_types(self) -> dict[str, str]:
-        """The ``types`` under which a CSV file means what the table of the fit meant."""
-        return {name: field.scan_type or "text" for name, field in self._schema_.fields.items()}
 
     def _check_parameters(self) -> None:
         kinds = {} if self.kinds is None else self.kinds
@@ -282,42 +287,30 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             raise invalid(self, "drop", "a list that leaves at least one column")
         frame.match(names, kept, is_named)
         limits = int(self.max_categories), int(self.n_buckets)
-        dates = set()
-
-        def measured(column: Column) -> Statistic:
-            if column.name not in overrides and _looks_like_dates(column):
-                dates.add(column.name)
-            return measure(column, overrides.get(column.name), *limits)
-
-        found = map_columns(frame, kept, measured)
-        if dates and not known.n_rows:
-            name = min(dates)
-            warn(
-                f"Column {name!r} holds dates as strings, so each becomes a category. Pass "
-                f"kinds={{{name!r}: 'date'}} for a trend and cycles, or 'category' to keep that."
-            )
+        found = map_columns(frame, kept, lambda column: measure(column, overrides.get(column.name), *limits))
         return TableStatistics(
             names, is_named, frame.n_rows, dict(zip(kept, found, strict=True)), frame.frame.schema
+        )
+
+    def _names(self) -> tuple[list[str], bool]:
+        """Those of the fit's columns, and whether they were given."""
+        given = getattr(self, "feature_names_in_", None)
+        return (
+            ([f"x{j}" for j in range(self.n_features_in_)], False) if given is None else (list(given), True)
         )
 
     def _statistics(self) -> TableStatistics:
         if not self.__sklearn_is_fitted__():
             return TableStatistics([], False, 0, {})
-        given = getattr(self, "feature_names_in_", None)
-        names = [f"x{j}" for j in range(self.n_features_in_)] if given is None else list(given)
-        return TableStatistics(
-            names,
-            given is not None,
-            self.n_samples_seen_,
-            self.statistics_,
-            replace(self._schema_, types=None),
-        )
+        marks = replace(self._schema_, types=None)
+        return TableStatistics(*self._names(), self.n_samples_seen_, self.statistics_, marks)
 
     def _commit(self, found: TableStatistics) -> Self:
         n_rows, columns = found.n_rows, found.columns
-        least = min(-(-n_rows // 50), 5) if isinstance(self.min_count, str) else self.min_count
-        options = n_rows, least, bool(self.drop_reference), bool(self.non_negative)
-        plans = {name: make_plan(column, *options) for name, column in columns.items()}
+        is_auto = isinstance(self.min_count, str)
+        least = least_common_count(n_rows) if is_auto else int(self.min_count)
+        choices = Choices(least, is_auto, bool(self.drop_reference), bool(self.non_negative))
+        plans = {name: make_plan(column, n_rows, choices) for name, column in columns.items()}
         is_sparse = is_sparse_cheaper(plans, columns, n_rows) if self.sparse == "auto" else self.sparse
         fitted: dict[str, Any] = {
             "kinds_": {name: plan["kind"] for name, plan in plans.items()},
@@ -339,17 +332,17 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             raise NotFittedError("This TableEncoder instance is not fitted yet. Call fit first.")
         encoding = _ENCODINGS.get(self)
         if encoding is None or encoding.plans is not self.plans_:
-            encoding = _ENCODINGS[self] = Encoding(self.plans_)
+            encoding = _ENCODINGS[self] = Encoding(self.plans_, self.statistics_)
         return encoding
 
     def _matched(self, X: Input) -> NamedColumns:
-        frame, known = NamedColumns(X), self._statistics()
-        if not known.is_named:
+        frame, (names, is_named) = NamedColumns(X), self._names()
+        if not is_named:
             frame.spread()
-        frame.match(known.names, list(self.plans_), known.is_named)
-        if known.schema.notations:
-            known.schema.require_alike(frame.frame.schema)
-        if frame.is_named != known.is_named and not frame.is_texts:
+        frame.match(names, list(self.plans_), is_named)
+        if self._schema_.notations:
+            self._schema_.require_alike(frame.frame.schema)
+        if frame.is_named != is_named and not frame.is_texts:
             check_columns(self, np.array(frame.names) if frame.is_named else None, len(frame.names))
         return frame
 
@@ -361,11 +354,6 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _looks_like_dates(column: Column) -> bool:
-    first = (column.levels or [])[:_MANY_DATES] if column.type == STRING else []
-    return len(first) == _MANY_DATES and all(map(_ISO_DATE.fullmatch, first))
 
 
 def _measure_part(encoder: TableEncoder, part: Part) -> TableStatistics:

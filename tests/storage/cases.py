@@ -43,6 +43,11 @@ def inputs(kind, rows):
             columns |= {name: stored[name] for name in ("code", "note", "day")}
             columns["zoned"] = pd.DatetimeIndex(stored["day"], tz="UTC").tz_convert("+02:00")
         return pd.DataFrame(columns), names.astype(object)
+    if kind == "strings":
+        order = np.arange(60)[rows]
+        amounts = [f"{x:.3f}" if i % 20 else "?" for i, x in zip(order, X[:, 0], strict=True)]
+        days, zips = stored["day"].astype("M8[D]").astype(str), [f"{i % 7:05d}" for i in order]
+        return pd.DataFrame({"amount": amounts, "day": days, "zip": zips}), names.astype(object)
     return {
         "dense": lambda: (X, y),
         "binary": lambda: (X, y == 1),
@@ -72,6 +77,7 @@ CASES = {
     "complement": ("sparse", fit(lambda: F.ComplementNB(norm=True))),
     "em": ("unlabelled", fit(lambda: F.EMClassifier(F.MultinomialNB(), missing_label=-1))),
     "encoder": ("table", fit(lambda: F.TableEncoder(max_categories=5, n_buckets=64, min_count=2))),
+    "encoder_strings": ("strings", fit(lambda: F.TableEncoder(max_categories=5, n_buckets=64))),
     "fisher": ("binary", fit(F.FisherDiscriminant)),
     "gaussian": ("named", fit(F.GaussianNB)),
     "gaussian_spike": ("constant", fit(lambda: F.GaussianNB(var_smoothing=0))),
@@ -82,6 +88,7 @@ CASES = {
     "logistic_cv": ("dense", fit(lambda: F.LogisticRegressionCV(Cs=np.array([0.1, 1.0]), cv=2))),
     "logistic_sparse": ("sparse", lambda X, y: F.LogisticRegression().fit(X, y).sparsify()),
     "mixed": ("mixed", fit(F.NaiveBayes)),
+    "mixed_strings": ("strings", fit(F.NaiveBayes)),
     "mixed_unsmoothed": ("mixed", fit(lambda: F.NaiveBayes(alpha=0))),
     "multinomial": ("counts", fit(lambda: F.MultinomialNB(alpha=np.array([0.5, 1, 0, 2])))),
     "one_vs_one": ("dense", fit(lambda: F.OneVsOneClassifier(F.GaussianNB()))),
@@ -143,7 +150,7 @@ def life(model, kind):
     if hasattr(model, "partial_fit") and "multilabel" not in kind:
         X, y = inputs(kind, LATER)
         try:
-            model.partial_fit(X, y, **{} if kind == "table" else {"classes": np.unique(y)})
+            model.partial_fit(X, y, **{} if hasattr(model, "plans_") else {"classes": np.unique(y)})
         except ValueError as error:
             assert "came from scikit-learn" in str(error)
         else:

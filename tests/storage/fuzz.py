@@ -115,14 +115,10 @@ def use(model, kind):
 def main(rounds, seed, folder):
     warnings.simplefilter("ignore")
     rng, file, counts = random.Random(seed), Path(folder) / "fuzzed.fastlin", Counter()
-    originals = {
-        name: opened(FIXTURES / "v1" / f"{name}.fastlin")
-        for name in CASES
-        if (FIXTURES / "v1" / f"{name}.fastlin").exists()
-    }
+    originals = {(file.stem, file.parent.name): opened(file) for file in FIXTURES.glob("v*/*.fastlin")}
     for _ in range(rounds):
-        name = rng.choice(sorted(originals))
-        document, tensors = copy.deepcopy(originals[name])
+        name, version = rng.choice(sorted(originals))
+        document, tensors = copy.deepcopy(originals[name, version])
         for _ in range(rng.choice([1, 1, 2])):
             mutate(document["model"], tensors, rng)
         file.unlink(missing_ok=True)

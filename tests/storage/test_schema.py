@@ -47,9 +47,7 @@ def test_the_stored_names_are_those_of_the_fixture(name, path):
     """New parameters may come; other changes need a new format version."""
 
     def names(file):
-        return [
-            (n["class"], set(n["attributes"]), set(n["state"]) - {"schema"}) for n in estimator_nodes(file)
-        ]
+        return [(n["class"], set(n["attributes"]), set(n["state"])) for n in estimator_nodes(file)]
 
     fastlin.save(build(name), path)
     assert names(path) == names(FIXTURES / f"v{_pickles.FORMAT_VERSION}" / f"{name}.fastlin")
@@ -68,8 +66,8 @@ def test_the_manual_names_everything_that_is_stored():
     for file in FIXTURES.glob(f"v{_pickles.FORMAT_VERSION}/*.fastlin"):
         for node in estimator_nodes(file):
             stored |= {node["class"], *node["attributes"], *node["state"]}
-    encoder = build("encoder")
-    stored = stored.union(*encoder.plans_.values(), *encoder.statistics_.values())
+    for encoder in build("encoder"), build("encoder_strings"):
+        stored = stored.union(*encoder.plans_.values(), *encoder.statistics_.values())
     assert stored - set(re.findall(r"`(\w+)`", MANUAL.read_text(encoding="utf-8"))) == set()
 
 

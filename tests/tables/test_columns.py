@@ -89,6 +89,9 @@ def test_bools_are_flags_and_may_come_back_as_text():
     table, new = {"b": [True, False, False, None]}, {"b": ["TRUE", "false", None]}
     assert_allclose(encoded(table, new), [[1, 0], [0, 0], [1 / 3, 1]])
     assert_array_equal(encoded(table, new, kinds={"b": "category"}), np.eye(3)[[1, 0, 2]])
+    assert_array_equal(encoded(table, {"b": [1, 0, None]}, kinds={"b": "category"}), np.eye(3)[[1, 0, 2]])
+    with pytest.raises(ValueError, match="2.0 in column 'b'"):
+        encoded(table, {"b": [2]}, kinds={"b": "category"})
     with pytest.raises(ValueError, match="'maybe' in column 'b'"):
         encoded(table, {"b": ["maybe"]})
 

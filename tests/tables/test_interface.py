@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from fastlin import LogisticRegression, MultinomialNB, TableEncoder
+from fastlin._data.encoded import _ORIGINS
 from fastlin._data.schema import schema_of
-from fastlin._tables import outputs
 from tests.tables.support import assert_same, dense, encoded, mixed_table
 
 TABLE = mixed_table()
@@ -183,9 +183,9 @@ def test_summary_takes_names_and_points_to_drop_reference():
 def test_names_die_with_their_matrix():
     matrix = FITTED.transform(TABLE)
     key = id(matrix)
-    assert key in outputs._NAMED
+    assert key in _ORIGINS
     del matrix
-    assert key not in outputs._NAMED
+    assert key not in _ORIGINS
 
 
 def test_records_and_dicts_of_columns_are_tables():
@@ -217,14 +217,6 @@ def test_texts_alone_are_one_column():
     for X, message in (("a text", r"as \[text\]"), (["a"], "one row is a dict"), (TABLE.iloc[50], "to_dict")):
         with pytest.raises(ValueError, match=message):
             FITTED.transform(X)
-
-
-def test_dates_left_as_strings_get_a_warning():
-    days = {"day": pd.date_range("2024-01-01", periods=40).astype(str).tolist()}
-    with pytest.warns(UserWarning, match="Column 'day' holds dates as strings"):
-        assert TableEncoder().fit(days).kinds_ == {"day": "category"}
-    for kind in ("date", "category"):
-        assert TableEncoder({"day": kind}).fit(days).kinds_ == {"day": kind}
 
 
 def test_dates_may_come_back_as_iso_strings():

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.mixed import BERNOULLI, GAUSSIAN, KINDS
+from fastlin._data.mixed import BERNOULLI, CATEGORICAL, GAUSSIAN, KINDS, KnownLevels
 from fastlin._training.counts import CategoryCounts, FeatureCounts, starts_of
 from fastlin._training.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
 from fastlin._training.mixed import LevelCounts, MixedSum, MixedSummary
@@ -133,6 +133,7 @@ class Mixed(Schema):
 
         return {
             "weight": statistic.weight,
+            "counted_kinds": list(statistic.kinds),
             "gaussian_weight": side_by_side(column.weight[:, None] for column in gaussian),
             "mean": side_by_side(column.mean for column in gaussian),
             "scatter": side_by_side(column.scatter for column in gaussian),
@@ -141,7 +142,7 @@ class Mixed(Schema):
             "density_mean": densities.mean,
             "density_scale": densities.scale,
             "density_peak": densities.peak,
-            "levels": [model._levels_[j] for j in model._log_tables_],
+            "levels": [list(model._levels_[j]) for j in model._log_tables_],
             "level_log_prob": side_by_side(table[:, 1:] for table in model._log_tables_.values()),
         }
 
@@ -151,18 +152,18 @@ class Mixed(Schema):
         kinds = list(by_column.values())
         require(len(kinds) == d and list(tables) == list(by_column), f"kinds_ or tables_ lacks {d} columns")
         require(all(isinstance(k, str | None) and k in (*KINDS, None) for k in kinds), "a kind is unknown")
+        counted = fields.get("counted_kinds", list)
+        require(len(counted) == d and all(isinstance(k, str | None) for k in counted), "a kind is unknown")
+        pairs = zip(counted, kinds, strict=True)
+        require(all(a == b or (a, b) == (CATEGORICAL, GAUSSIAN) for a, b in pairs), "the kinds disagree")
+        fields.weights("gaussian_weight", K, counted.count(GAUSSIAN))
+        for name in ("mean", "scatter"):
+            fields.floats(name, K, counted.count(GAUSSIAN))
+        for name in ("density_mean", "density_scale", "density_peak"):
+            fields.floats(name, K, kinds.count(GAUSSIAN))
+        _check_levels(fields, "counted_levels", "counts", counted, K)
+        _check_levels(fields, "levels", "level_log_prob", kinds, K)
         gaussian, coded = _by_kind(kinds)
-        fields.weights("gaussian_weight", K, len(gaussian))
-        for name in ("mean", "scatter", "density_mean", "density_scale", "density_peak"):
-            fields.floats(name, K, len(gaussian))
-        for name, table in (("counted_levels", "counts"), ("levels", "level_log_prob")):
-            levels = fields.get(name, list)
-            require(len(levels) == len(coded), f"{name} has {len(levels)} entries, not {len(coded)}")
-            for j, own in zip(coded, levels, strict=True):
-                require(isinstance(own, list), f"{name} does not hold lists")
-                require_distinct(name, own)
-                require(kinds[j] != BERNOULLI or own == [False, True], f"{name} has a flag that is no bool")
-            fields.floats(table, K, sum(map(len, levels)))
         n_blank = sum(not own for own in fields.get("levels"))
         require(K * n_blank <= _MOST_BLANK_CELLS, "too many categorical columns have no levels")
         keys = dict(zip(coded, fields.get("levels"), strict=True)) | dict.fromkeys(gaussian, ("mean", "std"))
@@ -173,7 +174,7 @@ class Mixed(Schema):
 
     def unpack(self, fields: Values) -> Values:
         K, kinds = len(fields["weight"]), list(fields["kinds_"].values())
-        gaussian, coded = _by_kind(kinds)
+        gaussian, coded = _by_kind(counted := list(fields["counted_kinds"]))
         columns: list[Any] = [None] * len(kinds)
         for place, j in enumerate(gaussian):
             weight, mean, scatter = (
@@ -182,6 +183,7 @@ class Mixed(Schema):
             columns[j] = column_moments(weight[:, 0], mean, scatter)
         for j, (own, counts) in zip(coded, _split(fields["counted_levels"], fields["counts"]), strict=True):
             columns[j] = LevelCounts(own, counts.copy(order="F"))
+        gaussian, coded = _by_kind(kinds)
         levels: list[list[Any]] = [[] for _ in kinds]
         log_tables = {}
         for j, (own, logged) in zip(coded, _split(fields["levels"], fields["level_log_prob"]), strict=True):
@@ -193,14 +195,24 @@ class Mixed(Schema):
         densities.scale, densities.peak = fields["density_scale"], fields["density_peak"]
         product = MixedSum(coded, categories.log_product, gaussian, densities)
         return {
-            "_statistic_": MixedSummary(fields["weight"], list(fields["kinds_"]), kinds, columns),
-            "_levels_": levels,
+            "_statistic_": MixedSummary(fields["weight"], list(fields["kinds_"]), counted, columns),
+            "_levels_": list(map(KnownLevels, levels)),
             "_log_tables_": log_tables,
             "_sum_": product,
             "_evidence_": Evidence(
                 product, categories.zeros and MixedSum(coded, categories.zeros, [], densities)
             ),
         }
+
+
+def _check_levels(fields: Fields, name: str, table: str, kinds: list[str | None], K: int) -> None:
+    levels, (_, coded) = fields.get(name, list), _by_kind(kinds)
+    require(len(levels) == len(coded), f"{name} has {len(levels)} entries, not {len(coded)}")
+    for j, own in zip(coded, levels, strict=True):
+        require(isinstance(own, list), f"{name} does not hold lists")
+        require_distinct(name, own)
+        require(kinds[j] != BERNOULLI or own == [False, True], f"{name} has a flag that is no bool")
+    fields.floats(table, K, sum(map(len, levels)))
 
 
 def _by_kind(kinds: list[str | None]) -> tuple[list[int], list[int]]:

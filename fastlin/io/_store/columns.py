@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from fastlin._data.columns import from_cells
-from fastlin._data.schema import DROPPED, TYPES, Schema
+from fastlin._data.schema import TYPES, Schema
 from fastlin.io._store.schema import Fields, Values, require
 
 ATTRIBUTE, STATE = "_schema_", "schema"
@@ -33,23 +32,4 @@ def check(stored: Any, attributes: Values) -> None:
 
 
 def unpacked(stored: Values | None, attributes: Values) -> Values:
-    if stored is None and (stored := _derived(attributes)) is None:
-        return {}
-    return {ATTRIBUTE: Schema(attributes.get("feature_names_in_"), **stored)}
-
-
-def _derived(attributes: Values) -> Values | None:
-    """What the attributes of an encoder or a NaiveBayes of format version 1 tell of its columns."""
-    if plans := attributes.get("plans_"):
-        names = attributes.get("feature_names_in_")
-        if names is None:
-            return {}
-        return {"types": [plans[name]["type"] if name in plans else DROPPED for name in names]}
-    if tables := attributes.get("tables_"):
-        kinds = attributes["kinds_"]
-        return {
-            "types": [
-                from_cells(n, list(tables[n])).type if kinds[n] == "categorical" else None for n in tables
-            ]
-        }
-    return None
+    return {} if stored is None else {ATTRIBUTE: Schema(attributes.get("feature_names_in_"), **stored)}

@@ -1,9 +1,11 @@
 """The schema of TableEncoder. Its compiled code trusts that a plan gives no place beyond its own width."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from fastlin._tables.styles import STYLES
 from fastlin.io._store.schema import Fields, Schema, array_of, require, require_distinct
 
 _MOST_BUCKETS = 1 << 24
@@ -38,11 +40,17 @@ class TableEncoder(Schema):
         for name in plans:
             for owner, check, entry in (("plans_", _plan, plans), ("statistics_", _statistic, statistics)):
                 try:
-                    require(isinstance(entry[name], dict), "it is not a dict")
-                    check(own := Fields(entry[name]))
-                    require(not own.unread, f"{sorted(map(str, own.unread))} is unknown")
+                    _whole(entry[name], check)
                 except ValueError as error:
                     raise ValueError(f"in {owner}[{name!r}], {error}") from None
+            has_labels = plans[name]["method"] not in ("ignore", "scale")
+            require(not has_labels or "words" in statistics[name], f"statistics_[{name!r}] lacks its labels")
+
+
+def _whole(entry: Any, check: Callable[[Fields], None]) -> None:
+    require(isinstance(entry, dict), "it is not a dict")
+    check(own := Fields(entry))
+    require(not own.unread, f"{sorted(map(str, own.unread))} is unknown")
 
 
 def _plan(plan: Fields) -> None:
@@ -57,9 +65,15 @@ def _plan(plan: Fields) -> None:
         _choice(plan, "clock", (None, *_CLOCKS))
         require(plan.get("zone", str, type(None)) != "", "zone is empty")
         require(set(_strings(plan, "cycles")) <= set(_CYCLES), "a cycle is unknown")
+        if "unit" in plan:
+            plan.get("unit", str)
+        if "labels" in plan:
+            _whole(labels := plan.get("labels"), _plan)
+            require(labels["method"] in ("one-hot", "hash"), "labels is no plan for levels")
     if method == "one-hot":
         _strings(plan, "levels")
         plan.get("reference", str, type(None))
+        plan.allow("by_stem")
     if method in ("hash", "tokens"):
         _buckets(plan, "buckets")
     if method in ("one-hot", "hash"):
@@ -75,20 +89,61 @@ def _statistic(found: Fields) -> None:
     count = found.get("count", int)
     require(count >= 0, "count is below 0")
     if count and "mean" in found:
-        _floats(found, "mean", "remainder", "std", "min", "max")
-        if "clock" in found:
-            _choice(found, "clock", _CLOCKS)
-            _strings(found, "zones")
-            found.get("has_hours", bool)
+        _moments(found)
+    elif count and "numerals" in found and "words" not in found:
+        _whole(found.get("numerals"), _numerals)
     elif count:
         _floats(found, "words")
         if "levels" in found:
-            levels = found.get("levels", dict)
-            is_counted = all(type(level) is str and type(n) is int and n >= 0 for level, n in levels.items())
-            require(levels and is_counted, "levels does not map strings to counts")
+            require(_counts(found, "levels"), "levels is empty")
         else:
-            found.integers("bucket_counts", _buckets(found, "buckets"), least=0)
-            _buckets(found, "tokens")
+            _hashes(found)
+
+
+def _moments(found: Fields) -> None:
+    _floats(found, "mean", "remainder", "std", "min", "max")
+    if "clock" in found:
+        _choice(found, "clock", _CLOCKS)
+        _strings(found, "zones")
+        found.get("has_hours", bool)
+
+
+def _hashes(found: Fields) -> None:
+    """What follows the tokens is absent from an encoder that began in format version 1."""
+    found.integers("bucket_counts", _buckets(found, "buckets"), least=0)
+    n_tokens = _buckets(found, "tokens")
+    if "token_counts" in found:
+        found.integers("token_counts", n_tokens, least=0)
+    if "stems" in found:
+        _counts(found, "stems")
+    if "styles" in found:
+        require(set(_strings(found, "styles")) <= set(STYLES), "a style is unknown")
+    for name, check in (("numerals", _numerals), ("quantities", _numerals), ("dates", _reading)):
+        if name in found:
+            _whole(found.get(name), check)
+
+
+def _reading(found: Fields) -> None:
+    _counts(found, "strays")
+    if found.get("count", int):
+        _moments(found)
+
+
+def _numerals(found: Fields) -> None:
+    _reading(found)
+    if found.get("count"):
+        found.get("is_digits", bool)
+        if "unit" in found:
+            found.get("unit", str)
+        for name in ("shortest", "longest_padded"):
+            found.get(name, int)
+
+
+def _counts(found: Fields, name: str) -> dict[str, int]:
+    counts = found.get(name, dict)
+    is_counted = all(type(level) is str and type(n) is int and n >= 0 for level, n in counts.items())
+    require(is_counted, f"{name} does not map strings to counts")
+    return counts
 
 
 def _choice(fields: Fields, name: str, choices: tuple[str | None, ...]) -> Any:

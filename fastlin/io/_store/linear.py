@@ -31,24 +31,34 @@ def check_hyperplanes(fields: Fields, least_classes: int = 2) -> tuple[int, int]
 
 
 class Linear(Schema):
+    private: tuple[str, ...] = ("_needs_float64_",)
+
     def __init__(self, *reports: str) -> None:
         self._reports = reports
+
+    def pack(self, model: Any) -> Values:
+        return {"needs_float64": True} if getattr(model, "_needs_float64_", False) else {}
 
     def check(self, fields: Fields) -> None:
         check_hyperplanes(fields)
         fields.allow(*self._reports)
+        if "needs_float64" in fields:
+            fields.get("needs_float64", bool)
+
+    def unpack(self, fields: Values) -> Values:
+        return {"_needs_float64_": True} if fields.get("needs_float64") else {}
 
 
-class Ridge(Schema):
-    private = ("_label_form_",)
+class Ridge(Linear):
+    private = (*Linear.private, "_label_form_")
 
     def pack(self, model: Any) -> Values:
         form = model._label_form_
-        return {} if form is None else {"multilabel": "sparse" if sp.issparse(form) else "dense"}
+        state = {} if form is None else {"multilabel": "sparse" if sp.issparse(form) else "dense"}
+        return super().pack(model) | state
 
     def check(self, fields: Fields) -> None:
-        check_hyperplanes(fields)
-        fields.allow("n_iter_", "solver_")
+        super().check(fields)
         if "multilabel" in fields:
             require(
                 fields.get("multilabel", str) in ("dense", "sparse"), "multilabel is not a form of matrix"
@@ -56,31 +66,33 @@ class Ridge(Schema):
 
     def unpack(self, fields: Values) -> Values:
         if "multilabel" not in fields:
-            return {}
-        return {"_label_form_": (sp.csr_matrix if fields["multilabel"] == "sparse" else np.empty)((0, 0))}
+            return super().unpack(fields)
+        return super().unpack(fields) | {
+            "_label_form_": (sp.csr_matrix if fields["multilabel"] == "sparse" else np.empty)((0, 0))
+        }
 
 
-class Online(Schema):
+class Online(Linear):
     """With averaging, ``coef_`` is a mean, and training goes on from the last iterate."""
 
-    private = ("_progress_",)
+    private = (*Linear.private, "_progress_")
 
     def pack(self, model: Any) -> Values:
         progress = getattr(model, "_progress_", None)
         if progress is None:
-            return {}
+            return super().pack(model)
         last = {
             "last_coef": progress.weights,
             "last_intercept": progress.biases,
             "step": float(progress.step),
         }
-        return last | dict(zip(_SUMS, progress.sums, strict=True))
+        return super().pack(model) | last | dict(zip(_SUMS, progress.sums, strict=True))
 
     def check(self, fields: Fields) -> None:
-        n_scores, d = check_hyperplanes(fields)
-        fields.allow("n_iter_", "mistakes_", "loss_curve_")
+        super().check(fields)
         fields.optional("t_", ())
         if "last_coef" in fields:
+            n_scores, d = check_hyperplanes(fields)
             K = fields.count_classes()
             require(fields.count_columns() == d and (K > 2 or n_scores == 1), "coef_ has the wrong shape")
             require(fields.get("step", float) >= 1, "step is below 1")
@@ -91,6 +103,7 @@ class Online(Schema):
 
     def unpack(self, fields: Values) -> Values:
         if "last_coef" not in fields:
-            return {}
+            return super().unpack(fields)
         sums = fields["coef_sum"], fields["intercept_sum"], fields["n_averaged"]
-        return {"_progress_": Progress(fields["last_coef"], fields["last_intercept"], fields["step"], sums)}
+        progress = Progress(fields["last_coef"], fields["last_intercept"], fields["step"], sums)
+        return super().unpack(fields) | {"_progress_": progress}

@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 import fastlin
 from fastlin import _pickles
-from fastlin.io._store import bayes, columns, composite, discriminant, encoder, linear
+from fastlin.io._store import bayes, columns, composite, discriminant, encoder, linear, version1
 from fastlin.io._store.schema import Fields, Schema, Values, require
 
 SCHEMAS: dict[str, Schema] = {
@@ -30,11 +30,11 @@ SCHEMAS: dict[str, Schema] = {
     "NaiveBayes": bayes.Mixed(),
     "OneVsOneClassifier": composite.OneVsOne(),
     "OneVsRestClassifier": composite.OneVsRest(),
-    "Perceptron": linear.Online(),
+    "Perceptron": linear.Online("n_iter_", "mistakes_", "loss_curve_"),
     "Pipeline": composite.Chain(),
     "QuadraticDiscriminantAnalysis": discriminant.QuadraticDiscriminant(),
-    "RidgeClassifier": linear.Ridge(),
-    "SGDClassifier": linear.Online(),
+    "RidgeClassifier": linear.Ridge("n_iter_", "solver_"),
+    "SGDClassifier": linear.Online("n_iter_", "mistakes_", "loss_curve_"),
     "TableEncoder": encoder.TableEncoder(),
 }
 
@@ -53,7 +53,9 @@ class Record(NamedTuple):
 
 
 # MIGRATIONS[v] turns a record of format version v into one of version v + 1.
-MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
+MIGRATIONS: dict[int, Callable[[Record], Record]] = {
+    1: lambda record: record._replace(state=record.state | version1.added_state(*record)),
+}
 
 
 def is_storable(cls: type) -> bool:

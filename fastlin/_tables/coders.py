@@ -1,0 +1,188 @@
+"""Applying one column's plan. Every place given lies within ``width(plan)``, which ``Rows`` relies on."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlin._data.columns import Column, from_cells
+from fastlin._data.levels import LEAST_ROWS_TO_REPORT
+from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING
+from fastlin._ext.tables import hash_values, hash_words, survey
+from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
+from fastlin._tables.moments import Statistic, require_no_infinity
+from fastlin._tables.plans import Plan, width
+from fastlin._tables.readings import as_dates, as_numerals, as_quantities
+from fastlin._tables.stems import stems_of
+from fastlin._tables.vocabulary import Vocabulary, is_nearly_all
+from fastlin._types import Array, Floats
+
+# Shift, scale, fill and floor.
+_AS_IT_IS, _LIFTED = (0.0, 1.0, 0.0, -math.inf), (-1.0, 2.0, 0.0, 0.0)
+
+
+class Piece(NamedTuple):
+    """Some output columns, as ``Rows`` takes them."""
+
+    first: int
+    values: Floats | None = None
+    codes: Array | None = None
+    starts: Array | None = None
+    places: Array | None = None
+    scaling: tuple[float, float, float, float] = _AS_IT_IS
+
+
+# A column's pieces, and whether nearly all its values are unseen.
+Coded = tuple[list[Piece], bool]
+
+
+class Coder:
+    def __init__(self, plan: Plan, found: Statistic, first: int) -> None:
+        self.plan, self.first, self.types = plan, first, _accepted_types(plan)
+        self.flag = width(plan) - 1 if plan["flags_missing"] else -1
+        self.pool = width(plan) - 1 - bool(plan["flags_missing"]) if plan.get("pools") else -1
+        self.vocabulary = Vocabulary(found, plan["method"] == "tokens")
+        if "labels" in plan:
+            before = width(plan) - plan["flags_missing"] - width(plan["labels"])
+            self.of_labels = Coder(plan["labels"], found, first + before)
+        elif plan["method"] == "one-hot":
+            self.places = {plan["reference"]: -1} | {level: j for j, level in enumerate(plan["levels"])}
+        elif plan["method"] in ("hash", "tokens"):
+            self.lookup = np.full(plan["n_buckets"], self.pool, np.int32)
+            self.lookup[plan["buckets"]] = np.arange(len(plan["buckets"]))
+
+    def coded(self, column: Column) -> Coded:
+        method = self.plan["method"]
+        if method == "ignore":
+            return [], False
+        if column.type not in self.types:
+            raise self._changed(column)
+        if "labels" in self.plan:
+            return self._spelt(column)
+        if method == "scale":
+            pieces, gaps = self._scaled(column)
+            return pieces if gaps is None else pieces + self._flagged(gaps), False
+        if self.plan["type"] == BOOLEAN and column.type in (STRING, NUMBER):
+            flags = column.flags()
+            if (odd := (flags != 0) & (flags != 1) & (flags == flags)).any():
+                raise column.unfit(float(flags[odd.argmax()]), odd, "true or false")
+            column = from_cells(column.name, [flag if flag != flag else flag == 1 for flag in flags])
+        labels, codes = column.labels()
+        labels = self.vocabulary.respelt(labels)
+        if "by_stem" in self.plan:
+            labels = stems_of(labels)
+        if method == "tokens":
+            return self._tokens(labels, codes)
+        places = self._places(labels, self.flag if self.flag >= 0 else self.pool)
+        is_strange = (
+            "by_stem" not in self.plan
+            and len(codes) >= LEAST_ROWS_TO_REPORT
+            and self.vocabulary.is_strange(labels, codes, places[:-1] != self.pool)
+        )
+        return [Piece(self.first, None, places[codes])], is_strange
+
+    def _places(self, labels: list[str], of_gap: int) -> Array:
+        """That of each label, and last that of a gap."""
+        places = np.empty(len(labels) + 1, np.int32)
+        if self.plan["method"] == "hash":
+            places[:-1] = self.lookup[hash_values(labels, len(self.lookup))]
+        else:
+            places[:-1] = [self.places.get(label, self.pool) for label in labels]
+        places[-1] = of_gap
+        return places
+
+    def _spelt(self, column: Column) -> Coded:
+        """Strings that spell numbers or dates. The others count as the mean, and have levels of their own."""
+        plan, inner = self.plan, self.of_labels
+        if column.type not in (STRING, MIXED) and plan["kind"] != "category":
+            pieces, gaps = self._scaled(column)
+            return pieces if gaps is None else pieces + self._flagged(gaps), False
+        labels, codes = column.labels()
+        read = self._read(column.name, labels)
+        values = read.numbers()
+        pieces, _ = self._scaled(Column(column.name, read.type, np.append(values, np.nan)[codes]))
+        is_stray = np.isnan(values)
+        (named,) = np.nonzero(is_stray | (plan["kind"] == "category"))
+        places = np.full(len(labels) + 1, -1, np.int32)
+        places[named] = inner._places(self.vocabulary.respelt([labels[j] for j in named.tolist()]), -1)[:-1]
+        pieces += [Piece(inner.first, None, places[codes]), *self._flagged(codes < 0)]
+        return pieces, is_nearly_all(is_stray & (places[:-1] == inner.pool), codes)
+
+    def _read(self, name: str, labels: list[str]) -> Column:
+        if "unit" in self.plan:
+            read, units = as_quantities(name, labels)
+            if others := [unit for unit in units if unit not in (self.plan["unit"], "")]:
+                raise ValueError(
+                    f"Column {name!r} has a value in {others[0]!r}, but its unit in the rows of the fit was "
+                    f"{self.plan['unit'] or None!r}. Convert it to one unit."
+                )
+            return read
+        if (read := (as_dates if self.plan["clock"] else as_numerals)(name, labels)).type == OBJECT:
+            raise ValueError(f"Column {name!r} of X has {read.oddity}. Give it one type.")
+        return read
+
+    def _changed(self, column: Column) -> ValueError:
+        fitted = self.plan.get("clock") or self.plan["type"]
+        return ValueError(
+            f"Column {column.name!r} holds {column.type} values, but held {fitted} values when TableEncoder "
+            "was fitted. Convert it to that type."
+        )
+
+    def _scaled(self, column: Column) -> tuple[list[Piece], Array | None]:
+        """With the rows that have a gap, if any has."""
+        plan = self.plan
+        if plan["clock"] and column.type == STRING:
+            column = column.parsed_moments()
+        if plan["clock"] and column.type not in (plan["clock"], None):
+            raise self._changed(column)
+        values = column.flags() if plan["type"] == BOOLEAN else column.numbers()
+        has_gaps, wild = survey(values, plan["shift"], plan["scale"])
+        if wild >= 0:
+            require_no_infinity(column, values)
+            raise column.unfit(float(values[wild]), values == values[wild], "finite once it is scaled")
+        scaling = plan["shift"], plan["scale"], plan["fill"], 0.0 if plan["non_negative"] else -math.inf
+        pieces = [Piece(self.first, values, scaling=scaling)]
+        local = wall_clock(values, plan["zone"]) if plan["cycles"] else values
+        for cycle in plan["cycles"]:
+            for part, wave in zip(CYCLES[cycle], cycle_values(cycle, local), strict=True):
+                is_lifted = plan["non_negative"] and part != "weekend"
+                pieces.append(
+                    Piece(self.first + len(pieces), wave, scaling=_LIFTED if is_lifted else _AS_IT_IS)
+                )
+        return pieces, np.isnan(values) if has_gaps else None
+
+    def _tokens(self, labels: list[str], codes: Array) -> Coded:
+        buckets, starts = hash_words(labels, len(self.lookup))
+        # One sort of (string, place) pairs orders each row and brings its repeats together.
+        edges = np.arange(len(labels) + 1, dtype=np.int64) << 32
+        places = self.lookup[buckets]
+        pairs = (np.repeat(edges[:-1], starts[1:] - starts[:-1]) + places)[places >= 0]
+        pairs.sort()
+        is_new = np.ones(len(pairs), bool)
+        is_new[1:] = pairs[1:] != pairs[:-1]
+        pairs = pairs[is_new]
+        starts = pairs.searchsorted(edges).astype(np.int64)
+        words = Piece(self.first, None, np.ascontiguousarray(codes, np.int32), starts, pairs.astype(np.int32))
+        is_strange = self.vocabulary.is_strange(labels, codes, starts[1:] > starts[:-1])
+        return [words, *self._flagged(codes < 0)], is_strange
+
+    def _flagged(self, gaps: Array) -> list[Piece]:
+        if self.flag < 0:
+            return []
+        return [Piece(self.first + self.flag, None, np.subtract(gaps, 1, dtype=np.int32))]
+
+
+def _accepted_types(plan: Plan) -> set[str | None]:
+    """The type of the fit, and any other whose values mean the same."""
+    fitted, scales = plan["type"], plan["method"] == "scale"
+    types = {None, fitted, plan.get("clock")}
+    # JSON and CSV can give bools, dates and times only as text.
+    if fitted == MIXED or (scales and fitted in (BOOLEAN, STRING)):
+        return types | {NUMBER, BOOLEAN, STRING, MIXED}
+    if fitted == STRING:
+        return types | {MIXED}
+    if fitted == BOOLEAN:
+        return types | {STRING, NUMBER}
+    if plan.get("clock"):
+        return types | {STRING}
+    return types | {BOOLEAN} if scales and fitted == NUMBER else types

@@ -1,0 +1,127 @@
+"""The numbers or dates that a column's strings spell, and the stray words among them, as statistics."""
+
+import datetime as dt
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from fastlin._data.columns import Column, from_array, from_levels
+from fastlin._data.numerals import PADDED, numerals
+from fastlin._data.schema import OBJECT
+from fastlin._data.times import parse_moment
+from fastlin._tables.moments import Statistic, clock, merged_moments, moments
+from fastlin._types import Array
+
+# With more, or with longer ones, the column is no column of numbers or dates, whatever rows follow.
+_MOST_STRAYS, _LONGEST_STRAY = 1_000, 1_000
+_FIRST = _MOST_STRAYS + _MOST_STRAYS // 10
+_ISO = re.compile(r"\s*(\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d\d:\d\d(:\d\d(\.\d+)?)?)\s*", re.ASCII)
+# "$1,234.50", "45 %", "12kg".
+_QUANTITY = re.compile(
+    r"\s*([+-]?)([$£¥€₹]?) ?(\d+|[1-9]\d{0,2}(?:,\d{3})+)(\.\d+)?\s?([$£¥€₹%]|°?[^\W\d_]{1,8})?\s*"
+)
+
+
+def as_numerals(name: str, labels: list[str]) -> Column:
+    """A row for each label, with NaN for a stray."""
+    return from_array(name, numerals(labels))
+
+
+def as_quantities(name: str, labels: list[str]) -> tuple[Column, list[str]]:
+    """The same for numbers with thousands marks or a unit, and the units that they have."""
+    found = list(map(_QUANTITY.fullmatch, labels))
+    plain = ["" if m is None else m[1] + m[3].replace(",", "") + (m[4] or "") for m in found]
+    return as_numerals(name, plain), sorted({m[2] + (m[5] or "") for m in found if m})
+
+
+def as_dates(name: str, labels: list[str]) -> Column:
+    """The same for ISO 8601 dates or times. It has the type OBJECT if they are of several types."""
+    return from_levels(name, list(map(_moment, labels)), np.arange(len(labels)))
+
+
+def _moment(label: str) -> dt.datetime | dt.time | None:
+    if _ISO.fullmatch(label):
+        with suppress(ValueError):
+            return parse_moment(label)
+    return None
+
+
+READINGS = ("numerals", "quantities", "dates")
+
+
+def readings(labels: list[str], counts: Array, keys: Iterable[str] = READINGS) -> dict[str, Statistic]:
+    """Those that have few enough strays."""
+    found: dict[str, Statistic] = {}
+    for key in keys:
+        if key == "quantities" and _are_whole(found.get("numerals")):
+            found[key] = found["numerals"] | {"unit": ""}
+        # Most columns show in their first values that they are nothing of the kind.
+        elif len(labels) > 2 * _FIRST and not _reading(key, labels[:_FIRST], counts[:_FIRST]):
+            continue
+        elif read := _reading(key, labels, counts):
+            found[key] = read
+    return found
+
+
+def _are_whole(found: Statistic | None) -> bool:
+    return bool(found and not found["strays"] and found["is_digits"])
+
+
+def _reading(key: str, labels: list[str], counts: Array) -> Statistic | None:
+    if key == "quantities":
+        column, units = as_quantities("", labels)
+    else:
+        column, units = (as_dates if key == "dates" else as_numerals)("", labels), []
+    if column.type == OBJECT or len(units) > 1:
+        return None
+    values = column.numbers()
+    is_stray = np.isnan(values)
+    if is_stray.sum() > _MOST_STRAYS:
+        return None
+    found: Statistic = {"count": 0, "strays": {labels[j]: int(counts[j]) for j in np.flatnonzero(is_stray)}}
+    if not is_stray.all():
+        (read,) = np.nonzero(~is_stray)
+        found |= moments(column, values[read], counts[read]) | ({"unit": units[0]} if units else {})
+        found |= clock(column, values) if key == "dates" else _widths([labels[j] for j in read.tolist()])
+    return _bounded(found)
+
+
+def reading_of_numbers(found: Statistic) -> Statistic:
+    """That of a column that came as numbers, whose spelling is not known."""
+    kept = {key: found[key] for key in ("count", "mean", "remainder", "std", "min", "max")}
+    return kept | {"strays": {}, "is_digits": False, "shortest": 0, "longest_padded": 0}
+
+
+def _widths(texts: list[str]) -> Statistic:
+    joined = "".join(texts)
+    return {
+        "is_digits": joined.isdigit(),
+        "shortest": min(map(len, texts)),
+        "longest_padded": max(map(len, filter(PADDED.match, texts)), default=0),
+    }
+
+
+def _bounded(found: Statistic) -> Statistic | None:
+    strays = found["strays"]
+    if len(strays) > _MOST_STRAYS or max(map(len, strays), default=0) > _LONGEST_STRAY:
+        return None
+    return found | {"strays": dict(sorted(strays.items()))}
+
+
+def merged_reading(name: str, a: Statistic | None, b: Statistic | None) -> Statistic | None:
+    if a is None or b is None:
+        return None
+    total = a if a["count"] else b
+    if a["count"] and b["count"]:
+        if any(a.get(key) != b.get(key) for key in ("clock", "unit")):
+            return None
+        total = {"count": a["count"] + b["count"]} | merged_moments(name, a, b)
+        if "unit" in a:
+            total["unit"] = a["unit"]
+        if "is_digits" in a:
+            joins = {"is_digits": min, "shortest": min, "longest_padded": max}
+            total |= {key: join(a[key], b[key]) for key, join in joins.items()}
+    return _bounded(total | {"strays": Counter(a["strays"]) + Counter(b["strays"])})
