@@ -89,20 +89,8 @@ class _Table:
 
     def __init__(self, args: Namespace, saved: SavedModel, options: dict[str, Any]) -> None:
         self._args, self._saved = args, saved
-        try:
-            found = layout(args.data, options, fitted=saved.fitted)
-        except ValueError as error:
-            advice = _advice_for_one_column(saved.training) * (
-                options["format"] == "csv" and args.header is None
-            )
-            raise ValueError(f"{error}{advice}") from None
+        found = _later_layout(args.data, options, saved)
         self._options = options | ({"header": found["header"]} if is_text(options) else {})
-        if found.get("header") is False and not _by_position(
-            saved.training, found["columns"], found["columns"]
-        ):
-            # A last column that is empty throughout looks like a delimiter at the end of each line.
-            with suppress(ValueError):
-                found = layout(args.data, self._options, str(len(found["columns"])), saved.fitted)
         self._match(found)
 
     def _match(self, found: Mapping[str, Any]) -> None:
@@ -164,6 +152,21 @@ class _Table:
         if self._saved.is_named:
             return X.rename_columns(self._saved.training.features)
         return np.column_stack([column.to_numpy() for column in X.columns])
+
+
+def _later_layout(data: list[str], options: dict[str, Any], saved: SavedModel) -> Mapping[str, Any]:
+    try:
+        found = layout(data, options, fitted=saved.fitted)
+    except ValueError as error:
+        if options["format"] != "csv" or "header" in options:
+            raise
+        raise ValueError(f"{error}{_advice_for_one_column(saved.training)}") from None
+    names = found["columns"]
+    if found.get("header") is False and not _by_position(saved.training, names, names):
+        # A last column that is empty throughout looks like a delimiter at the end of each line.
+        with suppress(ValueError):
+            return layout(data, options | {"header": False}, str(len(names)), saved.fitted)
+    return found
 
 
 def _describe_lacking(lacking: list[str], training: Training, names: Sequence[str], path: str) -> str:
