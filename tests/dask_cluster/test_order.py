@@ -124,6 +124,8 @@ def test_models_and_metrics_after_a_merge(threads):
     for call in (
         lambda: model.score(X, y.compute()),
         lambda: model.score(X.compute(), y),
+        lambda: fl.GaussianNB().fit(X.compute(), y),
+        lambda: fl.LogisticRegression().fit(X.compute(), y.values),
         lambda: fl.GaussianNB().fit(X, y, sample_weight=in_memory),
         lambda: fl.metrics.f1_score(y.values, model.predict(X)),
         lambda: fl.metrics.log_loss(y.compute(), model.predict_proba(X)),

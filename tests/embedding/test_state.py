@@ -100,6 +100,11 @@ def test_no_global_state_changes():
 UNSEEDED = {
     "SGD": lambda X, y: fastlin.SGDClassifier(max_iter=2, tol=None).fit(X, y).coef_,
     "perceptron": lambda X, y: fastlin.Perceptron(random_state=None, max_iter=2, tol=None).fit(X, y).coef_,
+    "one against the rest": lambda X, y: (
+        fastlin.OneVsRestClassifier(fastlin.SGDClassifier(max_iter=2, tol=None))
+        .fit(X, np.arange(len(y)) % 20)
+        .decision_function(X[:1])
+    ),
     "sample": lambda X, y: fastlin.GaussianNB().fit(X, y).sample(3)[0],
     "folds": lambda X, y: fastlin.model_selection.k_fold(fastlin.GaussianNB(), X, y, shuffle=True).scores,
     "hold-out": lambda X, y: fastlin.model_selection.hold_out(fastlin.GaussianNB(), X, y).scores,

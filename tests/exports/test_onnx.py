@@ -8,6 +8,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression as TheirLogisticRegression
@@ -17,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 import fastlin
 from fastlin.io import from_sklearn, to_onnx
 from tests.exports.cases import SHARED, rows
+from tests.streams.support import dataset
 
 MODELS = [*SHARED, ("FisherDiscriminant", {}), ("NaiveBayes", {}), ("SGDClassifier", {"random_state": 0})]
 
@@ -95,10 +97,10 @@ def times(kind):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [(name, "timestamp") for name in ("GaussianNB", "NaiveBayes", "RidgeClassifier")]
+    [(name, "timestamp") for name in ("GaussianNB", "NaiveBayes")]
     + [
         (name, kind)
-        for name in ("LogisticRegression", "FisherDiscriminant")
+        for name in ("LogisticRegression", "RidgeClassifier", "FisherDiscriminant")
         + ("LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis")
         for kind in ("timestamp", "start and end")
     ],
@@ -108,6 +110,17 @@ def test_the_default_input_carries_times(name, kind):
     model = getattr(fastlin, name)().fit(X, y)
     assert (model.predict(X.astype(np.float32)) != model.predict(X)).mean() > 0.01
     assert run(to_onnx(model), X)[0].tolist() == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "stream"])
+def test_columns_that_cancel_are_known_to_a_loaded_model(tmp_path, form):
+    start, y = 1.7e9 + 1e4 * np.arange(2000).repeat(2), np.arange(4000) % 2
+    X = np.c_[start, start + 2000 * y]
+    data = {"dense": (X, y), "sparse": (sp.csr_array(X), y), "stream": (dataset(X, y, rows=1000),)}[form]
+    model = fastlin.RidgeClassifier().fit(*data)
+    assert abs(model.intercept_[0]) < 2
+    fastlin.save(model, tmp_path / "model")
+    assert default_type(fastlin.load(tmp_path / "model")) == np.float64
 
 
 def test_the_default_input_carries_other_values_that_float32_lacks():
