@@ -78,6 +78,22 @@ def stray(i):
 @pytest.mark.parametrize(
     "cell",
     [
+        lambda i, value: stray(i) or value,
+        lambda i, value: f"{value:05d}",
+        lambda i, value: 17 * 10**14 + value * 10**9,
+        lambda i, value: f"{value}kg",
+    ],
+    ids=["stray words", "padded with zeros", "microseconds", "a unit without a blank"],
+)
+def test_amounts_are_learnt_from(run, cell):
+    write_amounts(cell)
+    run("fit t.csv -t y -o m")
+    assert run("evaluate m t.csv --json").json["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
         lambda i, value: stray(i) or f"{value},5",
         lambda i, value: stray(i) or f"${value}",
         lambda i, value: f"{value} g" if i % 3 else f"{value / 1000:.2f} kg",
