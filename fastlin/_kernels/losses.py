@@ -10,7 +10,6 @@ from fastlin._kernels.rows import Rows
 from fastlin._types import Array, Floats
 
 # With more than one score to a row, LOGISTIC is the softmax loss.
-# Only the dual solver takes SQUARED.
 LOGISTIC, SQUARED_HINGE, HINGE, SQUARED = range(4)
 
 # Each of these turns the scores into the slopes of the weighted loss, and returns that loss.
@@ -32,14 +31,16 @@ def _logistic_slopes(z: Floats, y: Array, weight: Floats) -> float:
 
 
 @inline
-def _hinge_slopes(z: Floats, y: Array, weight: Floats, width: float, steepest: float) -> float:
-    """A parabola u^2 / (2 width) in the shortfall u, which turns straight at the slope ``steepest``."""
+def _hinge_slopes(
+    z: Floats, y: Array, weight: Floats, width: float, flattest: float, steepest: float
+) -> float:
+    """A parabola u^2 / (2 width) in the shortfall u, which turns straight at the two given slopes."""
     total = 0.0
     for i in range(len(y)):
         sign = 2.0 * y[i] - 1.0
         shortfall = 1.0 - sign * z[i]
         slope = shortfall / width
-        slope = 0.0 if slope < 0 else steepest if slope > steepest else slope
+        slope = flattest if slope < flattest else steepest if slope > steepest else slope
         total += weight[i] * slope * (shortfall - 0.5 * width * slope)
         z[i] = -sign * weight[i] * slope
     return total
@@ -73,8 +74,8 @@ def binary_slopes(
     labels, weights = y[start : start + count], weight[start:]
     if loss == LOGISTIC:
         return _logistic_slopes(Z[0], labels, weights)
-    squared = loss == SQUARED_HINGE
-    return _hinge_slopes(Z[0], labels, weights, 0.5 if squared else width, np.inf if squared else 1.0)
+    flattest, steepest = -np.inf if loss == SQUARED else 0.0, 1.0 if loss == HINGE else np.inf
+    return _hinge_slopes(Z[0], labels, weights, width if loss == HINGE else 0.5, flattest, steepest)
 
 
 @kernel

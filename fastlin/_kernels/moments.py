@@ -156,10 +156,13 @@ def sparse_products(X: Csr, rows: Integers, weight: Floats, sums: Floats, produc
     # Only a column that every row stores can have a mean far larger than its spread, and only such a
     # column can be shifted without filling it in.
     origin, counts = np.zeros(d), np.zeros(d, np.int64)
+    heaviest = rows[0]  # A row of little weight may lie anywhere.
     for i in rows:
+        heaviest = i if weight[i] > weight[heaviest] else heaviest
         for p in entries(X, i):
             counts[X.indices[p]] += 1
-            origin[X.indices[p]] = X.data[p]
+    for p in entries(X, heaviest):
+        origin[X.indices[p]] = X.data[p]
     for j in range(d):
         origin[j] = origin[j] if counts[j] == len(rows) else 0.0
         sums[j] = 0.0

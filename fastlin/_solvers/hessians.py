@@ -12,25 +12,44 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from fastlin._runtime.errands import interruptible_if_large
+from fastlin._solvers.basis import PLAIN, Basis
 from fastlin._solvers.layout import Layout
 from fastlin._types import Floats
 
 # Added to a unit diagonal, so that duplicated columns do not stop the factorisation.
-_RIDGE = 1e-12
+JITTER = 1e-12
 # A constant column's centred gradient is rounding noise; this much variance keeps it from taking a step.
 _CONSTANT_VARIANCE = 1e-12
 # For a column of zeros. If only a sample saw it so, its gradient gives a wild step, which exposes the sample.
 _NO_CURVATURE = 1e-260
-# A squared mean this many times the variance begins to take digits from it that a Newton step needs.
-_DROWNING = 1e6
+# Where no penalty bounds the gap, this share of a column's curvature stands in for one. A gradient that
+# passes then is within a few digits of its own rounding.
+LEAST_CURVATURE_SHARE = 1e-18
+_POWER_ITERATIONS = 6
 
 
 class Term(NamedTuple):
-    """The total curvature of some score, the mean row under it, and the scatter or its diagonal."""
+    """The total curvature of some score, the mean row under it, and the scatter."""
 
     weight: float
     mean: Floats
     scatter: Floats
+
+
+class ColumnTerms(NamedTuple):
+    """The same for all scores, one to a row, with only the diagonal of each scatter."""
+
+    weight: Floats
+    mean: Floats
+    scatter: Floats
+
+
+class Curvature(NamedTuple):
+    """Terms of the columns of a basis. ``floor`` is added to the diagonal of each."""
+
+    terms: Sequence[Term]
+    basis: Basis = PLAIN
+    floor: Floats | float = 0.0
 
 
 class Ridge(NamedTuple):
@@ -44,167 +63,177 @@ class Cholesky:
     """Solves with a symmetric matrix that may be singular or badly scaled. Overwrites the matrix."""
 
     @interruptible_if_large
-    def __init__(self, matrix: Floats, ridge: float = _RIDGE) -> None:
+    def __init__(self, matrix: Floats, jitter: float = JITTER) -> None:
         diagonal = matrix.diagonal()
         self._scale = np.maximum(diagonal, _NO_CURVATURE) ** -0.5
         matrix *= self._scale
         matrix *= self._scale[:, None]
         while True:
-            np.fill_diagonal(matrix, 1 + ridge)
+            np.fill_diagonal(matrix, 1 + jitter)
             try:
                 # The transpose is the upper factor in Fortran order, which BLAS takes without a copy.
                 self._upper = np.linalg.cholesky(matrix).T
                 return
             except np.linalg.LinAlgError:
-                if ridge > len(matrix):
+                if jitter > len(matrix):
                     raise
-                ridge *= 30
+                jitter *= 30
+
+    @property
+    def root(self) -> Floats:
+        """R with R'R equal to the matrix."""
+        return self._upper / self._scale
 
     def solve(self, vector: Floats) -> Floats:
-        halfway = dtrsv(self._upper, vector * self._scale, trans=1, overwrite_x=True)
-        return dtrsv(self._upper, halfway, overwrite_x=True) * self._scale
+        return self._from_white(self._to_white(vector))
 
+    def greatest_share(self, other: Floats) -> float:
+        """The greatest v' other v / v' matrix v, by the power method."""
+        vector = np.random.default_rng(0).standard_normal(len(other))
+        for _ in range(_POWER_ITERATIONS):
+            if not 0 < (share := float(np.linalg.norm(vector))) < np.inf:
+                return share
+            vector = self._to_white(other @ self._from_white(vector / share))
+        return float(np.linalg.norm(vector))
 
-class _Shear(NamedTuple):
-    """Coordinates in which each column has lost ``ratio`` times the ``pivot`` column, and with it its mean.
+    def _to_white(self, vector: Floats) -> Floats:
+        return dtrsv(self._upper, vector * self._scale, trans=1, overwrite_x=True)
 
-    Without a free bias the Hessian holds weight * mean mean', in whose rounding the scatter can drown. Here
-    that term is a single entry.
-    """
-
-    pivot: int
-    ratio: Floats  # 0 at the pivot
-
-    @classmethod
-    def of(cls, diagonal: Floats, weight: float, mean: Floats) -> "_Shear | None":
-        """None where it is not needed. This choice of pivot lets no variance grow more than fourfold."""
-        excess = weight * mean * mean / np.maximum(diagonal, _NO_CURVATURE)
-        if np.count_nonzero(excess > _DROWNING) < 2:
-            return None
-        pivot = int(excess.argmax())
-        ratio = mean / mean[pivot]
-        ratio[pivot] = 0.0
-        return cls(pivot, ratio)
-
-    def rows(self, rows: Floats) -> Floats:
-        """Rows of X, means or gradients in these coordinates."""
-        return rows - rows[..., self.pivot, None] * self.ratio
-
-    def matrix(self, matrix: Floats) -> Floats:
-        return self.rows(self.rows(matrix).T)
-
-    def restore(self, weights: Floats) -> None:
-        """Turn weights in these coordinates into those of the columns."""
-        weights[..., self.pivot] -= weights @ self.ratio
-
-
-class _ShearedCholesky(Cholesky):
-    """Solves with matrix + weight * mean mean'."""
-
-    def __init__(self, shear: _Shear, matrix: Floats, weight: float, mean: Floats, ridge: float) -> None:
-        self._shear, matrix = shear, shear.matrix(matrix)
-        matrix[shear.pivot, shear.pivot] += weight * mean[shear.pivot] ** 2
-        super().__init__(matrix, ridge)
-
-    def solve(self, vector: Floats) -> Floats:
-        weights = super().solve(self._shear.rows(vector))
-        self._shear.restore(weights)
-        return weights
+    def _from_white(self, vector: Floats) -> Floats:
+        return dtrsv(self._upper, vector, overwrite_x=True) * self._scale
 
 
 def _floor(variance: Floats, weight: Floats | float, mean: Floats) -> Floats:
     return np.where(variance > 0, 0.0, _CONSTANT_VARIANCE * weight * mean * mean)
 
 
-class _ByScore:
-    """Treats each score as a model of its own, and eliminates its bias exactly."""
-
-    diagonal: Floats
-
-    def __init__(self, layout: Layout, ridge: Ridge, weight: Floats, mean: Floats) -> None:
-        self._layout, self._ridge, self.centre = layout, ridge, mean
-        weight = np.maximum(weight, np.finfo(float).tiny)
-        self._bias_inverse = 1 / (weight + ridge.bias)
-        # The share of the mean that the bias absorbs; the rest stays in the matrix, as weight * mean mean'.
-        self._absorbed = weight * self._bias_inverse
-        self._left = weight if ridge.bias == np.inf else self._absorbed * ridge.bias
-
-    def _solve_weights(self, centred: Floats) -> Floats:
-        raise NotImplementedError
-
-    def _centre(self, gradient: Floats) -> tuple[Floats, Floats]:
-        G, g = self._layout.split(gradient)
-        centred = self.centre * -(self._absorbed * g)[:, None]
-        centred += G
-        return centred, g
-
-    def solve(self, gradient: Floats) -> Floats:
-        centred, g = self._centre(gradient)
-        W = self._solve_weights(centred)
-        b = g * self._bias_inverse - self._absorbed * np.einsum("kj,kj->k", self.centre, W)
-        if len(b) > 1:  # Moving all classes alike changes no probability.
-            W -= W.mean(axis=0)
-            b -= b.mean()
-        return self._layout.join(W, b)
-
-    def gap_bound(self, gradient: Floats) -> float:
-        """The gap if the penalty were the only curvature along the weights; the loss can only add to it."""
-        if self._ridge.weights == 0:
-            return np.inf
-        centred, g = self._centre(gradient)
-        squares = float(np.einsum("kj,kj", centred, centred))
-        return squares / (2 * self._ridge.weights) + float(g * self._bias_inverse @ g)
+def _dots(A: Floats, B: Floats) -> Floats:
+    return np.einsum("kj,kj->k", A, B)
 
 
-class Diagonal(_ByScore):
-    """Only each column's variance; arrays have a row for each score."""
+class ByScore:
+    """Treats each score as a model of its own, and eliminates its bias exactly.
 
-    def __init__(self, layout: Layout, ridge: Ridge, weight: Floats, mean: Floats, scatter: Floats) -> None:
-        super().__init__(layout, ridge, weight, mean)
-        self.diagonal = scatter + max(ridge.weights, _NO_CURVATURE)
-
-    def _solve_weights(self, centred: Floats) -> Floats:
-        centred /= self.diagonal
-        if self._ridge.bias > 0:  # Sherman-Morrison, for the mean that the bias leaves in the matrix.
-            along = self.centre / self.diagonal
-            share = self._left / (1 + self._left * np.einsum("kj,kj->k", along, self.centre))
-            centred -= along * (share * np.einsum("kj,kj->k", self.centre, centred))[:, None]
-        return centred
-
-
-class Blocks(_ByScore):
-    """A full matrix for each score. With one score this is the whole Hessian."""
+    The columns of ``blocks`` get a full matrix, and any others their variance from ``diagonal``. With one
+    score and all columns in the block, this is the whole Hessian.
+    """
 
     def __init__(
         self,
         layout: Layout,
         ridge: Ridge,
-        terms: Sequence[Term],
+        blocks: Curvature | None,
+        diagonal: ColumnTerms | None = None,
         rounding: float = 0.0,
-        each: Callable[[Callable[[int], Cholesky], range], Sequence[Cholesky]] | None = None,
+        each: Callable[[Callable[[Term], Cholesky], Sequence[Term]], Sequence[Cholesky]] | None = None,
     ) -> None:
         """``rounding`` is the scatters' relative error, and ``each`` a ``map`` that may use threads."""
-        super().__init__(
-            layout, ridge, np.array([t.weight for t in terms]), np.array([t.mean for t in terms])
-        )
-        self.diagonal = np.array([term.scatter.diagonal() for term in terms]) + ridge.weights
+        self._layout, self._ridge = layout, ridge
+        terms, self._basis, floor = blocks or Curvature([])
+        self._block = slice(None) if self._basis.columns is None else self._basis.columns
+        self._diagonal: Floats | None = None
+        if diagonal is None:
+            weight, self._centre = np.array([t.weight for t in terms]), np.array([t.mean for t in terms])
+        else:
+            weight, self._centre = diagonal.weight, diagonal.mean
+            self._diagonal = diagonal.scatter + max(ridge.weights, _NO_CURVATURE)
+            for centre, term in zip(self._centre, terms, strict=False):
+                centre[self._block] = term.mean
 
-        def factor(k: int) -> Cholesky:
-            weight, mean, matrix = terms[k]
-            diagonal = matrix.diagonal()
-            np.fill_diagonal(matrix, diagonal + ridge.weights + _floor(diagonal, weight, mean))
-            if ridge.bias > 0:
-                if (shear := _Shear.of(matrix.diagonal(), self._left[k], mean)) is not None:
-                    return _ShearedCholesky(shear, matrix, self._left[k], mean, _RIDGE + rounding)
-                matrix += np.outer(self._left[k] * mean, mean)
-            return Cholesky(matrix, _RIDGE + rounding)
+        def factor(term: Term) -> Cholesky:
+            weight, mean, matrix = term
+            np.einsum("jj->j", matrix)[:] += floor + _floor(matrix.diagonal(), weight, mean)
+            self._basis.add_penalty(matrix, ridge.weights)
+            return Cholesky(matrix, JITTER + rounding)
 
-        self._factors = list((each or map)(factor, range(len(terms))))
+        self._factors = list((each or map)(factor, terms))
+        weight = np.maximum(weight, np.finfo(float).tiny)
+        self._bias_inverse = 1 / (weight + ridge.bias)
+        # The share of the mean that the bias absorbs; the rest stays in the Hessian, as left * mean mean'.
+        self._absorbed = weight * self._bias_inverse
+        if ridge.bias > 0:
+            self._left = weight if ridge.bias == np.inf else self._absorbed * ridge.bias
+            self._towards_mean = self._solve_scatter(self._centre.copy(order="K"))
+            self._mean_length = _dots(self._towards_mean, self._centre)
 
-    def _solve_weights(self, centred: Floats) -> Floats:
-        for row, factor in zip(centred, self._factors, strict=True):
-            row[:] = factor.solve(row)
-        return centred
+    def solve(self, gradient: Floats) -> Floats:
+        centred, g, mean_move = self._centred(gradient)
+        W = self._solve_scatter(centred)
+        if self._ridge.bias > 0:  # A mean that dwarfs the spread magnifies the rounding errors along it.
+            error = mean_move - _dots(self._centre, W)
+            W += self._towards_mean * (error / np.maximum(self._mean_length, 1e-300))[:, None]
+        b = g * self._bias_inverse - self._absorbed * _dots(self._centre, W)
+        if not self._basis.is_plain:
+            W[:, self._block] = self._basis.weights(W[:, self._block])
+        if len(b) > 1:  # Moving all classes alike changes no probability.
+            W -= W.mean(axis=0)
+            b -= b.mean()
+        return self._layout.join(W, b)
+
+    def penalty_bound(self, gradient: Floats) -> float:
+        if self._ridge.weights == 0 or not self._basis.is_plain:
+            return np.inf
+        centred, g, mean_move = self._centred(gradient)
+        return float(_dots(centred, centred).sum()) / (2 * self._ridge.weights) + self._bias_gap(g, mean_move)
+
+    def gap_bound(self, gradient: Floats) -> float:
+        """A Newton step on the block, and then the penalty's bound on the other columns.
+
+        That step changes their gradient by at most the root of its decrement times their curvature's trace.
+        """
+        if not self._factors:
+            return self.penalty_bound(gradient)
+        centred, g, mean_move = self._centred(gradient)
+        inside = centred[:, self._block]
+        decrement = np.array([abs(row @ f.solve(row)) for row, f in zip(inside, self._factors, strict=True)])
+        outside = 0.0
+        if self._diagonal is not None:
+            least = self._ridge.weights + LEAST_CURVATURE_SHARE * self._diagonal
+            squares, traces = centred * centred / least, (self._diagonal - self._ridge.weights) / least
+            squares[:, self._block] = traces[:, self._block] = 0
+            outside = np.square(np.sqrt(squares.sum(axis=1)) + np.sqrt(decrement * traces.sum(axis=1))).sum()
+        return float(decrement.sum() + outside) / 2 + self._bias_gap(g, mean_move)
+
+    def greatest_share(self, terms: Sequence[Term]) -> float:
+        shares = [0.0]
+        for k, (weight, mean, scatter) in enumerate(terms):
+            if weight > 0:
+                distance = mean - self._centre[k, self._block]
+                shares.append(
+                    self._factors[k].greatest_share(scatter + np.outer(weight * distance, distance))
+                )
+                shares.append(weight * self._bias_inverse[k])
+        return float(np.max(shares))
+
+    def _solve_scatter(self, rows: Floats) -> Floats:
+        """In place, with the Hessian less its term of the mean."""
+        inside = [f.solve(row[self._block]) for row, f in zip(rows, self._factors, strict=False)]
+        if self._diagonal is not None:
+            rows /= self._diagonal
+        if inside:
+            rows[:, self._block] = inside
+        return rows
+
+    def _centred(self, gradient: Floats) -> tuple[Floats, Floats, Floats | float]:
+        """What the scatter must answer of the gradient, the biases' gradient, and the mean row's step.
+
+        That step is Sherman and Morrison's, for the mean that a bias which is not free leaves behind.
+        """
+        G, g = self._layout.split(gradient)
+        if not self._basis.is_plain:
+            G = G.copy()
+            G[:, self._block] = self._basis.forward(G[:, self._block])
+        centred = self._centre * -(self._absorbed * g)[:, None]
+        centred += G
+        if self._ridge.bias == 0:
+            return centred, g, 0.0
+        mean_move = _dots(self._towards_mean, centred) / (1 + self._left * self._mean_length)
+        centred -= self._centre * (self._left * mean_move)[:, None]
+        return centred, g, mean_move
+
+    def _bias_gap(self, g: Floats, mean_move: Floats | float) -> float:
+        along_mean = np.sum(self._left * mean_move * mean_move) if self._ridge.bias > 0 else 0.0
+        return float(g * self._bias_inverse @ g + along_mean)
 
 
 class Centred:
@@ -214,10 +243,12 @@ class Centred:
     p_k p_l, which unlike p_k - p_k^2 loses no digits when a class is nearly certain.
     """
 
-    def __init__(self, layout: Layout, terms: Sequence[Term], free_bias: bool) -> None:
+    def __init__(
+        self, layout: Layout, terms: Sequence[Term], free_bias: bool, centre: Floats | None = None
+    ) -> None:
         K, d = layout.n_scores, layout.n_columns
         heaviest = max(terms, key=lambda term: term.weight)
-        self._layout, self.centre = layout, heaviest.mean * free_bias
+        self._layout, self.centre = layout, heaviest.mean * free_bias if centre is None else centre
         blocks = np.zeros((K, d + 1, K, d + 1))
         pairs = combinations(range(K), 2) if K > 1 else [(0, 0)]
         for (k, other), (weight, mean, scatter) in zip(pairs, terms, strict=True):
@@ -245,35 +276,38 @@ class Centred:
 class Joint:
     """The whole softmax Hessian."""
 
-    def __init__(self, layout: Layout, ridge: Ridge, terms: Sequence[Term]) -> None:
+    def __init__(self, layout: Layout, ridge: Ridge, curvature: Curvature) -> None:
         K, d = layout.n_scores, layout.n_columns
-        self._shear, penalty = None, ridge.weights * np.eye(d)
-        if ridge.bias > 0:
-            weight, mean, scatter = max(terms, key=lambda term: term.weight)
-            self._shear = _Shear.of(scatter.diagonal() + ridge.weights, weight, mean)
-        if shear := self._shear:
-            own = Centred(layout, terms, free_bias=False).matrix.diagonal().reshape(K, d + 1)[:, :d].copy()
-            terms = [Term(t.weight, shear.rows(t.mean), shear.matrix(t.scatter)) for t in terms]
-            penalty = shear.matrix(penalty)
-        self._centred = Centred(layout, terms, free_bias=ridge.bias == 0)
-        blocks = self._centred.matrix.reshape(K, d + 1, K, d + 1)
-        self.centre = np.tile(self._centred.centre, (K, 1))
-        self.diagonal = (own if shear else np.einsum("kjkj->kj", blocks)[:, :d]) + ridge.weights
+        self._layout, self._basis, self._has_bias = layout, curvature.basis, ridge.bias == 0
+        centred = Centred(layout, curvature.terms, self._has_bias)
+        self._centre, blocks = centred.centre, centred.matrix.reshape(K, d + 1, K, d + 1)
         # Moving all classes alike has no curvature and no gradient; give it a typical curvature.
         blocks += np.einsum("kikj->ij", blocks)[None, :, None, :] / K**2
-        if ridge.bias > 0:
-            blocks[:, d] = blocks[:, :, :, d] = 0
+        penalty = np.eye(d) * curvature.floor
+        self._basis.add_penalty(penalty, ridge.weights)
         np.einsum("kikj->kij", blocks)[:, :d, :d] += penalty
-        self._factor, self._n_scores = Cholesky(self._centred.matrix), K
+        self._factor = Cholesky(self._without_absent_bias(centred.matrix))
 
     def solve(self, gradient: Floats) -> Floats:
-        slope = self._centred.gradient(gradient).reshape(self._n_scores, -1)
-        if self._shear:
-            slope[:, :-1] = self._shear.rows(slope[:, :-1])
-        step = self._factor.solve(slope.ravel()).reshape(self._n_scores, -1)
-        if self._shear:
-            self._shear.restore(step[:, :-1])
-        return self._centred.step(step - step.mean(axis=0))
+        G, g = self._layout.split(gradient)
+        slope = np.column_stack([self._basis.forward(G) - np.outer(g, self._centre), g])
+        step = self._factor.solve(slope.ravel()).reshape(slope.shape)
+        step -= step.mean(axis=0)
+        W = step[:, :-1]
+        return self._layout.join(self._basis.weights(W), step[:, -1] - W @ self._centre)
+
+    def penalty_bound(self, gradient: Floats) -> float:
+        return np.inf
 
     def gap_bound(self, gradient: Floats) -> float:
-        return np.inf
+        return abs(float(gradient @ self.solve(gradient))) / 2
+
+    def greatest_share(self, terms: Sequence[Term]) -> float:
+        matrix = Centred(self._layout, terms, self._has_bias, self._centre).matrix
+        return self._factor.greatest_share(self._without_absent_bias(matrix))
+
+    def _without_absent_bias(self, matrix: Floats) -> Floats:
+        if not self._has_bias:
+            biases = slice(self._layout.n_columns, None, self._layout.n_columns + 1)
+            matrix[biases] = matrix[:, biases] = 0
+        return matrix

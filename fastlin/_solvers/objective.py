@@ -1,9 +1,10 @@
 """All that a solver knows of its problem, and what it reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import NamedTuple, Protocol
 
+from fastlin._solvers.hessians import Term
 from fastlin._types import Floats
 
 # Relative changes of the objective below this are rounding.
@@ -19,15 +20,20 @@ class Point(NamedTuple):
 
 
 class Inverse(Protocol):
-    # With shape (scores, columns): each weight's own curvature, and the point that it is measured about.
-    diagonal: Floats
-    centre: Floats
-
     def solve(self, gradient: Floats) -> Floats:
         """An approximate inverse of the Hessian, times ``gradient``."""
 
+    def penalty_bound(self, gradient: Floats) -> float:
+        """The gap f - f* if the penalty were the weights' only curvature; the loss can only add to it."""
+
     def gap_bound(self, gradient: Floats) -> float:
-        """An upper limit on f - f* at a nearby point with this gradient; infinity if none is known."""
+        """A limit on the gap that also counts the loss's curvature, among the columns that this couples.
+
+        It holds however the columns are correlated, for as long as that curvature lasts.
+        """
+
+    def greatest_share(self, terms: Sequence[Term]) -> float:
+        """The most of this curvature, along any direction, that other terms of the same columns amount to."""
 
 
 class Preconditioner(NamedTuple):
@@ -38,14 +44,18 @@ class Preconditioner(NamedTuple):
     fades_at: Callable[[Floats], bool]  # whether much of its curvature is gone at another point
 
 
+class Flaw(Enum):
+    """What was wrong with the last preconditioner."""
+
+    OVERSHOT = "its steps were far too long"
+    FADED = "it counted curvature that does not last"
+
+
 class Objective(Protocol):
     def evaluate(self, theta: Floats) -> Point: ...
 
-    def preconditioner(self, theta: Floats, spent: float, overshot: bool) -> Preconditioner:
-        """The best that is worth building once ``spent`` evaluations have not been enough.
-
-        ``overshot`` says that the last one proposed steps that were far too long.
-        """
+    def preconditioner(self, theta: Floats, spent: float, flaw: Flaw | None) -> Preconditioner:
+        """The best that is worth building once ``spent`` evaluations have not been enough."""
 
 
 class Outcome(Enum):

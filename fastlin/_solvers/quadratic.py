@@ -6,11 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from fastlin._types import Floats, Integers
+from fastlin._solvers.hessians import LEAST_CURVATURE_SHARE
+from fastlin._types import Array, Floats, Integers
 
 # A loss below this share of its value at W = 0 counts as an exact fit.
 _EXACT_FIT = 1e-14
-_LEAST_WINDOW = 10
+_LEAST_WINDOW, _BOUND_SLACK = 10, 100
 # Refinement ends when the next step would gain this share of the first. Gains must fall fast.
 _REFINED, _SLOWEST_REFINEMENT, _MOST_REFINEMENTS = 1e-24, 1e-2, 13
 
@@ -31,18 +32,35 @@ class Quadratics(Protocol):
 class Solution(NamedTuple):
     W: Floats
     iterations: Integers
-    converged: bool
+    is_solved: Array  # for each row of W, whether a bound shows it to be the minimiser
 
 
 def _dots(A: Floats, B: Floats) -> Floats:
     return np.einsum("kj,kj->k", A, B)
 
 
+def _gap_bounds(problem: Quadratics, which: Integers, residual: Floats) -> Floats:
+    """Limits on f - f* that hold however the columns are correlated."""
+    floor = problem.floor[which]
+    if floor.all():
+        return _dots(residual, residual) / floor
+    least = floor[:, None] + LEAST_CURVATURE_SHARE * problem.diagonal[which]
+    return _dots(residual, residual / least)
+
+
+def _is_solved(problem: Quadratics, which: Integers, loss: Floats, residual: Floats, tol: float) -> Array:
+    allowed = np.maximum(
+        _BOUND_SLACK * tol * tol * loss, _EXACT_FIT * np.maximum(_BOUND_SLACK * loss, problem.at_zero[which])
+    )
+    return np.minimum(_gap_bounds(problem, which, residual), loss) <= allowed
+
+
 def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter: int) -> Solution:
     """Stops each f_k when sqrt((f - f*) / f) is at most ``tol``.
 
-    |residual|^2 / floor bounds f - f*. Where that is too loose, the estimate is what f has lost over the
-    last quarter of the iterations (Hestenes and Stiefel).
+    |residual|^2 / floor bounds f - f*. That bound may be a hundred times looser where Hestenes and
+    Stiefel's estimate, what f has lost over the last quarter of the iterations, is within ``tol``.
+    An f_k whose residual has shrunk to rounding without such a bound is given up as not solved.
     """
     which, iterations = np.arange(len(start)), np.zeros(len(start), np.int32)
     solution, W, diagonal = np.empty_like(start), start.copy(order="K"), problem.diagonal
@@ -52,12 +70,12 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
     while True:
         exact = _EXACT_FIT * problem.at_zero[which]
         allowed = np.maximum(tol * tol, _EXACT_FIT) * np.maximum(loss, exact)
-        done = (_dots(residual, residual) <= allowed * problem.floor[which]) | (energy <= 1e-10 * exact)
-        if len(gains) >= _LEAST_WINDOW:
-            done |= gains[-max(_LEAST_WINDOW, len(gains) // 4) :].sum(axis=0) <= allowed
+        is_settled = gains[-max(_LEAST_WINDOW, len(gains) // 4) :].sum(axis=0) <= allowed
+        slack = np.where(is_settled & (len(gains) >= _LEAST_WINDOW), _BOUND_SLACK, 1.0)
+        done = (_gap_bounds(problem, which, residual) <= slack * allowed) | (energy <= 1e-10 * exact)
         if done.all() or len(gains) == max_iter:
             solution[which] = W
-            return Solution(solution, iterations, bool(done.all()))
+            break
         if done.any():
             solution[which[done]], gains = W[done], gains[:, ~done]
             which, W, residual, direction, diagonal, energy, loss = (
@@ -75,6 +93,10 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
         direction *= (energy / previous)[:, None]
         direction += scaled
         iterations[which] += 1
+    which = np.arange(len(start))
+    if len(gains):  # The updates drift away from the true residual.
+        loss, residual = problem.evaluate(solution, which)
+    return Solution(solution, iterations, _is_solved(problem, which, loss, residual, tol))
 
 
 def refine(problem: Quadratics, rough_solve: Callable[[Floats], Floats]) -> Floats | None:
@@ -98,7 +120,8 @@ def refine(problem: Quadratics, rough_solve: Callable[[Floats], Floats]) -> Floa
 
 def minimise_nonnegative(problem: Quadratics, tol: float, max_iter: int) -> Solution:
     """The same with W >= 0, by L-BFGS-B on variables of unit curvature."""
-    W, iterations, converged = np.zeros(problem.diagonal.shape), np.zeros(len(problem.floor), np.int32), True
+    W, iterations = np.zeros(problem.diagonal.shape), np.zeros(len(problem.floor), np.int32)
+    is_solved = np.ones(len(W), bool)
     for k in np.flatnonzero(problem.at_zero > 0).tolist():
         # L-BFGS-B judges progress relative to max(f, 1), so f is scaled to stay above 1.
         size = 1e8 / problem.at_zero[k]
@@ -116,7 +139,6 @@ def minimise_nonnegative(problem: Quadratics, tol: float, max_iter: int) -> Solu
         }
         found = minimize(scaled, W[k], jac=True, method="L-BFGS-B", bounds=Bounds(0, np.inf), options=options)
         W[k], iterations[k] = found.x * unit, found.nit
-        # A line search also fails at the optimum, where rounding hides any descent.
-        slope = np.where(found.x > 0, found.jac, np.minimum(found.jac, 0))
-        converged &= bool(found.success or slope @ slope <= tol * tol * found.fun)
-    return Solution(W, iterations, converged)
+        residual = np.where(found.x > 0, found.jac, np.minimum(found.jac, 0)) / (2 * size * unit)
+        is_solved[k] = _is_solved(problem, np.array([k]), found.fun / size, residual[None], tol)[0]
+    return Solution(W, iterations, is_solved)

@@ -2,6 +2,9 @@
 
 One iteration is one preconditioner. Where that is the exact Hessian and cheap, it serves one step, and the
 method is Newton's.
+
+A small decrement alone never ends a fit, since a preconditioner that cannot see two nearly equal columns
+makes it small far from the optimum. A bound on the gap must agree, and the curvature behind it must last.
 """
 
 import math
@@ -13,6 +16,7 @@ from fastlin._solvers.line_search import MOST_TRIES, line_search
 from fastlin._solvers.objective import (
     CLOSE_ENOUGH,
     ROUNDING,
+    Flaw,
     Objective,
     Outcome,
     Point,
@@ -25,8 +29,11 @@ from fastlin._types import Floats
 # On a large model, each remembered step costs memory and serial time, and the older ones save no passes.
 _MEMORY, _LARGE_MEMORY, _LARGE_MODEL = 12, 5, 100_000
 _MOST_STEPS_PER_ITERATION = 100
-# The curvature must last for this many times the next step.
-LOOK_AHEAD = 3
+# In multiples of the next step: how far the curvature must last, and where a fading row has none left.
+LOOK_AHEAD, FAR_AHEAD = 5, 1000
+# Beyond this relative gap, a bound costs more than its digits are worth, and the decrement decides.
+_LEAST_PROVEN_GAP = 1e-10
+_MOST_STALLS, _STALL_BUDGET = 3, 8
 
 
 class _History:
@@ -65,26 +72,24 @@ def minimise(
     max_iter: int,
     negligible: float = 0.0,
     borrowed: Preconditioner | None = None,
-    doubt: float = 1.0,
 ) -> Solution:
     """Descend from ``point``, or stop at a value of ``negligible`` where the infimum is 0.
 
-    ``borrowed`` comes from a related problem, and is dropped at its first poor step. A gap that is
-    neither proven nor estimated with a complete preconditioner must be ``doubt`` times smaller.
+    ``borrowed`` comes from a related problem, and is dropped at its first poor step.
     """
     values, history = [point.value], _History(len(point.theta))
     decrements: list[float] = []
-    target, spent, wasted = gap_target(tol), 0.0, 0
-    preconditioner = borrowed
+    target, spent, wasted, stalls = gap_target(tol), 0.0, 0, 0
+    preconditioner, has_faded = borrowed, False
     for iteration in range(1, max_iter + 1):
         on_trial = borrowed is not None and iteration == 1
         if preconditioner is None or not on_trial:
-            preconditioner = objective.preconditioner(point.theta, spent, wasted > 1)
-            spent, wasted = spent + preconditioner.cost, 0
+            flaw = Flaw.FADED if has_faded else Flaw.OVERSHOT if wasted > 1 else None
+            preconditioner = objective.preconditioner(point.theta, spent, flaw)
+            spent, wasted, has_faded = spent + preconditioner.cost, 0, False
         if preconditioner.exact:
             history.pairs.clear()
-        patience = _patience(preconditioner, iteration)
-        estimated = target if preconditioner.complete else max(target / doubt, min(target, ROUNDING))
+        patience, inverse = _patience(preconditioner, iteration), preconditioner.inverse
         goal = target / (100 if preconditioner.complete else 10)
         for steps in range(_MOST_STEPS_PER_ITERATION):
             if point.value <= negligible:
@@ -95,32 +100,56 @@ def minimise(
             # Rounding can turn the direction uphill, which must not pass for a small decrement.
             decrements.append(abs(float(point.gradient @ direction)) / point.value)
             is_fresh = steps == 0 and not on_trial
-            is_proven = _is_proven(point, preconditioner, values, decrements[-1], target)
-            if is_proven or _looks_done(preconditioner, is_fresh, values, decrements, estimated):
-                if is_proven or not preconditioner.fades_at(point.theta + LOOK_AHEAD * direction):
-                    if preconditioner.exact:  # One more Newton step doubles the digits.
-                        point = line_search(objective.evaluate, point, direction, 1)[0] or point
-                    return Solution(point.theta, Outcome.CONVERGED, iteration, values)
-                if not is_fresh:
-                    decrements.pop()
-                    history.pairs.clear()
-                    break
+            is_done = _is_proven(point, preconditioner, decrements[-1], target)
+            if not is_done and _looks_done(preconditioner, is_fresh, values, decrements, target):
+                excess = inverse.gap_bound(point.gradient) / (max(target, _LEAST_PROVEN_GAP) * point.value)
+                if excess <= 1:
+                    has_faded = preconditioner.fades_at(point.theta + LOOK_AHEAD * direction)
+                    is_done = not has_faded
+                else:
+                    goal = max(min(goal, decrements[-1] / excess), 1e-300)
+            if is_done:
+                if preconditioner.exact:  # One more Newton step doubles the digits.
+                    point = line_search(objective.evaluate, point, direction, 1)[0] or point
+                return Solution(point.theta, Outcome.CONVERGED, iteration, values)
+            if has_faded and not is_fresh:  # The preconditioner may just be old.
+                decrements.pop()
+                history.pairs.clear()
+                break
             tries = MOST_TRIES if not on_trial else 1 if decrements[-1] < 1 else 0
             found, evaluations = line_search(objective.evaluate, point, direction, tries)
             spent, wasted = spent + evaluations, wasted + (evaluations - 1) * (evaluations > 2)
+            if has_faded and (found is None or _has_settled(values, 0)):
+                found = _past_fading_rows(objective, point, direction, spent)
+                if found is None:
+                    return Solution(point.theta, Outcome.CONVERGED, iteration, values)
             if found is None:
                 if is_fresh and not history.pairs:
-                    outcome = Outcome.CONVERGED if decrements[-1] <= CLOSE_ENOUGH else Outcome.STALLED
-                    return Solution(point.theta, outcome, iteration, values)
+                    if max(decrements[-1], inverse.gap_bound(point.gradient) / point.value) <= CLOSE_ENOUGH:
+                        return Solution(point.theta, Outcome.CONVERGED, iteration, values)
+                    if preconditioner.exact or stalls == _MOST_STALLS:
+                        return Solution(point.theta, Outcome.STALLED, iteration, values)
+                    # A dearer preconditioner may still see a way down.
+                    stalls, spent = stalls + 1, _STALL_BUDGET * spent
                 decrements.pop()
                 history.pairs.clear()
                 break
             history.record(point, found)
             point = found
             values.append(point.value)
-            if wasted > preconditioner.cost / 10:
+            if has_faded or wasted > preconditioner.cost / 10:
                 break
     return Solution(point.theta, Outcome.EXHAUSTED, max_iter, values)
+
+
+def _past_fading_rows(objective: Objective, point: Point, direction: Floats, spent: float) -> Point | None:
+    """A clearly lower point, by a step that ignores the curvature of the rows that ``direction`` leaves behind.
+
+    A value such as 1e30 still holds its column's curvature when its row's loss has sunk below rounding.
+    """
+    inverse = objective.preconditioner(point.theta + FAR_AHEAD * direction, spent, Flaw.FADED).inverse
+    found, _ = line_search(objective.evaluate, point, -inverse.solve(point.gradient))
+    return found if found and found.value < point.value * (1 - CLOSE_ENOUGH) else None
 
 
 def _patience(preconditioner: Preconditioner, iteration: int) -> float:
@@ -147,15 +176,13 @@ def _has_settled(values: list[float], share: float) -> bool:
     return len(values) > window and values[-1 - window] - values[-1] <= max(share, ROUNDING) * values[-1]
 
 
-def _is_proven(
-    point: Point, preconditioner: Preconditioner, values: list[float], decrement: float, target: float
-) -> bool:
-    """Whether a bound shows the gap to be small, or the arithmetic can do no more."""
-    if decrement == 0 or (decrement <= max(target / 10, ROUNDING) and _has_settled(values, 0)):
+def _is_proven(point: Point, preconditioner: Preconditioner, decrement: float, target: float) -> bool:
+    """Whether the penalty alone shows the gap to be small."""
+    if decrement == 0:
         return True
     if preconditioner.complete or decrement > 4 * target:
         return False
-    return preconditioner.inverse.gap_bound(point.gradient) <= target * point.value
+    return preconditioner.inverse.penalty_bound(point.gradient) <= target * point.value
 
 
 def _looks_done(
@@ -165,7 +192,9 @@ def _looks_done(
     decrements: list[float],
     target: float,
 ) -> bool:
-    """Whether the decrement is small, and the course so far shows that it is a fair estimate of the gap."""
+    """Whether the decrement is small and the value has settled. That calls for a bound, and is none."""
+    if decrements[-1] <= max(target / 10, ROUNDING) and _has_settled(values, 0):
+        return True
     if not preconditioner.complete:
         return decrements[-1] <= target / 10 and _has_settled(values, target / 4)
     is_racing = len(decrements) > 1 and decrements[-1] <= decrements[-2] / 10

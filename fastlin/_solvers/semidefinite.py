@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import nnls
 
 from fastlin._runtime.errands import interruptible_if_large
 from fastlin._types import Floats
@@ -12,8 +11,6 @@ from fastlin._types import Floats
 _EPSILON = float(np.finfo(np.float64).eps)
 # Below this reciprocal condition number, a Cholesky factor may owe its existence to rounding.
 _LEAST_RECIPROCAL_CONDITION = 1e-12
-# A move along a computed null vector that is this much longer than the solution magnifies its rounding.
-_LONGEST_NULL_MOVE = 1e4
 
 
 def own_scale(squares: Floats) -> Floats:
@@ -47,29 +44,9 @@ def solve_definite(A: Floats, B: Floats, scale: Floats) -> Floats | None:
 
 @interruptible_if_large
 def solve_semidefinite(A: Floats, B: Floats, scale: Floats) -> Floats:
-    """The shortest solution of A W = B, with the rank judged on A / (scale scale')."""
+    """A solution of A W = B, with the rank judged on A / (scale scale')."""
     if (solution := solve_definite(A, B, scale)) is not None:
         return solution
     values, vectors = np.linalg.eigh(A / scale / scale[:, None])
     kept, column = values > noise_level(values), scale[:, None]
-    scaled = vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ (B / column))
-    if not kept.all() and np.ptp(scale) > 0:
-        # This is the shortest solution in scaled units; in the caller's, it lies along the null space.
-        null = vectors[:, ~kept]
-        null[np.abs(null) < 1e-12] = 0.0
-        move = null @ np.linalg.lstsq(null / column, scaled / column)[0]
-        if np.abs(move).max() <= _LONGEST_NULL_MOVE * np.abs(scaled).max():
-            scaled -= move
-    return scaled / column
-
-
-@interruptible_if_large
-def solve_nonnegative(A: Floats, B: Floats, scale: Floats) -> Floats:
-    """For each column b of B, which lies in the range of A, the w >= 0 with the least w'Aw / 2 - b'w."""
-    values, vectors = np.linalg.eigh(A / scale / scale[:, None])
-    kept = values > noise_level(values)
-    if not kept.any():
-        return np.zeros_like(B)
-    roots, axes = np.sqrt(values[kept])[:, None], vectors[:, kept].T
-    factor, sides = roots * axes, axes @ (B / scale[:, None]) / roots
-    return np.array([nnls(factor, side, maxiter=30 * len(A))[0] / scale for side in sides.T]).T
+    return vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ (B / column)) / column

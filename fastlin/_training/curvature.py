@@ -3,25 +3,40 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fastlin._data.resident import ResidentSource
+from fastlin._data.rows import take_rows
 from fastlin._data.source import Block, Source
 from fastlin._kernels import products
-from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
+from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._kernels.rows import scaled_norms
 from fastlin._runtime.threads import parallel_map, parallel_merge
-from fastlin._solvers.hessians import Term
-from fastlin._training.moments import ColumnMoments, ScatterMoments
+from fastlin._solvers.basis import PLAIN, Basis
+from fastlin._solvers.hessians import ColumnTerms, Term
+from fastlin._training.collinear import add_in_basis, basis_width
+from fastlin._training.moments import ScatterMoments, UngroupedMoments
 from fastlin._training.problem import LossGradient, Problem
 from fastlin._training.sums import sum_over
-from fastlin._types import Floats, Integers
+from fastlin._types import Array, Floats, Integers
 
 # Squares summed about a point far from their mean leave about this relative error in the variance.
 _CANCELLATION = 1e-13
 _GATHERED_VALUES = 1 << 18
+# A row has faded if less than this share of its curvature is left.
+_FADED = 0.1
+
+
+class Request(NamedTuple):
+    """Which terms to compute: those at ``theta``, for each score or each pair of classes, in a basis."""
+
+    theta: Floats
+    by_pair: bool
+    basis: Basis = PLAIN
+    damping: float = 0.0
+    faded_at: Floats | None = None  # If given, only the rows that have faded at these weights count.
 
 
 def probabilities(Z: Floats) -> Floats:
@@ -40,6 +55,8 @@ def row_factors(problem: Problem, block: Block, theta: Floats) -> Floats:
     if problem.loss == LOGISTIC:
         e = np.exp(-np.abs(Z))
         return e / (1 + e) ** 2
+    if problem.loss == SQUARED:
+        return np.full_like(Z, 2.0)
     shortfall = 1 - (2 * block.y - 1) * Z
     if problem.loss == SQUARED_HINGE:
         return 2.0 * (shortfall > 0)
@@ -70,11 +87,15 @@ def row_curvatures(
         yield weight * (curvature + damping * curvature.mean() if damping else curvature)
 
 
+def has_faded(before: Floats, after: Floats) -> Array:
+    return after < _FADED * before
+
+
 def count_terms(n_scores: int, by_pair: bool) -> int:
     return n_scores * (n_scores - 1) // 2 if by_pair and n_scores > 1 else n_scores
 
 
-def diagonal_terms(problem: Problem, theta: Floats, damping: float = 0.0) -> tuple[Floats, Floats, Floats]:
+def diagonal_terms(problem: Problem, theta: Floats, damping: float = 0.0) -> ColumnTerms:
     """Each score's total curvature, and the columns' means and squared deviations under it."""
     source, layout = problem.source, problem.layout
     K, d, order = layout
@@ -96,7 +117,7 @@ def diagonal_terms(problem: Problem, theta: Floats, damping: float = 0.0) -> tup
     if not source.is_sparse:
         mean += origin
         scatter = np.where(scatter > 0, scatter, _CANCELLATION * weight[:, None] * mean * mean)
-    return weight, mean, scatter
+    return ColumnTerms(weight, mean, scatter)
 
 
 class _TermMoments:
@@ -116,26 +137,36 @@ class _TermMoments:
 class Scatters(_TermMoments):
     """The statistic: full moments for each term and, if it is asked for, the loss with its gradient."""
 
-    def __init__(self, problem: Problem, theta: Floats, by_pair: bool, with_loss: bool) -> None:
-        n_terms = count_terms(problem.layout.n_scores, by_pair)
-        super().__init__([ScatterMoments(1, problem.layout.n_columns) for _ in range(n_terms)])
-        self._problem, self._theta, self._by_pair = problem, theta, by_pair
-        self.losses = [LossGradient(problem, *problem.layout.split(theta))] if with_loss else []
+    def __init__(self, problem: Problem, request: Request, with_loss: bool) -> None:
+        layout, width = problem.layout, basis_width(request.basis, problem.source)
+        super().__init__(
+            [ScatterMoments(1, width) for _ in range(count_terms(layout.n_scores, request.by_pair))]
+        )
+        self._problem, self._request = problem, request
+        self.losses = [LossGradient(problem, *layout.split(request.theta))] if with_loss else []
 
     @classmethod
-    def of(cls, problem: Problem, theta: Floats, by_pair: bool, with_loss: bool = False) -> Self:
-        source, n_terms = problem.source, count_terms(problem.layout.n_scores, by_pair)
+    def of(cls, problem: Problem, request: Request, with_loss: bool = False) -> Self:
+        source, n_terms = problem.source, count_terms(problem.layout.n_scores, request.by_pair)
+        width = basis_width(request.basis, source)
         return source.reduce(
-            lambda: cls(problem, theta, by_pair, with_loss),
-            size=8 * n_terms * source.n_columns**2,
-            cost=n_terms * (2 + source.n_values / source.n_rows / 16),
+            lambda: cls(problem, request, with_loss),
+            size=8 * n_terms * width**2,
+            cost=n_terms * (2 + min(source.n_values / source.n_rows, width) / 16),
         )
 
     def update(self, block: Block) -> None:
-        factors = row_factors(self._problem, block, self._theta)
-        curvatures = row_curvatures(factors, block.weight, self._by_pair)
-        for moments, curvature in zip(self.moments, curvatures, strict=True):
-            moments.add_ungrouped(block.X, curvature)
+        theta, by_pair, basis, _, faded_at = self._request
+
+        def curvatures(theta: Floats) -> Iterator[Floats]:
+            return row_curvatures(row_factors(self._problem, block, theta), block.weight, by_pair)
+
+        later = None if faded_at is None else curvatures(faded_at)
+        for moments, curvature in zip(self.moments, curvatures(theta), strict=True):
+            if later is None:
+                add_in_basis(moments, block.X, curvature, basis)
+            elif len(rows := np.flatnonzero(has_faded(curvature, next(later)))):
+                add_in_basis(moments, take_rows(block.X, rows), curvature[rows], basis)
         for loss in self.losses:
             loss.update(block)
 
@@ -149,8 +180,8 @@ class Scatters(_TermMoments):
         return {"moments": self.moments, "losses": self.losses}
 
 
-def exact_terms(problem: Problem, theta: Floats, by_pair: bool) -> list[Term]:
-    return Scatters.of(problem, theta, by_pair).terms(problem.source)
+def exact_terms(problem: Problem, request: Request) -> list[Term]:
+    return Scatters.of(problem, request).terms(problem.source)
 
 
 class CurvatureSampler:
@@ -161,9 +192,9 @@ class CurvatureSampler:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._random = problem, np.random.default_rng(problem.seed)
+        self._problem = problem
         source, d = problem.resident, problem.source.n_columns
-        moments = source.reduce(lambda: _Ungrouped(1, d), size=2 * d)
+        moments = source.reduce(lambda: UngroupedMoments(1, d), size=2 * d)
         moments.require_finite(source)
         mean, variance = moments.mean[0], moments.scatter[0] / moments.weight[0]
         spread = np.sqrt(variance + mean * mean * source.is_sparse)
@@ -172,18 +203,23 @@ class CurvatureSampler:
         self._reach = norms + norms.mean() + 1
         self.fits_float32 = bool(np.all((spread == 0) | ((spread > 1e-9) & (spread < 1e9))))
 
-    def terms(self, theta: Floats, by_pair: bool, n_rows: int, precision: type, damping: float) -> list[Term]:
-        return self.moments(theta, by_pair, n_rows, precision, damping).terms(self._problem.source)
+    def terms(self, request: Request, n_rows: int, precision: type, seed: int) -> list[Term]:
+        """The same ``seed`` draws the same rows."""
+        return self.moments(request, n_rows, precision, seed).terms(self._problem.source)
 
-    def moments(
-        self, theta: Floats, by_pair: bool, n_rows: int, precision: type, damping: float
-    ) -> _TermMoments:
-        source = self._problem.resident
-        factors, d = all_row_factors(self._problem, theta).T, source.n_columns
-        weight = 1.0 if source.weight is None else source.weight
-        samples = [
-            self._draw(curvature, n_rows) for curvature in row_curvatures(factors, weight, by_pair, damping)
-        ]
+    def moments(self, request: Request, n_rows: int, precision: type, seed: int) -> _TermMoments:
+        source, (theta, by_pair, basis, damping, faded_at) = self._problem.resident, request
+        d, random = basis_width(basis, source), np.random.default_rng(seed)
+
+        def curvatures(theta: Floats, damping: float) -> Iterator[Floats]:
+            weight = 1.0 if source.weight is None else source.weight
+            return row_curvatures(all_row_factors(self._problem, theta).T, weight, by_pair, damping)
+
+        later, samples = None if faded_at is None else curvatures(faded_at, 0.0), []
+        for curvature in curvatures(theta, damping):
+            rows, weights = self._draw(curvature, n_rows, random)
+            counts = slice(None) if later is None else has_faded(curvature[rows], next(later)[rows])
+            samples.append((rows[counts], weights[counts]))
 
         def summarise(sample: tuple[Integers, Floats]) -> ScatterMoments:
             rows, weights = sample
@@ -194,20 +230,20 @@ class CurvatureSampler:
             def piece(part: int) -> ScatterMoments:
                 moments = ScatterMoments(1, d, precision=precision)
                 if len(rows[part::pieces]):
-                    moments.add_ungrouped(source.table.take(rows[part::pieces]), weights[part::pieces])
+                    add_in_basis(moments, source.table.take(rows[part::pieces]), weights[part::pieces], basis)
                 return moments
 
             return parallel_merge(piece, range(pieces))
 
         return _TermMoments(parallel_map(summarise, samples))
 
-    def _draw(self, curvature: Floats, n_rows: int) -> tuple[Integers, Floats]:
+    def _draw(self, curvature: Floats, n_rows: int, random: np.random.Generator) -> tuple[Integers, Floats]:
         """About ``n_rows`` rows, with weights that make their sums unbiased."""
         chance = curvature * self._reach
         for _ in range(3):  # What the certain rows cannot use goes to the others.
             chance *= n_rows / max(chance.sum(), np.finfo(float).tiny * n_rows)
             np.minimum(chance, 1, out=chance)
-        rows = np.flatnonzero(self._random.random(len(chance)) < chance)
+        rows = np.flatnonzero(random.random(len(chance)) < chance)
         return rows, curvature[rows] / chance[rows]
 
 
@@ -217,19 +253,14 @@ class PartSampler:
     fits_float32 = False
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._random = problem, np.random.default_rng(problem.seed)
+        self._problem = problem
 
-    def terms(self, theta: Floats, by_pair: bool, n_rows: int, precision: type, damping: float) -> list[Term]:
-        problem, seed = self._problem, int(self._random.integers(1 << 62))
+    def terms(self, request: Request, n_rows: int, precision: type, seed: int) -> list[Term]:
+        problem = self._problem
 
         def sample(part: ResidentSource, number: int) -> _TermMoments:
             share = -(-n_rows * part.n_rows // problem.source.n_rows)
-            sampler = CurvatureSampler(replace(problem, source=part, seed=seed + number))
-            return sampler.moments(theta, by_pair, share, precision, damping)
+            sampler = CurvatureSampler(replace(problem, source=part))
+            return sampler.moments(request, share, precision, seed + number)
 
         return problem.source.over_parts(sample).terms(problem.source)
-
-
-class _Ungrouped(ColumnMoments):
-    def update(self, block: Block) -> None:
-        self.add_ungrouped(block.X, block.weight)

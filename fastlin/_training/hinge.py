@@ -22,9 +22,6 @@ _FIRST_WIDTH = 1.0
 _NARROWING = 4
 _LEAST_WIDTH = 1e-5
 _MOST_INNER_ITERATIONS = 100
-# Without the whole Hessian, a solve that starts at the last one's answer seems settled long before it is,
-# and the lower bound is then no bound. Its tol is divided by this.
-_BLIND_CAUTION = 30
 # Of the weights, at the peak of the inner solves.
 _COPIES = 32
 
@@ -43,14 +40,13 @@ def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_ite
     sign, weight = 2.0 * source.y - 1, 1.0 if source.weight is None else source.weight
     target, width, values, relative_gap = max(gap_target(tol), 1e-13), _FIRST_WIDTH, [], 1.0
     reach, total_weight, negligible = width, float(problem.class_totals.sum()), problem.negligible_value()
-    caution = 1 if costs.affords_complete() else _BLIND_CAUTION
     for iteration in range(1, max_iter + 1):
         shifted = replace(source, offset=frozen((-width * sign * duals)[:, None]))
         inner_tol = max(min(relative_gap, 1e-2), target) ** 0.5 / 30
         inner = minimise_smooth(
             replace(problem, source=shifted, width=width),
             theta,
-            tol=inner_tol / caution,
+            tol=inner_tol,
             max_iter=_MOST_INNER_ITERATIONS,
         )
         theta = inner.theta

@@ -18,7 +18,7 @@ from fastlin._runtime.errands import interruptible_if_large
 from fastlin._solvers.hessians import Centred
 from fastlin._solvers.objective import Point
 from fastlin._solvers.semidefinite import noise_level, own_scale, solve_definite
-from fastlin._training.curvature import exact_terms, probabilities
+from fastlin._training.curvature import Request, exact_terms, probabilities
 from fastlin._training.moments import ScatterMoments
 from fastlin._training.optimum import find_optimum
 from fastlin._training.problem import Problem
@@ -77,7 +77,7 @@ def uncertainty(problem: Problem, point: Point, scores: list[int]) -> Uncertaint
 
 
 def _information(problem: Problem, theta: Floats) -> Centred:
-    terms = exact_terms(problem, theta, by_pair=True)
+    terms = exact_terms(problem, Request(theta, by_pair=True))
     centred = Centred(problem.layout, terms, problem.has_bias)
     squares = sum(t.scatter.diagonal() + t.weight * (t.mean - centred.centre) ** 2 for t in terms)
     rounding = sum(t.weight for t in terms) * (_LEAST_SPREAD * centred.centre) ** 2

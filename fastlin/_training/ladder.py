@@ -4,19 +4,34 @@ Conditioning cannot be known in advance. So a fit may spend on its next precondi
 so far: an easy problem never pays for a dear one, and a hard one gets it at a constant factor of delay.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from fastlin._cached import cached_property
-from fastlin._kernels.losses import SQUARED_HINGE
+from fastlin._data.source import Block
 from fastlin._runtime.memory import has_room
 from fastlin._runtime.threads import parallel_map
-from fastlin._solvers.hessians import Blocks, Diagonal, Joint, Term
-from fastlin._solvers.objective import Inverse, Point, Preconditioner
-from fastlin._training.curvature import CurvatureSampler, PartSampler, Scatters, count_terms, diagonal_terms
-from fastlin._training.fading import any_column_fades, any_row_fades
+from fastlin._solvers.basis import PLAIN, Basis
+from fastlin._solvers.hessians import ByScore, Curvature, Joint, Term
+from fastlin._solvers.objective import Flaw, Inverse, Point, Preconditioner
+from fastlin._training.collinear import is_drowned, is_resolved, null_directions, resolve
+from fastlin._training.curvature import (
+    CurvatureSampler,
+    PartSampler,
+    Request,
+    Scatters,
+    count_terms,
+    diagonal_terms,
+    exact_terms,
+    row_curvatures,
+    row_factors,
+)
+from fastlin._training.fading import curvature_fades
 from fastlin._training.moments import DENSE_SHARE
 from fastlin._training.problem import Problem
-from fastlin._types import Floats
+from fastlin._types import Floats, Integers
 
 # The first budget, in passes, and the nanoseconds that are always affordable.
 _FIRST_BUDGET = 8.0
@@ -26,18 +41,26 @@ _LEAST_ROWS_PER_COLUMN = 4
 _MOST_BLOCK_ROWS_PER_COLUMN = 20
 _FIRST_DAMPING = 0.1
 _FLOAT32_ROUNDING = 1e-6
+# A column is stiff if its curvature is this many times the penalty's, over the square of the passes spent:
+# L-BFGS takes about the root of that ratio in steps to find a direction that a diagonal hides.
+_STIFF = 1e9
+_LEAST_BLOCK_COLUMNS = 32
+# A penalty under this share of the objective cannot matter to the gap.
+_FAINT_PENALTY = 1e-9
 
 
 class Costs:
     """Rough nanoseconds on one core, from the shape alone, so that a fit never depends on a clock."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, block_columns: int | None = None) -> None:
+        """With ``block_columns``, the matrices cover only that many columns, taken to be the fullest."""
         source, (K, d, _) = problem.source, problem.layout
-        self._n, self._K, self._d = source.n_rows, K, d
         stored = source.n_values / source.n_rows
         per_value = 1.5 + 0.5 * K if source.is_sparse else 0.35 + 0.12 * K
-        self.one_pass = 4e4 + self._n * (4 + 6 * K + stored * per_value) + 15 * K * d + source.read_cost
-        self._read = source.read_cost
+        self.one_pass = 4e4 + source.n_rows * (4 + 6 * K + stored * per_value) + 15 * K * d + source.read_cost
+        if block_columns is not None:
+            d, stored = block_columns, min(stored, block_columns)
+        self._n, self._K, self._d, self._read = source.n_rows, K, d, source.read_cost
         self._row_scatter = 8 * stored + 0.8 * stored**2 if stored < DENSE_SHARE * d else 2 * d + 0.04 * d * d
 
     def _fixed(self, by_pair: bool) -> float:
@@ -74,29 +97,140 @@ class Costs:
         return max(max(_FIRST_BUDGET, 2 * spent) * self.one_pass, _FREE_TIME)
 
 
+def inverse_of(
+    problem: Problem, curvature: Curvature, complete: bool = True, rounding: float = 0.0
+) -> Inverse:
+    """Of a curvature over all columns, whose terms it overwrites."""
+    if complete and problem.layout.n_scores > 1:
+        return Joint(problem.layout, problem.ridge, curvature)
+    return ByScore(problem.layout, problem.ridge, curvature, None, rounding, parallel_map)
+
+
 class Ladder:
     """A problem as the ``Objective`` of a solver."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.costs = problem, Costs(problem)
-        self._damping = 0.0
+        self._damping, self._basis, self._least_value = 0.0, PLAIN, problem.null_value()
+        self._float32_resolves, self._null = True, np.empty((0, 0))
         # Where reading is most of a pass, Newton's method takes its Hessian along with each gradient.
-        self._ahead: tuple[Floats, Scatters] | None = None
+        self._looks_ahead = False
+        self._ahead: tuple[Request, Scatters] | None = None
 
     def evaluate(self, theta: Floats) -> Point:
-        if self._ahead is None:
-            return self.problem.evaluate(theta)
-        self._ahead = theta, Scatters.of(self.problem, theta, by_pair=True, with_loss=True)
-        return self.problem.penalised(theta, self._ahead[1].losses[0])
-
-    def _exact_terms(self, theta: Floats, complete: bool) -> list[Term]:
-        if complete and self._ahead is not None and self._ahead[0] is theta:
-            scatters = self._ahead[1]
+        if self._looks_ahead:
+            request = Request(theta, True, self._basis)
+            self._ahead = request, Scatters.of(self.problem, request, with_loss=True)
+            point = self.problem.penalised(theta, self._ahead[1].losses[0])
         else:
-            scatters = Scatters.of(self.problem, theta, complete)
-        if complete and not self.problem.is_resident and self.costs.exact(True) <= 3 * self.costs.one_pass:
-            self._ahead = theta.copy(), scatters  # A copy matches no later call: its terms are spent.
-        return scatters.terms(self.problem.source)
+            point = self.problem.evaluate(theta)
+        self._least_value = min(self._least_value, point.value)
+        return point
+
+    def preconditioner(self, theta: Floats, spent: float, flaw: Flaw | None = None) -> Preconditioner:
+        problem, costs = self.problem, self.costs
+        layout, budget = problem.layout, costs.budget(spent)
+        # On nearly separable data most rows have no curvature, yet stop any step that reaches them.
+        if flaw is Flaw.OVERSHOT:
+            self._damping = min(max(4 * self._damping, _FIRST_DAMPING), 1.0)
+        else:
+            self._damping = 0.0 if flaw is Flaw.FADED else self._damping / 2
+        for complete in (True, False) if layout.n_scores > 1 else (True,):
+            rows, request = costs.rows_within(budget, complete), Request(theta, complete)
+            if complete:
+                exact = costs.exact(True) <= budget
+            else:  # Blocks only approximate the Hessian, so more rows and more digits would be wasted.
+                exact = costs.exact(False) <= costs.budget(0) and not self._damping
+                rows = min(rows, _MOST_BLOCK_ROWS_PER_COLUMN * layout.n_columns)
+                request = request._replace(damping=self._damping)
+            if exact:
+                return self._exact(request)
+            enough = min(_LEAST_ROWS_PER_COLUMN * layout.n_columns, problem.source.n_rows)
+            if rows >= enough and self._can_sample():
+                return self._sampled(request, int(min(rows, problem.source.n_rows)))
+        return self._diagonal(theta, spent)
+
+    def is_drowned(self, theta: Floats) -> bool:
+        """Whether the last preconditioner lost directions to a few huge rows, and so proves nothing."""
+
+        def curvature(block: Block) -> Floats:
+            return np.sum(
+                list(row_curvatures(row_factors(self.problem, block, theta), block.weight, False)), axis=0
+            )
+
+        return is_drowned(self.problem.source, self._basis, self._null, curvature)
+
+    def _exact(self, request: Request) -> Preconditioner:
+        costs, complete = self.costs, request.by_pair
+        is_read_bound = not self.problem.is_resident and costs.exact(True) <= 3 * costs.one_pass
+        self._looks_ahead |= complete and is_read_bound
+        curvature = self._resolved(self._exact_terms, request)
+        inverse = inverse_of(self.problem, curvature, complete)
+        fades_at = self._fading(inverse, partial(exact_terms, self.problem), request)
+        return Preconditioner(inverse, costs.exact(complete) / costs.one_pass, complete, complete, fades_at)
+
+    def _exact_terms(self, request: Request) -> list[Term]:
+        ahead, self._ahead = self._ahead, None  # The caller overwrites the terms, so they serve once.
+        if ahead and request.by_pair and ahead[0].theta is request.theta and ahead[0].basis is request.basis:
+            return ahead[1].terms(self.problem.source)
+        return exact_terms(self.problem, request)
+
+    def _sampled(self, request: Request, n_rows: int) -> Preconditioner:
+        complete, seed = request.by_pair, int(self._random.integers(1 << 62))
+        terms_of = partial(self._sampler.terms, n_rows=n_rows, precision=np.float32, seed=seed)
+        is_rough = not complete and self._float32_resolves and self._sampler.fits_float32
+        if is_rough:
+            curvature, self._basis, self._null = Curvature(terms_of(request)), PLAIN, np.empty((0, 0))
+            is_rough = is_resolved(curvature.terms, self.problem.ridge.weights, rounding=_FLOAT32_ROUNDING)
+            self._float32_resolves = is_rough
+        if not is_rough:
+            terms_of = partial(terms_of, precision=np.float64)
+            curvature = self._resolved(terms_of, request)
+        inverse = inverse_of(self.problem, curvature, complete, is_rough * _FLOAT32_ROUNDING)
+        cost = self.costs.sampled(n_rows, complete) / self.costs.one_pass
+        return Preconditioner(inverse, cost, complete, False, self._fading(inverse, terms_of, request))
+
+    def _diagonal(self, theta: Floats, spent: float) -> Preconditioner:
+        """Each column's variance, and a full matrix for as many of the stiff columns as are affordable."""
+        problem = self.problem
+        layout, ridge, diagonal = problem.layout, problem.ridge, diagonal_terms(problem, theta, self._damping)
+        columns = self._stiff_columns(diagonal.scatter.max(axis=0), spent)
+        if not len(columns):
+            return Preconditioner(ByScore(layout, ridge, None, diagonal), 2, False, False, lambda _: False)
+        request, terms_of = Request(theta, False, Basis(columns)), partial(exact_terms, problem)
+        inverse = ByScore(layout, ridge, self._resolved(terms_of, request), diagonal, each=parallel_map)
+        cost = 2 + Costs(problem, len(columns)).exact(False) / self.costs.one_pass
+        return Preconditioner(inverse, cost, False, False, self._fading(inverse, terms_of, request))
+
+    def _stiff_columns(self, curvature: Floats, spent: float) -> Integers:
+        (columns,) = (curvature > self.problem.ridge.weights * _STIFF / (1 + spent) ** 2).nonzero()
+        count, budget = len(columns), self.costs.budget(spent)
+        while count > _LEAST_BLOCK_COLUMNS and not Costs(self.problem, count).exact(False) <= budget:
+            count = count * 3 // 4
+        return np.sort(columns[np.argsort(-curvature[columns], kind="stable")[:count]])
+
+    def _resolved(self, terms_of: Callable[[Request], list[Term]], request: Request) -> Curvature:
+        problem, known, columns = self.problem, self._basis, request.basis.columns
+        is_faint = problem.ridge_value(request.theta) <= _FAINT_PENALTY * self._least_value
+        curvature = resolve(
+            lambda basis: terms_of(request._replace(basis=basis)),
+            known if known.covers(columns) else request.basis,
+            problem.ridge.weights,
+            counts_penalty=not is_faint,
+            about_zero=request.by_pair and problem.layout.n_scores > 1 and not problem.has_free_bias,
+        )
+        self._basis = curvature.basis
+        self._null = null_directions(curvature.basis, curvature.terms, np.flatnonzero(curvature.floor))
+        return curvature
+
+    def _fading(
+        self, inverse: Inverse, terms_of: Callable[[Request], list[Term]], request: Request
+    ) -> Callable[[Floats], bool]:
+        return partial(curvature_fades, self.problem, inverse, terms_of, request._replace(basis=self._basis))
+
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(self.problem.seed)
 
     @cached_property
     def _sampler(self) -> CurvatureSampler | PartSampler:
@@ -106,84 +240,3 @@ class Ladder:
         """A sampler of resident rows holds every row's scores."""
         problem = self.problem
         return not problem.is_resident or has_room(problem.source.n_rows * (problem.layout.n_scores + 4))
-
-    def preconditioner(self, theta: Floats, spent: float, overshot: bool = False) -> Preconditioner:
-        problem, costs = self.problem, self.costs
-        layout, ridge, budget = problem.layout, problem.ridge, costs.budget(spent)
-        # On nearly separable data most rows have no curvature, yet stop any step that reaches them.
-        self._damping = min(max(4 * self._damping, _FIRST_DAMPING), 1.0) if overshot else self._damping / 2
-        for complete in (True, False) if layout.n_scores > 1 else (True,):
-            rows, damping, rough = costs.rows_within(budget, complete), 0.0, False
-            if complete:
-                exact = costs.exact(True) <= budget
-            else:  # Blocks only approximate the Hessian, so more rows and more digits would be wasted.
-                exact, damping = costs.exact(False) <= costs.budget(0) and not self._damping, self._damping
-                rows = min(rows, _MOST_BLOCK_ROWS_PER_COLUMN * layout.n_columns)
-            if exact:
-                terms, cost = self._exact_terms(theta, complete), costs.exact(complete)
-            elif (
-                rows >= min(_LEAST_ROWS_PER_COLUMN * layout.n_columns, problem.source.n_rows)
-                and self._can_sample()
-            ):
-                rough = not complete and self._sampler.fits_float32
-                rows = min(rows, problem.source.n_rows)
-                terms = self._sampler.terms(
-                    theta, complete, int(rows), np.float32 if rough else np.float64, damping
-                )
-                cost = costs.sampled(rows, complete)
-            else:
-                continue
-            inverse: Inverse
-            if complete and layout.n_scores > 1:
-                inverse = Joint(layout, ridge, terms)
-            else:
-                inverse = Blocks(layout, ridge, terms, rough * _FLOAT32_ROUNDING, parallel_map)
-            is_frail = exact and self._rests_on_few_rows(terms[0])
-            return self._made(inverse, theta, cost / costs.one_pass, complete, complete and exact, is_frail)
-        return self._made(
-            Diagonal(layout, ridge, *diagonal_terms(problem, theta, self._damping)), theta, 2, False, False
-        )
-
-    def borrowed(self, terms: list[Term], is_agreed: bool) -> Preconditioner:
-        """From an estimate of the complete Hessian, made of samples at other points.
-
-        ``is_agreed`` says that several samples each found this curvature, and found that it lasts.
-        """
-        layout, ridge = self.problem.layout, self.problem.ridge
-        inverse: Inverse = (
-            Joint(layout, ridge, terms)
-            if layout.n_scores > 1
-            else Blocks(layout, ridge, terms, 0.0, parallel_map)
-        )
-
-        def fades_at(other: Floats) -> bool:
-            """Whether the estimate overstates a column's curvature, as an outlier in a sample makes it."""
-            if is_agreed:
-                return False
-            weight, mean, scatter = diagonal_terms(self.problem, other)
-            found = scatter + weight[:, None] * (mean - inverse.centre) ** 2 + ridge.weights
-            return bool((found < inverse.diagonal / 4).any())
-
-        return Preconditioner(inverse, _FIRST_BUDGET, True, False, fades_at)
-
-    def _rests_on_few_rows(self, term: Term) -> bool:
-        """Whether one row that leaves the squared hinge's margin could take a direction's whole curvature."""
-        problem = self.problem
-        mean_weight = problem.class_totals.sum() / problem.source.n_rows
-        return problem.loss == SQUARED_HINGE and term.weight / 2 <= 2 * problem.layout.size * mean_weight
-
-    def _made(
-        self,
-        inverse: Inverse,
-        theta: Floats,
-        cost: float,
-        complete: bool,
-        exact: bool,
-        is_frail: bool = False,
-    ) -> Preconditioner:
-        def fades_at(other: Floats) -> bool:
-            if is_frail:
-                return any_row_fades(self.problem, theta, other)
-            return any_column_fades(self.problem, theta, other, inverse.centre, inverse.diagonal)
-
-        return Preconditioner(inverse, cost, complete, exact, fades_at)

@@ -5,15 +5,10 @@ from typing import Literal
 import numpy as np
 
 from fastlin._data.source import Block, Source
-from fastlin._data.vectors import frozen
 from fastlin._kernels.least_squares import residual_products
 from fastlin._training.magnitudes import require_in_range
 from fastlin._training.moments import UngroupedMoments
 from fastlin._types import Floats, Integers
-
-
-def one_group(block: Block) -> Integers:
-    return frozen(np.zeros(len(block.weight), np.int32))
 
 
 class _Residuals:

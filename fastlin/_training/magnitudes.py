@@ -29,21 +29,30 @@ def refuse_overflow(source: Source, what: str = "sums of squares", *, allows_nan
     """For a result that is not finite: name a NaN, an infinity, or else the largest value or weight."""
     if not allows_nan:
         source.require_finite()
-
-    def largest(block: Block) -> list[tuple[float, float]]:
-        sizes = np.abs(stored_values(without_repeats(block.X)))
-        return [(float(np.fmax.reduce(sizes, axis=None, initial=0)), float(block.weight.max()))]
-
-    value, weight = np.max(sum_over(source, largest), axis=0).tolist()
+    value, weight = _largest_value_and_weight(source)
     if weight > max(value * value, 1.0):
         raise ValueError(
             f"The {what} overflow: the rows' weights reach {weight:g}. Divide them by a constant."
         )
-    source.refuse(
-        lambda values: np.abs(values) >= value,
+    refuse_largest(
+        source,
         f"The {what} overflow. The largest value of X is {{value}}, in {{place}}: rescale that column.",
     )
-    raise ValueError(f"The {what} overflow. Rescale the columns of X.")
+
+
+def refuse_largest(source: Source, complaint: str) -> NoReturn:
+    """``complaint`` takes the {value} and {place} of the largest entry of X."""
+    value, _ = _largest_value_and_weight(source)
+    source.refuse(lambda values: np.abs(values) >= value, complaint)
+    raise ValueError(complaint.format(value=value, place="X"))
+
+
+def _largest_value_and_weight(source: Source) -> list[float]:
+    def largest(block: Block) -> list[tuple[float, float]]:
+        sizes = np.abs(stored_values(without_repeats(block.X)))
+        return [(float(np.fmax.reduce(sizes, axis=None, initial=0)), float(block.weight.max()))]
+
+    return np.max(sum_over(source, largest), axis=0).tolist()
 
 
 def is_ordinary(least: float, greatest: float, total: float) -> bool:

@@ -15,7 +15,7 @@ from fastlin._training.hard_margin import at_hard_margin
 from fastlin._training.hinge import minimise_hinge
 from fastlin._training.ladder import Costs
 from fastlin._training.lasso import minimise_lasso
-from fastlin._training.outliers import is_pinned, past_outliers
+from fastlin._training.outliers import is_pinned
 from fastlin._training.problem import Problem
 from fastlin._training.smooth import minimise_smooth
 from fastlin._types import Floats
@@ -68,8 +68,6 @@ def _solve(problem: Problem, warm: Floats | None, tol: float, max_iter: int) -> 
     solution = solve(problem, warm)
     if solution.outcome is Outcome.VANISHED and problem.is_penalised and problem.loss != LOGISTIC:
         return at_hard_margin(problem, solution, solve, tol)
-    if problem.loss == LOGISTIC:
-        solution = past_outliers(problem, solution, solve)
     if solution.outcome is Outcome.CONVERGED and is_pinned(problem, solution.theta):
         return solution._replace(outcome=Outcome.STALLED)
     return solution

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,13 @@ from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import slice_rows
 from fastlin._data.source import Block, S
 from fastlin._kernels.links import SCORES, predict_linear
-from fastlin._solvers.hessians import Blocks, Joint, Term
-from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution, gap_target
+from fastlin._solvers.hessians import Curvature, Term
+from fastlin._solvers.objective import Flaw, Outcome, Point, Preconditioner, Solution, gap_target
 from fastlin._solvers.quasi_newton import LOOK_AHEAD, minimise
-from fastlin._training.curvature import exact_terms
-from fastlin._training.fading import any_column_fades
-from fastlin._training.ladder import Costs, Ladder
+from fastlin._training.collinear import is_resolved
+from fastlin._training.curvature import Request, exact_terms
+from fastlin._training.fading import curvature_fades
+from fastlin._training.ladder import Costs, Ladder, inverse_of
 from fastlin._training.optimum import find_optimum
 from fastlin._training.problem import Problem
 from fastlin._training.sample import even_sample
@@ -126,12 +128,16 @@ class _TallPath:
         step, decrement = self._newton_step(point, preconditioner)
         inverse, ahead = preconditioner.inverse, point.theta + LOOK_AHEAD * step
         sample = replace(self._problem, source=self._sample)
-        if not decrement <= enough:
+        assert self._terms is not None
+        about_zero = sample.layout.n_scores > 1 and not sample.has_free_bias
+        if not (
+            decrement <= enough and is_resolved(self._terms[1], sample.ridge.weights, about_zero=about_zero)
+        ):
             return False
         if self._drift(ahead) <= 2 * _MOST_DRIFT:
             return True
-        assert self._terms is not None
-        return not any_column_fades(sample, self._terms[0], ahead, inverse.centre, inverse.diagonal)
+        request = Request(self._terms[0], by_pair=True)
+        return not curvature_fades(sample, inverse, partial(exact_terms, sample), request, ahead)
 
     def _drift(self, theta: Floats) -> float:
         """The most that a sampled row's log-odds differ from those at which the Hessian was taken.
@@ -150,8 +156,8 @@ class _TallPath:
             self._last = point, self._last[1]
         return point
 
-    def preconditioner(self, theta: Floats, spent: float, overshot: bool) -> Preconditioner:
-        return self._ladder.preconditioner(theta, spent, overshot) if spent else self._sampled(theta)
+    def preconditioner(self, theta: Floats, spent: float, flaw: Flaw | None) -> Preconditioner:
+        return self._ladder.preconditioner(theta, spent, flaw) if spent else self._sampled(theta)
 
     def _repenalised(self) -> Point | None:
         if self._last is None:
@@ -169,16 +175,17 @@ class _TallPath:
 
     def _sampled(self, theta: Floats) -> Preconditioner:
         if theta is not self._checked and not self._drift(theta) <= _MOST_DRIFT:
-            self._terms = theta, exact_terms(replace(self._problem, source=self._sample), theta, True)
+            self._terms = (
+                theta,
+                exact_terms(replace(self._problem, source=self._sample), Request(theta, True)),
+            )
         self._checked = theta
         return self._factorised()
 
     def _factorised(self) -> Preconditioner:
         """The latest Hessian of the sample, under the present penalty."""
         assert self._terms is not None
-        layout = self._problem.layout
         terms = [term._replace(scatter=term.scatter.copy()) for term in self._terms[1]]
-        kind: type[Joint | Blocks] = Joint if layout.n_scores > 1 else Blocks
-        inverse = kind(layout, self._problem.ridge, terms)
+        inverse = inverse_of(self._problem, Curvature(terms))
         # _is_optimal checks for fading.
         return Preconditioner(inverse, cost=8, complete=True, exact=False, fades_at=lambda theta: False)

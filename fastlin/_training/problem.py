@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlin._data.resident import ResidentSource
 from fastlin._data.source import Block, Source
-from fastlin._kernels.losses import HINGE, LOGISTIC, loss_gradient
+from fastlin._kernels.losses import HINGE, LOGISTIC, SQUARED, loss_gradient
 from fastlin._kernels.products import TILE_ROWS, scores
 from fastlin._solvers.hessians import Ridge
 from fastlin._solvers.layout import Layout
@@ -91,6 +91,8 @@ class Problem:
 
         Without a penalty there is then no optimum. An SVM's is left to ``at_hard_margin``.
         """
+        if self.loss == SQUARED:  # An exact fit, to rounding.
+            return 1e-20 * self.null_value()
         if not self.is_penalised:
             return 1e-4 * self.source.least_weight
         if self.loss == LOGISTIC or self.width or self.is_staged:
@@ -149,6 +151,21 @@ class Problem:
     def lasso_value(self, theta: Floats) -> float:
         sizes, K = np.abs(theta), self.layout.n_scores
         return float(self.lasso[0] * sizes[:-K].sum() + self.lasso[1] * sizes[-K:].sum())
+
+    def least_curvature(self, value: float) -> float:
+        """The L2 strength that the penalty is worth, at an objective of ``value``.
+
+        No weight can exceed value / lasso, and up to that size the lasso outweighs this much L2.
+        """
+        return self.ridge.weights + self.lasso[0] * min(self.lasso[0] / value, 1e150)
+
+    def column_penalties(self, n_columns: int) -> tuple[Floats, Floats]:
+        """The lasso and the ridge on each of that many columns, and then on the bias."""
+        on_bias = (self.lasso[1], self.ridge.bias) if self.has_bias else (1e300, 0.0)
+        return (
+            np.append(np.full(n_columns, self.lasso[0]), on_bias[0]),
+            np.append(np.full(n_columns, self.ridge.weights), on_bias[1]),
+        )
 
     def block_scores(self, block: Block, theta: Floats) -> Floats:
         """The scores with their offsets, with shape (scores, rows)."""

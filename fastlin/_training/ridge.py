@@ -3,43 +3,38 @@
 Row i has the targets ``targets[y_i]``, so that classes and sets of labels are the same problem.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from fastlin._data.rows import csr, stack_rows, to_scipy
-from fastlin._data.source import Block, Source
+from fastlin._data.resident import ResidentSource
+from fastlin._data.rows import stack_rows, to_scipy
+from fastlin._data.source import Source
+from fastlin._data.stream_source import StreamSource
 from fastlin._data.vectors import frozen
 from fastlin._kernels.losses import SQUARED
-from fastlin._kernels.rows import Csr
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import parallel_fold
 from fastlin._solvers import hessians
 from fastlin._solvers.objective import Outcome
 from fastlin._solvers.quadratic import conjugate_gradients, minimise_nonnegative, refine
-from fastlin._solvers.semidefinite import (
-    definite_solver,
-    own_scale,
-    solve_definite,
-    solve_nonnegative,
-    solve_semidefinite,
-)
+from fastlin._solvers.semidefinite import definite_solver, own_scale, solve_semidefinite
 from fastlin._training.dual import DualAscent
-from fastlin._training.least_squares import LeastSquares, one_group
-from fastlin._training.magnitudes import require_in_range, warn_if_drowned
+from fastlin._training.least_squares import LeastSquares
 from fastlin._training.means import grand_mean
-from fastlin._training.moments import ScatterMoments
+from fastlin._training.normal_equations import NormalEquations, centred_products
 from fastlin._training.problem import Problem
+from fastlin._training.smooth import minimise_smooth
 from fastlin._training.sums import gather_blocks
 from fastlin._types import Floats, Integers
 
 # A square matrix with a side up to the first is always cheap; one beyond the second is never formed.
 _SMALL_SIDE, _LARGEST_SIDE = 512, 4096
-_MOST_GROUPS = 64
 _MOST_EPOCHS = 40
-# Of a correlation matrix; below it, rounding leaves a solution few digits.
-_LEAST_EIGENVALUE = 1e-12
+# Conjugate gradients that need more are held up by correlated columns, which a diagonal cannot see.
+_MOST_GRADIENT_STEPS = 300
+_MOST_PRECONDITIONERS, _MOST_WORKING_SETS = 100, 20
 # A float32 scatter pays with this many columns to a target and rows to a column, and serves within this range
 # of squares and down to this condition.
 _COLUMNS_PER_TARGET, _ROWS_PER_COLUMN = 50, 4
@@ -79,16 +74,64 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
     require_room_for_model(len(level), d, copies=11 + 48 * ridge.positive / len(level))
     problem = LeastSquares(source, targets - level, totals, ridge.alpha, ridge.fit_intercept)
     if ridge.positive:
-        method, found = "lbfgs", minimise_nonnegative(problem, ridge.tol, ridge.max_iter)
+        method, (W, iterations, is_solved) = "lbfgs", minimise_nonnegative(problem, ridge.tol, ridge.max_iter)
     else:
         # The dual cannot take the units out of the columns, so the iteration still has the last word.
         dual = n < d and (n <= _SMALL_SIDE or (not source.is_sparse and _affordable(n, source)))
         dual = dual and (not source.read_cost or source.n_values <= _MOST_GATHERED_VALUES)
         start = _from_dual(problem, ridge) if dual else np.zeros_like(problem.diagonal)
-        found = conjugate_gradients(problem, start, ridge.tol, ridge.max_iter)
-        method = "sparse_cg" if found.iterations.any() or not dual else "cholesky"
-    iterations = np.maximum(found.iterations, 1)
-    return RidgeFit(found.W, level - found.W @ problem.centre, method, iterations, found.converged)
+        steps = min(ridge.max_iter, _MOST_GRADIENT_STEPS)
+        W, iterations, is_solved = conjugate_gradients(problem, start, ridge.tol, steps)
+        method = "sparse_cg" if iterations.any() or not dual else "cholesky"
+    b = level - W @ problem.centre
+    for k in np.flatnonzero(~is_solved & (iterations < ridge.max_iter)).tolist():
+        if ridge.positive:
+            W[k], is_solved[k] = _on_working_sets(problem, targets, totals, ridge, k, W[k])
+            b[k] = level[k] - W[k] @ problem.centre
+        else:
+            with np.errstate(all="ignore"):
+                theta, outcome, *_ = minimise_smooth(
+                    _one_target(source, targets, totals, ridge, k),
+                    np.append(W[k], b[k]),
+                    tol=ridge.tol,
+                    max_iter=min(ridge.max_iter - iterations[k], _MOST_PRECONDITIONERS),
+                )
+            W[k], b[k], is_solved[k] = theta[:-1], theta[-1], outcome in (Outcome.CONVERGED, Outcome.VANISHED)
+    return RidgeFit(W, b, method, np.maximum(iterations, 1), bool(is_solved.all()))
+
+
+def _from_moments(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> RidgeFit:
+    equations = NormalEquations(source, targets, totals, ridge.alpha.min(), ridge.fit_intercept)
+    W, b = equations.solve(ridge.alpha, ridge.positive)
+    return RidgeFit(W, b, "nnls" if ridge.positive else "cholesky", np.ones(len(W), np.int32))
+
+
+def _one_target(source: Source, targets: Floats, totals: Floats, ridge: Ridge, k: int) -> Problem:
+    """Target k as a problem of two classes, for the solvers of logistic regression and the SVM."""
+    labels = (targets[:, k] > 0).astype(np.int32)
+    if isinstance(source, StreamSource):
+        source = replace(source, codes=labels[source.codes])
+    elif isinstance(source, ResidentSource):
+        source = replace(source, y=frozen(labels[source.y]))
+    penalty = hessians.Ridge(2 * float(ridge.alpha[k]), 0.0 if ridge.fit_intercept else np.inf)
+    return Problem(source, np.bincount(labels, totals, 2).astype(np.float64), SQUARED, penalty)
+
+
+def _on_working_sets(
+    problem: LeastSquares, targets: Floats, totals: Floats, ridge: Ridge, k: int, w: Floats
+) -> tuple[Floats, bool]:
+    """Non-negative weights for target k, solved directly on the columns that are in use or ask to be."""
+    which, columns = np.array([k]), np.empty(0, np.intp)
+    for _ in range(_MOST_WORKING_SETS):
+        wanted = np.union1d(columns, np.flatnonzero((w > 0) | (problem.evaluate(w[None], which)[1][0] > 0)))
+        if len(wanted) == len(columns) or len(wanted) > _LARGEST_SIDE:
+            return w, len(wanted) == len(columns)
+        columns, alpha, w = wanted, ridge.alpha[which], np.zeros(len(w))
+        equations = NormalEquations(
+            problem.source, targets[:, which], totals, alpha[0], ridge.fit_intercept, columns
+        )
+        w[columns] = equations.solve(alpha, positive=True)[0][0]
+    return w, False
 
 
 def _by_dual_ascent(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> RidgeFit | None:
@@ -96,8 +139,7 @@ def _by_dual_ascent(source: Source, targets: Floats, totals: Floats, ridge: Ridg
     is_plain = np.array_equal(targets, [[-1], [1]]) and not ridge.positive
     if not (is_plain and source.is_sparse and source.n_rows > _SMALL_SIDE and not source.read_cost):
         return None
-    penalty = hessians.Ridge(2 * float(ridge.alpha[0]), 0.0 if ridge.fit_intercept else np.inf)
-    problem = Problem(source, totals, SQUARED, penalty)
+    problem = _one_target(source, targets, totals, ridge, 0)
     if not DualAscent.suits(problem):
         return None
     with np.errstate(all="ignore"):
@@ -118,7 +160,7 @@ def _by_refinement(source: Source, targets: Floats, totals: Floats, ridge: Ridge
     problem = LeastSquares(source, targets - level, totals, ridge.alpha, centred=True)
     if not _FLOAT32_RANGE[0] < problem.diagonal.min() <= problem.diagonal.max() < _FLOAT32_RANGE[1]:
         return None
-    A = _centred_products(source, targets, ridge.alpha[0], np.float32)[1] + ridge.alpha[0] * np.eye(d)
+    A = centred_products(source, targets, ridge.alpha[0], np.float32).scatter + ridge.alpha[0] * np.eye(d)
     solve = definite_solver(A, own_scale(A.diagonal()), _LEAST_ROUGH_RECIPROCAL_CONDITION)
     if solve is None or (W := refine(problem, solve)) is None:
         return None
@@ -128,66 +170,6 @@ def _by_refinement(source: Source, targets: Floats, totals: Floats, ridge: Ridge
 def _affordable(side: int, source: Source) -> bool:
     """Whether a square matrix is no larger than X."""
     return side <= _LARGEST_SIDE and side * side <= source.n_values
-
-
-class _JoinedMoments(ScatterMoments):
-    """The moments of each row followed by its targets, for when few rows share theirs."""
-
-    def __init__(self, n_columns: int, targets: Floats) -> None:
-        super().__init__(1, n_columns + targets.shape[1])
-        self._targets = targets
-
-    def update(self, block: Block) -> None:
-        if isinstance(block.X, Csr):
-            both = sp.hstack([to_scipy(block.X), sp.csr_array(self._targets[block.y])], format="csr")
-            self.add(csr(both.data, both.indices, both.indptr, both.shape[1]), one_group(block), block.weight)
-        else:
-            self.add(frozen(np.hstack([block.X, self._targets[block.y]])), one_group(block), block.weight)
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _centred_products(
-    source: Source, targets: Floats, alpha: float, precision: type = np.float64
-) -> tuple[Floats, Floats, Floats]:
-    """The mean of X, its scatter, and its centred products with the targets. ``alpha`` is the least."""
-    d, (n_groups, n_targets) = source.n_columns, targets.shape
-    if n_groups > max(_MOST_GROUPS, n_targets):
-        size = 8 * (d + n_targets) ** 2
-        joined = source.reduce(lambda: _JoinedMoments(d, targets), size=size, cost=1 + d / 16)
-        joined.require_finite(source)
-        scatter = joined.scatter[0, :d, :d]
-        require_in_range(scatter.diagonal(), joined.weight[0], joined.mean[:, :d], source.names, alpha)
-        return joined.mean[0, :d], scatter, joined.scatter[0, :d, d:]
-    moments = ScatterMoments.of(source, n_groups, pooled=True, precision=precision)
-    mean, root = grand_mean(moments.weight, moments.mean), np.sqrt(moments.weight)[:, None]
-    between = root * (moments.mean - mean)
-    spread = root * (targets - grand_mean(moments.weight, targets))
-    scatter = moments.scatter[0] + between.T @ between
-    require_in_range(scatter.diagonal(), moments.weight.sum(), moments.mean, source.names, alpha)
-    return mean, scatter, between.T @ spread
-
-
-def _from_moments(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> RidgeFit:
-    mean, scatter, products = _centred_products(source, targets, ridge.alpha.min())
-    level, total = grand_mean(totals, targets), totals.sum()
-    W = np.empty((len(level), len(mean)))
-    if ridge.alpha.min() < _LEAST_EIGENVALUE * scatter.diagonal().max():
-        warn_if_drowned(source, scatter, total, _LEAST_EIGENVALUE)
-    for alpha in np.unique(ridge.alpha):
-        which = ridge.alpha == alpha
-        A, B = scatter + alpha * np.eye(len(mean)), products[:, which]
-        if not ridge.fit_intercept:
-            # The loss gains total * (level - mean . w)^2. Added to A, a large mean would drown the scatter.
-            both = None if ridge.positive else solve_definite(A, np.c_[B, mean], own_scale(A.diagonal()))
-            if both is not None:
-                free, pull = both[:, :-1].T, both[:, -1]
-                W[which] = free + np.outer(level[which] - free @ mean, pull / (1 / total + mean @ pull))
-                continue
-            A, B = A + total * np.outer(mean, mean), B + total * np.outer(mean, level[which])
-        solve = solve_nonnegative if ridge.positive else solve_semidefinite
-        W[which] = solve(A, B, own_scale(A.diagonal())).T
-    b = level - W @ mean if ridge.fit_intercept else np.zeros(len(W))
-    return RidgeFit(W, b, "nnls" if ridge.positive else "cholesky", np.ones(len(W), np.int32))
 
 
 def _from_dual(problem: LeastSquares, ridge: Ridge) -> Floats:

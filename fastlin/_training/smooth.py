@@ -1,6 +1,5 @@
 """Minimise a smooth problem: by the dual or by quasi-Newton steps, as the data's shape suggests."""
 
-from fastlin._kernels.losses import HINGE
 from fastlin._solvers.objective import Outcome, Solution
 from fastlin._solvers.quasi_newton import minimise
 from fastlin._training.dual import DualAscent
@@ -11,9 +10,6 @@ from fastlin._types import Floats
 
 # Of the weights: the remembered steps, the preconditioner, and the points of a line search.
 _COPIES = 22
-# With fewer rows than columns, most directions have only the penalty's curvature. A diagonal overstates that,
-# so steps along them are tiny and a fit seems settled too soon.
-_WIDE_DOUBT = 100
 
 
 def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
@@ -28,7 +24,7 @@ def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_it
         else:
             warm, borrowed = proposed_start(ladder, minimise_smooth)
     problem.layout.require_room(_COPIES)
-    point, is_wide = starting_point(problem, warm), problem.source.n_rows < problem.source.n_columns
+    point = starting_point(problem, warm)
     solution = minimise(
         ladder,
         point,
@@ -36,6 +32,7 @@ def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_it
         max_iter=max_iter,
         negligible=problem.negligible_value(),
         borrowed=borrowed if point.theta is warm else None,
-        doubt=_WIDE_DOUBT if is_wide and problem.loss != HINGE else 1.0,  # The hinge sets its own margin.
     )
+    if solution.outcome is Outcome.CONVERGED and ladder.is_drowned(solution.theta):
+        solution = solution._replace(outcome=Outcome.STALLED)
     return solution._replace(values=earlier + solution.values)

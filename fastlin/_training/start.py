@@ -1,6 +1,7 @@
 """Where a solver starts: at the caller's point, at the null model, or at the solution of a sample."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -9,10 +10,11 @@ import numpy as np
 
 from fastlin._data.resident import ResidentSource
 from fastlin._data.stream_source import StreamSource
-from fastlin._solvers.hessians import Term
+from fastlin._solvers.hessians import Curvature, Term
 from fastlin._solvers.objective import Outcome, Point, Preconditioner, Solution
-from fastlin._training.curvature import Scatters
-from fastlin._training.ladder import Ladder
+from fastlin._training.collinear import is_resolved
+from fastlin._training.curvature import Request, Scatters
+from fastlin._training.ladder import Ladder, inverse_of
 from fastlin._training.problem import Problem
 from fastlin._training.sample import draw_sample, stand_in
 from fastlin._types import Floats
@@ -24,7 +26,10 @@ _LEAST_SAMPLE_ROWS = 2000
 _MOST_STREAM_SAMPLE_VALUES, _MOST_STREAM_SAMPLE_ROWS = 1 << 23, 1 << 20
 _SAMPLE_TOL = 0.03
 _SAMPLE_MAX_ITER = 12
-_AGREEING_SAMPLES = 4
+# The parts' mean curvature may end a fit if it is at most this many times that of each of a few of them.
+_WITNESSES, _MOST_DISAGREEMENT = 2, 8
+# In passes: about what a preconditioner from all rows would cost.
+_BORROWED_COST = 8
 
 Minimiser = Callable[..., Solution]
 Proposal = tuple[Floats | None, Preconditioner | None]
@@ -61,7 +66,7 @@ def proposed_start(ladder: Ladder, minimiser: Minimiser) -> Proposal:
         preconditioner = small.preconditioner(theta, ladder.costs.one_pass / small.costs.one_pass)
     except ValueError:
         return None, None  # The first full pass finds the bad value again, and can name its row.
-    return theta, preconditioner._replace(exact=False, cost=8)
+    return theta, preconditioner._replace(exact=False, cost=_BORROWED_COST)
 
 
 def _proposed_by_parts(ladder: Ladder, solve: Minimiser, n_rows: int, fewest: int) -> Proposal:
@@ -78,8 +83,16 @@ def _proposed_by_parts(ladder: Ladder, solve: Minimiser, n_rows: int, fewest: in
     terms = [
         Term(w / found.n_rows, mean, S / found.n_rows) for w, mean, S in found.scatters.terms(problem.source)
     ]
-    is_alike = (2 * found.least >= [term.scatter.diagonal() for term in terms]).all()
-    return theta, ladder.borrowed(terms, bool(is_alike and found.n_samples >= _AGREEING_SAMPLES))
+    about_zero = problem.layout.n_scores > 1 and not problem.has_free_bias
+    if not is_resolved(terms, problem.ridge.weights, about_zero=about_zero):
+        return theta, None
+    # An outlier in one sample adds curvature that the others lack, and that may not last.
+    is_agreed = len(found.witnesses) == _WITNESSES and all(
+        inverse_of(problem, Curvature(own)).greatest_share(terms) <= _MOST_DISAGREEMENT
+        for own in found.witnesses
+    )
+    inverse = inverse_of(problem, Curvature(terms))
+    return theta, Preconditioner(inverse, _BORROWED_COST, True, False, lambda _: not is_agreed)
 
 
 class _Proposals:
@@ -97,8 +110,7 @@ class _Proposals:
     ) -> None:
         self.n_rows, self.theta = 0, np.zeros(problem.layout.size)
         self.scatters: Scatters | None = None
-        # The least curvature that any sample gives each column: 0 from one that did not converge.
-        self.n_samples, self.least = 0, np.array(np.inf)
+        self.witnesses: list[list[Term]] = []  # the terms of the first few samples that converged
         size = min(max(n_rows * part.n_rows // problem.source.n_rows, fewest), part.n_rows // 5)
         if size < fewest / 10 or (small := stand_in(problem, part, size, number)) is None:
             return
@@ -108,9 +120,9 @@ class _Proposals:
             return  # As for any sample.
         self.n_rows, self.theta = part.n_rows, part.n_rows * theta
         if with_terms:
-            self.scatters = Scatters.of(small, theta, by_pair=True)
-            diagonals = np.array([moments.scatter[0].diagonal() for moments in self.scatters.moments])
-            self.n_samples, self.least = 1, diagonals * (outcome is Outcome.CONVERGED)
+            self.scatters = Scatters.of(small, Request(theta, by_pair=True))
+            if outcome is Outcome.CONVERGED:
+                self.witnesses = [deepcopy(self.scatters.terms(small.source))]
             for moments in self.scatters.moments:
                 moments.weight *= part.n_rows
                 moments.scatter *= part.n_rows
@@ -118,8 +130,7 @@ class _Proposals:
     def merge(self, other: Self) -> None:
         self.n_rows += other.n_rows
         self.theta += other.theta
-        self.n_samples += other.n_samples
-        self.least = np.minimum(self.least, other.least)
+        self.witnesses = (self.witnesses + other.witnesses)[:_WITNESSES]
         if self.scatters is None:
             self.scatters = other.scatters
         elif other.scatters is not None:

@@ -9,7 +9,7 @@ from fastlin._kernels.elementary import exp_nonpositive, log1p_nonnegative
 from fastlin._kernels.losses import LOGISTIC
 from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.hessians import Centred, Ridge
-from fastlin._training.curvature import diagonal_terms, exact_terms
+from fastlin._training.curvature import Request, diagonal_terms, exact_terms
 from fastlin._training.moments import ColumnMoments, ScatterMoments
 from fastlin._training.problem import Problem
 from tests.support import FORMS, classification
@@ -49,11 +49,11 @@ def test_the_fused_loss_and_gradient_equal_the_reference(n, d, classes, form):
 def test_the_hessian_is_the_derivative_of_the_gradient(classes, wrap):
     X, y = classification(200, 8, classes, density=0.15)
     problem, theta = problem_at_random_point(wrap(X), y, np.linspace(0, 2, 200))
-    hessian = Centred(problem.layout, exact_terms(problem, theta, True), free_bias=True)
+    hessian = Centred(problem.layout, exact_terms(problem, Request(theta, True)), free_bias=True)
     direction = np.cos(np.arange(len(theta)))
     ahead, behind = (problem.evaluate(theta + h * hessian.step(direction)).gradient for h in (1e-6, -1e-6))
     assert_allclose(hessian.matrix @ direction, hessian.gradient(ahead - behind) / 2e-6, atol=1e-6)
-    blocks = exact_terms(problem, theta, False)
+    blocks = exact_terms(problem, Request(theta, False))
     assert_allclose(diagonal_terms(problem, theta)[2], [block.scatter.diagonal() for block in blocks])
 
 

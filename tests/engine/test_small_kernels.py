@@ -15,7 +15,6 @@ from fastlin._kernels.rows import scaled_norms
 from fastlin._kernels.shuffle import fill_permutation, fill_walk
 from fastlin._kernels.transpose import copy_by_columns
 from fastlin._training import lasso
-from fastlin._training.lasso_models import ColumnModel
 from fastlin._training.least_squares import LeastSquares
 from fastlin.metrics import Ranking, precision_recall_curve
 from tests.convex.helpers import logistic_gap
@@ -79,7 +78,8 @@ def test_scaled_norms_centre_only_dense_rows(form):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_sweeps_over_columns_give_the_reference_fit(classes, monkeypatch):
     X, y = classification(12, 3, density=0.4)[0], np.arange(12) % classes
-    monkeypatch.setattr(lasso, "MatrixModel", lambda problem: ColumnModel(problem, 1e-12))
+    monkeypatch.setattr(lasso.Costs, "exact", lambda *_: np.inf)
+    monkeypatch.setattr(lasso, "_BLOCK_WEIGHTS", 0)
     model = LogisticRegression(l1_ratio=0.2).fit(X, y)
     coef, _ = reference.elastic_net_logistic_regression(X, y, 1, 0.2)
     assert_allclose(model.coef_, coef, atol=1e-5)

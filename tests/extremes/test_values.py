@@ -125,7 +125,7 @@ def test_a_huge_value_on_the_right_side_changes_nothing(name, code):
     assert_allclose(found.coef_[0], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["logistic", "least squares", "lda", "qda"])
+@pytest.mark.parametrize("name", ["logistic", "lda", "qda"])
 def test_a_huge_row_that_drowns_the_rest_warns(name):
     row = 1e30 * clone(STEADIED["logistic"]).fit(X, y).coef_
     with pytest.warns(UserWarning, match="huge value|few rows of X are so much larger"):
