@@ -31,6 +31,8 @@ _MEMORY, _LARGE_MEMORY, _LARGE_MODEL = 12, 5, 100_000
 _MOST_STEPS_PER_ITERATION = 100
 # In multiples of the next step: how far the curvature must last, and where a fading row has none left.
 LOOK_AHEAD, FAR_AHEAD = 5, 1000
+# Each Newton step divides a fading row's loss by e. From this decrement on, one long step takes their place.
+FLAT = 1e-12
 # Beyond this relative gap, a bound costs more than its digits are worth, and the decrement decides.
 _LEAST_PROVEN_GAP = 1e-10
 _MOST_STALLS, _STALL_BUDGET = 3, 8
@@ -119,7 +121,7 @@ def minimise(
             tries = MOST_TRIES if not on_trial else 1 if decrements[-1] < 1 else 0
             found, evaluations = line_search(objective.evaluate, point, direction, tries)
             spent, wasted = spent + evaluations, wasted + (evaluations - 1) * (evaluations > 2)
-            if has_faded and (found is None or _has_settled(values, 0)):
+            if has_faded and (found is None or decrements[-1] <= FLAT):
                 found = _past_fading_rows(objective, point, direction, spent)
                 if found is None:
                     return Solution(point.theta, Outcome.CONVERGED, iteration, values)
@@ -143,12 +145,15 @@ def minimise(
 
 
 def _past_fading_rows(objective: Objective, point: Point, direction: Floats, spent: float) -> Point | None:
-    """A clearly lower point, by a step that ignores the curvature of the rows that ``direction`` leaves behind.
+    """A clearly lower point, by a step from so far along ``direction`` that the fading rows are gone.
 
     A value such as 1e30 still holds its column's curvature when its row's loss has sunk below rounding.
     """
-    inverse = objective.preconditioner(point.theta + FAR_AHEAD * direction, spent, Flaw.FADED).inverse
-    found, _ = line_search(objective.evaluate, point, -inverse.solve(point.gradient))
+    far = objective.evaluate(point.theta + FAR_AHEAD * direction)
+    if not far.value <= 2 * point.value:
+        return None
+    inverse = objective.preconditioner(far.theta, spent, Flaw.FADED).inverse
+    found, _ = line_search(objective.evaluate, far, -inverse.solve(far.gradient))
     return found if found and found.value < point.value * (1 - CLOSE_ENOUGH) else None
 
 

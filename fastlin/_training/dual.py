@@ -4,14 +4,13 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.special import kl_div
+from scipy.special import entr, log_softmax
 
 from fastlin._data.source import Block, Visit
 from fastlin._kernels.dual import binary_epoch, softmax_epoch
 from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._runtime.memory import has_room
 from fastlin._solvers.objective import Outcome, Solution, gap_target
-from fastlin._training.curvature import probabilities
 from fastlin._training.magnitudes import refuse_overflow
 from fastlin._training.problem import Problem
 from fastlin._training.sums import row_norms, sum_over
@@ -144,8 +143,10 @@ def _losses_and_gaps(problem: Problem, block: Block, Z: Floats, duals: Floats) -
         duals = np.column_stack([1 - duals, duals])
     else:
         own = block.y
-    P = np.maximum(probabilities(Z), 1e-300)
-    return np.array([-np.log(P[own, np.arange(len(own))]), kl_div(duals.T, P).sum(axis=0)])
+    # In logarithms, since a probability that underflows would hide how far off its row is.
+    logs = log_softmax(Z, axis=0)
+    divergence = np.exp(logs) - duals.T - duals.T * logs - entr(duals.T)
+    return np.array([-logs[own, np.arange(len(own))], divergence.sum(axis=0)])
 
 
 def _epochs_to_go(estimates: list[float], target: float) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastlin._solvers.line_search import line_search
 from fastlin._solvers.objective import CLOSE_ENOUGH, ROUNDING, Outcome, Point, Solution, gap_target
-from fastlin._solvers.quasi_newton import FAR_AHEAD, LOOK_AHEAD
+from fastlin._solvers.quasi_newton import FAR_AHEAD, FLAT, LOOK_AHEAD
 from fastlin._training.curvature import diagonal_terms
 from fastlin._training.fading import any_row_fades
 from fastlin._training.ladder import Costs
@@ -69,13 +69,12 @@ def _newton_step(
     step, decrement = theta - point.theta, _promised(problem, point, theta) / point.value
     if is_exact and decrement <= enough:
         fades = any_row_fades(problem, point.theta, point.theta + LOOK_AHEAD * step)
-        if fades and decrement <= ROUNDING:  # As in the smooth solver: try a step without those rows.
-            found = _step_towards(
-                problem, point, matrix.minimum(point, columns, point.theta + FAR_AHEAD * step)[0]
-            )
+        if fades and decrement <= FLAT:  # As in the smooth solver: try a step without those rows.
+            far = _with_lasso(problem, problem.evaluate(point.theta + FAR_AHEAD * step))
+            found = _step_towards(problem, far, matrix.minimum(far, columns)[0])
             if found and found.value < point.value * (1 - CLOSE_ENOUGH):
                 return found, None
-        if not fades or decrement <= ROUNDING:
+        if not fades or decrement <= FLAT:
             last = _with_lasso(problem, problem.evaluate(theta))
             if last.value <= point.value * (1 + CLOSE_ENOUGH):
                 return last, Outcome.CONVERGED

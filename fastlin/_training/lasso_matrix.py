@@ -56,19 +56,11 @@ class MatrixModel:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._basis = problem, PLAIN
 
-    def minimum(
-        self, point: Point, columns: Integers | None, at: Floats | None = None
-    ) -> tuple[Floats, bool]:
-        """The minimiser over the biases and these columns, or all; and whether the search finished.
-
-        The Hessian is that of the point, or of the weights ``at``.
-        """
+    def minimum(self, point: Point, columns: Integers | None) -> tuple[Floats, bool]:
+        """The minimiser over the biases and these columns, or all; and whether the search finished."""
         problem, chosen = self._problem, slice(None) if columns is None else columns
         (W, b), (G, g) = problem.layout.split(point.theta), problem.layout.split(point.gradient)
-        start, curvature = (
-            np.column_stack([W[:, chosen], b]),
-            self._curvature(point if at is None else point._replace(theta=at), columns),
-        )
+        start, curvature = np.column_stack([W[:, chosen], b]), self._curvature(point, columns)
         layout = Layout(len(b), start.shape[1] - 1, "C")
         centred = Centred(layout, curvature.terms, problem.has_free_bias)
         centre = curvature.basis.backward(centred.centre)

@@ -1,6 +1,6 @@
 """Columns so correlated that the signal is a small difference between them. Each fit must still reach 1e-6.
 
-Mixing columns by an invertible map changes no score that a model can give. Here the mixed columns are so large
+Mixing columns by an invertible map changes no score that a model can give. The mixed columns are so large
 that the penalty on them is negligible, so the optimum is worth at most that of the unmixed ones.
 """
 
