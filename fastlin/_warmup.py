@@ -15,7 +15,7 @@ from fastlin._kernels import cache
 from fastlin._kernels.losses import LOGISTIC
 from fastlin._runtime.blas import serial_blas
 from fastlin._solvers.hessians import Ridge
-from fastlin._training.curvature import CurvatureSampler, diagonal_terms
+from fastlin._training.curvature import CurvatureSampler, Request, diagonal_terms
 from fastlin._training.problem import Problem
 from fastlin._types import Array
 from fastlin._warn import warn
@@ -171,7 +171,7 @@ def _run_preconditioners(X: Any, y: Array) -> None:
     theta = np.full(problem.layout.size, 0.01)
     sampler = CurvatureSampler(problem)
     for precision in (np.float64, np.float32):
-        sampler.terms(theta, False, len(y) // 2, precision, 0.0)
+        sampler.terms(Request(theta, by_pair=False), len(y) // 2, precision, seed=0)
     diagonal_terms(problem, theta, 0.0)
 
 

@@ -11,6 +11,7 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._solvers.basis import LEAST_PIVOT, ROUNDING_SHARE, Basis, Factors, factorise
 from fastlin._solvers.hessians import JITTER, Curvature, Term
+from fastlin._training.drowning import CANCELLED
 from fastlin._training.moments import ScatterMoments
 from fastlin._training.sums import sum_over
 from fastlin._types import Floats, Integers
@@ -18,8 +19,6 @@ from fastlin._types import Floats, Integers
 _TILE_VALUES = 1 << 20
 # Each round gains about seven digits, and float64 has sixteen.
 _MOST_ROUNDS = 5
-# Terms whose sum is under this share of their sizes have cancelled.
-_CANCELLED = 1e-3
 
 
 def basis_width(basis: Basis, source: Source) -> int:
@@ -134,7 +133,7 @@ def is_drowned(source: Source, basis: Basis, directions: Floats, weights: Callab
             sums, sizes = X @ directions, abs(X) @ np.abs(directions)
             # Differences between rows, since a direction may also take a constant.
             changes, sizes = np.abs(np.diff(sums, axis=0)), sizes[1:] + sizes[:-1]
-            total += np.sign(changes - _CANCELLED * sizes).sum(axis=0)
+            total += np.sign(changes - CANCELLED * sizes).sum(axis=0)
         return total
 
     return bool((sum_over(source, votes, cost=2 + directions.shape[1]) > 0).any())

@@ -67,9 +67,9 @@ class MatrixModel:
         slope = np.column_stack([G[:, chosen] - np.outer(g, centre), g]).ravel()
         lasso = np.tile(problem.column_penalties(layout.n_columns)[0], len(b))
         hessian = self._hessian(centred.matrix, curvature, np.maximum(slope**2 / point.value, 1e-200))
-        value = start.ravel().copy()
-        is_exact = _descend(hessian, lasso, value, slope, _IDLE_GAIN * point.value)
-        theta, value = point.theta.copy(), value.reshape(start.shape)
+        value = np.array(start, order="C")
+        is_exact = _descend(hessian, lasso, value.reshape(-1), slope, _IDLE_GAIN * point.value)
+        theta = point.theta.copy()
         W, b = problem.layout.split(theta)
         W[:, chosen] = value[:, :-1]
         b[:] = value[:, -1] - (value - start)[:, :-1] @ centre

@@ -8,20 +8,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import stored_values, without_repeats
 from fastlin._data.source import Block, Source
 from fastlin._training.sums import sum_over
 from fastlin._types import Array, Floats
-from fastlin._warn import warn
 
 # The bounds on a variance and on a weighted sum of squares. They leave room for sums over columns and
 # classes, and for shares as small as the square of the rounding error.
 LEAST_SQUARE, _MOST_SQUARE = 1e-250, 1e300
-# This many rows, spread through X, show how far apart typical rows are.
-_GLANCE = 9
-# Terms whose sum is under this share of their sizes have cancelled.
-_CANCELLED = 1e-3
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -82,44 +76,6 @@ def require_in_range(
         is_lost[faint] = ((size > 0) | (squares[faint] > 0)) & ((_EPSILON * size) ** 2 * total < least)
         if is_lost.any():
             _refuse(is_lost, names, total, "small", "underflow")
-
-
-def _row_differences(source: Source) -> Floats | None:
-    n = source.n_rows
-    if not isinstance(source, ResidentSource) or source.is_sparse or n < _GLANCE:
-        return None
-    rows = source.table.take(np.arange(_GLANCE) * (n // _GLANCE)).astype(np.float64, copy=False)
-    return rows[1:] - rows[:-1]
-
-
-def typical_gaps(source: Source) -> Floats | None:
-    """How far apart two rows usually are in each column; None unless a few dense rows are at hand."""
-    differences = _row_differences(source)
-    return None if differences is None else np.sort(np.abs(differences), axis=0)[_GLANCE // 2]
-
-
-def warn_if_drowned(source: Source, scatter: Floats, total: float, least: float) -> None:
-    """Warn where a few huge rows make columns look collinear, so that the rest count for nothing in them.
-
-    ``least`` is the eigenvalue of a correlation matrix below which the model loses a direction.
-    """
-    if (typical := typical_gaps(source)) is None:
-        return
-    with np.errstate(all="ignore"):
-        spread = np.sqrt(scatter.diagonal())
-        (columns,) = ((typical > 0) & (typical < spread * (100 * least / total) ** 0.5)).nonzero()
-    if len(columns) < 2 or (differences := _row_differences(source)) is None:
-        return
-    spread = spread[columns]
-    variances, axes = np.linalg.eigh(scatter[np.ix_(columns, columns)] / spread / spread[:, None])
-    lost, steps = axes[:, variances < least], differences[:, columns] / spread
-    # Where typical rows are collinear too, as with a total and its parts, the model loses nothing.
-    if (np.abs(steps @ lost) > _CANCELLED * (np.abs(steps) @ np.abs(lost))).any():
-        first, second = (j if source.names is None else repr(source.names[j]) for j in columns[:2])
-        warn(
-            f"A few rows of X are so much larger than the rest that columns such as {first} and {second} "
-            "look collinear, and the model ignores what the other rows show there. Drop or clip those rows."
-        )
 
 
 def _refuse(

@@ -19,7 +19,8 @@ from fastlin._solvers.basis import PLAIN, Basis
 from fastlin._solvers.hessians import Term
 from fastlin._solvers.semidefinite import definite_solver, own_scale
 from fastlin._training.collinear import basis_width, find_basis, is_drowned, null_directions, tiles_in_basis
-from fastlin._training.magnitudes import refuse_largest, require_in_range
+from fastlin._training.drowning import refuse_drowned
+from fastlin._training.magnitudes import require_in_range
 from fastlin._training.means import grand_mean
 from fastlin._training.moments import ScatterMoments
 from fastlin._types import Floats, Integers
@@ -163,11 +164,7 @@ class NormalEquations:
 
         basis, terms, factors = find_basis(terms_in, self._basis, terms_in(self._basis), 0.0, about_zero)
         if is_drowned(source, basis, null_directions(basis, terms, factors.null), lambda block: block.weight):
-            refuse_largest(
-                source,
-                "A few rows of X are so much larger than the rest, in several columns at once, that float64 "
-                "cannot hold both. The largest value is {value}, in {place}: drop or clip such rows.",
-            )
+            refuse_drowned(source)
         B = products.with_targets + about_zero * self._total * np.outer(products.mean, self._level)
         C = solve_triangular(factors.root[:, factors.kept], B[factors.kept], trans="T", check_finite=False)
         return _Root(basis.backward(factors.root), C, factors.kept)

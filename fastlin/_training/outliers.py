@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin._kernels.losses import HINGE
-from fastlin._training.magnitudes import typical_gaps
+from fastlin._training.drowning import row_differences, typical_gaps
 from fastlin._training.problem import Problem
 from fastlin._types import Floats
 
@@ -18,8 +18,8 @@ def is_pinned(problem: Problem, theta: Floats) -> bool:
     sizes = np.abs(problem.layout.split(theta)[0])
     if not 0 < sizes.max() < _IDLE or problem.layout.n_columns < 2:
         return False
-    typical = typical_gaps(problem.source)
-    if typical is None or (sizes * typical).max() >= _IDLE:
+    differences = row_differences(problem.source)
+    if differences is None or (sizes * (typical := typical_gaps(differences))).max() >= _IDLE:
         return False
     share = 0.03
     if problem.loss == HINGE:  # It has no gradient at its optimum, so only the row's pull at 0 can show.

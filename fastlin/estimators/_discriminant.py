@@ -13,8 +13,9 @@ from fastlin._data.vectors import as_floats
 from fastlin._kernels.links import SCORES
 from fastlin._solvers.covariance import Covariance
 from fastlin._training.class_scatter import ClassScatter, require_room
+from fastlin._training.drowning import require_undrowned
 from fastlin._training.gaussians import Underdetermined, pooled_covariance
-from fastlin._training.magnitudes import require_in_range, warn_if_drowned
+from fastlin._training.magnitudes import require_in_range
 from fastlin._training.prediction import linear_outputs
 from fastlin._training.shrinkage import (
     Shrinkage,
@@ -108,7 +109,10 @@ class Discriminant(OnePassClassifier):
 
     def _summarise(self, data: TrainingSet) -> ClassScatter:
         pooled = self._shares_covariance and self.shrinkage != "auto"
-        return ClassScatter.of(data.source, len(data.classes), pooled, self._shares_covariance)
+        statistic = ClassScatter.of(data.source, len(data.classes), pooled, self._shares_covariance)
+        if statistic.rows is None and not self.shrinkage:
+            require_undrowned(data.source, statistic.moments.scatter, statistic.weight.sum())
+        return statistic
 
     def _learn(self, data: TrainingSet) -> Fitted:
         data.require_two_classes()
@@ -124,16 +128,9 @@ class Discriminant(OnePassClassifier):
             scatter = estimated_scatter(self.covariance_estimator, data.source, statistic.weight)
             spread = spread._replace(replacement=scatter)
         fitted = self._model(spread, data.classes)
-        if statistic.rows is None and not self._has_every_direction(fitted):
-            least = max(min(self.tol, 1e-4) ** 2, 1e-14)
-            warn_if_drowned(data.source, statistic.moments.scatter.sum(axis=0), statistic.weight.sum(), least)
         if self._shares_covariance:
             statistic.pool()
         return fitted | {"_statistic_": statistic}
-
-    def _has_every_direction(self, fitted: Fitted) -> bool:
-        """Whether the covariance is known to have full rank."""
-        return bool(self.shrinkage)
 
     def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
         if self.covariance_estimator is not None:

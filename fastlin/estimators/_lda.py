@@ -130,9 +130,6 @@ class LinearDiscriminantAnalysis(Projecting, GenerativeClassifier):
             fitted["covariance_"] = spread.pooled_matrix() / divisor
         return fitted
 
-    def _has_every_direction(self, fitted: Fitted) -> bool:
-        return bool(fitted["_shape_"].rank == len(fitted["xbar_"]))
-
     def _planes(self, covariance: Covariance, centre: Floats, whitened: Floats, shares: Floats) -> Fitted:
         """Measuring from ``centre`` or from the origin adds the same to every class's score."""
         if self.solver != "svd" and len(shares) > 2:

@@ -142,9 +142,6 @@ class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
         }
         return fitted | {"covariance_": list(covariances)} if self.store_covariance else fitted
 
-    def _has_every_direction(self, fitted: Fitted) -> bool:
-        return bool(fitted["_whitened_means_"].shape == fitted["means_"].shape)
-
     def _predict(self, X: Input, link: int) -> Floats:
         source, gaussians = self._rows_to_score(X), self._shapes_
         constant = log_priors(self._shares_) - 0.5 * gaussians.log_determinants

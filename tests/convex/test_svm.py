@@ -116,3 +116,14 @@ def test_dual_svm_uses_sample_weights():
     svm = LinearSVC(loss="hinge", fit_intercept=False, tol=1e-10, random_state=0)
     svm.fit(col([-1, 1]), [0, 1], sample_weight=[0.1, 0.3])
     assert svm.coef_[0, 0] == pytest.approx(0.4, abs=1e-6)
+
+
+@pytest.mark.parametrize("C", [1e4, 1e8, 1e12])
+def test_the_hinge_clears_every_margin_of_huge_separable_columns(C):
+    """The nearest rows lie at 2e7 and 5e7, so the optimum is w = 2 / 3e7 and b = -7 / 3."""
+    x = 1e7 * np.array([-1.3, 0.7, 2, 5, 6.1, 9.7])
+    model = LinearSVC(loss="hinge", C=C).fit(x[:, None], x > 3e7)
+    w, b = model.coef_[0, 0], model.intercept_[0]
+    # The intercept's penalty dwarfs the weight's, so a steeper plane would cost more.
+    value = (w * w + b * b) / 2 + C * np.maximum(1 - np.sign(x - 3e7) * (w * x + b), 0).sum()
+    assert value <= (1 + 1e-6) * ((2 / 3e7) ** 2 + (7 / 3) ** 2) / 2

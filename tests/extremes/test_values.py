@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 import fastlin
 from fastlin import (
@@ -125,11 +126,26 @@ def test_a_huge_value_on_the_right_side_changes_nothing(name, code):
     assert_allclose(found.coef_[0], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["logistic", "lda", "qda"])
-def test_a_huge_row_that_drowns_the_rest_warns(name):
+def test_a_huge_row_that_stops_a_fit_warns():
     row = 1e30 * clone(STEADIED["logistic"]).fit(X, y).coef_
-    with pytest.warns(UserWarning, match="huge value|few rows of X are so much larger"):
-        clone((STEADIED if name == "logistic" else UNITLESS)[name]).fit(np.vstack([X, row]), np.r_[y, 0])
+    with pytest.warns(ConvergenceWarning, match="huge value"):
+        clone(STEADIED["logistic"]).fit(np.vstack([X, row]), np.r_[y, 0])
+
+
+@pytest.mark.parametrize("name", ["lda", "qda"])
+@pytest.mark.parametrize("code", [9999999999, 1e30])
+@pytest.mark.parametrize("form", ["dense", "sparse", "stream"])
+def test_a_huge_row_that_drowns_a_covariance_is_refused(name, code, form):
+    rows, labels = np.vstack([X, np.full(5, code)]), np.r_[y, 0]
+    given = {
+        "dense": (rows, labels),
+        "sparse": (sp.csr_array(rows), labels),
+        "stream": (
+            fastlin.Dataset.from_batches(lambda: [(rows[:20], labels[:20]), (rows[20:], labels[20:])]),
+        ),
+    }
+    with pytest.raises(ValueError, match=rf"so much larger.* column 0 \(first at row {len(y)}\)"):
+        clone(UNITLESS[name]).fit(*given[form])
 
 
 @pytest.mark.parametrize("name", UNITLESS)
