@@ -24,6 +24,7 @@ _CELL_TYPES: tuple[tuple[Any, str], ...] = (
     (dt.timedelta | np.timedelta64, DURATION),
     (numbers.Real | Decimal, NUMBER),
 )
+_ARRAY_TYPES = {"b": BOOLEAN, "i": NUMBER, "u": NUMBER, "f": NUMBER, "m": DURATION, "M": DATETIME}
 _TEXT_LIKE = ("Interval", "Period", "UUID")
 _FLAGS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 
@@ -126,15 +127,15 @@ def from_array(name: Any, values: Array, zone: str | dt.tzinfo | None = None) ->
         raise ValueError(
             f"Complex data not supported: X has dtype {values.dtype} in column {name!r}. Use real numbers."
         )
-    if kind not in "biufmM":
+    if kind not in _ARRAY_TYPES:
         return unreadable(name, len(values), f"dtype {values.dtype}")
     if kind in "mM":
         values = seconds(values)
-    if not len(values) or (values[0] != values[0] and np.isnan(values).all()):
+    if not len(values) or (math.isnan(values.item(0)) and np.isnan(values).all()):
         return Column(name, None, values)
     if zone is not None:
         return Column(name, ZONED, values, zones=[zone])
-    return Column(name, {"b": BOOLEAN, "m": DURATION, "M": DATETIME}.get(kind, NUMBER), values)
+    return Column(name, _ARRAY_TYPES[kind], values)
 
 
 def from_cells(name: Any, cells: list[Any]) -> Column:

@@ -18,6 +18,7 @@ from fastlin._types import Array, Input
 
 # So few strings are told apart sooner by a dict than by a library.
 _FEW_ROWS = 64
+_PLAIN = (np.ndarray, list, dict)
 
 
 def is_frame(X: Input) -> bool:
@@ -27,9 +28,9 @@ def is_frame(X: Input) -> bool:
 
 def eager(X: Input) -> Input:
     """A lazy frame, or another library's, as a pandas, Polars or Arrow table. Anything else is unchanged."""
-    if isinstance(X, np.ndarray | list | dict):
+    if isinstance(X, _PLAIN):
         return X
-    if nw.dependencies.is_narwhals_dataframe(X) or nw.dependencies.is_narwhals_lazyframe(X):
+    if hasattr(type(X), "to_native"):  # Narwhals wraps it.
         return eager(X.to_native())
     if is_frame(X):
         return X
@@ -65,13 +66,13 @@ class Frame:
     source: Any = None
 
     def __post_init__(self) -> None:
-        textual = sum(isinstance(label, str) for label in self.labels)
-        if 0 < textual < len(self.labels):
+        is_textual = {issubclass(cls, str) for cls in set(map(type, self.labels))}
+        if len(is_textual) > 1:
             raise TypeError(
                 "Feature names are only supported if all input features have string names, but X mixes "
                 "strings with other types. Convert them with X.columns = X.columns.astype(str)."
             )
-        self.is_named = textual > 0
+        self.is_named = True in is_textual
 
     @classmethod
     def of_columns(cls, columns: Mapping[Any, Any]) -> "Frame":
@@ -112,12 +113,15 @@ class Frame:
 
 def read_frame(X: Input) -> Frame | None:
     """None unless X is a data frame of some library, or an array with named fields."""
+    if isinstance(X, list | dict):
+        return None
     X, found = eager(X), nw.dependencies
     if found.is_pandas_dataframe(X):
         labels = X.columns.tolist()
+        is_by_name = X.columns.is_unique and set(map(type, labels)) == {str}
 
         def native(j: int) -> Any:
-            return X[labels[j]] if isinstance(labels[j], str) and X.columns.is_unique else X.iloc[:, j]
+            return X[labels[j]] if is_by_name else X.iloc[:, j]
 
         return Frame(labels, len(X), native, _pandas_column, X)
     if found.is_polars_dataframe(X):

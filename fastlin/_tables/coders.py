@@ -10,6 +10,7 @@ from fastlin._data.levels import LEAST_ROWS_TO_REPORT
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING
 from fastlin._ext.tables import hash_values, hash_words, survey
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
+from fastlin._tables.matching import require_readable
 from fastlin._tables.moments import Statistic, require_no_infinity
 from fastlin._tables.plans import Plan, width
 from fastlin._tables.readings import as_dates, as_numerals, as_quantities
@@ -56,6 +57,7 @@ class Coder:
         if method == "ignore":
             return [], False
         if column.type not in self.types:
+            require_readable(column)
             raise self._changed(column)
         if "labels" in self.plan:
             return self._spelt(column)

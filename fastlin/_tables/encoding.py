@@ -25,9 +25,9 @@ _ROWS_PER_TASK = 1 << 14
 
 def map_columns(frame: NamedColumns, names: list[str], task: Callable[[Column], Result]) -> list[Result]:
     def run(item: tuple[str, Any]) -> Result:
-        return task(frame.read(*item))
+        return task(read(*item))
 
-    items = [(name, frame.native(name)) for name in names]
+    read, items = frame.frame.read, list(zip(names, frame.natives(names), strict=True))
     return parallel_map(run, items) if frame.n_rows > _ROWS_PER_TASK else list(map(run, items))
 
 

@@ -35,7 +35,7 @@ class NamedColumns:
         self.names = (
             list(map(str, frame.labels)) if self.is_named else [f"x{j}" for j in range(len(frame.labels))]
         )
-        self._positions = {name: j for j, name in enumerate(self.names)}
+        self._positions = dict(zip(self.names, range(len(self.names)), strict=True))
         if len(self._positions) < len(self.names):
             twice = Counter(self.names).most_common(1)[0][0]
             raise ValueError(f"X has more than one column named {twice!r}. Rename or drop all but one.")
@@ -68,16 +68,16 @@ class NamedColumns:
         else:
             self._positions = {name: j for j, name in enumerate(names)}
 
-    def native(self, name: str) -> Any:
-        return self.frame.native(self._positions[name])
+    def natives(self, names: list[str]) -> list[Any]:
+        return list(map(self.frame.native, map(self._positions.__getitem__, names)))
 
-    def read(self, name: str, native: Any) -> Column:
-        if (column := self.frame.read(name, native)).type == OBJECT:
-            raise TypeError(
-                f"X has {column.oddity} in column {name!r}, but every argument must be a string, a number, a "
-                f"bool, a date or a time. Convert the column, or pass drop=[{name!r}]."
-            )
-        return column
+
+def require_readable(column: Column) -> None:
+    if column.type == OBJECT:
+        raise TypeError(
+            f"X has {column.oddity} in column {column.name!r}, but every argument must be a string, a "
+            f"number, a bool, a date or a time. Convert the column, or pass drop=[{column.name!r}]."
+        )
 
 
 def _plain_columns(X: Input) -> Mapping[Any, Any] | None:

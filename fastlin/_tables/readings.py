@@ -55,10 +55,12 @@ READINGS = ("numerals", "quantities", "dates")
 def readings(labels: list[str], counts: Array, keys: Iterable[str] = READINGS) -> dict[str, Statistic]:
     """Those that have few enough strays."""
     found: dict[str, Statistic] = {}
+    if np.char.isalpha(np.array(labels[: 4 * _MOST_STRAYS], "U1")).sum() > _MOST_STRAYS:
+        return found
     for key in keys:
         if key == "quantities" and _are_whole(found.get("numerals")):
             found[key] = found["numerals"] | {"unit": ""}
-        # Most columns show in their first values that they are nothing of the kind.
+        # The first values often show that a column is nothing of the kind.
         elif len(labels) > 2 * _FIRST and not _reading(key, labels[:_FIRST], counts[:_FIRST]):
             continue
         elif read := _reading(key, labels, counts):

@@ -13,6 +13,7 @@ import numpy as np
 from fastlin._data.columns import Column
 from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, TIME, ZONED, Schema
 from fastlin._ext.tables import count_words, hash_values, hash_words
+from fastlin._tables.matching import require_readable
 from fastlin._tables.moments import Statistic, clock, merged_moments, moments
 from fastlin._tables.readings import READINGS, merged_reading, reading_of_numbers, readings
 from fastlin._tables.stems import counted_stems, merged_stems
@@ -54,6 +55,7 @@ class TableStatistics:
 
 
 def measure(column: Column, override: str | None, max_categories: int, n_buckets: int) -> Statistic:
+    require_readable(column)
     found: Statistic = {
         "override": override,
         "max_categories": max_categories,
@@ -124,7 +126,7 @@ def _hashed(labels: list[str], counts: Array, settings: Statistic) -> Statistic:
 
 
 def _used(key: str, totals: Array) -> Statistic:
-    used = np.flatnonzero(totals)
+    used = np.flatnonzero(totals > 0)
     return {key: used.astype(np.int32), _COUNTS[key]: totals[used].astype(np.int64)}
 
 

@@ -22,18 +22,19 @@ def kept_styles(labels: list[str], styles: Iterable[str]) -> list[str]:
     return [
         style
         for style in styles
-        if (_trimmed(labels, joined) == labels if style == "trimmed" else _CASES[style](joined) == joined)
+        if (_is_trimmed(joined) if style == "trimmed" else _CASES[style](joined) == joined)
     ]
 
 
-def _trimmed(labels: list[str], joined: str) -> list[str]:
-    return [label.strip(_BLANKS) for label in labels] if any(map(joined.__contains__, _BLANKS)) else labels
+def _is_trimmed(joined: str) -> bool:
+    lines = f"\n{joined}\n"
+    return not any(f"\n{blank}" in lines or f"{blank}\n" in lines for blank in _BLANKS if blank in lines)
 
 
 def restyled(labels: list[str], styles: list[str]) -> list[str]:
     joined = "\n".join(labels)
-    if "trimmed" in styles:
-        labels = _trimmed(labels, joined)
+    if "trimmed" in styles and not _is_trimmed(joined):
+        labels = [label.strip(_BLANKS) for label in labels]
     case = next((case for style, case in _CASES.items() if style in styles), None)
     return labels if case is None or case(joined) == joined else list(map(case, labels))
 
