@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 
 from fastlin._cached import cached_property
 from fastlin._data.classes import encode
-from fastlin._data.columns import Column, factorised
+from fastlin._data.columns import Column, factorised, label
 from fastlin._data.encoded import origin_of
 from fastlin._data.frame_tables import ColumnTable
 from fastlin._data.frames import Frame, read_frame
@@ -31,11 +32,19 @@ class KnownLevels(list[Any]):
     """The levels of a fit, to which later ones are matched even if they have been respelt."""
 
     def respelt(self, level: Any) -> Any:
-        return self._spellings.known(level) if isinstance(level, str) else level
+        """Among strings, a spreadsheet also turns "02134" into the number 2134."""
+        if not (self._by_text and isinstance(level, str | Real)):
+            return level
+        return self._by_text.get(self._spellings.known(label(level)), level)
+
+    @cached_property
+    def _by_text(self) -> dict[str, Any]:
+        has_strings = any(isinstance(level, str) for level in self)
+        return {label(level): level for level in self if has_strings and isinstance(level, str | Real)}
 
     @cached_property
     def _spellings(self) -> Spellings:
-        return Spellings(level for level in self if isinstance(level, str))
+        return Spellings(self._by_text)
 
 
 def _inferred_kind(column: Column) -> str | None:
@@ -138,10 +147,10 @@ class MixedTable(Table):
         return list(position), np.array([*lookup, 0], np.min_scalar_type(len(position)))[codes]
 
     def _unfit(self, j: int, value: Any, rows: Array, rule: str) -> ValueError:
-        label = j if self.names is None else self.names[j]
+        name = self.schema.label(j)
         return ValueError(
-            f"X has {value!r} in column {label!r} (first at row {rows.argmax()}), but a {rule}. "
-            f"Correct it, or fit with kinds={{{label!r}: 'categorical'}}."
+            f"X has {value!r} in column {name!r} (first at row {rows.argmax()}), but a {rule}. "
+            f"Correct it, or fit with kinds={{{name!r}: 'categorical'}}."
         )
 
 
