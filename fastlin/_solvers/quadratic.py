@@ -12,6 +12,8 @@ from fastlin._types import Array, Floats, Integers
 # A loss below this share of its value at W = 0 counts as an exact fit.
 _EXACT_FIT = 1e-14
 _LEAST_WINDOW, _BOUND_SLACK = 10, 100
+# From this ratio of curvature to penalty, the rounding of conjugate gradients could show in the bound.
+_LEAST_DRIFTING = 1e8
 # Refinement ends when the next step would gain this share of the first. Gains must fall fast.
 _REFINED, _SLOWEST_REFINEMENT, _MOST_REFINEMENTS = 1e-24, 1e-2, 13
 
@@ -63,6 +65,7 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
     An f_k whose residual has shrunk to rounding without such a bound is given up as not solved.
     """
     which, iterations = np.arange(len(start)), np.zeros(len(start), np.int32)
+    is_bounded = np.zeros(len(start), bool)
     solution, W, diagonal = np.empty_like(start), start.copy(order="K"), problem.diagonal
     loss, residual = problem.evaluate(W, which)
     direction = residual / diagonal
@@ -72,7 +75,8 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
         allowed = np.maximum(tol * tol, _EXACT_FIT) * np.maximum(loss, exact)
         is_settled = gains[-max(_LEAST_WINDOW, len(gains) // 4) :].sum(axis=0) <= allowed
         slack = np.where(is_settled & (len(gains) >= _LEAST_WINDOW), _BOUND_SLACK, 1.0)
-        done = (_gap_bounds(problem, which, residual) <= slack * allowed) | (energy <= 1e-10 * exact)
+        is_bounded[which] = _gap_bounds(problem, which, residual) <= slack * allowed
+        done = is_bounded[which] | (energy <= 1e-10 * exact)
         if done.all() or len(gains) == max_iter:
             solution[which] = W
             break
@@ -94,7 +98,9 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
         direction += scaled
         iterations[which] += 1
     which = np.arange(len(start))
-    if len(gains):  # The updates drift away from the true residual.
+    if is_bounded.all() and problem.diagonal.max() <= _LEAST_DRIFTING * problem.floor.min():
+        return Solution(solution, iterations, is_bounded)
+    if len(gains):  # The updates may have drifted away from the true residual.
         loss, residual = problem.evaluate(solution, which)
     return Solution(solution, iterations, _is_solved(problem, which, loss, residual, tol))
 

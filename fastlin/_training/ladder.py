@@ -52,14 +52,16 @@ _FAINT_PENALTY = 1e-9
 class Costs:
     """Rough nanoseconds on one core, from the shape alone, so that a fit never depends on a clock."""
 
-    def __init__(self, problem: Problem, block_columns: int | None = None) -> None:
-        """With ``block_columns``, the matrices cover only that many columns, taken to be the fullest."""
+    def __init__(
+        self, problem: Problem, block_columns: int | None = None, block_stored: float = np.inf
+    ) -> None:
+        """With ``block_columns``, the matrices cover only those, of which a row stores ``block_stored``."""
         source, (K, d, _) = problem.source, problem.layout
         stored = source.n_values / source.n_rows
         per_value = 1.5 + 0.5 * K if source.is_sparse else 0.35 + 0.12 * K
         self.one_pass = 4e4 + source.n_rows * (4 + 6 * K + stored * per_value) + 15 * K * d + source.read_cost
         if block_columns is not None:
-            d, stored = block_columns, min(stored, block_columns)
+            d, stored = block_columns, min(stored, block_columns, block_stored)
         self._n, self._K, self._d, self._read = source.n_rows, K, d, source.read_cost
         self._row_scatter = 8 * stored + 0.8 * stored**2 if stored < DENSE_SHARE * d else 2 * d + 0.04 * d * d
 

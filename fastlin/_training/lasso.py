@@ -1,14 +1,19 @@
 """Minimise a problem with an L1 penalty by proximal Newton steps, which leave exact zeros."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
+from fastlin._data.inputs import as_table
 from fastlin._solvers.line_search import line_search
 from fastlin._solvers.objective import CLOSE_ENOUGH, ROUNDING, Outcome, Point, Solution, gap_target
 from fastlin._solvers.quasi_newton import FAR_AHEAD, FLAT, LOOK_AHEAD
 from fastlin._training.curvature import diagonal_terms
 from fastlin._training.fading import any_row_fades
 from fastlin._training.ladder import Costs
-from fastlin._training.lasso_columns import ColumnModel
+from fastlin._training.lasso_columns import ColumnModel, copy_columns
 from fastlin._training.lasso_gap import duality_gap
 from fastlin._training.lasso_matrix import MatrixModel
 from fastlin._training.problem import Problem
@@ -22,56 +27,120 @@ _MATRIX_BUDGET = 40
 _BLOCK_WEIGHTS, _ITERATIONS_PER_BLOCK = 1000, 25
 # A column is stiff from this curvature, in units of the penalty's, and from less at each iteration.
 _STIFF, _STIFF_DECAY = 1e12, 3
+# Once the working set is within this factor of the columns in use, its Hessian may cost this many
+# nanoseconds for each of its stored values, which is the price of about a hundred sweeps.
+_SETTLED_GROWTH, _SWEEP_BUDGET = 1.2, 300
+_MOST_INNER_STEPS = 10
+# A column whose gradient is this share of the lasso may well join the working set.
+_NEARLY = 0.95
+
+# The next point, and the outcome if it is the last.
+Step = tuple[Point, Outcome | None]
 
 
 def minimise_lasso(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
     problem.layout.require_room(copies=7)
-    costs, negligible = Costs(problem), problem.negligible_value()
-    enough, provable = max(gap_target(tol) / 100, ROUNDING), max(gap_target(tol), CLOSE_ENOUGH)
-    is_narrow = costs.exact(True) <= max(costs.budget(0), _MATRIX_BUDGET * costs.one_pass)
-    matrix, by_column = MatrixModel(problem), None if is_narrow else ColumnModel(problem)
-    point = _with_lasso(problem, starting_point(problem, warm))
-    values, diagonal = [point.value], None if is_narrow else diagonal_terms(problem, point.theta)
-    negligible_gain = enough / 20
+    costs, point = Costs(problem), _with_lasso(problem, starting_point(problem, warm))
+    if costs.exact(True) <= max(costs.budget(0), _MATRIX_BUDGET * costs.one_pass):
+        return _iterate(problem, point, partial(_newton_step, problem, MatrixModel(problem), tol), max_iter)
+    return _iterate(problem, point, _WorkingSetSteps(problem, point, tol).step, max_iter)
+
+
+def _iterate(problem: Problem, point: Point, step: Callable[[Point], Step], max_iter: int) -> Solution:
+    values, negligible = [point.value], problem.negligible_value()
     for iteration in range(1, max_iter + 1):
         if point.value < negligible:
             return Solution(point.theta, Outcome.VANISHED, iteration, values)
-        start, block, is_whole = point, None, True
-        if by_column and diagonal:
-            block, is_whole = _stiff_block(problem, point, diagonal.scatter.max(axis=0), iteration)
-        if by_column and not is_whole:
-            theta = by_column.minimum(point, negligible_gain)
-            point = _step_towards(problem, point, theta) or point
-        if is_whole:
-            point, outcome = _newton_step(problem, matrix, point, block, enough)
-            if outcome:
-                return Solution(point.theta, outcome, iteration, values)
-        elif block is not None and len(block):
-            point = _step_towards(problem, point, matrix.minimum(point, block)[0]) or point
+        point, outcome = step(point)
+        if outcome:
+            return Solution(point.theta, outcome, iteration, values)
         values.append(point.value)
-        if not is_whole and start.value - point.value <= 100 * provable * point.value:
-            diagonal = diagonal_terms(problem, point.theta)
-            gap = duality_gap(problem, point, diagonal) / point.value
-            if gap <= provable and start.value - point.value <= 100 * enough * point.value:
-                return Solution(point.theta, Outcome.CONVERGED, iteration, values)
-            # The gap falls only as the root of what is left to gain.
-            negligible_gain = min(
-                negligible_gain, (start.value - point.value) / point.value * (provable / gap) ** 2
-            )
     return Solution(point.theta, Outcome.EXHAUSTED, max_iter, values)
 
 
-def _newton_step(
-    problem: Problem, matrix: MatrixModel, point: Point, columns: Integers | None, enough: float
-) -> tuple[Point, Outcome | None]:
-    """The next point, and the outcome if it is the last. No other column is in use or asks to be."""
-    theta, is_exact = matrix.minimum(point, columns)
+class _WorkingSetSteps:
+    """For many columns: steps on those that are in use or ask to be."""
+
+    def __init__(self, problem: Problem, start: Point, tol: float) -> None:
+        self._problem, self._matrix, self._tol, self._iteration = problem, MatrixModel(problem), tol, 0
+        self._by_column, self._diagonal = ColumnModel(problem), diagonal_terms(problem, start.theta)
+        self._provable = max(gap_target(tol), CLOSE_ENOUGH)
+        self._negligible_gain = _enough(tol) / 20
+
+    def step(self, start: Point) -> Step:
+        problem, working = self._problem, self._working_set(start)
+        self._iteration += 1
+        stiff, n_used = (
+            self._stiff(working, start),
+            np.count_nonzero(problem.layout.split(start.theta)[0].any(axis=0)),
+        )
+        is_settled = len(working) <= _SETTLED_GROWTH * n_used
+        if len(working) and (len(stiff) == len(working) or (is_settled and self._affords_hessian(working))):
+            return self._solve_on(start, self._working_set(start, _NEARLY))
+        point = _step_towards(problem, start, self._by_column.minimum(start, self._negligible_gain)) or start
+        if len(stiff):
+            point = _step_towards(problem, point, self._matrix.minimum(point, stiff)[0]) or point
+        gain = (start.value - point.value) / point.value
+        if gain > 100 * self._provable:
+            return point, None
+        if len(stiff):
+            self._diagonal = diagonal_terms(problem, point.theta)
+        gap = duality_gap(problem, point, self._diagonal, stiff) / point.value
+        if gap <= self._provable and gain <= 100 * _enough(self._tol):
+            return point, Outcome.CONVERGED
+        # The gap falls only as the root of what is left to gain.
+        self._negligible_gain = min(self._negligible_gain, max(gain, 0) * (self._provable / gap) ** 2 / 100)
+        return point, None
+
+    def _working_set(self, point: Point, share: float = 1.0) -> Integers:
+        (W, _), (G, _) = self._problem.layout.split(point.theta), self._problem.layout.split(point.gradient)
+        return np.flatnonzero(W.any(axis=0) | (np.abs(G).max(axis=0) > share * self._problem.lasso[0]))
+
+    def _solve_on(self, start: Point, columns: Integers) -> Step:
+        """The optimum of a copy of these columns: that of all, unless another then asks to be used."""
+        problem, (W, b) = self._problem, self._problem.layout.split(start.theta)
+        table = as_table(copy_columns(problem.resident, columns))
+        small = replace(problem, source=replace(problem.resident, table=table))
+        point = _with_lasso(small, small.evaluate(small.layout.join(W[:, columns], b)))
+        found = _iterate(
+            small, point, partial(_newton_step, small, MatrixModel(small), self._tol), _MOST_INNER_STEPS
+        )
+        theta = start.theta.copy()
+        W, b = problem.layout.split(theta)
+        W[:, columns], b[:] = small.layout.split(found.theta)
+        point = _with_lasso(problem, problem.evaluate(theta))
+        is_last = found.outcome is not Outcome.EXHAUSTED and np.isin(self._working_set(point), columns).all()
+        return point, found.outcome if is_last else None
+
+    def _stiff(self, working: Integers, point: Point) -> Integers:
+        iteration = self._iteration
+        problem, curvature = self._problem, self._diagonal.scatter[:, working].max(axis=0)
+        least = problem.least_curvature(point.value) * _STIFF / _STIFF_DECAY ** min(iteration, 100)
+        room = _BLOCK_WEIGHTS * min(1 + iteration // _ITERATIONS_PER_BLOCK, 4) // problem.layout.n_scores
+        return np.sort(
+            working[np.argsort(-curvature, kind="stable")[: min(room, np.count_nonzero(curvature >= least))]]
+        )
+
+    def _affords_hessian(self, working: Integers) -> bool:
+        """Whether it costs less than the sweeps that the last digits take."""
+        problem, stored = self._problem, self._by_column.count_values(working)
+        costs = Costs(problem, len(working), stored / problem.source.n_rows)
+        return costs.exact(True) <= _SWEEP_BUDGET * stored * problem.layout.n_scores
+
+
+def _enough(tol: float) -> float:
+    """The relative decrement at which to stop."""
+    return max(gap_target(tol) / 100, ROUNDING)
+
+
+def _newton_step(problem: Problem, matrix: MatrixModel, tol: float, point: Point) -> Step:
+    theta, is_exact = matrix.minimum(point)
     step, decrement = theta - point.theta, _promised(problem, point, theta) / point.value
-    if is_exact and decrement <= enough:
+    if is_exact and decrement <= _enough(tol):
         fades = any_row_fades(problem, point.theta, point.theta + LOOK_AHEAD * step)
         if fades and decrement <= FLAT:  # As in the smooth solver: try a step without those rows.
             far = _with_lasso(problem, problem.evaluate(point.theta + FAR_AHEAD * step))
-            found = _step_towards(problem, far, matrix.minimum(far, columns)[0])
+            found = _step_towards(problem, far, matrix.minimum(far)[0])
             if found and found.value < point.value * (1 - CLOSE_ENOUGH):
                 return found, None
         if not fades or decrement <= FLAT:
@@ -81,17 +150,6 @@ def _newton_step(
     if found := _step_towards(problem, point, theta):
         return found, None
     return point, Outcome.CONVERGED if is_exact and decrement <= CLOSE_ENOUGH else Outcome.STALLED
-
-
-def _stiff_block(problem: Problem, point: Point, curvature: Floats, iteration: int) -> tuple[Integers, bool]:
-    """The stiffest of the columns that are in use or ask to be, and whether that is all of those."""
-    (W, _), (G, _) = problem.layout.split(point.theta), problem.layout.split(point.gradient)
-    (working,) = (W.any(axis=0) | (np.abs(G).max(axis=0) > problem.lasso[0])).nonzero()
-    least = problem.least_curvature(point.value) * _STIFF / _STIFF_DECAY ** min(iteration, 100)
-    stiff = working[curvature[working] >= least]
-    room = _BLOCK_WEIGHTS * min(1 + iteration // _ITERATIONS_PER_BLOCK, 4) // problem.layout.n_scores
-    stiff = np.sort(stiff[np.argsort(-curvature[stiff], kind="stable")[:room]])
-    return stiff, 0 < len(stiff) == len(working)
 
 
 def _with_lasso(problem: Problem, point: Point) -> Point:

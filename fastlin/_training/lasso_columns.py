@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.resident import ResidentSource
 from fastlin._data.rows import csr, to_scipy
 from fastlin._data.source import Block
 from fastlin._data.vectors import frozen
@@ -22,6 +23,13 @@ _SETTLED = 0.05
 # Keeps a coordinate whose rows have no curvature from an infinite step.
 _DAMPING = 1e-12
 _LEAST_NEW_COLUMNS = 200
+
+
+def copy_columns(source: ResidentSource, columns: Integers) -> sp.csr_array:
+    def part(block: Block) -> list[sp.csr_array]:
+        return [to_scipy(block.X)[:, columns] if source.is_sparse else sp.csr_array(block.X[:, columns])]
+
+    return sp.vstack(sum_over(source, part), format="csr", dtype=np.float64)
 
 
 class ColumnModel:
@@ -52,6 +60,10 @@ class ColumnModel:
         b[:] = value[:, -1] - (value - start)[:, :-1] @ self._centre
         return theta
 
+    def count_values(self, columns: Integers) -> int:
+        """How many values are stored of those of these columns that are held."""
+        return int(np.diff(self._transposed.indptr)[:-1][np.isin(self._held, columns)].sum())
+
     def _hold_violators(self, W: Floats, G: Floats) -> None:
         """Copy out the columns in use and those that most want to be."""
         lasso, used = self._problem.lasso[0], W.any(axis=0)
@@ -68,11 +80,7 @@ class ColumnModel:
 
     def _hold(self, new: Integers) -> None:
         source = self._problem.resident
-
-        def columns(block: Block) -> list[sp.csr_array]:
-            return [to_scipy(block.X)[:, new] if source.is_sparse else sp.csr_array(block.X[:, new])]
-
-        added = sp.vstack(sum_over(source, columns), format="csr", dtype=np.float64).T.tocsr()
+        added = copy_columns(source, new).T.tocsr()
         added.sum_duplicates()
         centre, n_rows = np.zeros(len(new)), source.n_rows
         if source.weight is not None and not source.weight.all():

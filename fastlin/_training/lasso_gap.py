@@ -5,15 +5,18 @@ import numpy as np
 from fastlin._solvers.hessians import ColumnTerms
 from fastlin._solvers.objective import Point
 from fastlin._training.problem import Problem
+from fastlin._types import Integers
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-def duality_gap(problem: Problem, point: Point, diagonal: ColumnTerms) -> float:
+def duality_gap(problem: Problem, point: Point, diagonal: ColumnTerms, stiff: Integers) -> float:
     """An upper limit on f - f*, from the tangent of the loss at ``point``, whose value includes the lasso.
 
     A gradient beyond the lasso could gain its excess on each unit of weight, and the optimum's weights
     cannot add up to more than f / lasso. An L2 share limits that gain to the excess squared.
+
+    If there are ``stiff`` columns, their gradient's rounding is forgiven, and ``diagonal`` must be current.
     """
     (W, b), (G, g) = problem.layout.split(point.theta), problem.layout.split(point.gradient)
     (lasso, on_bias), ridge, (weight, mean, scatter) = problem.lasso, problem.ridge.weights, diagonal
@@ -23,14 +26,11 @@ def duality_gap(problem: Problem, point: Point, diagonal: ColumnTerms) -> float:
         G, gap = G - mean * g[:, None], float(g @ (g / weight))
     elif problem.has_bias:
         gap, bias_excess = float(on_bias * np.abs(b).sum() + g @ b), max(np.abs(g).max() / on_bias - 1, 0.0)
-    # No step can bring a gradient nearer than the rounding of the scores lets it come.
-    lengths = np.sqrt(scatter + weight[:, None] * mean * mean)
-    noise = (
-        _EPSILON
-        * lengths
-        * (np.sum(np.abs(W) * lengths, axis=1) + np.sqrt(weight) * (1 + np.abs(b)))[:, None]
-    )
-    G = np.where(W != 0, G + np.clip(-lasso * np.sign(W) - G, -noise, noise), G - np.clip(G, -noise, noise))
+    if len(stiff):  # No step can bring a gradient nearer than the rounding of the scores lets it come.
+        lengths = np.sqrt(scatter + weight[:, None] * mean * mean)
+        scores = np.sum(np.abs(W) * lengths, axis=1) + np.sqrt(weight) * (1 + np.abs(b))
+        noise, G = _EPSILON * lengths[:, stiff] * scores[:, None], G.copy()
+        G[:, stiff] -= np.clip(G[:, stiff] + lasso * np.sign(W[:, stiff]), -noise, noise)
     gap += float(np.sum(lasso * np.abs(W) + G * W))
     linear = max(np.abs(G).max() / lasso - 1, bias_excess, 0.0) * point.value
     if ridge == 0:

@@ -56,7 +56,7 @@ class MatrixModel:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._basis = problem, PLAIN
 
-    def minimum(self, point: Point, columns: Integers | None) -> tuple[Floats, bool]:
+    def minimum(self, point: Point, columns: Integers | None = None) -> tuple[Floats, bool]:
         """The minimiser over the biases and these columns, or all; and whether the search finished."""
         problem, chosen = self._problem, slice(None) if columns is None else columns
         (W, b), (G, g) = problem.layout.split(point.theta), problem.layout.split(point.gradient)
