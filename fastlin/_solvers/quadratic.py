@@ -64,7 +64,8 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
     Stiefel's estimate, what f has lost over the last quarter of the iterations, is within ``tol``.
     An f_k whose residual has shrunk to rounding without such a bound is given up as not solved.
     """
-    which, iterations = np.arange(len(start)), np.zeros(len(start), np.int32)
+    every, iterations = np.arange(len(start)), np.zeros(len(start), np.int32)
+    which: Array = every
     is_bounded = np.zeros(len(start), bool)
     solution, W, diagonal = np.empty_like(start), start.copy(order="K"), problem.diagonal
     loss, residual = problem.evaluate(W, which)
@@ -97,12 +98,11 @@ def conjugate_gradients(problem: Quadratics, start: Floats, tol: float, max_iter
         direction *= (energy / previous)[:, None]
         direction += scaled
         iterations[which] += 1
-    which = np.arange(len(start))
     if is_bounded.all() and problem.diagonal.max() <= _LEAST_DRIFTING * problem.floor.min():
         return Solution(solution, iterations, is_bounded)
     if len(gains):  # The updates may have drifted away from the true residual.
-        loss, residual = problem.evaluate(solution, which)
-    return Solution(solution, iterations, _is_solved(problem, which, loss, residual, tol))
+        loss, residual = problem.evaluate(solution, every)
+    return Solution(solution, iterations, _is_solved(problem, every, loss, residual, tol))
 
 
 def refine(problem: Quadratics, rough_solve: Callable[[Floats], Floats]) -> Floats | None:

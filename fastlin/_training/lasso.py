@@ -27,9 +27,9 @@ _MATRIX_BUDGET = 40
 _BLOCK_WEIGHTS, _ITERATIONS_PER_BLOCK = 1000, 25
 # A column is stiff from this curvature, in units of the penalty's, and from less at each iteration.
 _STIFF, _STIFF_DECAY = 1e12, 3
-# Once the working set is within this factor of the columns in use, its Hessian may cost this many
+# Once a step gains less than this share, the working set has settled. Its Hessian may then cost this many
 # nanoseconds for each of its stored values, which is the price of about a hundred sweeps.
-_SETTLED_GROWTH, _SWEEP_BUDGET = 1.2, 300
+_SETTLED_GAIN, _SWEEP_BUDGET = 1e-3, 300
 _MOST_INNER_STEPS = 10
 # A column whose gradient is this share of the lasso may well join the working set.
 _NEARLY = 0.95
@@ -65,22 +65,18 @@ class _WorkingSetSteps:
         self._problem, self._matrix, self._tol, self._iteration = problem, MatrixModel(problem), tol, 0
         self._by_column, self._diagonal = ColumnModel(problem), diagonal_terms(problem, start.theta)
         self._provable = max(gap_target(tol), CLOSE_ENOUGH)
-        self._negligible_gain = _enough(tol) / 20
+        self._gain, self._negligible_gain = np.inf, _enough(tol) / 20
 
     def step(self, start: Point) -> Step:
         problem, working = self._problem, self._working_set(start)
         self._iteration += 1
-        stiff, n_used = (
-            self._stiff(working, start),
-            np.count_nonzero(problem.layout.split(start.theta)[0].any(axis=0)),
-        )
-        is_settled = len(working) <= _SETTLED_GROWTH * n_used
+        stiff, is_settled = self._stiff(working, start), self._gain <= _SETTLED_GAIN
         if len(working) and (len(stiff) == len(working) or (is_settled and self._affords_hessian(working))):
             return self._solve_on(start, self._working_set(start, _NEARLY))
         point = _step_towards(problem, start, self._by_column.minimum(start, self._negligible_gain)) or start
         if len(stiff):
             point = _step_towards(problem, point, self._matrix.minimum(point, stiff)[0]) or point
-        gain = (start.value - point.value) / point.value
+        self._gain = gain = (start.value - point.value) / point.value
         if gain > 100 * self._provable:
             return point, None
         if len(stiff):
