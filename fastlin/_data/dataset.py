@@ -45,6 +45,8 @@ class Dataset:
     _may_cache = True
     # The same files, with what they leave open settled by a fitted model; None if that changes nothing.
     _for_model: "Callable[[Any], Dataset | None] | None" = None
+    # Reads the features alone, with the rows that a fit skips or refuses for their lack of a label.
+    _read_features: Callable[[], Iterable[Batch]] | None = None
 
     def __init__(self) -> None:
         raise TypeError("Make a Dataset with fastlin.scan or Dataset.from_batches.")
@@ -150,7 +152,7 @@ class Dataset:
         with closing(BatchCache(self._raw_parts, finish, bool(self._transforms))) as cache:
             cached = copy(self)
             cached._read = lambda: (restored(*kept) for kept in cache())
-            cached._transforms, cached._is_binary = (), True
+            cached._transforms, cached._is_binary, cached._read_features = (), True, None
             yield cached
 
     def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
@@ -177,6 +179,14 @@ class Dataset:
         matched = self._for_model(model) or self
         matched._verbose = self._verbose
         return matched
+
+    def _to_predict(self) -> "Dataset":
+        """With a row for each row of the files, so that predictions line up with them."""
+        if (read := self._read_features) is None:
+            return self
+        every = copy(self)
+        every._read = lambda: read_ahead(read())
+        return every
 
     def _raw_parts(self) -> Iterator[Part]:
         """The batches that hold any rows."""

@@ -22,6 +22,8 @@ _NAMES = re.compile(
     r"case|sample|subject|participant|respondent|patient|person|customer|student|entry|item|#|№|n[°º]|"
     r"\.\.\.1|level_0|.*(编号|序号|番号|번호)"
 )
+# These may name a measurement too, or are a program's name for a first column that had none.
+_VAGUE_NAMES = re.compile(r"[0in]|rn|order|ordinal|example|user|count|_c0|(col|column|v|var)_?0*[01]")
 _TIMES = {"time", "hour", "day", "week", "month", "year"}
 # Fewer rows may count up by chance, and more add nothing.
 _FEWEST_ROWS, _MOST_ROWS = 10, 200_000
@@ -29,7 +31,7 @@ _FEWEST_ROWS, _MOST_ROWS = 10, 200_000
 
 def row_counters(data: list[str], options: Mapping[str, Any], names: Sequence[str]) -> list[str]:
     """Those among ``names`` that are counters. A first column without a name is called "0"."""
-    suspects = [name for name in names if name == "0" or _names_rows(name)]
+    suspects = [name for name in names if _is_vague(name) or _names_rows(name)]
     found: dict[str, list[Floats]] = {name: [] for name in suspects}
     n_rows = 0
     with suppress(ValueError):  # The fit reports what is wrong with the files.
@@ -41,7 +43,7 @@ def row_counters(data: list[str], options: Mapping[str, Any], names: Sequence[st
     return [
         name
         for name, runs in found.items()
-        if n_rows >= _FEWEST_ROWS and (_counts_from_one(runs) if name == "0" else _numbers_rows(runs))
+        if n_rows >= _FEWEST_ROWS and (_numbers_rows(runs) if _names_rows(name) else _counts_from_one(runs))
     ]
 
 
@@ -54,6 +56,10 @@ def counting_columns(X: Any) -> list[str]:
         for position, name in enumerate(X.column_names)
         if X.column(position)[0].as_py() in (0, 1) and _counts_from_one([_as_numbers(X, position)])
     ]
+
+
+def _is_vague(name: str) -> bool:
+    return bool(_VAGUE_NAMES.fullmatch(name.lower()))
 
 
 def _names_rows(name: str) -> bool:

@@ -42,6 +42,7 @@ def by_parts(like: Callable[[Any], Array], stays_lazy: bool = False) -> Callable
                 X = X._fitted_to(self)
                 if stays_lazy:
                     return X.map(function)
+                X = X._to_predict()
             pieces = reduce_parts(X, partial(_predicted, function), operator.iadd)
             return np.concatenate(pieces) if pieces else like(self)
 

@@ -25,6 +25,7 @@ def features(run, arguments):
     ("name", "values"),
     [
         *((name, range(1, 201)) for name in ("Id", "rownames", "PassengerId", "Sr. No.", "#", "X", "编号")),
+        *((name, range(1, 201)) for name in ("n", "i", "rn", "Order", "V1", "_c0", "column00")),
         ("Unnamed: 0", range(200)),
         ("customer_id", range(7001, 7201)),
         ("index", np.random.default_rng(0).permutation(900)[:200]),
@@ -55,6 +56,7 @@ def test_a_row_counter_in_other_layouts(run):
     [
         ("day", range(1, 201)),
         ("week_no", range(1, 201)),
+        ("n", np.random.default_rng(0).permutation(900)[:200]),
         ("index", np.arange(200) + 0.5),
         ("store_id", np.arange(200) % 7),
         ("line", np.arange(200) % 10),

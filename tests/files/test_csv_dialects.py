@@ -340,3 +340,12 @@ def test_a_faulty_first_row_is_no_header(tmp_path):
 
 def test_a_rare_class_beside_numbers_is_data(tmp_path):
     assert len(read(write(tmp_path, "x,y\n0.5,rare\n" + "1,yes\n2,no\n" * 90), target="y")["x"]) == 181
+
+
+@pytest.mark.parametrize("target", ["y", -1])
+@pytest.mark.parametrize("second", ["1,2,class", "0,1,2", "2020,2021,Outcome", "-,-,class", ",,Response"])
+def test_a_label_that_only_a_row_without_data_has_is_no_class(tmp_path, second, target):
+    path = write(tmp_path, f"a,b,y\n{second}\n" + "0.5,,up\n,2.5,down\n1.5,0.5,up\n" * 4)
+    with pytest.raises(ValueError, match="line 2 looks like a second row of names"):
+        fastlin.scan(path, target=target)
+    assert len(read(path, target=target, header=True)["a"]) == 13

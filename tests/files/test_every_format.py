@@ -110,3 +110,11 @@ def test_a_line_over_the_limit(tmp_path, monkeypatch, text):
     monkeypatch.setattr("fastlin.io._readers.limits.MAX_LINE_BYTES", 1 << 20)
     with pytest.raises(ValueError, match="line 3: the row is longer than the limit"):
         read(write(tmp_path, text % ("x" * (3 << 19)), "t"))
+
+
+def test_predictions_line_up_with_the_rows_though_the_scan_names_a_target(save):
+    model = make_pipeline(fastlin.TableEncoder(), fastlin.LogisticRegression())
+    model.fit(fastlin.scan(save(TABLE, "train"), target="y"))
+    gapped = TABLE.reindex([0, -1, 1, -1, 2])
+    found = model.predict_proba(fastlin.scan(save(gapped, "new"), target="y"))
+    np.testing.assert_allclose(found, model.predict_proba(gapped))

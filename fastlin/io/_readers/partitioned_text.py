@@ -65,8 +65,9 @@ class PartitionedText:
     def reads_as(self, fitted: Fitted) -> bool:
         return self._text.reads_as(fitted) and self._partitions.unknown_to(fitted).isdisjoint(self._features)
 
-    def read(self) -> Iterator[Rows]:
-        return map(self._completed, self._text.read()) if self._types else self._text.read()
+    def read(self, keeps_empty_rows: bool = False) -> Iterator[Rows]:
+        rows = self._text.read(keeps_empty_rows)
+        return map(self._completed, rows) if self._types else rows
 
     def _completed(self, rows: Rows) -> Rows:
         (X, y, weight), is_unlabeled = rows.batch, rows.is_unlabeled

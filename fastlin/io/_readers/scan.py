@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from fastlin._data.dataset import Dataset
+from fastlin._data.dataset import Batch, Dataset
 from fastlin._extras import import_extra
 from fastlin.io._readers.csv.options import as_list, checked_text_options
 from fastlin.io._readers.csv.text_file import SETTINGS
@@ -159,6 +159,9 @@ def scan_files(
     if format != "npy":
         rescan = partial(scan_files, files, options, format, verbose)
         dataset._for_model = partial(read_for_model, rescan, reader)
+    if target is not None and not options.get("skip_unlabeled"):
+        read_all = partial(reader.read, keeps_empty_rows=True) if format in ("csv", "xlsx") else reader.read
+        dataset._read_features = snapshot.guard(lambda: (Batch(rows.batch.X) for rows in read_all()))
     return dataset
 
 

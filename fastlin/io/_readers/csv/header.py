@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 from fastlin.io._readers.cells import NUMBER_MARKERS, is_typed
 from fastlin.io._readers.csv.quoting import split_cells
-from fastlin.io._readers.csv.text_file import TextFile
+from fastlin.io._readers.csv.text_file import SecondHeader, TextFile
 
 _USUAL_NAMES = ("text", "message", "review", "label", "class", "target")
 
@@ -36,11 +36,11 @@ def find_header(file: TextFile, rows: list[Row], wanted: Collection[str], first_
     if 10 * len(others) >= 9 * len(body):
         body = others
     is_header = _is_header(first, body, wanted)
-    is_continued = is_header and len(body) > 2 and _continues_header(body[0], body[1:])
+    second = _second_header(rows[top + 1].line, body[0], body[1:]) if is_header and len(body) > 2 else None
     if file.header is None:
-        file.header, file.second_header = is_header, rows[top + 1].line if is_continued else None
+        file.header, file.second_header = is_header, second
     else:
-        file.needs_header_option = file.header != is_header or is_continued
+        file.needs_header_option = file.header != is_header or second is not None
     # With no title or header below them, lines without values are rows.
     file.skip_lines = (rows[top].line if top or file.header else first_line) - 1
     # R quotes its row names, even those that are numbers.
@@ -196,22 +196,37 @@ def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str])
     return steps == sorted(set(steps)) and all(5 * len(set(values)) <= len(values) for _, values in words)
 
 
-def _continues_header(second: list[str], body: list[list[str]]) -> bool:
-    """Whether a row holds words that are foreign to their columns, as further names or units are."""
+def _second_header(line: int, second: list[str], body: list[list[str]]) -> SecondHeader | None:
+    """The row, if it holds words that are foreign to their columns, as further names or units are."""
     # The dashes that sqlcmd draws are no words, and are skipped later.
     if not any(cell.strip("-+") for cell in _present(second)):
-        return False
-    signs, has_values = 0, any(map(is_typed, second))
-    for top, values in _columns(second, body):
+        return None
+    columns, foreign = _columns(second, body), []
+    is_numbering = _numbers_columns(columns)
+    signs, has_values = 0, not is_numbering and any(map(is_typed, second))
+    for place, (top, values) in enumerate(columns):
         is_word, n_levels = bool(_present([top])) and not is_typed(top), len(set(values))
         if top in values:
-            return False
+            return None
         if _is_typed_column(values):
-            signs += 0 if has_values else 2 if is_word else len(values) == len(body)
-        elif is_word and 0 < 4 * n_levels <= len(values):
+            signs += 0 if has_values or is_typed(top) else 2 if is_word else len(values) == len(body)
+        elif (is_word or (is_numbering and top)) and 0 < 4 * n_levels <= len(values):
+            foreign += [] if has_values else [place]
             signs += 2 if 25 * n_levels <= len(values) and not has_values else 1
     # One weak sign may be a rare level, and in a lone column a stray word is likelier than a name.
-    return signs > 1 and len(second) > 1
+    is_doubted = (signs > 1 or foreign) and len(second) > 1
+    return SecondHeader(line, signs > 1, foreign) if is_doubted else None
+
+
+def _numbers_columns(columns: list[tuple[str, list[str]]]) -> bool:
+    """Whether a row's numbers count up, as positions and years do, above columns of no whole numbers."""
+    typed = [(top, values) for top, values in columns if is_typed(top)]
+    if len(typed) < 2 or not all(top.isdecimal() and len(top) < 5 for top, _ in typed):
+        return False
+    steps = [int(top) - int(typed[0][0]) for top, _ in typed]
+    return steps == list(range(len(typed))) and not any(
+        value.lstrip("-").isdecimal() for _, values in typed for value in values
+    )
 
 
 def _name_columns(file: TextFile, first: list[str], body: list[list[str]], is_quoted: bool) -> None:

@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
+from copy import copy
 from dataclasses import asdict
 from functools import cached_property, partial
 from typing import Any
@@ -44,7 +45,7 @@ class CsvReader:
             with_dialect(_text_file(path, options, make_file), request.names(), fitted) for path in paths
         ]
         for file in self._files:
-            _refuse_second_header(file)
+            _refuse_second_header(file, request.target)
             file.keeps_empty_rows = request.target is None
         first, missing = self._files[0], options["missing"]
         self._missing = missing = fitted.file.given.get("missing") if missing is None else missing
@@ -137,11 +138,15 @@ class CsvReader:
             settings[name] = values if len(set(values.values())) > 1 else values[self._files[0].path]
         return settings
 
-    def read(self) -> Iterator[Rows]:
+    def read(self, keeps_empty_rows: bool = False) -> Iterator[Rows]:
+        """Without a target, rows that have no values are always kept."""
         if self._ambiguity:
             raise ValueError(self._ambiguity)
         (features, target, weight, _), schema = self.roles, None
         for file in (file for file in self._files if file.path in self._columns):
+            if keeps_empty_rows:
+                file = copy(file)
+                file.keeps_empty_rows = True
             columns, before = self._columns[file.path], (file.encoding, file.skip_footer or 0)
             is_text = target is not None and columns[target].kind == "text"
             advice = ", or missing=[] if a marker such as NA is a class" if is_text else ""
@@ -173,8 +178,13 @@ def _text_file(path: str, options: Mapping[str, Any], make_file: Callable[..., T
     return make_file(path, **given, given=frozenset(name for name in given if given[name] is not None))
 
 
-def _refuse_second_header(file: TextFile) -> None:
-    if line := file.second_header:
+def _refuse_second_header(file: TextFile, target: Any) -> None:
+    """One foreign word may be a rare level, but as a label it would become a class."""
+    if (second := file.second_header) is None:
+        return
+    places = [(file.names[i], i, i - len(file.names)) for i in second.foreign if i < len(file.names)]
+    if second.is_sure or any(target in keys for keys in places):
+        line = second.line
         raise ValueError(
             f"{file.place(line)} looks like a second row of names or units. Remove it, or pass "
             f"skip_lines={line - 1} to take the names from it. If it is data, pass header=True."

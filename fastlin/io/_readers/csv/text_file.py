@@ -1,10 +1,17 @@
 """How one delimited text file was saved."""
 
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from fastlin.io._readers.for_model import Remembered
 from fastlin.io._readers.opening import open_bytes
+
+
+class SecondHeader(NamedTuple):
+    line: int
+    is_sure: bool
+    # The columns of few levels in which it has a word that no other row has.
+    foreign: list[int]
 
 
 @dataclass
@@ -29,7 +36,7 @@ class TextFile:
     # The settings that the user gave.
     given: frozenset[str] = frozenset()
     # The line below the header, if it looks like more of the header.
-    second_header: int | None = None
+    second_header: SecondHeader | None = None
     # Whether the header would not be told right without the option.
     needs_header_option: bool = False
     # Whether a line without values is a row. Predictions are matched with their rows by counting.
