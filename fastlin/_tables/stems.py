@@ -1,12 +1,14 @@
 """Identifiers without their digits: "baker1041" and "baker7" have one stem, which may be all they tell."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from fastlin._types import Array
 
 _NO_DIGITS = dict.fromkeys(range(ord("0"), ord("9") + 1))
 # With more, or with longer ones, a stem is an identifier itself.
 _MOST_STEMS, _LONGEST_STEM = 1_000, 100
+_LABELS_AT_ONCE = 2_048
 
 
 def stems_of(labels: list[str]) -> list[str]:
@@ -16,15 +18,21 @@ def stems_of(labels: list[str]) -> list[str]:
 
 def counted_stems(labels: list[str], counts: Array) -> dict[str, int] | None:
     """None if there are too many."""
-    for some in labels[: 2 * _MOST_STEMS], labels:  # The first often settle it.
-        if not _are_few(distinct := set(stems := stems_of(some))):
+    totals: Counter[str] = Counter()
+    for start in range(0, len(labels), _LABELS_AT_ONCE):
+        some, own = labels[start : start + _LABELS_AT_ONCE], counts[start : start + _LABELS_AT_ONCE]
+        first = some[0].translate(_NO_DIGITS)
+        if len(first) > _LONGEST_STEM:
             return None
-    if len(distinct) == 1:
-        return {stems[0]: int(counts.sum())}
-    totals = dict.fromkeys(sorted(distinct), 0)
-    for stem, count in zip(stems, counts.tolist(), strict=True):
-        totals[stem] += count
-    return totals
+        # Most identifiers have one stem, which shows without a string for each.
+        if "\n" not in first and "\n".join(some).translate(_NO_DIGITS) == "\n".join([first] * len(some)):
+            totals[first] += int(own.sum())
+        else:
+            for stem, count in zip(stems_of(some), own.tolist(), strict=True):
+                totals[stem] += count
+        if not _are_few(totals):
+            return None
+    return dict(sorted(totals.items()))
 
 
 def merged_stems(a: dict[str, int] | None, b: dict[str, int] | None) -> dict[str, int] | None:
@@ -33,5 +41,5 @@ def merged_stems(a: dict[str, int] | None, b: dict[str, int] | None) -> dict[str
     return dict(sorted((Counter(a) + Counter(b)).items()))
 
 
-def _are_few(stems: set[str]) -> bool:
+def _are_few(stems: Collection[str]) -> bool:
     return len(stems) <= _MOST_STEMS and max(map(len, stems), default=0) <= _LONGEST_STEM

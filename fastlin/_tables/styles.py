@@ -4,7 +4,7 @@ A hash cannot be searched for a near match. But if every value of the fit was in
 later ones in lower case changes none that is known, and leaves no doubt about the others.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from decimal import Decimal
 
 from fastlin._data.numerals import NUMERAL
@@ -16,25 +16,27 @@ _BLANKS = " \t\xa0"
 _MOST_DIGITS = 40
 
 
-def kept_styles(labels: list[str], styles: Iterable[str]) -> list[str]:
+def kept_styles(labels: list[str], styles: list[str]) -> list[str]:
     """Those of the styles that would change none of the labels."""
-    joined = "\n".join(labels)
-    return [
-        style
-        for style in styles
-        if (_is_trimmed(joined) if style == "trimmed" else _CASES[style](joined) == joined)
-    ]
+    for some in labels[:1], labels:  # One label rules out most.
+        joined = "\n".join(some)
+        styles = [
+            style
+            for style in styles
+            if (_trimmed(some, joined) == some if style == "trimmed" else _CASES[style](joined) == joined)
+        ]
+    return styles
 
 
-def _is_trimmed(joined: str) -> bool:
-    lines = f"\n{joined}\n"
-    return not any(f"\n{blank}" in lines or f"{blank}\n" in lines for blank in _BLANKS if blank in lines)
+def _trimmed(labels: list[str], joined: str) -> list[str]:
+    has_blanks = any(blank in joined for blank in _BLANKS)
+    return [label.strip(_BLANKS) for label in labels] if has_blanks else labels
 
 
 def restyled(labels: list[str], styles: list[str]) -> list[str]:
     joined = "\n".join(labels)
-    if "trimmed" in styles and not _is_trimmed(joined):
-        labels = [label.strip(_BLANKS) for label in labels]
+    if "trimmed" in styles:
+        labels = _trimmed(labels, joined)
     case = next((case for style, case in _CASES.items() if style in styles), None)
     return labels if case is None or case(joined) == joined else list(map(case, labels))
 

@@ -15,11 +15,11 @@ MOST_CANCELLATION = 256.0
 
 def cancels(terms: Floats, bias: Any) -> bool:
     """Whether some score, a row of ``terms`` plus its bias, is a small difference of large numbers."""
-    sizes = np.abs(terms)
-    if sizes.max(initial=0.0) <= MOST_CANCELLATION:
+    # One quick call clears nearly every fit.
+    if np.vdot(terms, terms) <= MOST_CANCELLATION**2:
         return False
     scores = np.abs(terms.sum(axis=-1) + bias).clip(1.0)
-    return not (sizes.max(axis=-1) / scores <= MOST_CANCELLATION).all()
+    return not (np.abs(terms).max(axis=-1) / scores <= MOST_CANCELLATION).all()
 
 
 def needs_float64(weights: Floats, bias: Any, source: Source) -> bool:
