@@ -1,6 +1,6 @@
 """Tables that mix numbers, flags and text and may have gaps, encoded as numbers for the kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._cached import cached_property
+from fastlin._data.amounts import Notation
 from fastlin._data.classes import encode
 from fastlin._data.columns import Column, factorised, label
 from fastlin._data.encoded import origin_of
@@ -16,7 +17,6 @@ from fastlin._data.frame_tables import ColumnTable
 from fastlin._data.frames import Frame, read_frame
 from fastlin._data.inputs import check_shape, require_resident
 from fastlin._data.levels import LEAST_ROWS_TO_REPORT, NEARLY_ALL_UNSEEN, Spellings
-from fastlin._data.numerals import numerals
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, Schema
 from fastlin._data.table import DenseTable, Table
 from fastlin._data.vectors import as_array
@@ -84,8 +84,16 @@ class MixedTable(Table):
         self.columns, self.schema, self._array = columns, schema, array
         self.shape = (len(columns[0].values), len(columns))
 
-    def encoded(self, kinds: Sequence[str | None], known: Sequence[list[Any]] | None = None) -> "MixedTable":
-        """A kind of None is inferred. The ``known`` levels of a column come first, and any others after."""
+    def encoded(
+        self,
+        kinds: Sequence[str | None],
+        known: Sequence[list[Any]] | None = None,
+        notations: Mapping[int, Notation] | None = None,
+    ) -> "MixedTable":
+        """A kind of None is inferred. The ``known`` levels of a column come first, and any others after.
+
+        ``notations`` has an entry for each column of amounts.
+        """
         table = MixedTable(self.columns, self.schema, self._array)
         table.kinds = [
             kind or _inferred_kind(column) for kind, column in zip(kinds, self.columns, strict=True)
@@ -102,7 +110,9 @@ class MixedTable(Table):
         for j, kind in enumerate(table.kinds):
             first = [False, True] if kind == BERNOULLI else known[j] if known else []
             levels, values = (
-                ([], self._as_numbers(j, kind)) if kind in (GAUSSIAN, AMOUNT) else self._as_codes(j, first)
+                ([], self._as_numbers(j, (notations or {}).get(j)))
+                if kind in (GAUSSIAN, AMOUNT)
+                else self._as_codes(j, first)
             )
             if first and len(levels) > len(first) and _is_unseen(values, len(first)):
                 table.unseen.append(j)
@@ -120,13 +130,13 @@ class MixedTable(Table):
     def _convert(self, rows: slice | Integers) -> Rows:
         return self._numbers._convert(rows)
 
-    def _as_numbers(self, j: int, kind: str | None) -> Array:
+    def _as_numbers(self, j: int, notation: Notation | None) -> Array:
         column = self.columns[j]
         if column.levels is None and column.cells is None:
             return column.values
-        if kind == AMOUNT:
+        if notation is not None:
             texts, codes = column.labels()
-            return np.append(numerals(texts), np.nan)[codes]
+            return np.append(notation.numbers(texts, self.schema.label(j)), np.nan)[codes]
         levels, values = _coded(column)
         lookup = np.full(len(levels) + 1, np.nan)
         for code, level in enumerate(levels):

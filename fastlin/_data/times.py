@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from fastlin._types import Array, Floats
 
 DAY = 86_400.0
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_ISO = re.compile(r"\s*(\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d\d:\d\d(:\d\d(\.\d+)?)?)\s*", re.ASCII)
 _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -42,6 +44,14 @@ def parse_moment(text: str) -> dt.datetime | dt.time | None:
     if text[2:3] == ":":
         return dt.time.fromisoformat(text)
     return dt.datetime.fromisoformat(text) if text else None
+
+
+def spelt_moment(text: str) -> dt.datetime | dt.time | None:
+    """None unless it is plainly a date or a time in ISO 8601, as 20240101 is not."""
+    if _ISO.fullmatch(text):
+        with suppress(ValueError):
+            return parse_moment(text)
+    return None
 
 
 def zone_name(zone: str | dt.tzinfo) -> str | None:

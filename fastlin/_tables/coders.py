@@ -7,6 +7,7 @@ import numpy as np
 
 from fastlin._data.columns import Column, from_cells
 from fastlin._data.levels import LEAST_ROWS_TO_REPORT
+from fastlin._data.numerals import require_unit
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING
 from fastlin._ext.tables import hash_values, hash_words, survey
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
@@ -112,12 +113,8 @@ class Coder:
 
     def _read(self, name: str, labels: list[str]) -> Column:
         if "unit" in self.plan:
-            read, units = as_quantities(name, labels)
-            if others := [unit for unit in units if unit not in (self.plan["unit"], "")]:
-                raise ValueError(
-                    f"Column {name!r} has a value in {others[0]!r}, but its unit in the rows of the fit was "
-                    f"{self.plan['unit'] or None!r}. Convert it to one unit."
-                )
+            read, units = as_quantities(name, labels, self.plan.get("decimal", "."))
+            require_unit(name, self.plan["unit"], units)
             return read
         if (read := (as_dates if self.plan["clock"] else as_numerals)(name, labels)).type == OBJECT:
             raise ValueError(f"Column {name!r} of X has {read.oddity}. Give it one type.")

@@ -54,12 +54,13 @@ class Repeats:
             return None
         levels = self.found.get("levels")
         read = self.found if levels is None else readings(list(levels), self.counts)
-        numerals, quantities, dates = (self._if_most(read.get(key)) for key in READINGS)
-        # A comma may be a decimal one, so marks and units are believed only if they explain nearly every row.
-        if quantities and quantities["count"] > max(
-            numerals["count"] if numerals else 0, (1 - _SOME) * self.found["count"]
-        ):
-            numerals = quantities
+        numerals, with_points, with_commas, dates = (self._if_most(read.get(key)) for key in READINGS)
+        # Marks and units are believed only if they explain nearly every row. A tie goes to the decimal point.
+        for quantities in with_points, with_commas and with_commas | {"decimal": ","}:
+            if quantities and quantities["count"] > max(
+                numerals["count"] if numerals else 0, (1 - _SOME) * self.found["count"]
+            ):
+                numerals = quantities
         return (numerals and self._amounts(numerals)) or (dates and self._dates(dates)) or None
 
     def _if_most(self, found: Statistic | None) -> Statistic | None:

@@ -50,8 +50,7 @@ def make_plan(found: Statistic, n_rows: int, choices: Choices) -> Plan:
 
 def _of_spelt(found: Statistic, spelt: Spelt, choices: Choices) -> Plan:
     plan = _scaling(spelt.found, choices.non_negative) | _calendar(spelt.found)
-    if "unit" in spelt.found:
-        plan["unit"] = spelt.found["unit"]
+    plan |= {key: spelt.found[key] for key in ("unit", "decimal") if key in spelt.found}
     if spelt.keeps_levels:
         labels, plan["kind"] = _levels(found, choices.min_count, choices.drop_reference), "category"
     else:  # The numbers are the reference for the strays.

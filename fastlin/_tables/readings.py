@@ -1,28 +1,20 @@
 """The numbers or dates that a column's strings spell, and the stray words among them, as statistics."""
 
-import datetime as dt
-import re
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 
 import numpy as np
 
 from fastlin._data.columns import Column, from_array, from_levels
-from fastlin._data.numerals import PADDED, numerals
+from fastlin._data.numerals import CURRENCY_CODES, PADDED, numerals, quantities
 from fastlin._data.schema import OBJECT
-from fastlin._data.times import parse_moment
+from fastlin._data.times import spelt_moment
 from fastlin._tables.moments import Statistic, clock, merged_moments, moments
 from fastlin._types import Array
 
 # With more, or with longer ones, the column is no column of numbers or dates, whatever rows follow.
 _MOST_STRAYS, _LONGEST_STRAY = 1_000, 1_000
 _FIRST = _MOST_STRAYS + _MOST_STRAYS // 10
-_ISO = re.compile(r"\s*(\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d\d:\d\d(:\d\d(\.\d+)?)?)\s*", re.ASCII)
-# "$1,234.50", "45 %", "12kg".
-_QUANTITY = re.compile(
-    r"\s*([+-]?)([$£¥€₹]?) ?(\d+|[1-9]\d{0,2}(?:,\d{3})+)(\.\d+)?\s?([$£¥€₹%]|°?[^\W\d_]{1,8})?\s*"
-)
 
 
 def as_numerals(name: str, labels: list[str]) -> Column:
@@ -30,35 +22,29 @@ def as_numerals(name: str, labels: list[str]) -> Column:
     return from_array(name, numerals(labels))
 
 
-def as_quantities(name: str, labels: list[str]) -> tuple[Column, list[str]]:
+def as_quantities(name: str, labels: list[str], decimal: str) -> tuple[Column, list[str]]:
     """The same for numbers with thousands marks or a unit, and the units that they have."""
-    found = list(map(_QUANTITY.fullmatch, labels))
-    plain = ["" if m is None else m[1] + m[3].replace(",", "") + (m[4] or "") for m in found]
-    return as_numerals(name, plain), sorted({m[2] + (m[5] or "") for m in found if m})
+    values, units = quantities(labels, decimal)
+    return from_array(name, values), units
 
 
 def as_dates(name: str, labels: list[str]) -> Column:
     """The same for ISO 8601 dates or times. It has the type OBJECT if they are of several types."""
-    return from_levels(name, list(map(_moment, labels)), np.arange(len(labels)))
+    return from_levels(name, list(map(spelt_moment, labels)), np.arange(len(labels)))
 
 
-def _moment(label: str) -> dt.datetime | dt.time | None:
-    if _ISO.fullmatch(label):
-        with suppress(ValueError):
-            return parse_moment(label)
-    return None
-
-
-READINGS = ("numerals", "quantities", "dates")
+_DECIMALS = {"quantities": ".", "comma_quantities": ","}
+READINGS = ("numerals", *_DECIMALS, "dates")
 
 
 def readings(labels: list[str], counts: Array, keys: Iterable[str] = READINGS) -> dict[str, Statistic]:
     """Those that have few enough strays."""
     found: dict[str, Statistic] = {}
-    if np.char.isalpha(np.array(labels[: 4 * _MOST_STRAYS], "U1")).sum() > _MOST_STRAYS:
+    heads = np.array(labels[: 4 * _MOST_STRAYS], "U3")
+    if (np.char.isalpha(heads.astype("U1")) & ~np.isin(heads, CURRENCY_CODES)).sum() > _MOST_STRAYS:
         return found
     for key in keys:
-        if key == "quantities" and _are_whole(found.get("numerals")):
+        if key in _DECIMALS and _are_whole(found.get("numerals")):
             found[key] = found["numerals"] | {"unit": ""}
         # The first values often show that a column is nothing of the kind.
         elif len(labels) > 2 * _FIRST and not _reading(key, labels[:_FIRST], counts[:_FIRST]):
@@ -73,8 +59,8 @@ def _are_whole(found: Statistic | None) -> bool:
 
 
 def _reading(key: str, labels: list[str], counts: Array) -> Statistic | None:
-    if key == "quantities":
-        column, units = as_quantities("", labels)
+    if key in _DECIMALS:
+        column, units = as_quantities("", labels, _DECIMALS[key])
     else:
         column, units = (as_dates if key == "dates" else as_numerals)("", labels), []
     if column.type == OBJECT or len(units) > 1:

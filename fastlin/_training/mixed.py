@@ -8,9 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastlin._cached import cached_property
+from fastlin._data.amounts import Notation, best_notation
 from fastlin._data.columns import label
 from fastlin._data.mixed import CATEGORICAL, GAUSSIAN
-from fastlin._data.numerals import MANY_VALUES, PADDED, are_amounts, least_common_count, numerals
+from fastlin._data.numerals import MANY_VALUES, PADDED, are_amounts, least_common_count
 from fastlin._data.source import Block, Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.evidence import add_present_gaussians
@@ -42,6 +44,7 @@ class LevelCounts:
         self.counts = np.pad(self.counts, [(0, 0), (0, len(position) - len(self.levels))])
         self.counts[:, [position[level] for level in other.levels]] += other.counts
         self.levels = list(position)
+        vars(self).pop("notation", None)
 
     def regrouped(self, positions: Integers, n_groups: int) -> Self:
         return replace(self, counts=spread_rows(self.counts, positions, n_groups))
@@ -51,17 +54,26 @@ class LevelCounts:
         totals = self.counts.sum(axis=0)
         return float(totals[totals <= 1].sum() / totals.sum()) if totals.any() else 1.0
 
+    @cached_property
+    def notation(self) -> Notation:
+        return best_notation(self._texts())
+
+    def _texts(self) -> list[str]:
+        return [label(level) if isinstance(level, str | Real) else "" for level in self.levels]
+
     def as_amounts(self) -> ColumnMoments | None:
         """The moments of the numbers that the levels spell, if they are amounts rather than codes."""
         texts = [level for level in self.levels if isinstance(level, str)]
         if len(self.levels) < MANY_VALUES or not texts:
             return None
-        values = numerals([label(level) if isinstance(level, str | Real) else "" for level in self.levels])
+        values = self.notation.numbers(self._texts())
         (read,) = np.nonzero(values == values)
         values, counts = values[read], self.counts[:, read]
         totals = counts.sum(axis=0)
         rare = totals[totals < max(least_common_count(totals.sum()), 2)].sum() / (totals.sum() or 1)
-        if not are_amounts(len(read), len(self.levels) - len(read), any(map(PADDED.match, texts)), rare):
+        # Strings with a unit or a date did not become levels by the accident of a stray word.
+        may_be_codes = self.notation != Notation() or any(map(PADDED.match, texts))
+        if not are_amounts(len(read), len(self.levels) - len(read), may_be_codes, rare):
             return None
         moments = ColumnMoments(len(counts), 1)
         moments.weight[:] = counts.sum(axis=1)

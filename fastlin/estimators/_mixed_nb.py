@@ -47,7 +47,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         "gaussian", "bernoulli" or "categorical": one for all columns, a list with one for each, or a dict
         by column name or position. Otherwise numbers (integers too) are Gaussian, bools are Bernoulli, and
         strings and categoricals are categorical. The first batch with a value in a column settles its kind,
-        except that strings which spell amounts are Gaussian, with any stray words left out.
+        except that strings which spell amounts or dates are Gaussian, with any stray words left out.
     alpha : float, default=1.0
         Added to the count of each level. 0 gives the plain frequencies.
     smooth_prior : bool, default=False
@@ -166,7 +166,10 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
     def _checked(self, X: Input, kinds: list[str | None], levels: Sequence[list[Any]]) -> MixedTable:
         table = as_mixed_table(X)
         check_table(self, table)
-        table = table.encoded(kinds, levels)
+        notations = {
+            j: self._statistic_.columns[j].notation for j, kind in enumerate(kinds) if kind == AMOUNT
+        }
+        table = table.encoded(kinds, levels, notations)
         self._require_types(table.schema)
         return table
 

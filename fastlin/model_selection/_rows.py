@@ -1,11 +1,12 @@
 """Some rows of X: as a view for fastlin's models, and as a copy for code that needs a real array."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import scipy.sparse as sp
 
+from fastlin._data.amounts import Notation
 from fastlin._data.frames import is_frame
 from fastlin._data.mixed import MixedTable
 from fastlin._data.rows import stored_values
@@ -36,8 +37,13 @@ class _MixedPart(_Part, MixedTable):
         super().__init__(table, rows)
         self.kinds, self.levels = table.kinds, table.levels
 
-    def encoded(self, kinds: Sequence[str | None], known: Sequence[list[Any]] | None = None) -> MixedTable:
-        return _MixedPart(self._table.encoded(kinds, known), self._rows)
+    def encoded(
+        self,
+        kinds: Sequence[str | None],
+        known: Sequence[list[Any]] | None = None,
+        notations: Mapping[int, Notation] | None = None,
+    ) -> MixedTable:
+        return _MixedPart(self._table.encoded(kinds, known, notations), self._rows)
 
 
 class _Run(Table):

@@ -28,12 +28,18 @@ AMOUNTS = {
     "signed and padded": lambda i, v: f"{v - 2000:06d}",
     "microseconds": lambda i, v: str(17 * 10**14 + v * 10**9),
     "numbers among words": lambda i, v: v if i % 50 else "n/a",
+    "money": lambda i, v: f"${v:,}.50",
+    "a currency's code": lambda i, v: f"USD {v}",
+    "thousands": lambda i, v: f"{v * 300:,}" if i % 99 else "?",
+    "a unit": lambda i, v: f"{v}kg",
+    "decimal commas": lambda i, v: f"{v / 7:.2f}".replace(".", ","),
+    "euros": lambda i, v: f"{v:,}".replace(",", ".") + ",50 €" if i % 99 else "?",
+    "dates": lambda i, v: str(START + v) if i % 99 else "never",
 }
 OTHERS = {
     "round prices among others": lambda i, v: (
         f"{v // 500 * 500 if i % 2 else v:05d}" if abs(v - 2750) > 250 else f"{v:05d}"
     ),
-    "dates": lambda i, v: str(START + v) if i % 99 else "never",
     "few dates": lambda i, v: str(START + v // 50),
     "zoned": lambda i, v: f"{START + v}T12:00:00+02:00",
     "times": lambda i, v: f"{v // 300:02}:{v // 5 % 60:02}:{v % 5:02}",
@@ -41,9 +47,6 @@ OTHERS = {
     "joined words": lambda i, v: f"grade{i % 200}-{trade(i, v)}",
     "a word and a serial": lambda i, v: f"{trade(i, v)}_{i}",
     "a word glued to a serial": lambda i, v: f"{trade(i, v)}{i}",
-    "money": lambda i, v: f"${v:,}.50",
-    "thousands": lambda i, v: f"{v * 300:,}" if i % 99 else "?",
-    "a unit": lambda i, v: f"{v}kg",
     "one rare word": lambda i, v: f"w{v // 10}",
 }
 CELLS = AMOUNTS | OTHERS
@@ -137,3 +140,13 @@ def test_a_declared_category_keeps_rare_levels_unless_min_count_is_given():
 def test_identifiers_add_no_columns_of_noise(form):
     ids = [form.format(k * 2654435761 % 2**32) for k in range(3000)]
     assert F.TableEncoder().fit({"c": ids}).get_feature_names_out().tolist() == ["c:other"]
+
+
+def test_naive_bayes_refuses_amounts_in_another_unit():
+    model = F.NaiveBayes().fit(table("a unit"), IS_HIGH)
+    with pytest.raises(ValueError, match="'c' has a value in 'g'.*'kg'"):
+        model.predict(pd.DataFrame({"c": ["900g"]}))
+
+
+def test_naive_bayes_reads_amounts_in_the_folds_of_an_estimate():
+    assert F.model_selection.k_fold(F.NaiveBayes(), table("money"), IS_HIGH, cv=3).mean > 0.94

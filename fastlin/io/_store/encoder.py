@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._tables.readings import READINGS
 from fastlin._tables.styles import STYLES
 from fastlin.io._store.schema import Fields, Schema, array_of, require, require_distinct
 
@@ -67,6 +68,8 @@ def _plan(plan: Fields) -> None:
         require(set(_strings(plan, "cycles")) <= set(_CYCLES), "a cycle is unknown")
         if "unit" in plan:
             plan.get("unit", str)
+            if "decimal" in plan:
+                _choice(plan, "decimal", (",",))
         if "labels" in plan:
             _whole(labels := plan.get("labels"), _plan)
             require(labels["method"] in ("one-hot", "hash"), "labels is no plan for levels")
@@ -118,9 +121,9 @@ def _hashes(found: Fields) -> None:
         _counts(found, "stems")
     if "styles" in found:
         require(set(_strings(found, "styles")) <= set(STYLES), "a style is unknown")
-    for name, check in (("numerals", _numerals), ("quantities", _numerals), ("dates", _reading)):
+    for name in READINGS:
         if name in found:
-            _whole(found.get(name), check)
+            _whole(found.get(name), _reading if name == "dates" else _numerals)
 
 
 def _reading(found: Fields) -> None:
