@@ -233,3 +233,16 @@ def test_a_tensor_is_a_column_for_each_value(tmp_path, shape, writer):
     else:
         pl.DataFrame([pl.Series("e", values)]).write_parquet(tmp_path / "t.parquet")
     assert read(tmp_path) == {f"e[{i}]": [i, 4 + i, 8 + i] for i in range(4)}
+
+
+@pytest.mark.parametrize("pattern", ["", "*/*.parquet", "k=1"])
+def test_what_a_spark_stream_did_not_commit_is_not_read(tmp_path, pattern):
+    for number, name in enumerate(["first", "failed", "second"]):
+        save(tmp_path, f"k=1/part-{name}.parquet", {"a": [number], "y": [0]})
+    (tmp_path / "_spark_metadata").mkdir()
+    for batch, name in ("9.compact", "first"), ("10", "second"), (".11.tmp", "failed"):
+        entry = f'{{"path":"file:///out/k=1/part-{name}.parquet","action":"add"}}'
+        (tmp_path / "_spark_metadata" / batch).write_text(f"v1\n{entry}")
+    with pytest.warns(UserWarning, match="Not read: .*part-failed"):
+        assert read(tmp_path / pattern)["a"] == [0, 2]
+    assert read(tmp_path / "k=1/part-failed.parquet")["a"] == [1]

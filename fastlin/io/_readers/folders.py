@@ -23,6 +23,7 @@ _NOTES = re.compile(
 _UNFINISHED_OR_COPY = re.compile(
     r"^_|(\.(tmp|part|partial|crdownload|inprogress|_COPYING_|bak|orig)|~)$", re.I
 )
+_LOG_BATCH = re.compile(r"\d+(\.compact)?")
 _JOB_FILE = re.compile(
     r"(^|/)(_temporary|_spark_metadata|\.(spark|hive)-staging[^/]*)(/|$)"
     r"|(^|/)(_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|\.[^/]*\.crc)$"
@@ -83,6 +84,41 @@ def refuse_managed_tables(paths: Collection[str]) -> None:
                     "its batches to Dataset.from_batches."
                 )
             folder = os.path.dirname(folder)
+
+
+def without_uncommitted(paths: Collection[str]) -> list[str]:
+    """A streaming job of Spark leaves the files of failed tasks in place. Its log lists those that count."""
+    logs = {folder: _stream_log(folder) for folder in set(map(os.path.dirname, paths))}
+    committed = {log: _committed_names(log) for log in set(logs.values()) if log}
+    stray = {
+        path
+        for path in paths
+        if (log := logs[os.path.dirname(path)]) and os.path.basename(path) not in committed[log]
+    }
+    if stray:
+        warn(
+            f"Not read: {some(sorted(stray), 3)}. A file that the log in _spark_metadata does not list is "
+            "read only if its own path is given."
+        )
+    return [path for path in paths if path not in stray]
+
+
+def _stream_log(folder: str) -> str | None:
+    """It lies above any partitions."""
+    folder = os.path.abspath(folder)
+    while "=" in os.path.basename(folder) and not os.path.isdir(os.path.join(folder, "_spark_metadata")):
+        folder = os.path.dirname(folder)
+    log = os.path.join(folder, "_spark_metadata")
+    return log if os.path.isdir(log) and any(map(_LOG_BATCH.fullmatch, os.listdir(log))) else None
+
+
+def _committed_names(log: str) -> set[str]:
+    """Each name holds a UUID, so a folder that was moved still matches."""
+    names = set()
+    for batch in filter(_LOG_BATCH.fullmatch, os.listdir(log)):
+        with open(os.path.join(log, batch), encoding="utf-8", errors="replace") as file:
+            names |= set(re.findall(r'"path"\s*:\s*"(?:[^"]*/)?([^"/]*)"', file.read()))
+    return names
 
 
 def _manager(folder: str) -> tuple[str, str] | None:

@@ -16,6 +16,7 @@ from fastlin.io._readers.folders import (
     may_be_data,
     refuse_managed_tables,
     without_job_files,
+    without_uncommitted,
 )
 from fastlin.io._readers.opening import is_workbook, open_bytes
 
@@ -107,6 +108,7 @@ def _expand(path: str) -> tuple[str, list[str]]:
     }
     refuse_managed_tables(chosen | others)
     files = chosen.union(data_files(others, _holds_table))
+    files = files if os.path.isfile(path) else set(without_uncommitted(files))
     if not files:
         problem = "No data file is in the folder" if os.path.isdir(path) else "No file matches"
         raise FileNotFoundError(f"{problem} {path}")
