@@ -65,8 +65,8 @@ class PartitionedText:
     def reads_as(self, fitted: Fitted) -> bool:
         return self._text.reads_as(fitted) and self._partitions.unknown_to(fitted).isdisjoint(self._features)
 
-    def read(self, keeps_empty_rows: bool = False) -> Iterator[Rows]:
-        rows = self._text.read(keeps_empty_rows)
+    def read(self, **options: bool) -> Iterator[Rows]:
+        rows = self._text.read(**options)
         return map(self._completed, rows) if self._types else rows
 
     def _completed(self, rows: Rows) -> Rows:
