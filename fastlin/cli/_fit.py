@@ -150,7 +150,8 @@ def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> 
         if target.column not in found["columns"]:
             with suppress(ValueError):
                 found = layout(args.data, options, target.column)
-        options = {**options, "header": found["header"]}  # Or "0" and "1" might be found in the first row.
+        if found["header"] is not True:  # Or "0" and "1" might be found in the first row.
+            options = {**options, "header": found["header"]}
     names = found["columns"]
     weight = args.weight and column_named(args.weight, positions(found))
     types = {column_named(name, names): kind.replace("category", "text") for name, kind in args.type}

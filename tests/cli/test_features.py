@@ -116,3 +116,12 @@ def test_a_column_declared_text_is_free_text(run):
     run("fit t.csv -t y --type title=text -o m")
     assert fastlin.load("m")[0].kinds_ == {"title": "text"}
     assert run("evaluate m new.csv --json").json["accuracy"] == 1
+
+
+@pytest.mark.parametrize("target", ["y", "-1"])
+def test_a_second_header_that_only_its_label_shows_is_no_class(run, refused, target):
+    rows = (f"note {i},{'ab'[i % 2]}" for i in range(20))
+    Path("t.csv").write_text("\n".join(["text,y", ",Response", *rows]))
+    assert "line 2 looks like a second row" in refused(f"fit t.csv -t {target} -o m")
+    run(f"fit t.csv -t {target} -o m --header")
+    assert run("evaluate m t.csv --json").json["rows"] == 21
