@@ -128,7 +128,7 @@ def test_unfinished_output_is_passed_over(tmp_path, part, unfinished):
     assert read(tmp_path / unfinished / "*") == {"a": [9], "y": [9]}
 
 
-@pytest.mark.parametrize("content", [b"", b"\n", b"\xef\xbb\xbf", gzip.compress(b""), b"a,y\n"])
+@pytest.mark.parametrize("content", [b"", b"\n", b"\xef\xbb\xbf", gzip.compress(b"", mtime=0), b"a,y\n"])
 def test_an_empty_part_of_text(tmp_path, content):
     write(tmp_path, content, "k=1/part-0.csv")
     save(tmp_path, "k=2/part-0.csv")
