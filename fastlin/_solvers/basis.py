@@ -19,6 +19,8 @@ from fastlin._types import Floats, Integers
 LEAST_PIVOT = 1e-9
 # A combination of columns that is under this share of its terms is their rounding error.
 ROUNDING_SHARE = 1e-13
+# Unless the labels depend on it: rounding adds no more than this share to columns that came in exact.
+LEAST_ROUNDING_SHARE = 2e-15
 
 
 class Factors(NamedTuple):
@@ -28,6 +30,7 @@ class Factors(NamedTuple):
     kept: Integers
     blurred: Integers  # columns whose remainder may be real, but has too few digits
     null: Integers  # columns whose remainder is rounding error
+    remainders: Floats  # the squares of those
 
 
 @interruptible_if_large
@@ -45,7 +48,9 @@ def factorise(matrix: Floats, noise: Floats | float = 0.0, least_pivot: float = 
     root[:, order] = np.triu(upper[:rank]) * scale[order]
     rest = order[rank:][scale[order[rank:]] > 0]
     is_null = squares[rest] <= floor[rest]
-    return Factors(root, order[:rank], rest[~is_null], rest[is_null])
+    null = rest[is_null]
+    remainders = np.maximum(squares[null] - np.square(root[:, null]).sum(axis=0), 0)
+    return Factors(root, order[:rank], rest[~is_null], null, remainders)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +112,7 @@ class Basis:
 
     def refined(self, factors: Factors) -> "Basis":
         """The basis in which the blurred columns have lost their regressions on the kept ones."""
-        root, kept, blurred, _ = factors
+        root, kept, blurred, *_ = factors
         regressions = solve_triangular(root[:, kept], root[:, blurred], check_finite=False)
         identity = np.eye(root.shape[1])
         T, inverse = self.forward(identity.copy()), self.backward(identity)

@@ -48,6 +48,7 @@ class Flaw(Enum):
     """What was wrong with the last preconditioner."""
 
     OVERSHOT = "its steps were far too long"
+    BLOCKED = "its step met a steep row at once"
     FADED = "it counted curvature that does not last"
 
 

@@ -82,13 +82,21 @@ def minimise(
     values, history = [point.value], _History(len(point.theta))
     decrements: list[float] = []
     target, spent, wasted, stalls = gap_target(tol), 0.0, 0, 0
-    preconditioner, has_faded = borrowed, False
+    preconditioner, has_faded, is_blocked = borrowed, False, False
     for iteration in range(1, max_iter + 1):
         on_trial = borrowed is not None and iteration == 1
         if preconditioner is None or not on_trial:
-            flaw = Flaw.FADED if has_faded else Flaw.OVERSHOT if wasted > 1 else None
+            flaw = (
+                Flaw.BLOCKED
+                if is_blocked
+                else Flaw.FADED
+                if has_faded
+                else Flaw.OVERSHOT
+                if wasted > 1
+                else None
+            )
             preconditioner = objective.preconditioner(point.theta, spent, flaw)
-            spent, wasted, has_faded = spent + preconditioner.cost, 0, False
+            spent, wasted, has_faded, is_blocked = spent + preconditioner.cost, 0, False, False
         if preconditioner.exact:
             history.pairs.clear()
         patience, inverse = _patience(preconditioner, iteration), preconditioner.inverse
@@ -123,16 +131,17 @@ def minimise(
             spent, wasted = spent + evaluations, wasted + (evaluations - 1) * (evaluations > 2)
             if has_faded and (found is None or decrements[-1] <= FLAT):
                 found = _past_fading_rows(objective, point, direction, spent)
-                if found is None:
+                if found is None:  # The objective's account of its last curvature must be that of this point.
+                    objective.preconditioner(point.theta, spent, None)
                     return Solution(point.theta, Outcome.CONVERGED, iteration, values)
             if found is None:
                 if is_fresh and not history.pairs:
                     if max(decrements[-1], inverse.gap_bound(point.gradient) / point.value) <= CLOSE_ENOUGH:
                         return Solution(point.theta, Outcome.CONVERGED, iteration, values)
-                    if preconditioner.exact or stalls == _MOST_STALLS:
+                    if stalls == _MOST_STALLS:
                         return Solution(point.theta, Outcome.STALLED, iteration, values)
-                    # A dearer preconditioner may still see a way down.
-                    stalls, spent = stalls + 1, _STALL_BUDGET * spent
+                    # A dearer preconditioner, which also sees the rows ahead, may still find a way down.
+                    stalls, spent, is_blocked = stalls + 1, _STALL_BUDGET * spent, True
                 decrements.pop()
                 history.pairs.clear()
                 break

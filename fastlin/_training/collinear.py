@@ -1,20 +1,20 @@
 """Scatter matrices that keep the differences between nearly equal columns. See ``_solvers/basis.py``."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._data.rows import csr, slice_rows, take_rows, to_scipy
-from fastlin._data.source import Block, Source
+from fastlin._data.rows import csr, slice_rows, to_scipy
+from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._solvers.basis import LEAST_PIVOT, ROUNDING_SHARE, Basis, Factors, factorise
 from fastlin._solvers.hessians import JITTER, Curvature, Term
-from fastlin._training.drowning import CANCELLED
 from fastlin._training.moments import ScatterMoments
-from fastlin._training.sums import sum_over
-from fastlin._types import Floats, Integers
+from fastlin._training.null_space import NullSpace
+from fastlin._types import Floats
 
 _TILE_VALUES = 1 << 20
 # Each round gains about seven digits, and float64 has sixteen.
@@ -64,6 +64,23 @@ def is_resolved(
     return not len(factorise(matrix, least_pivot=max(100 * rounding, LEAST_PIVOT)).blurred)
 
 
+class Resolved(NamedTuple):
+    basis: Basis
+    terms: Sequence[Term]
+    factors: Factors
+
+    def term_squares(self) -> Floats:
+        """For each null column, the squares of its terms before they cancel."""
+        return self.basis.term_squares(_squares(self.terms))[self.factors.null]
+
+    def null_space(self) -> NullSpace:
+        basis, terms, (_, _, _, null, remainders) = self
+        directions = basis.weights((np.arange(len(terms[0].mean)) == null[:, None]).astype(np.float64)).T
+        parts = np.abs(directions) * basis.original_sizes(_squares(terms))[:, None]
+        directions[parts <= ROUNDING_SHARE * parts.max(axis=0)] = 0
+        return NullSpace(basis, null, directions, remainders, self.term_squares())
+
+
 def resolve(
     terms_in: Callable[[Basis], Sequence[Term]],
     known: Basis,
@@ -71,7 +88,8 @@ def resolve(
     *,
     counts_penalty: bool = True,
     about_zero: bool = False,
-) -> Curvature:
+    rounding_share: float = ROUNDING_SHARE,
+) -> tuple[Curvature, NullSpace | None]:
     """The terms in a basis that tells the columns apart, if the L2 penalty of ``strength`` does not.
 
     The basis that is ``known`` from other weights is tried first. Along a direction with no curvature but
@@ -79,11 +97,13 @@ def resolve(
     """
     terms = terms_in(known)
     if known.is_plain and _is_outweighed(terms, strength, about_zero, JITTER):
-        return Curvature(terms, known)
-    basis, terms, factors = find_basis(terms_in, known, terms, strength * counts_penalty, about_zero)
-    floor = np.zeros(factors.root.shape[1])
-    floor[factors.null] = JITTER * basis.term_squares(_squares(terms))[factors.null] / len(terms)
-    return Curvature(terms, basis, floor)
+        return Curvature(terms, known), None
+    found = find_basis(terms_in, known, terms, strength * counts_penalty, about_zero, rounding_share)
+    if not len(found.factors.null):
+        return Curvature(found.terms, found.basis), None
+    floor = np.zeros(found.factors.root.shape[1])
+    floor[found.factors.null] = JITTER * found.term_squares() / len(terms)
+    return Curvature(found.terms, found.basis, floor), found.null_space()
 
 
 def find_basis(
@@ -92,51 +112,19 @@ def find_basis(
     terms: Sequence[Term],
     strength: float,
     about_zero: bool,
-) -> tuple[Basis, Sequence[Term], Factors]:
+    rounding_share: float,
+) -> Resolved:
     """Refine ``basis``, in which ``terms`` are, until no column is blurred. Each round takes a pass."""
     for round_number in range(_MOST_ROUNDS + 1):
         matrix = _pooled(terms, about_zero)
         basis.add_penalty(matrix, strength)
-        factors = factorise(matrix, ROUNDING_SHARE**2 * basis.term_squares(_squares(terms)))
+        factors = factorise(matrix, rounding_share**2 * basis.term_squares(_squares(terms)))
         if not len(factors.blurred) or round_number == _MOST_ROUNDS:
             break
         is_outdated = round_number == 0 and not basis.is_plain  # Bases piled on each other lose digits.
         basis = Basis(basis.columns) if is_outdated else basis.refined(factors)
         terms = terms_in(basis)
-    return basis, terms, factors
-
-
-def null_directions(basis: Basis, terms: Sequence[Term], null: Integers) -> Floats:
-    """As columns, the weights of X that give the ``null`` columns of the basis, without rounding errors."""
-    if not len(null):
-        return np.empty((0, 0))
-    directions = basis.weights((np.arange(len(terms[0].mean)) == null[:, None]).astype(np.float64)).T
-    parts = np.abs(directions) * basis.original_sizes(_squares(terms))[:, None]
-    return np.where(parts > ROUNDING_SHARE * parts.max(axis=0), directions, 0.0)
-
-
-def is_drowned(source: Source, basis: Basis, directions: Floats, weights: Callable[[Block], Floats]) -> bool:
-    """Whether a direction only seems null, beside a few rows so large that the others count for nothing.
-
-    Where columns are truly collinear, as with a total and its parts, they cancel in each row.
-    """
-    if not directions.size:
-        return False
-
-    def votes(block: Block) -> Floats:
-        rows, total = np.flatnonzero(weights(block) > 0), np.zeros(directions.shape[1])
-        step = max(_TILE_VALUES // len(total), 2)
-        for start in range(0, len(rows), step):
-            tile = take_rows(block.X, rows[start : start + step])
-            X = to_scipy(tile) if isinstance(tile, Csr) else tile
-            X = X if basis.columns is None else X[:, basis.columns]
-            sums, sizes = X @ directions, abs(X) @ np.abs(directions)
-            # Differences between rows, since a direction may also take a constant.
-            changes, sizes = np.abs(np.diff(sums, axis=0)), sizes[1:] + sizes[:-1]
-            total += np.sign(changes - CANCELLED * sizes).sum(axis=0)
-        return total
-
-    return bool((sum_over(source, votes, cost=2 + directions.shape[1]) > 0).any())
+    return Resolved(basis, terms, factors)
 
 
 def _is_outweighed(terms: Sequence[Term], strength: float, about_zero: bool, rounding: float) -> bool:

@@ -87,6 +87,11 @@ def row_curvatures(
         yield weight * (curvature + damping * curvature.mean() if damping else curvature)
 
 
+def total_curvature(problem: Problem, theta: Floats, block: Block) -> Floats:
+    """Of each row, over all scores."""
+    return np.sum(list(row_curvatures(row_factors(problem, block, theta), block.weight, False)), axis=0)
+
+
 def has_faded(before: Floats, after: Floats) -> Array:
     return after < _FADED * before
 
@@ -156,13 +161,13 @@ class Scatters(_TermMoments):
         )
 
     def update(self, block: Block) -> None:
-        theta, by_pair, basis, _, faded_at = self._request
+        theta, by_pair, basis, damping, faded_at = self._request
 
-        def curvatures(theta: Floats) -> Iterator[Floats]:
-            return row_curvatures(row_factors(self._problem, block, theta), block.weight, by_pair)
+        def curvatures(theta: Floats, damping: float) -> Iterator[Floats]:
+            return row_curvatures(row_factors(self._problem, block, theta), block.weight, by_pair, damping)
 
-        later = None if faded_at is None else curvatures(faded_at)
-        for moments, curvature in zip(self.moments, curvatures(theta), strict=True):
+        later = None if faded_at is None else curvatures(faded_at, 0.0)
+        for moments, curvature in zip(self.moments, curvatures(theta, damping), strict=True):
             if later is None:
                 add_in_basis(moments, block.X, curvature, basis)
             elif len(rows := np.flatnonzero(has_faded(curvature, next(later)))):

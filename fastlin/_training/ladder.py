@@ -10,13 +10,12 @@ from functools import partial
 import numpy as np
 
 from fastlin._cached import cached_property
-from fastlin._data.source import Block
 from fastlin._runtime.memory import has_room
 from fastlin._runtime.threads import parallel_map
-from fastlin._solvers.basis import PLAIN, Basis
+from fastlin._solvers.basis import LEAST_ROUNDING_SHARE, PLAIN, ROUNDING_SHARE, Basis
 from fastlin._solvers.hessians import ByScore, Curvature, Joint, Term
 from fastlin._solvers.objective import Flaw, Inverse, Point, Preconditioner
-from fastlin._training.collinear import is_drowned, is_resolved, null_directions, resolve
+from fastlin._training.collinear import is_resolved, resolve
 from fastlin._training.curvature import (
     CurvatureSampler,
     PartSampler,
@@ -25,11 +24,11 @@ from fastlin._training.curvature import (
     count_terms,
     diagonal_terms,
     exact_terms,
-    row_curvatures,
-    row_factors,
+    total_curvature,
 )
 from fastlin._training.fading import curvature_fades
 from fastlin._training.moments import DENSE_SHARE
+from fastlin._training.null_space import NullSpace
 from fastlin._training.problem import Problem
 from fastlin._types import Floats, Integers
 
@@ -45,6 +44,9 @@ _FLOAT32_ROUNDING = 1e-6
 # L-BFGS takes about the root of that ratio in steps to find a direction that a diagonal hides.
 _STIFF = 1e9
 _LEAST_BLOCK_COLUMNS = 32
+# Each step solves with the block, at this many nanoseconds an entry. That may cost as much as a pass, and one
+# more for each so many spent.
+_SOLVE_COST, _PASSES_PER_SOLVE = 3.0, 1500
 # A penalty under this share of the objective cannot matter to the gap.
 _FAINT_PENALTY = 1e-9
 
@@ -114,7 +116,8 @@ class Ladder:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.costs = problem, Costs(problem)
         self._damping, self._basis, self._least_value = 0.0, PLAIN, problem.null_value()
-        self._float32_resolves, self._null = True, np.empty((0, 0))
+        self._float32_resolves, self._rounding_share = True, ROUNDING_SHARE
+        self._null: NullSpace | None = None
         # Where reading is most of a pass, Newton's method takes its Hessian along with each gradient.
         self._looks_ahead = False
         self._ahead: tuple[Request, Scatters] | None = None
@@ -133,7 +136,7 @@ class Ladder:
         problem, costs = self.problem, self.costs
         layout, budget = problem.layout, costs.budget(spent)
         # On nearly separable data most rows have no curvature, yet stop any step that reaches them.
-        if flaw is Flaw.OVERSHOT:
+        if flaw in (Flaw.OVERSHOT, Flaw.BLOCKED):
             self._damping = min(max(4 * self._damping, _FIRST_DAMPING), 1.0)
         else:
             self._damping = 0.0 if flaw is Flaw.FADED else self._damping / 2
@@ -141,6 +144,7 @@ class Ladder:
             rows, request = costs.rows_within(budget, complete), Request(theta, complete)
             if complete:
                 exact = costs.exact(True) <= budget
+                request = request._replace(damping=self._damping * (flaw is Flaw.BLOCKED))
             else:  # Blocks only approximate the Hessian, so more rows and more digits would be wasted.
                 exact = costs.exact(False) <= costs.budget(0) and not self._damping
                 rows = min(rows, _MOST_BLOCK_ROWS_PER_COLUMN * layout.n_columns)
@@ -154,13 +158,22 @@ class Ladder:
 
     def is_drowned(self, theta: Floats) -> bool:
         """Whether the last preconditioner lost directions to a few huge rows, and so proves nothing."""
+        null, problem = self._null, self.problem
+        return null is not None and null.is_drowned(problem.source, partial(total_curvature, problem, theta))
 
-        def curvature(block: Block) -> Floats:
-            return np.sum(
-                list(row_curvatures(row_factors(self.problem, block, theta), block.weight, False)), axis=0
-            )
-
-        return is_drowned(self.problem.source, self._basis, self._null, curvature)
+    def recover_signal(self, theta: Floats) -> bool:
+        """If the labels depend on a direction that was set aside, keep it from now on and return True."""
+        if (null := self._null) is None:
+            return False
+        problem, covered = self.problem, slice(None) if null.basis.columns is None else null.basis.columns
+        G, g = problem.layout.split(problem.evaluate(theta).gradient)
+        if problem.has_bias:  # About the means, since a direction may also take a constant.
+            G = G - diagonal_terms(problem, theta).mean * g[:, None]
+        row_weight = problem.class_totals.sum() / problem.source.n_rows
+        if not null.holds_signal(null.basis.forward(G[:, covered])[:, null.columns], row_weight):
+            return False
+        self._rounding_share = LEAST_ROUNDING_SHARE
+        return True
 
     def _exact(self, request: Request) -> Preconditioner:
         costs, complete = self.costs, request.by_pair
@@ -169,11 +182,13 @@ class Ladder:
         curvature = self._resolved(self._exact_terms, request)
         inverse = inverse_of(self.problem, curvature, complete)
         fades_at = self._fading(inverse, partial(exact_terms, self.problem), request)
-        return Preconditioner(inverse, costs.exact(complete) / costs.one_pass, complete, complete, fades_at)
+        cost = costs.exact(complete) / costs.one_pass
+        return Preconditioner(inverse, cost, complete, complete and not request.damping, fades_at)
 
     def _exact_terms(self, request: Request) -> list[Term]:
         ahead, self._ahead = self._ahead, None  # The caller overwrites the terms, so they serve once.
-        if ahead and request.by_pair and ahead[0].theta is request.theta and ahead[0].basis is request.basis:
+        is_plain = request.by_pair and not request.damping
+        if ahead and is_plain and ahead[0].theta is request.theta and ahead[0].basis is request.basis:
             return ahead[1].terms(self.problem.source)
         return exact_terms(self.problem, request)
 
@@ -182,7 +197,7 @@ class Ladder:
         terms_of = partial(self._sampler.terms, n_rows=n_rows, precision=np.float32, seed=seed)
         is_rough = not complete and self._float32_resolves and self._sampler.fits_float32
         if is_rough:
-            curvature, self._basis, self._null = Curvature(terms_of(request)), PLAIN, np.empty((0, 0))
+            curvature, self._basis, self._null = Curvature(terms_of(request)), PLAIN, None
             is_rough = is_resolved(curvature.terms, self.problem.ridge.weights, rounding=_FLOAT32_ROUNDING)
             self._float32_resolves = is_rough
         if not is_rough:
@@ -199,14 +214,23 @@ class Ladder:
         columns = self._stiff_columns(diagonal.scatter.max(axis=0), spent)
         if not len(columns):
             return Preconditioner(ByScore(layout, ridge, None, diagonal), 2, False, False, lambda _: False)
-        request, terms_of = Request(theta, False, Basis(columns)), partial(exact_terms, problem)
+        request, terms_of = (
+            Request(theta, False, Basis(columns), self._damping),
+            partial(exact_terms, problem),
+        )
         inverse = ByScore(layout, ridge, self._resolved(terms_of, request), diagonal, each=parallel_map)
         cost = 2 + Costs(problem, len(columns)).exact(False) / self.costs.one_pass
         return Preconditioner(inverse, cost, False, False, self._fading(inverse, terms_of, request))
 
     def _stiff_columns(self, curvature: Floats, spent: float) -> Integers:
         (columns,) = (curvature > self.problem.ridge.weights * _STIFF / (1 + spent) ** 2).nonzero()
-        count, budget = len(columns), self.costs.budget(spent)
+        entries = (
+            self.costs.one_pass * (1 + spent / _PASSES_PER_SOLVE) / _SOLVE_COST / self.problem.layout.n_scores
+        )
+        count, budget = (
+            min(len(columns), max(int(entries**0.5), _LEAST_BLOCK_COLUMNS)),
+            self.costs.budget(spent),
+        )
         while count > _LEAST_BLOCK_COLUMNS and not Costs(self.problem, count).exact(False) <= budget:
             count = count * 3 // 4
         return np.sort(columns[np.argsort(-curvature[columns], kind="stable")[:count]])
@@ -214,15 +238,15 @@ class Ladder:
     def _resolved(self, terms_of: Callable[[Request], list[Term]], request: Request) -> Curvature:
         problem, known, columns = self.problem, self._basis, request.basis.columns
         is_faint = problem.ridge_value(request.theta) <= _FAINT_PENALTY * self._least_value
-        curvature = resolve(
+        curvature, self._null = resolve(
             lambda basis: terms_of(request._replace(basis=basis)),
             known if known.covers(columns) else request.basis,
             problem.ridge.weights,
             counts_penalty=not is_faint,
             about_zero=request.by_pair and problem.layout.n_scores > 1 and not problem.has_free_bias,
+            rounding_share=self._rounding_share,
         )
         self._basis = curvature.basis
-        self._null = null_directions(curvature.basis, curvature.terms, np.flatnonzero(curvature.floor))
         return curvature
 
     def _fading(

@@ -10,7 +10,7 @@ from fastlin._data.inputs import as_table
 from fastlin._solvers.line_search import line_search
 from fastlin._solvers.objective import CLOSE_ENOUGH, ROUNDING, Outcome, Point, Solution, gap_target
 from fastlin._solvers.quasi_newton import FAR_AHEAD, FLAT, LOOK_AHEAD
-from fastlin._training.curvature import diagonal_terms
+from fastlin._training.curvature import diagonal_terms, total_curvature
 from fastlin._training.fading import any_row_fades
 from fastlin._training.ladder import Costs
 from fastlin._training.lasso_columns import ColumnModel, copy_columns
@@ -130,7 +130,12 @@ def _enough(tol: float) -> float:
 
 
 def _newton_step(problem: Problem, matrix: MatrixModel, tol: float, point: Point) -> Step:
-    theta, is_exact = matrix.minimum(point)
+    (theta, is_exact), null = matrix.minimum(point), matrix.null
+
+    def ending() -> Outcome:
+        is_drowned = null and null.is_drowned(problem.source, partial(total_curvature, problem, point.theta))
+        return Outcome.STALLED if is_drowned else Outcome.CONVERGED
+
     step, decrement = theta - point.theta, _promised(problem, point, theta) / point.value
     if is_exact and decrement <= _enough(tol):
         fades = any_row_fades(problem, point.theta, point.theta + LOOK_AHEAD * step)
@@ -142,10 +147,10 @@ def _newton_step(problem: Problem, matrix: MatrixModel, tol: float, point: Point
         if not fades or decrement <= FLAT:
             last = _with_lasso(problem, problem.evaluate(theta))
             if last.value <= point.value * (1 + CLOSE_ENOUGH):
-                return last, Outcome.CONVERGED
+                return last, ending()
     if found := _step_towards(problem, point, theta):
         return found, None
-    return point, Outcome.CONVERGED if is_exact and decrement <= CLOSE_ENOUGH else Outcome.STALLED
+    return point, ending() if is_exact and decrement <= CLOSE_ENOUGH else Outcome.STALLED
 
 
 def _with_lasso(problem: Problem, point: Point) -> Point:

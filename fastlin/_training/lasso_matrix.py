@@ -14,6 +14,7 @@ from fastlin._solvers.layout import Layout
 from fastlin._solvers.objective import Point
 from fastlin._training.collinear import resolve
 from fastlin._training.curvature import Request, exact_terms
+from fastlin._training.null_space import NullSpace
 from fastlin._training.problem import Problem
 from fastlin._types import Floats, Integers
 
@@ -55,6 +56,7 @@ class _RootHessian(_Hessian):
 class MatrixModel:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._basis = problem, PLAIN
+        self.null: NullSpace | None = None  # of the last Hessian
 
     def minimum(self, point: Point, columns: Integers | None = None) -> tuple[Floats, bool]:
         """The minimiser over the biases and these columns, or all; and whether the search finished."""
@@ -77,7 +79,7 @@ class MatrixModel:
 
     def _curvature(self, point: Point, columns: Integers | None) -> Curvature:
         problem, known = self._problem, self._basis
-        curvature = resolve(
+        curvature, self.null = resolve(
             lambda basis: exact_terms(problem, Request(point.theta, True, basis)),
             known if known.covers(columns) else Basis(columns),
             problem.least_curvature(point.value),

@@ -15,10 +15,10 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels.rows import Csr
 from fastlin._runtime.errands import interruptible_if_large
 from fastlin._runtime.memory import require_room_for_model
-from fastlin._solvers.basis import PLAIN, Basis
+from fastlin._solvers.basis import LEAST_ROUNDING_SHARE, PLAIN, ROUNDING_SHARE, Basis
 from fastlin._solvers.hessians import Term
 from fastlin._solvers.semidefinite import definite_solver, own_scale
-from fastlin._training.collinear import basis_width, find_basis, is_drowned, null_directions, tiles_in_basis
+from fastlin._training.collinear import basis_width, find_basis, tiles_in_basis
 from fastlin._training.drowning import refuse_drowned
 from fastlin._training.magnitudes import require_in_range
 from fastlin._training.means import grand_mean
@@ -28,8 +28,9 @@ from fastlin._types import Floats, Integers
 _MOST_GROUPS = 64
 # Below this, Cholesky's rounding errors could show in the gap.
 _LEAST_RECIPROCAL_CONDITION = 1e-10
-# The shortest weights are passed over if their terms are this much larger than need be: rounding chose them.
-_MOST_CANCELLATION = 1e10
+# For each unit of row weight.
+_MOST_NEGLECTED_LOSS = 1e-10
+_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class Products(NamedTuple):
@@ -98,6 +99,7 @@ class _Root(NamedTuple):
     R: Floats
     C: Floats
     independent: Integers  # columns of X that span the rest
+    neglected: Floats  # the scores that R leaves out have about the length of w @ neglected
 
 
 class NormalEquations:
@@ -142,32 +144,38 @@ class NormalEquations:
         return free + np.outer(self._level[which] - free @ mean, pull / (1 / self._total + mean @ pull))
 
     def _from_root(self, alpha: float, which: Integers) -> Floats:
-        R, C, independent = self._root
+        R, C, independent, neglected = self._root
         W = _shortest(R, C[:, which], alpha)
-        if len(independent) < R.shape[1]:
-            basic = np.zeros_like(W)
-            basic[:, independent] = _shortest(R[:, independent], C[:, which], alpha)
-            sizes = np.linalg.norm(R, axis=0)
-            is_noise = np.abs(W) @ sizes > _MOST_CANCELLATION * (np.abs(basic) @ sizes)
-            W[is_noise] = basic[is_noise]
+        # Spreading a weight over collinear columns also spreads the errors by which they are not quite so.
+        is_noisy = np.square(W @ neglected).sum(axis=1) > _MOST_NEGLECTED_LOSS * self._total
+        if is_noisy.any():
+            W[is_noisy] = 0
+            W[np.ix_(is_noisy, independent)] = _shortest(R[:, independent], C[:, which[is_noisy]], alpha)
         return W
 
     @cached_property
     def _root(self) -> _Root:
-        source, products, about_zero = self._source, self._products, not self._fit_intercept
+        source, about_zero, products = self._source, not self._fit_intercept, self._products
 
         def terms_in(basis: Basis) -> Sequence[Term]:
             nonlocal products
-            if not basis.is_plain:
-                products = centred_products(source, self._targets, 0.0, basis=basis)
+            products = (
+                self._products if basis.is_plain else centred_products(source, self._targets, 0, basis=basis)
+            )
             return [Term(self._total, products.mean, products.scatter)]
 
-        basis, terms, factors = find_basis(terms_in, self._basis, terms_in(self._basis), 0.0, about_zero)
-        if is_drowned(source, basis, null_directions(basis, terms, factors.null), lambda block: block.weight):
+        for rounding_share in ROUNDING_SHARE, LEAST_ROUNDING_SHARE:
+            found = find_basis(terms_in, self._basis, terms_in(self._basis), 0.0, about_zero, rounding_share)
+            (root, kept, *_), null = found.factors, found.null_space()
+            B = products.with_targets + about_zero * self._total * np.outer(products.mean, self._level)
+            C = solve_triangular(root[:, kept], B[kept], trans="T", check_finite=False)
+            if not null.holds_signal((B - root.T @ C)[null.columns].T, self._total / source.n_rows):
+                break
+        if len(null.columns) and null.is_drowned(source, lambda block: block.weight):
             refuse_drowned(source)
-        B = products.with_targets + about_zero * self._total * np.outer(products.mean, self._level)
-        C = solve_triangular(factors.root[:, factors.kept], B[factors.kept], trans="T", check_finite=False)
-        return _Root(basis.backward(factors.root), C, factors.kept)
+        errors = np.sqrt(null.remainders + _EPSILON**2 * null.term_squares)
+        neglected = found.basis.backward(np.eye(root.shape[1]))[null.columns].T * errors
+        return _Root(found.basis.backward(root), C, kept, neglected)
 
 
 @interruptible_if_large

@@ -21,6 +21,7 @@ from fastlin._solvers.objective import Outcome
 from fastlin._solvers.quadratic import conjugate_gradients, minimise_nonnegative, refine
 from fastlin._solvers.semidefinite import definite_solver, own_scale, solve_semidefinite
 from fastlin._training.dual import DualAscent
+from fastlin._training.ladder import Costs
 from fastlin._training.least_squares import LeastSquares
 from fastlin._training.means import grand_mean
 from fastlin._training.normal_equations import NormalEquations, centred_products
@@ -32,8 +33,9 @@ from fastlin._types import Floats, Integers
 # A square matrix with a side up to the first is always cheap; one beyond the second is never formed.
 _SMALL_SIDE, _LARGEST_SIDE = 512, 4096
 _MOST_EPOCHS = 40
-# Conjugate gradients that need more are held up by correlated columns, which a diagonal cannot see.
-_MOST_GRADIENT_STEPS = 300
+# Conjugate gradients give way to a solver that can see correlated columns once they have spent what its
+# Hessian would cost, within these numbers of steps.
+_GRADIENT_STEPS = (200, 5000)
 _MOST_PRECONDITIONERS, _MOST_WORKING_SETS = 100, 20
 # A float32 scatter pays with this many columns to a target and rows to a column, and serves within this range
 # of squares and down to this condition.
@@ -80,7 +82,8 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
         dual = n < d and (n <= _SMALL_SIDE or (not source.is_sparse and _affordable(n, source)))
         dual = dual and (not source.read_cost or source.n_values <= _MOST_GATHERED_VALUES)
         start = _from_dual(problem, ridge) if dual else np.zeros_like(problem.diagonal)
-        steps = min(ridge.max_iter, _MOST_GRADIENT_STEPS)
+        costs = Costs(Problem(source, np.ones(2), SQUARED, hessians.Ridge(0.0, 0.0)))
+        steps = min(ridge.max_iter, int(np.clip(costs.exact(True) / costs.one_pass, *_GRADIENT_STEPS)))
         W, iterations, is_solved = conjugate_gradients(problem, start, ridge.tol, steps)
         method = "sparse_cg" if iterations.any() or not dual else "cholesky"
     b = level - W @ problem.centre
@@ -90,12 +93,13 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
             b[k] = level[k] - W[k] @ problem.centre
         else:
             with np.errstate(all="ignore"):
-                theta, outcome, *_ = minimise_smooth(
+                theta, outcome, _, values = minimise_smooth(
                     _one_target(source, targets, totals, ridge, k),
                     np.append(W[k], b[k]),
                     tol=ridge.tol,
                     max_iter=min(ridge.max_iter - iterations[k], _MOST_PRECONDITIONERS),
                 )
+            iterations[k] = min(iterations[k] + len(values), ridge.max_iter)
             W[k], b[k], is_solved[k] = theta[:-1], theta[-1], outcome in (Outcome.CONVERGED, Outcome.VANISHED)
     return RidgeFit(W, b, method, np.maximum(iterations, 1), bool(is_solved.all()))
 

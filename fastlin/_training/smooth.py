@@ -1,5 +1,7 @@
 """Minimise a smooth problem: by the dual or by quasi-Newton steps, as the data's shape suggests."""
 
+from functools import partial
+
 from fastlin._solvers.objective import Outcome, Solution
 from fastlin._solvers.quasi_newton import minimise
 from fastlin._training.dual import DualAscent
@@ -25,14 +27,10 @@ def minimise_smooth(problem: Problem, warm: Floats | None, *, tol: float, max_it
             warm, borrowed = proposed_start(ladder, minimise_smooth)
     problem.layout.require_room(_COPIES)
     point = starting_point(problem, warm)
-    solution = minimise(
-        ladder,
-        point,
-        tol=tol,
-        max_iter=max_iter,
-        negligible=problem.negligible_value(),
-        borrowed=borrowed if point.theta is warm else None,
-    )
+    descend = partial(minimise, ladder, tol=tol, max_iter=max_iter, negligible=problem.negligible_value())
+    solution = descend(point, borrowed=borrowed if point.theta is warm else None)
+    if solution.outcome is Outcome.CONVERGED and ladder.recover_signal(solution.theta):
+        earlier, solution = earlier + solution.values, descend(problem.evaluate(solution.theta))
     if solution.outcome is Outcome.CONVERGED and ladder.is_drowned(solution.theta):
         solution = solution._replace(outcome=Outcome.STALLED)
     return solution._replace(values=earlier + solution.values)
