@@ -1,7 +1,14 @@
+import pkgutil
+from contextlib import contextmanager
+from types import SimpleNamespace
+
 import numpy as np
+import pytest
 import scipy.sparse as sp
 
 from fastlin import reference
+from fastlin._data.resident import ResidentSource
+from fastlin._data.stream_source import StreamSource
 
 
 def objective(model, X, y, **settings):
@@ -39,3 +46,47 @@ def text_like(n, d, classes=2, seed=0, per_row=30):
     X = sp.csr_array((rng.exponential(size=n * per_row), (np.repeat(np.arange(n), per_row), columns)), (n, d))
     X = sp.csr_array(X / np.sqrt((X * X).sum(axis=1))[:, None])
     return X, (X @ rng.normal(0, 3, (d, classes)) + rng.gumbel(size=(n, classes))).argmax(axis=1)
+
+
+SOLVERS = {
+    "newton": "fastlin._training.optimum.small_newton",
+    "dual_cd": "fastlin._training.dual.DualAscent.solve",
+    "sample": "fastlin._training.start.draw_sample",
+    "lbfgs": "fastlin._training.smooth.minimise",
+    "prox_newton": "fastlin._training.lasso._newton_step",
+    "working_set": "fastlin._training.lasso._WorkingSetSteps.step",
+    "multipliers": "fastlin._training.hinge.minimise_smooth",
+    "continuation": "fastlin._training.optimum.at_hard_margin",
+    "cholesky": "fastlin._training.ridge._from_moments",
+    "cg": "fastlin._training.ridge.conjugate_gradients",
+}
+
+
+@contextmanager
+def count_passes():
+    """Counts the rows that statistics and row-by-row solvers read, in units of the largest source."""
+    count, rows, largest = SimpleNamespace(passes=0.0, solvers=""), [], [1]
+
+    def counting(method, rows_of):
+        def counted(source, *arguments, **keywords):
+            rows.append(rows_of(source, *arguments))
+            largest.append(source.n_rows)
+            return method(source, *arguments, **keywords)
+
+        return counted
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("reduce", "map"):
+            patch.setattr(
+                ResidentSource, name, counting(getattr(ResidentSource, name), lambda s, *_: s.n_rows)
+            )
+        patch.setattr(ResidentSource, "visit", counting(ResidentSource.visit, lambda _, order: len(order)))
+        patch.setattr(StreamSource, "reduce", counting(StreamSource.reduce, lambda *_: 0))
+        ran = {}
+        for name, path in SOLVERS.items():
+            solver = pkgutil.resolve_name(path)
+            patch.setattr(
+                path, lambda *a, name=name, solver=solver, **k: ran.update({name: 0}) or solver(*a, **k)
+            )
+        yield count
+    count.passes, count.solvers = sum(rows) / max(largest), " ".join(ran)

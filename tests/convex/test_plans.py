@@ -1,0 +1,97 @@
+"""Which solvers run on each shape, and how many passes they take. A fallback must not hide a broken fast path."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from fastlin import Dataset, LinearSVC, LogisticRegression, LogisticRegressionCV, RidgeClassifier
+from tests.convex.helpers import count_passes, text_like
+
+
+def dense(n, d, classes=2, spread=1.0):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, d))
+    y = (X @ rng.normal(0, 2 / d**0.5, (d, classes)) + rng.gumbel(size=(n, classes))).argmax(axis=1)
+    return X * np.geomspace(1, spread, d), y
+
+
+def in_batches(X, y):
+    return (
+        Dataset.from_batches(
+            lambda: [(X[i : i + 20_000], y[i : i + 20_000]) for i in range(0, len(y), 20_000)]
+        ),
+    )
+
+
+DATA = {
+    "tiny": lambda: dense(200, 10),
+    "tiny, 3 classes": lambda: dense(150, 4, 3),
+    "medium": lambda: dense(5000, 50),
+    "tall": lambda: dense(200_000, 30),
+    "tall, unscaled": lambda: dense(200_000, 30, spread=1e6),
+    "tall, 5 classes": lambda: dense(100_000, 20, 5),
+    "tall, in batches": lambda: in_batches(*dense(200_000, 30)),
+    "square": lambda: dense(3000, 600),
+    "20 classes": lambda: dense(8000, 100, 20),
+    "few rows": lambda: dense(300, 2000),
+    "text": lambda: text_like(5000, 20_000),
+    "text, 5 classes": lambda: text_like(5000, 20_000, 5),
+    "long text": lambda: text_like(50_000, 5000),
+}
+MODELS = {
+    "logistic": LogisticRegression(),
+    "lasso": LogisticRegression(l1_ratio=1, C=0.5),
+    "squared hinge": LinearSVC(),
+    "hinge": LinearSVC(loss="hinge"),
+    "hard margin": LinearSVC(C=1e12),
+    "ridge": RidgeClassifier(),
+    "path": LogisticRegressionCV(cv=3),
+}
+# Model, data, the solvers in the order that they ran, and passes over all rows.
+PINS = [
+    ("logistic", "tiny", "newton", 0),
+    ("logistic", "tiny, 3 classes", "newton", 0),
+    ("logistic", "medium", "lbfgs", 12),
+    ("logistic", "tall", "sample lbfgs", 5),
+    ("logistic", "tall, unscaled", "sample lbfgs", 5),
+    ("logistic", "tall, 5 classes", "sample lbfgs", 5),
+    ("logistic", "tall, in batches", "sample lbfgs", 5),
+    ("logistic", "square", "lbfgs", 28),
+    ("logistic", "20 classes", "lbfgs", 17),
+    ("logistic", "few rows", "dual_cd", 11),
+    ("logistic", "text", "dual_cd", 8),
+    ("logistic", "text, 5 classes", "dual_cd", 8),
+    ("logistic", "long text", "lbfgs", 10),
+    ("lasso", "tiny", "prox_newton", 14),
+    ("lasso", "tall", "prox_newton", 14),
+    ("lasso", "tall, 5 classes", "prox_newton", 14),
+    ("lasso", "square", "working_set prox_newton", 24),
+    ("lasso", "few rows", "working_set prox_newton", 23),
+    ("lasso", "text", "working_set prox_newton", 15),
+    ("squared hinge", "tiny", "newton", 0),
+    ("squared hinge", "tall", "sample lbfgs", 5),
+    ("squared hinge", "square", "lbfgs", 33),
+    ("squared hinge", "few rows", "dual_cd", 16),
+    ("squared hinge", "text", "dual_cd", 22),
+    ("hinge", "tiny", "multipliers lbfgs", 131),
+    ("hinge", "tall", "multipliers sample lbfgs", 39),
+    ("hinge", "square", "dual_cd multipliers lbfgs", 1016),
+    ("hinge", "text", "dual_cd", 53),
+    ("hard margin", "few rows", "dual_cd lbfgs continuation", 1116),
+    ("ridge", "tall", "cholesky", 1),
+    ("ridge", "square", "", 4),
+    ("ridge", "few rows", "cg", 2),
+    ("ridge", "text", "dual_cd", 14),
+    ("ridge", "text, 5 classes", "cg", 14),
+    ("path", "medium", "lbfgs", 217),
+    ("path", "tall", "sample lbfgs", 62),
+]
+
+
+@pytest.mark.parametrize(("model", "data", "solver", "passes"), PINS)
+def test_the_solver_and_its_passes(model, data, solver, passes):
+    with count_passes() as count:
+        clone(MODELS[model]).fit(*DATA[data]())
+    assert count.solvers == solver
+    # Rounding differs between processors, and may cost a step.
+    assert count.passes <= 1.1 * passes + 1
