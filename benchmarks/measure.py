@@ -37,7 +37,7 @@ def best_time(call, seconds):
 
 def count_passes(call, n_rows):
     """``call()``, and how many times it visited a source that holds all the rows."""
-    from fastlin._data.resident import ResidentSource
+    from fastlin._data.memory.resident import ResidentSource
 
     visits = []
 

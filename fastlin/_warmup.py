@@ -13,10 +13,10 @@ import fastlin
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels import cache
 from fastlin._kernels.losses import LOGISTIC
+from fastlin._objective.curvature import CurvatureSampler, Request, diagonal_terms
+from fastlin._objective.hessians import Ridge
+from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
-from fastlin._solvers.hessians import Ridge
-from fastlin._training.curvature import CurvatureSampler, Request, diagonal_terms
-from fastlin._training.problem import Problem
 from fastlin._types import Array
 from fastlin._warn import warn
 

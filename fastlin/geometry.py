@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlin._data.classes import encode, label_column
 from fastlin._data.inputs import as_table
-from fastlin._data.resident import ResidentSource
+from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import to_dense
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats, frozen
+from fastlin._models.margins import MarginProblem, scores_of
 from fastlin._runtime.memory import require_room_for_table
-from fastlin._training.margins import MarginProblem, scores_of
 from fastlin._types import Floats, Input
 
 __all__ = ["Hyperplane", "hyperplane", "maximum_margin_plane", "mistake_bound", "separating_plane"]

@@ -12,9 +12,12 @@ MODULES = sorted(PACKAGE.rglob("*.py"))
 LAYERS = [
     {"_types", "_cached", "_text", "_extras", "_warn", "_pickles", "_ext", "_runtime"},
     {"_lazy"},
-    {"_kernels", "_solvers"},
+    {"_kernels", "_linalg"},
     {"_data"},
-    {"_training", "_tables", "_links"},
+    {"_stats"},
+    {"_objective"},
+    {"_solvers"},
+    {"_models", "_tables", "_links"},
     {"metrics", "backend", "decisions", "geometry"},
     {"estimators"},
     {"io", "model_selection", "plot"},
@@ -24,7 +27,7 @@ LAYERS = [
 ]
 # The modules that also import something above them.
 UPWARD = {
-    "estimators/_logistic_cv.py": {"model_selection"},  # It is a model that splits and scores.
+    "estimators/linear/logistic_cv.py": {"model_selection"},  # It is a model that splits and scores.
     "estimators/_storable.py": {"io"},  # A pickle holds what a model file does.
 }
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin._data.inputs import as_table
-from fastlin._data.resident import ResidentSource
+from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats, as_row_values, as_weights, frozen, packed, require_summable
 from fastlin._types import Floats, Input

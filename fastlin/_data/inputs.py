@@ -6,13 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._data.dask import is_dask
+from fastlin._data.dask.parts import is_dask
 from fastlin._data.encoded import with_origin
-from fastlin._data.frame_tables import frame_table
 from fastlin._data.frames import read_frame
-from fastlin._data.parts import is_parts
-from fastlin._data.sparse import SparseTable
-from fastlin._data.table import DenseTable, Table
+from fastlin._data.memory.frame_tables import frame_table
+from fastlin._data.memory.sparse import SparseTable
+from fastlin._data.memory.table import DenseTable, Table
+from fastlin._data.streams.parts import is_parts
 from fastlin._data.vectors import as_array, as_floats
 from fastlin._types import Input
 

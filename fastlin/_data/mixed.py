@@ -13,12 +13,12 @@ from fastlin._data.amounts import Notation
 from fastlin._data.classes import encode
 from fastlin._data.columns import Column, factorised, label
 from fastlin._data.encoded import origin_of
-from fastlin._data.frame_tables import ColumnTable
 from fastlin._data.frames import Frame, read_frame
 from fastlin._data.inputs import check_shape, require_resident
 from fastlin._data.levels import LEAST_ROWS_TO_REPORT, NEARLY_ALL_UNSEEN, Spellings
+from fastlin._data.memory.frame_tables import ColumnTable
+from fastlin._data.memory.table import DenseTable, Table
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, Schema
-from fastlin._data.table import DenseTable, Table
 from fastlin._data.vectors import as_array
 from fastlin._kernels.rows import Rows
 from fastlin._types import Array, Input, Integers

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeVar
 
-from fastlin._data.parts import Summary
+from fastlin._data.streams.parts import Summary
 from fastlin._kernels.rows import Rows
 from fastlin._types import Array, Floats, Integers
 
 if TYPE_CHECKING:
-    from fastlin._data.resident import ResidentSource
+    from fastlin._data.memory.resident import ResidentSource
 
 
 class Block(NamedTuple):

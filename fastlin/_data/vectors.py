@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.dask_order import is_dask, require_fixed_order
+from fastlin._data.dask.order import is_dask, require_fixed_order
 from fastlin._types import Array, Floats, Input
 
 # DLPack's device types: the CPU's own memory, and the same when CUDA or ROCm has pinned it.

@@ -1,1 +1,1 @@
-"""Optimisers in NumPy and SciPy that know nothing of rows."""
+"""The methods that minimise an objective. Only ``plan`` chooses among them."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastlin._solvers.objective import ROUNDING, Point
+from fastlin._solvers.stopping import ROUNDING, Point
 from fastlin._types import Floats
 
 _SUFFICIENT_DECREASE = 1e-4

@@ -1,7 +1,7 @@
 # What type checkers see of the names that __init__.py loads on first use.
-from fastlin._data.parts import OrderedParts as OrderedParts
-from fastlin._data.parts import Part as Part
-from fastlin._data.parts import Parts as Parts
+from fastlin._data.streams.parts import OrderedParts as OrderedParts
+from fastlin._data.streams.parts import Part as Part
+from fastlin._data.streams.parts import Parts as Parts
 from fastlin.backend._include import get_include as get_include
 from fastlin.backend._kernels import best_fbeta as best_fbeta
 from fastlin.backend._kernels import class_sums as class_sums

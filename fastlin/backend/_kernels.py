@@ -10,7 +10,7 @@ from typing import Any, overload
 import numpy as np
 
 from fastlin._data.inputs import as_table
-from fastlin._data.table import KERNEL_TYPES
+from fastlin._data.memory.table import KERNEL_TYPES
 from fastlin._data.vectors import as_array, as_floats, frozen, packed
 from fastlin._kernels import checked
 from fastlin._kernels.checked import compiled_as

@@ -6,15 +6,15 @@ import numbers
 import numpy as np
 
 from fastlin._data.inputs import as_table
-from fastlin._data.resident import ResidentSource
+from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats, as_weights
 from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
+from fastlin._objective.hessian_products import HessianAt
+from fastlin._objective.hessians import Ridge
+from fastlin._objective.problem import Problem
 from fastlin._pickles import public
 from fastlin._runtime.blas import serial_blas
-from fastlin._solvers.hessians import Ridge
-from fastlin._training.hessian_products import HessianAt
-from fastlin._training.problem import Problem
 from fastlin._types import Array, Floats, Input
 from fastlin.backend._statistics import Statistic, Totals, codes_among, sorted_classes
 

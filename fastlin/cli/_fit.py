@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 import fastlin
-from fastlin._data.dataset import Batch, Dataset
+from fastlin._data.streams.dataset import Batch, Dataset
 from fastlin._text import some
 from fastlin._types import Array
 from fastlin.cli._counters import counting_columns, row_counters

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.dataset import Batch, Dataset
+from fastlin._data.streams.dataset import Batch, Dataset
 from fastlin._text import some
 from fastlin.cli._labels import Target, column_named, columns_named
 from fastlin.cli._output import note

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.dataset import Batch, Dataset
+from fastlin._data.streams.dataset import Batch, Dataset
 from fastlin.cli._arguments import SCAN_FLAGS
 from fastlin.cli._output import counted, note
 from fastlin.io._readers.for_model import Fitted

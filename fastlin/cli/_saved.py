@@ -7,11 +7,11 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from fastlin._data.parts import count_rows
+from fastlin._data.streams.parts import count_rows
 from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
 from fastlin.estimators._shapes import is_multilabel
-from fastlin.estimators._table_encoder import TableEncoder
+from fastlin.estimators.tables.encoder import TableEncoder
 from fastlin.io._readers.for_model import Fitted, Remembered, fitted_by
 from fastlin.io._store.files import load_metadata, load_with_metadata, save
 

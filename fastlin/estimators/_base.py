@@ -9,10 +9,10 @@ from sklearn.exceptions import NotFittedError
 from fastlin._data.classes import check_class_count, classes_of_batches
 from fastlin._data.encoded import with_origin
 from fastlin._data.inputs import as_table, is_stream
-from fastlin._data.resident import ResidentSource
+from fastlin._data.memory.resident import ResidentSource
+from fastlin._data.memory.table import Table
 from fastlin._data.schema import Schema
-from fastlin._data.stream_set import stream_set
-from fastlin._data.table import Table
+from fastlin._data.streams.stream_set import stream_set
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES
 from fastlin._runtime.blas import serial_blas

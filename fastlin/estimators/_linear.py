@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._data.table import is_kernel_ready
+from fastlin._data.memory.table import is_kernel_ready
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import frozen
 from fastlin._kernels.links import SCORES, predict_linear
-from fastlin._training.precision import needs_float64
-from fastlin._training.prediction import linear_outputs, link_width
+from fastlin._models.precision import needs_float64
+from fastlin._models.prediction import linear_outputs, link_width
 from fastlin._types import Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Classifier, Fitted

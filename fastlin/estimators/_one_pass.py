@@ -11,12 +11,18 @@ from sklearn.base import clone
 from fastlin._data.classes import check_class_count, union
 from fastlin._data.encoded import with_origin
 from fastlin._data.inputs import as_table
-from fastlin._data.part_rows import Columns, checked_part, joint_classes, positions_among, require_weight
-from fastlin._data.parts import Part, reduce_parts
-from fastlin._data.resident import ResidentSource
+from fastlin._data.memory.resident import ResidentSource
+from fastlin._data.memory.table import Table
 from fastlin._data.schema import joint_schema, schema_of
-from fastlin._data.stream_set import as_parts
-from fastlin._data.table import Table
+from fastlin._data.streams.part_rows import (
+    Columns,
+    checked_part,
+    joint_classes,
+    positions_among,
+    require_weight,
+)
+from fastlin._data.streams.parts import Part, reduce_parts
+from fastlin._data.streams.stream_set import as_parts
 from fastlin._data.training_set import TrainingSet
 from fastlin._runtime.blas import serial_blas
 from fastlin._types import Array, Input

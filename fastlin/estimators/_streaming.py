@@ -8,12 +8,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastlin._data.dask import is_dask, lazy_rows
-from fastlin._data.dataset import Dataset
+from fastlin._data.dask.parts import is_dask, lazy_rows
 from fastlin._data.inputs import is_stream
-from fastlin._data.part_rows import require_labels, require_weight
-from fastlin._data.parts import Part, reduce_parts
-from fastlin._data.stream_set import as_parts
+from fastlin._data.streams.dataset import Dataset
+from fastlin._data.streams.part_rows import require_labels, require_weight
+from fastlin._data.streams.parts import Part, reduce_parts
+from fastlin._data.streams.stream_set import as_parts
 from fastlin._data.vectors import as_floats
 from fastlin._text import some
 from fastlin._types import Array, Input

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.dask import any_dask, gathered
+from fastlin._data.dask.parts import any_dask, gathered
 from fastlin._ext import ranking as core
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.dask import any_dask, gathered
+from fastlin._data.dask.parts import any_dask, gathered
 from fastlin._types import Floats, Input
 from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._inputs import check_option

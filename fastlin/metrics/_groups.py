@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._data.dask import any_dask, gathered
+from fastlin._data.dask.parts import any_dask, gathered
 from fastlin._data.vectors import as_labels, is_missing
 from fastlin._ext import ranking as core
 from fastlin._runtime.threads import parallel_map

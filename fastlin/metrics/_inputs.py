@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._data.dask import any_dask, gathered
-from fastlin._data.parts import is_parts
+from fastlin._data.dask.parts import any_dask, gathered
+from fastlin._data.streams.parts import is_parts
 from fastlin._data.vectors import as_array, as_floats, as_labels, as_weights, sorted_distinct
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._data.dask import DaskParts, any_dask, gathered
-from fastlin._data.parts import reduce_parts
+from fastlin._data.dask.parts import DaskParts, any_dask, gathered
+from fastlin._data.streams.parts import reduce_parts
 from fastlin._data.vectors import as_floats, as_labels
 from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.dask import any_dask
+from fastlin._data.dask.parts import any_dask
 from fastlin._types import Array, Floats, Input
 from fastlin._warn import warn
 from fastlin.metrics import _inputs, _parts

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.dask import any_dask, gathered
-from fastlin._data.parts import Parts
+from fastlin._data.dask.parts import any_dask, gathered
+from fastlin._data.streams.parts import Parts
 from fastlin._data.vectors import as_array, as_labels, sorted_distinct
 from fastlin._ext import confusion as core
 from fastlin._runtime.memory import require_room_for_table

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.dask import DaskParts, any_dask, is_dask
-from fastlin._data.parts import Part, Parts, count_rows, is_parts, reduce_parts
+from fastlin._data.dask.parts import DaskParts, any_dask, is_dask
+from fastlin._data.streams.parts import Part, Parts, count_rows, is_parts, reduce_parts
 from fastlin._data.vectors import as_array, as_labels
 from fastlin._types import Array, Input
 from fastlin.metrics import _inputs

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastlin._data.parts import Parts
+from fastlin._data.streams.parts import Parts
 from fastlin._data.vectors import as_array
 from fastlin._pickles import restored, versioned
 from fastlin._runtime.threads import parallel_fold

@@ -12,21 +12,21 @@ from sklearn.utils import get_tags
 from fastlin._data.classes import encode, label_column
 from fastlin._data.frames import eager
 from fastlin._data.inputs import as_table
-from fastlin._data.parts import count_rows
-from fastlin._data.resident import ResidentSource
-from fastlin._data.table import Table
+from fastlin._data.memory.resident import ResidentSource
+from fastlin._data.memory.table import Table
+from fastlin._data.streams.parts import count_rows
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
 from fastlin._runtime.blas import serial_blas
 from fastlin._types import Floats, Input, Integers
-from fastlin.estimators._count_nb import BernoulliNB, ComplementNB, MultinomialNB
-from fastlin.estimators._gaussian_nb import GaussianNB
 from fastlin.estimators._linear import LinearClassifier
-from fastlin.estimators._logistic import LogisticRegression
 from fastlin.estimators._one_pass import OnePassClassifier
-from fastlin.estimators._one_vs_one import OneVsOneClassifier
-from fastlin.estimators._one_vs_rest import OneVsRestClassifier
-from fastlin.estimators._svm import LinearSVC
+from fastlin.estimators.generative.count_nb import BernoulliNB, ComplementNB, MultinomialNB
+from fastlin.estimators.generative.gaussian_nb import GaussianNB
+from fastlin.estimators.linear.logistic import LogisticRegression
+from fastlin.estimators.linear.svm import LinearSVC
+from fastlin.estimators.multiclass.one_vs_one import OneVsOneClassifier
+from fastlin.estimators.multiclass.one_vs_rest import OneVsRestClassifier
 from fastlin.model_selection._merging import complements, cut_by_group
 from fastlin.model_selection._rows import copy_rows, covering_run, view_rows
 from fastlin.model_selection._scoring import Metric, call_scorer, is_engine_model, responses_of

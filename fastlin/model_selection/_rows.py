@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from fastlin._data.amounts import Notation
 from fastlin._data.frames import is_frame
+from fastlin._data.memory.table import Selection, Table
 from fastlin._data.mixed import MixedTable
 from fastlin._data.rows import stored_values
-from fastlin._data.table import Selection, Table
 from fastlin._data.vectors import as_array
 from fastlin._kernels.rows import Rows
 from fastlin._types import Input, Integers

@@ -13,9 +13,9 @@ from sklearn.utils import get_tags
 from fastlin._data.classes import encode_as, label_column
 from fastlin._data.frames import eager
 from fastlin._data.inputs import as_table
-from fastlin._data.resident import ResidentSource
+from fastlin._data.memory.resident import ResidentSource
+from fastlin._data.memory.table import Table
 from fastlin._data.rows import to_dense
-from fastlin._data.table import Table
 from fastlin._types import Array, Floats, Input, Integers
 from fastlin.plot._axes import axes, class_colours, legend, plain, sample_rows, scatter_classes
 from fastlin.plot._surfaces import boundary_quads

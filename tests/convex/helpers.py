@@ -7,8 +7,8 @@ import pytest
 import scipy.sparse as sp
 
 from fastlin import reference
-from fastlin._data.resident import ResidentSource
-from fastlin._data.stream_source import StreamSource
+from fastlin._data.memory.resident import ResidentSource
+from fastlin._data.streams.stream_source import StreamSource
 
 
 def objective(model, X, y, **settings):
@@ -49,16 +49,16 @@ def text_like(n, d, classes=2, seed=0, per_row=30):
 
 
 SOLVERS = {
-    "newton": "fastlin._training.optimum.small_newton",
-    "dual_cd": "fastlin._training.dual.DualAscent.solve",
-    "sample": "fastlin._training.start.draw_sample",
-    "lbfgs": "fastlin._training.smooth.minimise",
-    "prox_newton": "fastlin._training.lasso._newton_step",
-    "working_set": "fastlin._training.lasso._WorkingSetSteps.step",
-    "multipliers": "fastlin._training.hinge.minimise_smooth",
-    "continuation": "fastlin._training.optimum.at_hard_margin",
-    "cholesky": "fastlin._training.ridge._from_moments",
-    "cg": "fastlin._training.ridge.conjugate_gradients",
+    "newton": "fastlin._solvers.plan.small_newton",
+    "dual_cd": "fastlin._solvers.dual_cd.DualAscent.solve",
+    "sample": "fastlin._solvers.start.draw_sample",
+    "lbfgs": "fastlin._solvers.smooth.minimise",
+    "prox_newton": "fastlin._solvers.prox_newton._newton_step",
+    "working_set": "fastlin._solvers.prox_newton._WorkingSetSteps.step",
+    "multipliers": "fastlin._solvers.multipliers.minimise_smooth",
+    "continuation": "fastlin._solvers.plan.at_hard_margin",
+    "cholesky": "fastlin._solvers.least_squares.ridge._from_moments",
+    "cg": "fastlin._solvers.least_squares.ridge.conjugate_gradients",
 }
 
 

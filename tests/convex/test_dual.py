@@ -8,10 +8,10 @@ from fastlin import reference
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.dual import _logistic_dual
 from fastlin._kernels.losses import HINGE, LOGISTIC, SQUARED, SQUARED_HINGE
-from fastlin._solvers.hessians import Ridge
-from fastlin._solvers.objective import Outcome
-from fastlin._training.dual import DualAscent
-from fastlin._training.problem import Problem
+from fastlin._objective.hessians import Ridge
+from fastlin._objective.problem import Problem
+from fastlin._solvers.dual_cd import DualAscent
+from fastlin._solvers.stopping import Outcome
 from tests.convex.helpers import text_like
 
 # Far from 1 in both directions, so that a step or a gap that forgets them is far wrong.

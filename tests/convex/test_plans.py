@@ -1,4 +1,4 @@
-"""Which solvers run on each shape, and how many passes they take. A fallback must not hide a broken fast path."""
+"""Which solvers run on each shape, and in how many passes: a fallback must not hide a broken fast path."""
 
 import numpy as np
 import pytest

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastlin import LinearSVC, LogisticRegression
-from fastlin._training import optimum
+from fastlin._solvers import plan as optimum
 from tests.convex.helpers import logistic_gap
 from tests.support import classification
 

@@ -16,7 +16,7 @@ import fastlin as fl
 from benchmarks.cluster import traffic
 from benchmarks.objectives import Logistic, Softmax, parameters
 from benchmarks.workloads import tall, wide
-from fastlin._data.dask import DaskParts
+from fastlin._data.dask.parts import DaskParts
 from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed, sorted_rows, weights
 from tests.support import outputs
 

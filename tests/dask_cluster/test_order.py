@@ -8,7 +8,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import fastlin as fl
-from fastlin._data.dask import dask_parts, gathered, lazy_rows
+from fastlin._data.dask.parts import dask_parts, gathered, lazy_rows
 from tests.dask_cluster.helpers import N
 
 NUMBERS = np.random.default_rng(0).permutation(N)

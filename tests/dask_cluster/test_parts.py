@@ -14,8 +14,8 @@ import scipy.sparse as sp
 
 import fastlin
 from benchmarks.cluster import LOOPBACK, traffic
-from fastlin._data import dask as on_dask
-from fastlin._data.dask import dask_parts, is_dask, lazy_rows
+from fastlin._data.dask import parts as on_dask
+from fastlin._data.dask.parts import dask_parts, is_dask, lazy_rows
 from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed
 
 X = np.arange(3.0 * N).reshape(N, 3)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastlin import RidgeClassifier
-from fastlin._training import ridge
+from fastlin._solvers.least_squares import ridge
 
 N, D = 2200, 520
 

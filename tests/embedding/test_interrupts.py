@@ -16,7 +16,7 @@ def test_any_model_is_left_as_it_was_and_fits_again():
         import scipy.sparse as sp
 
         import fastlin
-        from fastlin._data.resident import ResidentSource
+        from fastlin._data.memory.resident import ResidentSource
         from tests.embedding.models import blas_threads, counts, every_model, outputs
         from tests.embedding.trap import Trap
 
@@ -67,7 +67,7 @@ def test_long_steps_are_not_waited_for():
         import numpy as np
 
         import fastlin
-        from fastlin._data.resident import ResidentSource
+        from fastlin._data.memory.resident import ResidentSource
         from fastlin._ext import ranking
         from fastlin._runtime.threads import parallel_map
         from fastlin.metrics import roc_auc_score

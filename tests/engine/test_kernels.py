@@ -7,11 +7,11 @@ from fastlin import num_threads, reference
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.elementary import exp_nonpositive, log1p_nonnegative
 from fastlin._kernels.losses import LOGISTIC
+from fastlin._objective.curvature import Request, diagonal_terms, exact_terms
+from fastlin._objective.hessians import Centred, Ridge
+from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
-from fastlin._solvers.hessians import Centred, Ridge
-from fastlin._training.curvature import Request, diagonal_terms, exact_terms
-from fastlin._training.moments import ColumnMoments, ScatterMoments
-from fastlin._training.problem import Problem
+from fastlin._stats.moments import ColumnMoments, ScatterMoments
 from tests.support import FORMS, classification
 
 

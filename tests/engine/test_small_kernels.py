@@ -14,8 +14,8 @@ from fastlin._kernels import checked
 from fastlin._kernels.rows import scaled_norms
 from fastlin._kernels.shuffle import fill_permutation, fill_walk
 from fastlin._kernels.transpose import copy_by_columns
-from fastlin._training import lasso
-from fastlin._training.least_squares import LeastSquares
+from fastlin._solvers import prox_newton as lasso
+from fastlin._solvers.least_squares.residuals import LeastSquares
 from fastlin.metrics import Ranking, precision_recall_curve
 from tests.convex.helpers import logistic_gap
 from tests.support import FORMS, classification

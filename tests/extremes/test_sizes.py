@@ -11,10 +11,10 @@ from sklearn.metrics import cohen_kappa_score
 
 import fastlin as fl
 from fastlin import geometry, metrics, model_selection, reference
-from fastlin._data import resident
+from fastlin._data.memory import resident
 from fastlin._runtime import memory
 from fastlin.cli import _saved, main
-from fastlin.estimators import _one_vs_one
+from fastlin.estimators.multiclass import one_vs_one as _one_vs_one
 from fastlin.metrics import _pairs
 from tests.extremes.families import FAMILIES, counts, spread
 

@@ -13,7 +13,7 @@ from fastlin import (
     OneVsRestClassifier,
     reference,
 )
-from fastlin._training.problem import Problem
+from fastlin._objective.problem import Problem
 from fastlin.model_selection import k_fold
 from tests.support import classification, needs_sklearn_1_9
 

@@ -12,7 +12,7 @@ import fastlin
 from benchmarks import workloads
 from fastlin import Perceptron, reference
 from fastlin._data.inputs import as_table
-from fastlin._data.resident import ResidentSource
+from fastlin._data.memory.resident import ResidentSource
 from fastlin._kernels.shuffle import WINDOW_ROWS
 from fastlin.estimators._parameters import draw_seed
 from tests.support import FORMS, classification, col, plane

@@ -6,7 +6,7 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from fastlin import Perceptron, SGDClassifier, reference
-from fastlin.estimators._online import LOSSES
+from fastlin.estimators.online.base import LOSSES
 from tests.support import FORMS, classification, plane
 
 IN_ORDER = {"max_iter": 3, "tol": None, "shuffle": False}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 import fastlin
-from fastlin._data.resident import ResidentSource
+from fastlin._data.memory.resident import ResidentSource
 from fastlin._runtime import threads as pool
 from fastlin.metrics import _pairs, _shards, _sorted
 
@@ -56,13 +56,13 @@ def fine_model_plan(n_rows, threads):
     return _watched(
         threads,
         {
-            "_data.resident._LEAST_SHARD_WORK": 1,
-            "_data.resident._WORK_PER_NUMBER": 0,
-            "_data.resident._MOST_SHARDS": 4,
-            "_data.resident._BLOCK_ROWS": max(n_rows // 8, 1),
-            "_training.optimum._TINY": 0,
-            "_training.optimum._CHEAP_PASS": 0,
-            "_training.online._LEAST_THREADED_WORK": 0,
+            "_data.memory.resident._LEAST_SHARD_WORK": 1,
+            "_data.memory.resident._WORK_PER_NUMBER": 0,
+            "_data.memory.resident._MOST_SHARDS": 4,
+            "_data.memory.resident._BLOCK_ROWS": max(n_rows // 8, 1),
+            "_solvers.plan._TINY": 0,
+            "_solvers.plan._CHEAP_PASS": 0,
+            "_models.online._LEAST_THREADED_WORK": 0,
             "estimators._linear._INLINE_VALUES": 0,
             "_tables.encoding._ROWS_PER_TASK": max(n_rows // 4, 1),
         },

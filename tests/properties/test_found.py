@@ -5,8 +5,8 @@ import pytest
 
 import fastlin
 from fastlin import metrics, reference
-from fastlin._data.parts import Part
-from fastlin._data.survey import Survey
+from fastlin._data.streams.parts import Part
+from fastlin._data.streams.survey import Survey
 from fastlin._data.training_set import TrainingSet
 
 
@@ -56,7 +56,7 @@ def wide_with_repeats(seed):
 @pytest.fixture
 def no_spare_digits(monkeypatch):
     """As on larger data, where a pass is too dear to spend on more than ``tol`` asks."""
-    monkeypatch.setattr("fastlin._training.optimum._CHEAP_PASS", 0)
+    monkeypatch.setattr("fastlin._solvers.plan._CHEAP_PASS", 0)
 
 
 @pytest.mark.parametrize("seed", [8, 11])

@@ -6,7 +6,7 @@ import cloudpickle
 import numpy as np
 
 from fastlin import Dataset
-from fastlin._data.parts import Part
+from fastlin._data.streams.parts import Part
 
 
 class Batches:

@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import fastlin as fl
-from fastlin._data.read_ahead import _Reader, read_ahead
-from fastlin._data.spool import Packed
+from fastlin._data.streams.read_ahead import _Reader, read_ahead
+from fastlin._data.streams.spool import Packed
 from fastlin._runtime import errands
 from tests.streams.support import Batches, Remote, dataset
 from tests.support import classification
@@ -92,7 +92,9 @@ def test_basis_functions_are_not_stored_whole(monkeypatch):
     X, y = classification(600)
     basis, sizes = PolynomialFeatures(4).fit(X), []
     append = fl._data.spool.Spool.append
-    monkeypatch.setattr("fastlin._data.spool.Spool.append", lambda s, p: sizes.append(p.size) or append(s, p))
+    monkeypatch.setattr(
+        "fastlin._data.streams.spool.Spool.append", lambda s, p: sizes.append(p.size) or append(s, p)
+    )
     batches = Batches(X, y, rows=200)
     model = fl.LogisticRegression().fit(fl.Dataset.from_batches(batches).map(basis))
     assert batches.reads == 1 and sum(sizes) < 2 * X.nbytes
@@ -112,8 +114,8 @@ def test_the_cache_goes_with_a_failure(failure, place, temporary_files, monkeypa
         yield classification(seed=1)
 
     if place == "surveying":
-        monkeypatch.setattr("fastlin._data.survey.Survey.merge", fail)
-    monkeypatch.setattr("fastlin._training.problem.LossGradient.update", fail)
+        monkeypatch.setattr("fastlin._data.streams.survey.Survey.merge", fail)
+    monkeypatch.setattr("fastlin._objective.problem.LossGradient.update", fail)
     with pytest.raises(failure) as kept:  # The traceback holds the frames, and with them any open file.
         fl.LogisticRegression().fit(fl.Dataset.from_batches(batches))
     assert kept.traceback and [file.closed for file in temporary_files] == [True]

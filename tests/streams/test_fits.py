@@ -144,7 +144,7 @@ def test_separable_rows_warn_as_in_memory():
 
 
 def test_shuffling_mixes_a_sorted_stream(monkeypatch):
-    monkeypatch.setattr("fastlin._data.replay._PIECE_VALUES", 64)
+    monkeypatch.setattr("fastlin._data.streams.replay._PIECE_VALUES", 64)
     X, y = by_label(*classification(20_000, 5))
     model = fl.SGDClassifier("log_loss", alpha=1e-3, max_iter=2, tol=None, random_state=0)
     exact = fl.metrics.log_loss(y, fl.LogisticRegression().fit(X, y).predict_proba(X))

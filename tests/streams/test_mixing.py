@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 
 import fastlin as fl
-from fastlin._data import replay
+from fastlin._data.streams import replay
 from tests.streams.support import Remote, by_label, dataset
 
 N = 24_000

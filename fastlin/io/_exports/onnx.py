@@ -10,14 +10,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import fastlin
-from fastlin._training.gaussians import log_priors
+from fastlin._models.gaussians import log_priors
 from fastlin._types import Array, Floats
 from fastlin.estimators._base import ProbabilisticClassifier
-from fastlin.estimators._bayes import BayesClassifier
 from fastlin.estimators._linear import LinearClassifier
-from fastlin.estimators._one_vs_rest import _Constant
-from fastlin.estimators._reduction import BinaryReduction, threshold
 from fastlin.estimators._shapes import is_multilabel
+from fastlin.estimators.generative.bayes import BayesClassifier
+from fastlin.estimators.multiclass.one_vs_rest import _Constant
+from fastlin.estimators.multiclass.reduction import BinaryReduction, threshold
 from fastlin.io._atomic import atomic_path
 from fastlin.io._exports.onnx_bayes import Rows, log_posteriors, text_columns
 from fastlin.io._exports.onnx_graph import Graph, Value

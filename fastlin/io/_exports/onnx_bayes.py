@@ -1,12 +1,12 @@
-"""Naive Bayes as a part of an ONNX graph: the sums of ``_training.evidence``, node for node."""
+"""Naive Bayes as a part of an ONNX graph: the sums of ``_models.evidence``, node for node."""
 
 import numbers
 from typing import Any
 
 import numpy as np
 
-from fastlin._training.evidence import CategorySum, GaussianSum, LinearSum
-from fastlin._training.mixed import MixedSum
+from fastlin._models.evidence import CategorySum, GaussianSum, LinearSum
+from fastlin._models.mixed import MixedSum
 from fastlin.io._exports.onnx_graph import Graph, Value
 
 # Rows as a float64 matrix; or, where some columns are text, one tensor of shape (N,) for each column.

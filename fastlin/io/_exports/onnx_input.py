@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 import fastlin
-from fastlin._training.evidence import CategorySum, GaussianSum
-from fastlin._training.mixed import MixedSum
-from fastlin._training.precision import MOST_CANCELLATION, cancels
+from fastlin._models.evidence import CategorySum, GaussianSum
+from fastlin._models.mixed import MixedSum
+from fastlin._models.precision import MOST_CANCELLATION, cancels
 from fastlin._types import Floats
-from fastlin.estimators._bayes import BayesClassifier
-from fastlin.estimators._online import OnlineClassifier
+from fastlin.estimators.generative.bayes import BayesClassifier
+from fastlin.estimators.online.base import OnlineClassifier
 from fastlin.io._exports.onnx_bayes import holds_exactly
 
 _FLOAT32 = np.dtype(np.float32)

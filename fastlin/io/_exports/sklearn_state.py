@@ -15,15 +15,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelBinarizer
 
 from fastlin._kernels.jit import filters_lock
-from fastlin._solvers.covariance import Covariance
-from fastlin._training.counts import CategoryCounts, FeatureCounts
-from fastlin._training.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
-from fastlin._training.gaussians import IMPOSSIBLE, ClassShapes, class_offsets, separating_axes
-from fastlin._training.moments import ColumnMoments
-from fastlin._training.online import Progress
+from fastlin._linalg.covariance import Covariance
+from fastlin._models.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
+from fastlin._models.gaussians import IMPOSSIBLE, ClassShapes, class_offsets, separating_axes
+from fastlin._models.online import Progress
+from fastlin._stats.counts import CategoryCounts, FeatureCounts
+from fastlin._stats.moments import ColumnMoments
 from fastlin._warn import warn
-from fastlin.estimators._gaussian_nb import LEAST_RELATIVE_VARIANCE, overall_moments
-from fastlin.estimators._one_vs_rest import _Constant
+from fastlin.estimators.generative.gaussian_nb import LEAST_RELATIVE_VARIANCE, overall_moments
+from fastlin.estimators.multiclass.one_vs_rest import _Constant
 from fastlin.io._store.absent import Absent
 
 Completion = Callable[[Any, Any], None]

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from fastlin._data.dataset import Dataset
 from fastlin._data.schema import schema_of
+from fastlin._data.streams.dataset import Dataset
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from fastlin.io._readers.opening import open_bytes
 from fastlin.io._readers.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from fastlin._data.dataset import Dataset
+    from fastlin._data.streams.dataset import Dataset
 
 File = str | os.PathLike[str] | BinaryIO
 Base = bool | Literal["auto"]
@@ -190,7 +190,7 @@ class _Files:
         return self.layout_of(seen)
 
     def dataset(self, snapshot: Snapshot) -> "Dataset":
-        from fastlin._data.dataset import Dataset
+        from fastlin._data.streams.dataset import Dataset
 
         dataset = Dataset._of(snapshot.guard(self._batches), name=self.name, detected=_Detected(self))
         dataset._for_model = partial(self._for_model, snapshot)
@@ -206,7 +206,7 @@ class _Files:
         )
 
     def _batches(self) -> Iterator[Any]:
-        from fastlin._data.dataset import Batch
+        from fastlin._data.streams.dataset import Batch
 
         base, width = self.layout
         for block in self.blocks(replace(self, n_features=width).rules(not base)):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from fastlin._data.dataset import Batch
+from fastlin._data.streams.dataset import Batch
 from fastlin.io._readers.limits import check_line_bytes
 from fastlin.io._readers.paths import find_files
 from fastlin.io._readers.roles import BATCH_BYTES, Request, Rows

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.dataset import Batch
+from fastlin._data.streams.dataset import Batch
 from fastlin.io._readers.arrow_types import DECLARED, cast, kind_of
 from fastlin.io._readers.csv.reader import CsvReader
 from fastlin.io._readers.for_model import Fitted

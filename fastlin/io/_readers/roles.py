@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._data.dataset import Batch
+from fastlin._data.streams.dataset import Batch
 from fastlin._warn import warn
 
 BATCH_BYTES = 16 << 20

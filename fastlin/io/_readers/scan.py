@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from fastlin._data.dataset import Batch, Dataset
+from fastlin._data.streams.dataset import Batch, Dataset
 from fastlin._extras import import_extra
 from fastlin.io._readers.csv.options import as_list, checked_text_options
 from fastlin.io._readers.csv.text_file import SETTINGS

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastlin._data.dataset import Batch
+from fastlin._data.streams.dataset import Batch
 from fastlin.io._readers.arrow_types import DECLARED, cast, is_numeric, kind_of, simplest, simplified, widest
 from fastlin.io._readers.cells import ZONED_DATE, has_zone
 from fastlin.io._readers.for_model import Fitted

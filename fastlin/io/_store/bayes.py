@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastlin._data.mixed import BERNOULLI, CATEGORICAL, GAUSSIAN, KINDS, KnownLevels
-from fastlin._training.counts import CategoryCounts, FeatureCounts, starts_of
-from fastlin._training.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
-from fastlin._training.mixed import LevelCounts, MixedSum, MixedSummary
+from fastlin._models.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
+from fastlin._models.mixed import LevelCounts, MixedSum, MixedSummary
+from fastlin._stats.counts import CategoryCounts, FeatureCounts, starts_of
 from fastlin._types import Floats
 from fastlin.io._store.moments import column_moments, packed_moments
 from fastlin.io._store.schema import Fields, Schema, Values, array_of, require, require_distinct

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier
 
-from fastlin.estimators._one_vs_rest import _Constant
+from fastlin.estimators.multiclass.one_vs_rest import _Constant
 from fastlin.io._store.schema import Fields, Schema, Values, require
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from fastlin._data.source import Block
+from fastlin._linalg.covariance import Covariance
+from fastlin._models.gaussians import ClassShapes, class_offsets
 from fastlin._runtime.blas import serial_blas
-from fastlin._solvers.covariance import Covariance
-from fastlin._training.class_scatter import ClassScatter
-from fastlin._training.gaussians import ClassShapes, class_offsets
-from fastlin._training.moments import ScatterMoments
+from fastlin._stats.class_scatter import ClassScatter
+from fastlin._stats.moments import ScatterMoments
 from fastlin.io._store.absent import Absent
 from fastlin.io._store.linear import check_hyperplanes
 from fastlin.io._store.moments import column_moments, packed_moments

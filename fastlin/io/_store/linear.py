@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._training.online import Progress
+from fastlin._models.online import Progress
 from fastlin.io._store.schema import Fields, Schema, Values, require
 
 _SUMS = ("coef_sum", "intercept_sum", "n_averaged")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastlin._training.moments import ColumnMoments
+from fastlin._stats.moments import ColumnMoments
 from fastlin._types import Floats
 from fastlin.io._store.schema import Values
 

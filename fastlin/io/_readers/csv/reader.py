@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlin._data.dataset import Batch
 from fastlin._data.schema import MARK
+from fastlin._data.streams.dataset import Batch
 from fastlin.io._readers.cells import CURRENCIES, NUMBER_MARKERS, TEXT_MARKERS
 from fastlin.io._readers.csv.chunks import Column, read_columns
 from fastlin.io._readers.csv.conventions import settle_conventions

@@ -1,0 +1,1 @@
+"""Factorisations in NumPy and SciPy that know nothing of rows."""

@@ -1,0 +1,38 @@
+"""Linear scores of a source's rows, and their links."""
+
+import numpy as np
+
+from fastlin._data.memory.resident import ResidentSource
+from fastlin._data.source import Block
+from fastlin._kernels.links import BEST, SCORES, predict_linear
+from fastlin._stats.magnitudes import refuse_overflow
+from fastlin._types import Floats
+
+
+def link_width(n_scores: int, link: int) -> int:
+    return 1 if link == BEST else n_scores if link == SCORES else max(n_scores, 2)
+
+
+def laid_out_for(source: ResidentSource, W: Floats) -> Floats:
+    """W in the memory order that is fast for these rows, unless they are too few to repay a copy."""
+    if source.n_values < source.n_columns and (W.flags.c_contiguous or W.flags.f_contiguous):
+        return W
+    return np.asfortranarray(W) if source.is_sparse else np.ascontiguousarray(W)
+
+
+def linear_outputs(source: ResidentSource, W: Floats, b: Floats, link: int) -> Floats:
+    """The link of X W' + b for finite W of shape (scores, columns); raises if X is not finite."""
+    W = laid_out_for(source, W)
+    finite: list[bool] = []
+
+    def fill(block: Block, out: Floats) -> None:
+        finite.append(predict_linear(block.X, W, b, link, out))
+
+    out = source.map(fill, link_width(len(W), link), cost=1 + len(W) / 4)
+    if not all(finite):
+        if not (np.isfinite(W).all() and np.isfinite(b).all()):
+            raise ValueError(
+                "The scores are not finite, because the coefficients are not. Fit the model again."
+            )
+        refuse_overflow(source, "scores")
+    return out

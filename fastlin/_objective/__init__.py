@@ -1,0 +1,1 @@
+"""What a convex fit minimises: a loss, a penalty, and models of their curvature."""

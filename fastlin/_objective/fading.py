@@ -1,0 +1,45 @@
+"""The check on which a small Newton decrement rests: that the curvature behind it is not about to vanish.
+
+One far outlier, such as a code of 999999999, can supply nearly all the curvature along a direction
+while adding nothing to the loss. The decrement is then tiny long before the optimum, which lies where the
+outlier no longer counts.
+"""
+
+from collections.abc import Callable
+
+from fastlin._data.source import Block
+from fastlin._objective.curvature import Request, has_faded, row_curvatures, row_factors
+from fastlin._objective.problem import Problem
+from fastlin._solvers.stopping import Inverse
+from fastlin._stats.sums import sum_over
+from fastlin._stats.terms import Term
+from fastlin._types import Floats
+
+# The other rows then keep a thirtieth of the curvature, which the stopping rule's margin of 200 covers.
+_MOST_FADED_SHARE = 0.7
+
+
+def any_row_fades(problem: Problem, before: Floats, after: Floats) -> bool:
+    def count(block: Block) -> int:
+        then, now = (
+            row_curvatures(row_factors(problem, block, t), block.weight, False) for t in (before, after)
+        )
+        return int(any(has_faded(*pair).any() for pair in zip(then, now, strict=True)))
+
+    return bool(sum_over(problem.source, count, cost=2))
+
+
+def curvature_fades(
+    problem: Problem,
+    inverse: Inverse,
+    terms_of: Callable[[Request], list[Term]],
+    request: Request,
+    after: Floats,
+) -> bool:
+    """Whether the rows that fade by ``after`` held most of the curvature along any direction.
+
+    ``inverse`` was made of ``terms_of(request)``.
+    """
+    if not (request.damping or any_row_fades(problem, request.theta, after)):
+        return False
+    return not inverse.greatest_share(terms_of(request._replace(faded_at=after))) <= _MOST_FADED_SHARE

@@ -1,0 +1,1 @@
+"""Statistics of row blocks that merge: moments, counts and scatter, with checks of their range."""

@@ -1,1 +1,0 @@
-"""Statistics, objectives, the choice of solver, closed forms and epoch drivers."""

@@ -1,0 +1,1 @@
+"""Models of how each class makes its rows: discriminants and naive Bayes."""

@@ -1,0 +1,1 @@
+"""Models that minimise a convex loss: logistic regression, the SVM and ridge."""

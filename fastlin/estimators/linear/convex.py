@@ -1,0 +1,58 @@
+"""What logistic regression and the SVM share: a start, a seed, and a report on how the solver ended."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from fastlin._data.training_set import TrainingSet
+from fastlin._solvers.stopping import Outcome, Solution
+from fastlin._types import Floats
+from fastlin._warn import warn
+from fastlin.estimators._linear import SparseCoefficients
+from fastlin.estimators._parameters import check_flags, check_number, draw_seed
+
+
+class ConvexClassifier(SparseCoefficients):
+    fit_intercept: bool
+    max_iter: int
+    random_state: Any
+    verbose: int
+    warm_start: bool
+
+    def _check_parameters(self) -> None:
+        check_number(self, "tol", at_least=0)
+        check_number(self, "max_iter", at_least=0, integer=True)
+        check_number(self, "intercept_scaling", above=0)
+        check_number(self, "verbose", at_least=0, integer=True)
+        check_flags(self, "fit_intercept", "warm_start")
+
+    def _seed(self) -> int:
+        """Randomness changes only the route to the optimum, so by default it is fixed and fits repeat."""
+        return 0 if self.random_state is None else draw_seed(self.random_state)
+
+    def _warm_hyperplanes(self, data: TrainingSet) -> tuple[Floats, Floats] | None:
+        """The present weights and biases, if they were asked for and fit the new data."""
+        if not (self.warm_start and hasattr(self, "coef_") and hasattr(self, "intercept_")):
+            return None
+        W, b = self._hyperplanes()
+        n_scores = len(data.classes) if len(data.classes) > 2 else 1
+        return (W, b * self.fit_intercept) if W.shape == (n_scores, data.source.n_columns) else None
+
+    def _report(self, solution: Solution) -> None:
+        model = type(self).__name__
+        if self.verbose:
+            for step, value in enumerate(solution.values):
+                print(f"{model}: step {step}, objective {value:.12g}", file=sys.stderr)
+        if not np.isfinite(solution.theta).all():
+            raise ValueError(f"{model} overflowed: C, X or the weights are too large or small. Rescale them.")
+        if solution.outcome is Outcome.EXHAUSTED:
+            advice = f"Raise max_iter (now {self.max_iter}), or lower C."
+        elif solution.outcome is Outcome.STALLED:
+            advice = (
+                "Centre any column whose mean dwarfs its spread, look for a huge value or weight, or lower C."
+            )
+        else:
+            return
+        warn(f"{model} failed to converge: {solution.outcome.value}. {advice}", ConvergenceWarning)

@@ -1,0 +1,250 @@
+"""From a fitted logistic regression and its rows to a summary, with the reasons not to trust it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from fastlin._data.binomial import binomial_training_set, with_offset
+from fastlin._data.inputs import is_stream, needs_memory
+from fastlin._data.source import Source
+from fastlin._data.streams.dataset import Dataset
+from fastlin._data.streams.stream_set import stream_set
+from fastlin._data.training_set import TrainingSet
+from fastlin._data.vectors import as_row_values, as_weights
+from fastlin._kernels.losses import LOGISTIC
+from fastlin._models.information import Uncertainty, null_loss, saturated_loss, uncertainty
+from fastlin._objective.hessians import Ridge
+from fastlin._objective.problem import Problem
+from fastlin._runtime.blas import serial_blas
+from fastlin._stats.sums import sum_over
+from fastlin._tables.outputs import remembered_names
+from fastlin._types import Input
+from fastlin._warn import warn
+from fastlin.estimators._columns import check_columns
+from fastlin.estimators.linear.summary import Summary
+
+if TYPE_CHECKING:
+    from fastlin.estimators.linear.logistic import LogisticRegression
+
+# One matrix of this order takes 200 MB, and about ten are held at once.
+_MOST_COEFFICIENTS = 5_000
+# In standard errors. A coefficient this far from the maximum moves a p-value of 0.05 by about 0.01.
+_MOST_DISTANCE = 0.1
+_MOST_LISTED = 8
+
+
+def summarise(
+    model: "LogisticRegression",
+    X: Input,
+    y: Input,
+    sample_weight: Input,
+    offset: Input,
+    trials: Input,
+    confidence: float,
+    robust: bool,
+    reference: Any,
+    names: Input = None,
+) -> Summary:
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise ValueError(f"confidence must be a number between 0 and 1, such as 0.95; got {confidence!r}.")
+    if not isinstance(robust, bool | np.bool_):
+        raise ValueError(f"robust must be True or False; got {robust!r}.")
+    with _rows(model, X, y, sample_weight, offset, trials) as data:
+        terms = ["intercept"] * bool(model.fit_intercept) + _column_names(model, X, names)
+        orderings = _log_orderings(y, trials, sample_weight, data.source.n_rows)
+        return _summary(model, _weighted(model, data), terms, orderings, confidence, robust, reference)
+
+
+def _summary(
+    model: "LogisticRegression",
+    data: TrainingSet,
+    terms: list[str],
+    log_orderings: float,
+    confidence: float,
+    robust: bool,
+    reference: Any,
+) -> Summary:
+    labels = model.classes_.tolist()
+    if reference is not None and not (np.ndim(reference) == 0 and reference in labels):
+        raise ValueError(f"reference must be one of the classes, {labels}; got {reference!r}.")
+    base = 0 if reference is None else labels.index(reference)
+    others = [k for k in range(len(labels)) if k != base]
+
+    ridge = Ridge(0.0, 0.0 if model.fit_intercept else math.inf)
+    problem = Problem(data.source, data.class_totals, LOGISTIC, ridge)
+    W, b = model._hyperplanes()
+    with serial_blas:
+        point = problem.evaluate_checked(problem.layout.join(W, b))
+        with np.errstate(all="ignore"):
+            problem.require_curvature(point)
+            found = uncertainty(problem, point, others if len(W) > 1 else [0])
+            null, saturated = null_loss(problem), saturated_loss(problem)
+
+    # The table has the intercept first.
+    d = data.source.n_columns
+    shown = np.array([d] * bool(model.fit_intercept) + list(range(d)))
+    order = ((d + 1) * np.arange(len(others))[:, None] + shown).ravel()
+    found = found._replace(
+        classical=found.classical[np.ix_(order, order)],
+        robust=found.robust[np.ix_(order, order)],
+        is_identified=found.is_identified[order],
+        step=found.step[order],
+    )
+    planes = np.column_stack([W, b])[:, shown]
+    planes = planes if len(W) > 1 else np.vstack([np.zeros_like(planes), planes])
+    coef = planes[others] - planes[base]
+
+    caveats = _caveats_on_fit(model, found, terms)
+    if not robust and _has_fractions(data.source):
+        caveats["weights"] = (
+            "The classical errors take a weight as a count of identical rows, but some weights are "
+            "fractions. Pass robust=True."
+        )
+    if not robust and model.class_weight is not None:
+        caveats["weights"] = "The classical errors do not hold under class_weight. Pass robust=True."
+    for text in caveats.values():
+        warn(text)
+    unknown = ~found.is_identified | ("separation" in caveats)
+    for covariance in (found.classical, found.robust):
+        covariance[unknown] = covariance[:, unknown] = np.nan
+    return Summary(
+        terms=terms,
+        classes=model.classes_[others],
+        reference=labels[base],
+        coef=coef if len(W) > 1 else coef[0],
+        covariance=found.classical,
+        robust_covariance=found.robust,
+        robust=bool(robust),
+        confidence=float(confidence),
+        log_likelihood=log_orderings - point.value,
+        deviance=max(2 * (point.value - saturated), 0.0),
+        null_deviance=max(2 * (null - saturated), 0.0),
+        n_rows=data.source.n_rows,
+        n_parameters=found.rank,
+        caveats=caveats,
+    )
+
+
+def _column_names(model: "LogisticRegression", X: Input, names: Input) -> list[str]:
+    d = model.n_features_in_
+    if names is None:
+        names = getattr(model, "feature_names_in_", None)
+    if names is None and isinstance(X, Dataset) and X._transforms:
+        names = getattr(getattr(X._transforms[-1], "__self__", None), "get_feature_names_out", lambda: None)()
+    if names is None:
+        return remembered_names(X) or [f"x{j}" for j in range(d)]
+    if np.shape(names) != (d,):
+        raise ValueError(
+            f"names must list one name for each of the {d} columns, but has shape {np.shape(names)}. "
+            "For a pipeline, pass pipeline[:-1].get_feature_names_out()."
+        )
+    return [str(name) for name in names]
+
+
+@contextmanager
+def _rows(
+    model: "LogisticRegression", X: Input, y: Input, sample_weight: Input, offset: Input, trials: Input
+) -> Iterator[TrainingSet]:
+    model._require_fitted()
+    _require_few_coefficients(model)
+    if not is_stream(X):
+        yield _resident_rows(model, X, y, sample_weight, offset, trials)
+        return
+    if offset is not None or trials is not None:
+        raise ValueError(needs_memory("A summary with offset or trials", "Weights do run there"))
+    with stream_set(X._fitted_to(model) if isinstance(X, Dataset) else X, y, sample_weight) as data:
+        check_columns(model, data.source.names, data.source.n_columns)
+        if data.classes.tolist() != model.classes_.tolist():
+            raise ValueError(
+                f"These rows have the classes {data.classes.tolist()}, but the model has "
+                f"{model.classes_.tolist()}. Pass the rows of the fit."
+            )
+        yield data
+
+
+def _require_few_coefficients(model: "LogisticRegression") -> None:
+    W, b = model._hyperplanes()
+    size = W.size + b.size
+    if size > _MOST_COEFFICIENTS:
+        raise ValueError(
+            f"summary needs several {size:,} x {size:,} matrices, of {8e-9 * size**2:,.1f} GB each, and "
+            f"takes at most {_MOST_COEFFICIENTS:,} coefficients. Fit a model on fewer columns."
+        )
+
+
+def _resident_rows(
+    model: "LogisticRegression", X: Input, y: Input, sample_weight: Input, offset: Input, trials: Input
+) -> TrainingSet:
+    table, classes = model._source(X).table, model.classes_
+    if trials is None:
+        data = TrainingSet.of(table, y, sample_weight, classes)
+    elif len(classes) == 2:
+        data = replace(binomial_training_set(table, y, trials, sample_weight), classes=classes)
+    else:
+        raise ValueError(f"trials needs a model of 2 classes, but this has {len(classes)}. Leave it out.")
+    return with_offset(data, offset)
+
+
+def _weighted(model: "LogisticRegression", data: TrainingSet) -> TrainingSet:
+    data = data.with_class_weight(model.class_weight)
+    if absent := data.classes[data.class_totals <= 0].tolist():
+        raise ValueError(
+            f"y has no row of class {absent[0]!r} with any weight. Pass the rows of the fit, or fit "
+            "without that class."
+        )
+    return data
+
+
+def _caveats_on_fit(model: "LogisticRegression", found: Uncertainty, terms: Sequence[str]) -> dict[str, str]:
+    caveats = {}
+    if any(model._penalties()):
+        caveats["penalty"] = (
+            f"The penalty (C={model.C:g}) shrinks the coefficients, so the errors, p-values, limits and "
+            "AIC are not valid. Fit with C=np.inf."
+        )
+    elif found.is_separated:
+        return {
+            "separation": "The classes are separable, wholly or in part, so the likelihood has no "
+            "maximum and there are no standard errors. Drop or merge the columns that separate them."
+        }
+    elif (distance := _distance(found)) > _MOST_DISTANCE:
+        caveats["convergence"] = (
+            f"A coefficient is {distance:.2g} standard errors from the maximum of the likelihood, so the "
+            "figures are not valid. Pass the rows, weights, offset and trials of the fit, or fit again "
+            "with a lower tol or a higher max_iter."
+        )
+    is_known = found.is_identified.reshape(-1, len(terms)).all(axis=0)
+    if tangled := [repr(terms[j]) for j in np.flatnonzero(~is_known).tolist()]:
+        more = f" and {len(tangled) - _MOST_LISTED} more" * (len(tangled) > _MOST_LISTED)
+        caveats["collinearity"] = (
+            f"Constant or collinear columns leave {', '.join(tangled[:_MOST_LISTED])}{more} undetermined, "
+            "with no standard errors. Drop the redundant ones, such as one level of each one-hot encoding "
+            "(drop_reference=True in TableEncoder)."
+        )
+    return caveats
+
+
+def _distance(found: Uncertainty) -> float:
+    variance = found.classical.diagonal()
+    known = found.is_identified & (variance > 0)
+    return float((np.abs(found.step[known]) / np.sqrt(variance[known])).max(initial=0))
+
+
+def _has_fractions(source: Source) -> bool:
+    return source.is_weighted and sum_over(source, lambda block: np.count_nonzero(block.weight % 1)) > 0
+
+
+def _log_orderings(y: Input, trials: Input, sample_weight: Input, n_rows: int) -> float:
+    """The binomial coefficients' part in the log-likelihood."""
+    if trials is None:
+        return 0.0
+    successes, counts = as_row_values(y, n_rows, "y"), as_row_values(trials, n_rows, "trials")
+    logs = gammaln(counts + 1) - gammaln(successes + 1) - gammaln(counts - successes + 1)
+    weight = as_weights(sample_weight, n_rows)
+    return float(np.sum(logs if weight is None else logs * weight))

@@ -1,0 +1,157 @@
+"""The linear support vector machine."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastlin._data.inputs import needs_memory
+from fastlin._data.training_set import TrainingSet
+from fastlin._kernels.losses import HINGE, SQUARED_HINGE
+from fastlin._objective.hessians import Ridge
+from fastlin._objective.problem import Problem
+from fastlin._runtime.memory import require_room_for_model
+from fastlin._runtime.threads import get_num_threads, parallel_map
+from fastlin._solvers.plan import find_optimum
+from fastlin._solvers.stopping import Outcome, Solution
+from fastlin.estimators._base import Fitted
+from fastlin.estimators._parameters import check_choice, check_number, invalid
+from fastlin.estimators.linear.convex import ConvexClassifier
+
+
+class LinearSVC(ConvexClassifier):
+    """A linear support vector machine; one against the rest for more than two classes.
+
+    Minimises ``C * sum(weight * loss) + penalty``, where the intercept is penalised as the weight of a column
+    that holds ``intercept_scaling``. The defaults reach the optimum to a relative 1e-6; a fit that does not
+    get there warns.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1"}, default="l2"
+        ``|w|^2 / 2`` or ``|w|_1``. L1 gives exact zeros, and needs the squared hinge.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+    dual : "auto" or bool, default="auto"
+        Accepted for compatibility: the primal and the dual have the same optimum, and the faster is chosen.
+    tol : float, default=1e-4
+        The relative gap to the optimum is under ``100 * tol**2``.
+    C : float, default=1.0
+        The inverse strength of the penalty.
+    multi_class : {"ovr"}, default="ovr"
+        "crammer_singer" is not supported.
+    fit_intercept : bool, default=True
+    intercept_scaling : float, default=1
+        A greater value weakens the penalty on the intercept.
+    class_weight : dict or "balanced", optional
+        Multiplies the sample weights. With more than two classes, a class's weight counts only in its own
+        problem against the rest, as in scikit-learn.
+    verbose : int, default=0
+        If positive, print the objective's course to standard error.
+    random_state : int or RandomState, optional
+        Seeds the solvers' sampling and shuffling. By default the seed is fixed, so that fits repeat exactly.
+    max_iter : int, default=1000
+    warm_start : bool, default=False
+        Start from the last fit's coefficients, if they have the right shape.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,); 0.0 without ``fit_intercept``
+    n_iter_ : int
+        The most iterations that any class took.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had string column names.
+    """
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: str | bool = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.dual = dual
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice(self, "penalty", "l2", "l1")
+        check_choice(self, "loss", "squared_hinge", "hinge")
+        check_choice(self, "dual", "auto", True, False)
+        check_number(self, "C", above=0)
+        if self.penalty == "l1" and self.loss == "hinge":
+            raise invalid(self, "penalty", "'l2' when loss='hinge' (for zeros, use loss='squared_hinge')")
+        if self.multi_class != "ovr":
+            raise invalid(
+                self, "multi_class", "'ovr' (for a joint model of all classes, use LogisticRegression)"
+            )
+
+    def _check_streamable(self) -> None:
+        if self.loss == "hinge" or self.penalty == "l1":
+            option = "loss='hinge'" if self.loss == "hinge" else "penalty='l1'"
+            raise ValueError(
+                needs_memory(f"LinearSVC({option})", f"Use LinearSVC() or SGDClassifier({option})")
+            )
+
+    def _learn(self, data: TrainingSet) -> Fitted:
+        data.require_two_labels()
+        n_classes, factors = len(data.classes), data.class_factors(self.class_weight)
+        require_room_for_model(n_classes if n_classes > 2 else 1, data.source.n_columns, copies=3)
+        warm, seed = self._warm_hyperplanes(data), self._seed()
+
+        def solve(k: int) -> Solution:
+            pair = data.one_against_rest(k) if n_classes > 2 else data
+            if self.class_weight is not None:
+                pair = pair.with_class_factors(np.array([1.0, factors[k]]) if n_classes > 2 else factors)
+            if n_classes == 2:
+                pair.require_two_labels()
+            start = None if warm is None else np.append(warm[0][k], warm[1][k])
+            problem = replace(self._problem(pair), seed=seed)
+            return find_optimum(problem, start, tol=self.tol, max_iter=self.max_iter)
+
+        # Whole problems share the threads best, unless there are too few of them or each reads a stream.
+        scores = range(n_classes if n_classes > 2 else 1)
+        side_by_side = len(scores) >= get_num_threads() and not data.source.read_cost
+        solutions = parallel_map(solve, scores) if side_by_side else list(map(solve, scores))
+        self._report(next((s for s in solutions if s.outcome is not Outcome.CONVERGED), solutions[0]))
+        thetas = np.array([solution.theta for solution in solutions])
+        return {
+            "coef_": thetas[:, :-1].copy(),
+            "intercept_": thetas[:, -1].copy() if self.fit_intercept else 0.0,
+            "n_iter_": max(solution.iterations for solution in solutions),
+        }
+
+    def _problem(self, data: TrainingSet) -> Problem:
+        strength, scaling = 1 / float(self.C), float(self.intercept_scaling)
+        if self.penalty == "l2":
+            ridge, lasso = Ridge(strength, strength / scaling / scaling), (0.0, 0.0)
+        else:
+            ridge, lasso = Ridge(0.0, 0.0), (strength, min(strength / scaling, 1e300))
+        if not self.fit_intercept:
+            ridge = ridge._replace(bias=math.inf)
+        loss = HINGE if self.loss == "hinge" else SQUARED_HINGE
+        return Problem(data.source, data.class_totals, loss, ridge, lasso)

@@ -1,0 +1,1 @@
+"""Many classes or labels from a model of two."""

@@ -1,0 +1,1 @@
+"""Models that learn a row at a time."""

@@ -1,0 +1,375 @@
+"""Mixed tables as model input."""
+
+import copy
+import numbers
+import weakref
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+from sklearn.base import TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from fastlin._data.dask.parts import dask_parts, is_dask, lazy_rows
+from fastlin._data.encoded import remember_origin
+from fastlin._data.inputs import check_shape
+from fastlin._data.numerals import least_common_count
+from fastlin._data.schema import DROPPED, Schema
+from fastlin._data.streams.dataset import Dataset
+from fastlin._data.streams.parts import Part, is_parts
+from fastlin._tables.encoding import Encoding, map_columns
+from fastlin._tables.matching import NamedColumns
+from fastlin._tables.moments import Statistic
+from fastlin._tables.outputs import as_frame
+from fastlin._tables.plans import Choices, Plan, is_sparse_cheaper, make_plan, unique_names
+from fastlin._tables.statistics import TableStatistics, measure
+from fastlin._types import Array, Input
+from fastlin.estimators._columns import check_columns, schema_attributes
+from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
+from fastlin.estimators._storable import Storable
+
+_KINDS = ("number", "category", "date", "text")
+_MOST_BUCKETS = 1 << 24
+_MOST_FRAME_CELLS = 1 << 30
+
+# Kept apart from the encoders, whose attributes are exactly what is stored.
+_ENCODINGS: "weakref.WeakKeyDictionary[TableEncoder, Encoding]" = weakref.WeakKeyDictionary()
+
+
+class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
+    """Turn a pandas, Polars or Arrow table, a `Dataset` or a Dask frame into model input, in one pass.
+
+    Numbers are standardised, missing values are filled and flagged, categories become one-hot with rare
+    and unseen levels pooled, dates become a trend and cycles, and free text and huge vocabularies are
+    hashed. Strings that spell amounts or ISO 8601 dates are learnt as those.
+
+    Columns are matched by name, and those of an array by position. X may also be a dict for one
+    row, a list of such dicts, a dict of columns, or a list or Series of texts.
+
+    Parameters
+    ----------
+    kinds : dict, optional
+        From a column's name or position to "number", "category", "date" or "text". The rest are inferred.
+    drop : list, optional
+        Names or positions of columns to leave out.
+    min_count : int or "auto", default="auto"
+        Levels seen fewer times are pooled. "auto" is one for every 50 rows, rounded up, and at most 5;
+        but 1 in a column whose values recur and would mostly be pooled.
+    max_categories : int, default=1000
+        A column with more distinct values is hashed.
+    n_buckets : int, default=262144
+        The range of the hash. Only buckets that the fit saw become columns.
+    drop_reference : bool, default=False
+        Leave out each category's commonest level, as an unpenalised fit needs.
+    non_negative : bool, default=False
+        Scale numbers to [0, 1] and never go below 0, for count models.
+    sparse : bool or "auto", default="auto"
+        Whether the output is CSR. "auto" decides at the fit, by the share of zeros.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        The kind of each column that is not dropped. An array's columns are "x0", "x1", ...
+    sparse_ : bool
+    dtype_ : str
+        "float32" if every column is, and otherwise "float64".
+    n_samples_seen_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        If the table had names. It includes the dropped columns.
+    plans_ : dict of dict
+        For each column, all that ``transform`` uses: ``kind``, the values' ``type``, ``flags_missing``
+        and a ``method``. "scale" has ``shift``, ``scale``, ``fill``, ``non_negative``, ``clock``, ``zone``
+        and ``cycles``; "one-hot" has ``levels``, ``reference`` and ``pools``; "hash" has ``n_buckets``,
+        ``buckets`` and ``pools``; "tokens" has ``n_buckets`` and ``buckets``; "ignore" had no values.
+        If a "scale" reads strings, ``labels`` is the plan for those that are levels.
+    statistics_ : dict of dict
+        For each column, what ``partial_fit`` and ``merge`` add to: ``count``, ``type``, ``is_float32`` and
+        the settings ``override``, ``max_categories`` and ``n_buckets``. Numbers have ``mean``, its rounding
+        ``remainder``, ``std``, ``min`` and ``max``; dates also ``clock``, ``zones`` and ``has_hours``.
+        Labels have ``words``, and either ``levels`` with their counts, rare ones included, or
+        ``buckets``, ``tokens``, their counts, and how the values are spelt.
+    """
+
+    kinds_: dict[str, str]
+    plans_: dict[str, Plan]
+    statistics_: dict[str, Statistic]
+    sparse_: bool
+    dtype_: str
+    n_samples_seen_: int
+    n_features_in_: int
+    _schema_ = Schema()
+
+    def __init__(
+        self,
+        kinds: Mapping[Any, str] | None = None,
+        *,
+        drop: Iterable[str | int] | None = None,
+        min_count: int | str = "auto",
+        max_categories: int = 1_000,
+        n_buckets: int = 1 << 18,
+        drop_reference: bool = False,
+        non_negative: bool = False,
+        sparse: bool | str = "auto",
+    ) -> None:
+        self.kinds = kinds
+        self.drop = drop
+        self.min_count = min_count
+        self.max_categories = max_categories
+        self.n_buckets = n_buckets
+        self.drop_reference = drop_reference
+        self.non_negative = non_negative
+        self.sparse = sparse
+
+    def fit(self, X: Input, y: Input = None) -> Self:
+        """Learn each column's encoding, and return self. ``y`` is not used.
+
+        If that fails, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : data frame, array-like, Dataset or Dask data frame
+        y : ignored
+        """
+        self._check_parameters()
+        found = type(self)(**self.get_params())._measure(X)
+        check_shape((found.n_rows, len(found.names)))
+        return self._commit(found)
+
+    def partial_fit(self, X: Input, y: Input = None) -> Self:
+        """Add rows, if there are any, and return self. The output's columns may change.
+
+        A model that was fitted on the earlier output refuses the new, until it is fitted again.
+
+        Parameters
+        ----------
+        X : data frame, array-like, Dataset or Dask data frame
+        y : ignored
+        """
+        self._check_parameters()
+        total = self._statistics()
+        total.merge(self._measure(X))
+        return self._commit(total) if total.n_rows else self
+
+    def merge(self, other: "TableEncoder") -> Self:
+        """Add the rows that another encoder has seen, and return self. ``other`` is not changed.
+
+        Parameters
+        ----------
+        other : TableEncoder
+            Fitted, with the same parameters and columns.
+        """
+        if not isinstance(other, TableEncoder):
+            raise ValueError(f"A TableEncoder merges only with another; got {type(other).__name__}.")
+        self._check_parameters()
+        total = self._statistics()
+        total.merge(other._statistics())
+        return self._commit(total) if total.n_rows else self
+
+    def transform(self, X: Input) -> Any:
+        """Encode the rows. Columns may come in any order, and extra ones are ignored.
+
+        Parameters
+        ----------
+        X : data frame, array-like, Dataset or Dask data frame
+
+        Returns
+        -------
+        ndarray or csr_array of shape (n_samples, n_features_out)
+            Or the data frame that ``set_output`` asks for. A `Dataset` gives a lazy `Dataset`, and a Dask
+            collection a lazy Dask array; a later fit changes neither.
+        """
+        encoding = self._encoding()
+        library = self._output_library()
+        if isinstance(X, Dataset):
+            return X.map(copy.copy(self).set_output(transform=library))
+        output = self._lazy_rows(X, encoding) if is_dask(X) else self._rows(X, encoding, library)
+        remember_origin(output, encoding.origin)
+        return output
+
+    def _lazy_rows(self, X: Input, encoding: Encoding) -> Any:
+        if hasattr(X, "columns"):
+            self._matched(X._meta)
+        like = np.zeros((0, encoding.width), self.dtype_)
+        matrices = copy.copy(self).set_output(transform="default")
+        return lazy_rows(matrices.transform, X, sp.csr_array(like) if self.sparse_ else like)
+
+    def _rows(self, X: Input, encoding: Encoding, library: str) -> Any:
+        frame = self._matched(X)
+        if library == "default":
+            return encoding.apply(frame, self.sparse_, self.dtype_)
+        if self.sparse_ and (self.sparse != "auto" or frame.n_rows * encoding.width > _MOST_FRAME_CELLS):
+            raise ValueError(
+                f"The output is sparse, with {encoding.width:,} columns, but a {library} frame is dense. Use "
+                "set_output(transform='default'), whose names also reach summary, or sparse=False."
+            )
+        return as_frame(library, encoding.apply(frame, False, self.dtype_), unique_names(self.plans_), X)
+
+    def get_feature_names_out(self, input_features: Input = None) -> Array:
+        """Return the output's column names, such as "age", "age:missing" and "job=clerk".
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            If given, the names of the fit's columns.
+        """
+        encoding, known = self._encoding(), self._statistics()
+        given = known.names if input_features is None else list(map(str, input_features))
+        if known.is_named and given != known.names:
+            raise ValueError("input_features is not equal to feature_names_in_. Leave it out.")
+        if len(given) != len(known.names):
+            raise ValueError(
+                f"input_features should have length equal to the {len(known.names)} columns of the fit; "
+                f"got {len(given)}."
+            )
+        return np.array(
+            unique_names(encoding.plans, dict(zip(known.names, given, strict=True))), dtype=object
+        )
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Make ``transform`` give "pandas" or "polars" frames, which are dense, or "default" matrices.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, optional
+            None changes nothing.
+        """
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ValueError(f"transform must be 'default', 'pandas', 'polars' or None; got {transform!r}.")
+        if transform is not None:
+            # Under this name, clone keeps it.
+            self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def _output_library(self) -> str:
+        chosen = getattr(self, "_sklearn_output_config", {})
+        return chosen.get("transform") or get_config()["transform_output"]
+
+    def _check_parameters(self) -> None:
+        kinds = {} if self.kinds is None else self.kinds
+        if not (isinstance(kinds, Mapping) and all(kind in _KINDS for kind in kinds.values())):
+            raise invalid(self, "kinds", f"a dict from columns to any of {', '.join(map(repr, _KINDS))}")
+        if not (self.drop is None or (hasattr(self.drop, "__len__") and not isinstance(self.drop, str))):
+            raise invalid(self, "drop", "a list of names or positions")
+        if not (isinstance(self.min_count, str) and self.min_count == "auto"):
+            check_number(self, "min_count", at_least=1, integer=True)
+        check_number(self, "max_categories", at_least=1, integer=True)
+        check_number(self, "n_buckets", at_least=1, at_most=_MOST_BUCKETS, integer=True)
+        check_flags(self, "drop_reference", "non_negative")
+        check_choice(self, "sparse", "auto", True, False)
+
+    def _measure(self, X: Input) -> TableStatistics:
+        parts = dask_parts(X, keep=False) if is_dask(X) else X
+        if isinstance(parts, Dataset):
+            parts = parts._fitted_to(self)
+        if not is_parts(parts):
+            return self._measure_table(X)
+        return parts.reduce(partial(_measure_part, self)) or TableStatistics([], False, 0, {})
+
+    def _measure_table(self, X: Input) -> TableStatistics:
+        frame, known = NamedColumns(X), self._statistics()
+        given, drop = frame.names, list[Any](() if self.drop is None else self.drop)
+        frame.spread([given[key] if _is_position(key, given) else key for key in drop])
+        names, is_named = (known.names, known.is_named) if known.n_rows else (frame.names, frame.is_named)
+        if not frame.n_rows:
+            return TableStatistics(names, is_named, 0, {})
+        check_shape((frame.n_rows, len(frame.names)))
+        # Positions count a column of vectors once.
+        order = names if given == frame.names else given
+        kinds = (self.kinds or {}).items()
+        overrides = {name: kind for key, kind in kinds for name in _named(key, order, names, "kinds")}
+        dropped = {name for key in drop for name in _named(key, order, names, "drop")}
+        kept = [name for name in names if name not in dropped]
+        if not kept:
+            raise invalid(self, "drop", "a list that leaves at least one column")
+        frame.match(names, kept, is_named)
+        limits = int(self.max_categories), int(self.n_buckets)
+        found = map_columns(frame, kept, lambda column: measure(column, overrides.get(column.name), *limits))
+        return TableStatistics(
+            names, is_named, frame.n_rows, dict(zip(kept, found, strict=True)), frame.frame.schema
+        )
+
+    def _names(self) -> tuple[list[str], bool]:
+        """Those of the fit's columns, and whether they were given."""
+        given = getattr(self, "feature_names_in_", None)
+        return (
+            ([f"x{j}" for j in range(self.n_features_in_)], False) if given is None else (list(given), True)
+        )
+
+    def _statistics(self) -> TableStatistics:
+        if not self.__sklearn_is_fitted__():
+            return TableStatistics([], False, 0, {})
+        marks = replace(self._schema_, types=None)
+        return TableStatistics(*self._names(), self.n_samples_seen_, self.statistics_, marks)
+
+    def _commit(self, found: TableStatistics) -> Self:
+        n_rows, columns = found.n_rows, found.columns
+        is_auto = isinstance(self.min_count, str)
+        least = least_common_count(n_rows) if is_auto else int(self.min_count)
+        choices = Choices(least, is_auto, bool(self.drop_reference), bool(self.non_negative))
+        plans = {name: make_plan(column, n_rows, choices) for name, column in columns.items()}
+        is_sparse = is_sparse_cheaper(plans, columns, n_rows) if self.sparse == "auto" else self.sparse
+        fitted: dict[str, Any] = {
+            "kinds_": {name: plan["kind"] for name, plan in plans.items()},
+            "plans_": plans,
+            "statistics_": columns,
+            "sparse_": bool(is_sparse),
+            "dtype_": "float32" if all(column["is_float32"] for column in columns.values()) else "float64",
+            "n_samples_seen_": n_rows,
+            "n_features_in_": len(found.names),
+        }
+        schema = Schema()
+        if found.is_named:
+            types = [plans[name]["type"] if name in plans else DROPPED for name in found.names]
+            schema = replace(found.schema, names=np.array(found.names, dtype=object), types=types)
+        return self._replace_fitted(fitted | schema_attributes(schema))
+
+    def _encoding(self) -> Encoding:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This TableEncoder instance is not fitted yet. Call fit first.")
+        encoding = _ENCODINGS.get(self)
+        if encoding is None or encoding.plans is not self.plans_:
+            encoding = _ENCODINGS[self] = Encoding(self.plans_, self.statistics_)
+        return encoding
+
+    def _matched(self, X: Input) -> NamedColumns:
+        frame, (names, is_named) = NamedColumns(X), self._names()
+        if not is_named:
+            frame.spread()
+        frame.match(names, list(self.plans_), is_named)
+        if self._schema_.notations:
+            self._schema_.require_alike(frame.frame.schema)
+        if frame.is_named != is_named and not frame.is_texts:
+            check_columns(self, np.array(frame.names) if frame.is_named else None, len(frame.names))
+        return frame
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "plans_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _measure_part(encoder: TableEncoder, part: Part) -> TableStatistics:
+    return encoder._measure_table(part.X)
+
+
+def _is_position(column: Any, names: list[str]) -> bool:
+    return isinstance(column, numbers.Integral) and -len(names) <= int(column) < len(names)
+
+
+def _named(column: Any, order: list[str], names: list[str], parameter: str) -> list[str]:
+    """The columns that a name or a position stands for: several, if it is that of a column of vectors."""
+    name = order[column] if _is_position(column, order) else column
+    if name in names:
+        return [str(name)]
+    if places := [place for place in names if place.startswith(f"{name}[")]:
+        return places
+    listed = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
+    raise ValueError(f"{parameter} has the column {column!r}, but X has only {listed}. Correct it.")
