@@ -1,6 +1,6 @@
 """Fast, exact linear classifiers and their metrics, with scikit-learn's API."""
 
-from fastlin._lazy import lazy_names as _lazy_names
+from fastlin._runtime.lazy import lazy_names as _lazy_names
 
 __version__ = "0.1.0"
 
@@ -27,15 +27,15 @@ _HOMES = {
     "Summary": "estimators.linear.summary",
     "TableEncoder": "estimators.tables.encoder",
     "get_num_threads": "_runtime.threads",
-    "load": "io._store.files",
-    "logit": "_links",
+    "load": "io._model_files.files",
+    "logit": "_models.links",
     "num_threads": "_runtime.threads",
-    "save": "io._store.files",
+    "save": "io._model_files.files",
     "scan": "io._readers.scan",
     "set_num_threads": "_runtime.threads",
     "show_versions": "_versions",
-    "sigmoid": "_links",
-    "softmax": "_links",
+    "sigmoid": "_models.links",
+    "softmax": "_models.links",
     "warmup": "_warmup",
 }
 _SUBMODULES = (

@@ -13,9 +13,9 @@ from fastlin import plot as plot
 from fastlin import reference as reference
 from fastlin import svm as svm
 from fastlin._data.streams.dataset import Dataset as Dataset
-from fastlin._links import logit as logit
-from fastlin._links import sigmoid as sigmoid
-from fastlin._links import softmax as softmax
+from fastlin._models.links import logit as logit
+from fastlin._models.links import sigmoid as sigmoid
+from fastlin._models.links import softmax as softmax
 from fastlin._runtime.threads import get_num_threads as get_num_threads
 from fastlin._runtime.threads import num_threads as num_threads
 from fastlin._runtime.threads import set_num_threads as set_num_threads
@@ -41,9 +41,9 @@ from fastlin.estimators.multiclass.one_vs_rest import OneVsRestClassifier as One
 from fastlin.estimators.online.perceptron import Perceptron as Perceptron
 from fastlin.estimators.online.sgd import SGDClassifier as SGDClassifier
 from fastlin.estimators.tables.encoder import TableEncoder as TableEncoder
+from fastlin.io._model_files.files import load as load
+from fastlin.io._model_files.files import save as save
 from fastlin.io._readers.scan import scan as scan
-from fastlin.io._store.files import load as load
-from fastlin.io._store.files import save as save
 
 __version__: str
 _HOMES: dict[str, str]

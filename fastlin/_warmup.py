@@ -17,8 +17,8 @@ from fastlin._objective.curvature import CurvatureSampler, Request, diagonal_ter
 from fastlin._objective.hessians import Ridge
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.warn import warn
 from fastlin._types import Array
-from fastlin._warn import warn
 
 _SEEDED = {"max_iter": 2, "tol": None, "random_state": 0}
 # The settings that lead a model to other kernels.

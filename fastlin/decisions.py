@@ -8,7 +8,7 @@ import numbers
 import numpy as np
 
 from fastlin._data.vectors import as_array, as_floats
-from fastlin._links import softmax
+from fastlin._models.links import softmax
 from fastlin._types import Array, Floats, Input
 
 __all__ = ["adjust_priors", "expected_costs", "least_cost_decisions", "should_reject"]

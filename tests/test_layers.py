@@ -1,6 +1,7 @@
-"""Imports point one way, and compiled code stays in one place."""
+"""Imports point down and form no circle, and compiled code stays in one place."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import fastlin
@@ -10,14 +11,15 @@ MODULES = sorted(PACKAGE.rglob("*.py"))
 
 # From the bottom up. A part may import those on earlier lines, and not those beside it.
 LAYERS = [
-    {"_types", "_cached", "_text", "_extras", "_warn", "_pickles", "_ext", "_runtime"},
-    {"_lazy"},
+    {"_types", "_text", "_ext", "_runtime"},
+    {"_sklearn_spellings"},
     {"_kernels", "_linalg"},
     {"_data"},
     {"_stats"},
     {"_objective"},
     {"_solvers"},
-    {"_models", "_tables", "_links"},
+    {"_models", "_tables"},
+    {"_store"},
     {"metrics", "backend", "decisions", "geometry"},
     {"estimators"},
     {"io", "model_selection", "plot"},
@@ -25,11 +27,6 @@ LAYERS = [
     {"discriminant_analysis", "linear_model", "multiclass", "naive_bayes", "svm"},
     {"__init__", "__main__"},
 ]
-# The modules that also import something above them.
-UPWARD = {
-    "estimators/linear/logistic_cv.py": {"model_selection"},  # It is a model that splits and scores.
-    "estimators/_storable.py": {"io"},  # A pickle holds what a model file does.
-}
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 
 
@@ -64,7 +61,18 @@ def test_imports_point_down():
         for path in MODULES
         if layer(path) != "reference"
     }
-    assert {module: names for module, names in upward.items() if names} == UPWARD
+    assert {module: names for module, names in upward.items() if names} == {}
+
+
+def test_no_module_imports_itself_through_others():
+    """Imports inside a function or under TYPE_CHECKING count too."""
+    names = {path.relative_to(PACKAGE.parent).with_suffix("").parts: path for path in MODULES}
+    paths = {name[:-1] if name[-1] == "__init__" else name: path for name, path in names.items()}
+
+    def module(parts):
+        return paths.get(tuple(parts)) or paths.get(tuple(parts[:-1]))
+
+    TopologicalSorter({path: set(map(module, imports(path))) for path in MODULES}).prepare()
 
 
 def test_the_reference_imports_nothing_else_of_fastlin():

@@ -6,8 +6,8 @@ from sklearn.exceptions import DataConversionWarning
 from fastlin._data.vectors import as_labels, frozen, packed, sorted_distinct
 from fastlin._kernels.labels import SMALL_LABELS, offset_codes, small_codes
 from fastlin._runtime.threads import parallel_map
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Input
-from fastlin._warn import warn
 
 # Integer labels within this span are looked up in a table rather than sorted.
 _TABLE_SPAN = 1 << 16

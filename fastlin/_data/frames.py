@@ -13,7 +13,7 @@ import numpy as np
 from fastlin._data.columns import Column, blank, from_array, from_cells, from_levels, unreadable
 from fastlin._data.schema import STRING, Schema
 from fastlin._data.vector_columns import as_matrix
-from fastlin._extras import import_extra
+from fastlin._runtime.extras import import_extra
 from fastlin._types import Array, Input
 
 # So few strings are told apart sooner by a dict than by a library.

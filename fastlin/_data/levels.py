@@ -6,7 +6,7 @@ from typing import Any
 from unicodedata import normalize
 
 from fastlin._data.numerals import NUMERAL
-from fastlin._warn import warn
+from fastlin._runtime.warn import warn
 
 # A few rows may all be new by chance.
 LEAST_ROWS_TO_REPORT = 10

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._cached import cached_property
 from fastlin._data.amounts import Notation
 from fastlin._data.classes import encode
 from fastlin._data.columns import Column, factorised, label
@@ -21,6 +20,7 @@ from fastlin._data.memory.table import DenseTable, Table
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, Schema
 from fastlin._data.vectors import as_array
 from fastlin._kernels.rows import Rows
+from fastlin._runtime.cached import cached_property
 from fastlin._types import Array, Input, Integers
 
 KINDS = GAUSSIAN, BERNOULLI, CATEGORICAL = "gaussian", "bernoulli", "categorical"

@@ -1,43 +1,12 @@
-"""What a model knows of its data: blocks of rows, and how to pass over them."""
+"""What a model knows of its data: the shape, and how to pass over the rows."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeVar
+from typing import Protocol
 
-from fastlin._data.streams.parts import Summary
-from fastlin._kernels.rows import Rows
-from fastlin._types import Array, Floats, Integers
-
-if TYPE_CHECKING:
-    from fastlin._data.memory.resident import ResidentSource
-
-
-class Block(NamedTuple):
-    """Consecutive rows, read-only. Their values are not yet known to be finite."""
-
-    X: Rows
-    y: Array  # int32 class codes, or float64 shares of successes; empty for prediction
-    weight: Floats
-    offset: Floats  # added to the scores, with shape (rows, scores); empty if there is none
-    start: int  # the number of the first row within its source
-
-
-class Visit(NamedTuple):
-    """Rows to take one by one: ``rows`` indexes the block, and ``numbers`` the same rows in the source."""
-
-    block: Block
-    rows: Integers
-    numbers: Integers
-
-
-class Statistic(Protocol):
-    """A summary of rows. Merging the summaries of two sets of rows gives that of their union."""
-
-    def update(self, block: Block) -> None: ...
-
-    def merge(self, other: Self) -> None: ...
-
-
-S = TypeVar("S", bound=Statistic)
+from fastlin._data.blocks import S
+from fastlin._data.memory.resident import ResidentSource
+from fastlin._runtime.threads import Merged
+from fastlin._types import Array, Floats
 
 
 class Source(Protocol):
@@ -77,7 +46,7 @@ class Source(Protocol):
         relative to reading it. They decide how finely the rows are split.
         """
 
-    def over_parts(self, summarise: "Callable[[ResidentSource, int], Summary]") -> Summary:
+    def over_parts(self, summarise: Callable[[ResidentSource, int], Merged]) -> Merged:
         """Merge the summaries of the parts that are resident at one time, each given with its number."""
 
     def require_finite(self) -> None:

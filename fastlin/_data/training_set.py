@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastlin._cached import cached_property
 from fastlin._data.classes import encode, encode_as, label_column
 from fastlin._data.inputs import as_table
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.vectors import as_weights, frozen, require_summable
+from fastlin._runtime.cached import cached_property
 from fastlin._types import Array, Floats, Input, Integers
 
 

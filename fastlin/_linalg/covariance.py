@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import qr
 
-from fastlin._cached import cached_property
 from fastlin._linalg.semidefinite import noise_level, own_scale
+from fastlin._runtime.cached import cached_property
 from fastlin._runtime.errands import interruptible_if_large
 from fastlin._types import Floats
 

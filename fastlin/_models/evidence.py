@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlin._cached import cached_property
+from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import to_scipy, without_repeats
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels import evidence as kernels
 from fastlin._kernels.links import BEST, SCORES, apply_link, predict_linear
 from fastlin._kernels.rows import Csr, Rows
+from fastlin._runtime.cached import cached_property
 from fastlin._stats.counts import binarized, moved_categories, pieces, refuse_negative, starts_of
 from fastlin._stats.magnitudes import refuse_overflow
 from fastlin._types import Floats, Integers

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
-from fastlin._data.source import Block
 from fastlin._kernels.distances import gaussian_scores, subtract_centre
 from fastlin._kernels.links import apply_link
 from fastlin._linalg.covariance import Covariance

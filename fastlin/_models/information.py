@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import entr, expit
 
+from fastlin._data.blocks import Block
 from fastlin._data.inputs import as_table
-from fastlin._data.source import Block
 from fastlin._data.vectors import frozen
 from fastlin._linalg.semidefinite import noise_level, own_scale, solve_definite
 from fastlin._models.separation import is_separated

@@ -8,15 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastlin._cached import cached_property
 from fastlin._data.amounts import Notation, best_notation
+from fastlin._data.blocks import Block
 from fastlin._data.columns import label
 from fastlin._data.mixed import CATEGORICAL, GAUSSIAN
 from fastlin._data.numerals import MANY_VALUES, PADDED, are_amounts, least_common_count
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.evidence import add_present_gaussians
 from fastlin._models.evidence import GaussianSum, Sum
+from fastlin._runtime.cached import cached_property
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._stats.counts import TABLE_COPIES, CategoryCounts, pieces, starts_of
 from fastlin._stats.magnitudes import refuse_overflow

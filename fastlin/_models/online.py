@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastlin._data.blocks import Visit
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import take_rows, without_repeats
-from fastlin._data.source import Source, Visit
+from fastlin._data.source import Source
 from fastlin._data.streams.stream_source import StreamSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import frozen

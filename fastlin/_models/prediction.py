@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
-from fastlin._data.source import Block
 from fastlin._kernels.links import BEST, SCORES, predict_linear
 from fastlin._stats.magnitudes import refuse_overflow
 from fastlin._types import Floats

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlin._data.source import Block
+from fastlin._data.blocks import Block
 from fastlin._objective.preconditioners import Ladder
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas

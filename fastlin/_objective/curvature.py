@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import take_rows
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._kernels import products
 from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._kernels.rows import scaled_norms

@@ -7,7 +7,7 @@ outlier no longer counts.
 
 from collections.abc import Callable
 
-from fastlin._data.source import Block
+from fastlin._data.blocks import Block
 from fastlin._objective.curvature import Request, has_faded, row_curvatures, row_factors
 from fastlin._objective.problem import Problem
 from fastlin._solvers.stopping import Inverse

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from fastlin._data.source import Block
+from fastlin._data.blocks import Block
 from fastlin._kernels.products import accumulate
 from fastlin._objective.curvature import all_row_factors
 from fastlin._objective.problem import Problem

@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 
-from fastlin._cached import cached_property
 from fastlin._linalg.basis import LEAST_ROUNDING_SHARE, PLAIN, ROUNDING_SHARE, Basis
 from fastlin._objective.curvature import (
     CurvatureSampler,
@@ -24,6 +23,7 @@ from fastlin._objective.curvature import (
 from fastlin._objective.fading import curvature_fades
 from fastlin._objective.hessians import ByScore, Joint
 from fastlin._objective.problem import Problem
+from fastlin._runtime.cached import cached_property
 from fastlin._runtime.memory import has_room
 from fastlin._runtime.threads import parallel_map
 from fastlin._solvers.stopping import Flaw, Inverse, Point, Preconditioner

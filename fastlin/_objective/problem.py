@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._kernels.losses import HINGE, LOGISTIC, SQUARED, loss_gradient
 from fastlin._kernels.products import TILE_ROWS, scores
 from fastlin._objective.hessians import Ridge

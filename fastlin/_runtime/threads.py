@@ -18,7 +18,7 @@ class Mergeable(Protocol):
     def merge(self, other: Self) -> None: ...
 
 
-Part = TypeVar("Part", bound=Mergeable)
+Merged = TypeVar("Merged", bound=Mergeable)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -82,9 +82,9 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
     return results
 
 
-def parallel_merge(task: Callable[[Item], Part], items: Sequence[Item]) -> Part:
+def parallel_merge(task: Callable[[Item], Merged], items: Sequence[Item]) -> Merged:
     """The first item's result, with those of the others merged into it in order."""
-    merged: list[Part] = []
+    merged: list[Merged] = []
     parallel_fold(task, items, lambda part: merged[0].merge(part) if merged else merged.append(part))
     return merged[0]
 

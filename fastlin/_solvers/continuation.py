@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlin._data.source import Block
+from fastlin._data.blocks import Block
 from fastlin._kernels.losses import HINGE
 from fastlin._objective.hessians import Ridge
 from fastlin._objective.problem import Problem

@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import csr, to_scipy
-from fastlin._data.source import Block
 from fastlin._data.vectors import frozen
 from fastlin._kernels.coordinate import column_curvatures, column_sweep
 from fastlin._linalg.cholesky import Cholesky

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import entr, log_softmax
 
-from fastlin._data.source import Block, Visit
+from fastlin._data.blocks import Block, Visit
 from fastlin._kernels.dual import binary_epoch, softmax_epoch
 from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._objective.problem import Problem

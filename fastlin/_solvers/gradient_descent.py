@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.rows import without_repeats
-from fastlin._data.source import Block
 from fastlin._kernels import rows as kernels
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlin._data.source import Block
+from fastlin._data.blocks import Block
 from fastlin._data.vectors import frozen
 from fastlin._objective.preconditioners import Costs
 from fastlin._objective.problem import Problem

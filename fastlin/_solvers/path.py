@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastlin._data.blocks import Block, S
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import slice_rows
-from fastlin._data.source import Block, S
 from fastlin._kernels.links import SCORES, predict_linear
 from fastlin._objective.curvature import Request, exact_terms
 from fastlin._objective.fading import curvature_fades

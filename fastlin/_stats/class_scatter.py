@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.rows import slice_rows, to_dense
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.rows import Rows
 from fastlin._runtime.memory import require_room_for_table

@@ -8,8 +8,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.rows import stored_values, without_repeats
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._stats.sums import sum_over
 from fastlin._types import Array, Floats
 

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.rows import slice_rows, stored_values, to_dense, without_repeats
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels import moments as kernels
 from fastlin._kernels.rows import Csr, Rows

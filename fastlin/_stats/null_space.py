@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.rows import take_rows, to_scipy
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._kernels.rows import Csr
 from fastlin._linalg.basis import LEAST_ROUNDING_SHARE, Basis
 from fastlin._stats.drowning import CANCELLED

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import take_rows, to_dense
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._linalg.semidefinite import own_scale
 from fastlin._stats.class_scatter import ClassScatter, dense_tiles, require_room, tile_rows
 from fastlin._types import Floats

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import take_rows, without_repeats
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._kernels.rows import squared_norms
 from fastlin._types import Floats
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fastlin._cached import cached_property
 from fastlin._data.levels import LEAST_ROWS_TO_REPORT, MOST_LONE_SHARE, NEARLY_ALL_UNSEEN, Spellings
 from fastlin._data.schema import MIXED, STRING
 from fastlin._ext.tables import hash_values
+from fastlin._runtime.cached import cached_property
 from fastlin._tables.moments import Statistic
 from fastlin._tables.statistics import as_hashed
 from fastlin._tables.styles import digit_width, padded, restyled

@@ -3,7 +3,7 @@
 Cython code can also ``cimport`` from ``fastlin.backend.cython_metrics``.
 """
 
-from fastlin._lazy import lazy_names as _lazy_names
+from fastlin._runtime.lazy import lazy_names as _lazy_names
 
 _HOMES = {
     "ClassCounts": "backend._statistics",

@@ -13,8 +13,8 @@ from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
 from fastlin._objective.hessian_products import HessianAt
 from fastlin._objective.hessians import Ridge
 from fastlin._objective.problem import Problem
-from fastlin._pickles import public
 from fastlin._runtime.blas import serial_blas
+from fastlin._store.pickles import public
 from fastlin._types import Array, Floats, Input
 from fastlin.backend._statistics import Statistic, Totals, codes_among, sorted_classes
 

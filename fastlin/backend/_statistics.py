@@ -9,10 +9,10 @@ from fastlin._data.classes import encode_as, label_column
 from fastlin._data.inputs import as_table
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.vectors import as_array, as_labels, as_row_values, as_weights
-from fastlin._pickles import public
 from fastlin._runtime.blas import serial_blas
 from fastlin._stats.counts import FeatureCounts
 from fastlin._stats.moments import ColumnMoments, ScatterMoments
+from fastlin._store.pickles import public
 from fastlin._types import Array, Floats, Input
 
 # What a statistic holds of its rows, by the name of the attribute.

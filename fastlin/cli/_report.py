@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._extras import import_extra
+from fastlin._runtime.extras import import_extra
 from fastlin._text import aligned
 from fastlin.cli._output import printable
 

@@ -12,8 +12,8 @@ from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
 from fastlin.estimators._shapes import is_multilabel
 from fastlin.estimators.tables.encoder import TableEncoder
+from fastlin.io._model_files.files import load_metadata, load_with_metadata, save
 from fastlin.io._readers.for_model import Fitted, Remembered, fitted_by
-from fastlin.io._store.files import load_metadata, load_with_metadata, save
 
 _KEY = "command_line"
 # A batch has up to a million rows, whatever the number of classes.

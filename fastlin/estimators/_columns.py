@@ -5,8 +5,8 @@ from typing import Any
 from fastlin._data.encoded import origin_of
 from fastlin._data.memory.table import Table
 from fastlin._data.schema import Schema, joint_schema, schema_of
+from fastlin._runtime.warn import warn
 from fastlin._types import Array
-from fastlin._warn import warn
 
 _MOST_LISTED = 5
 

@@ -6,7 +6,8 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 import fastlin
-from fastlin._pickles import STATE_KEY
+from fastlin._store.pickles import STATE_KEY
+from fastlin._store.records import pickled, unpickled
 
 
 class Storable(BaseEstimator):
@@ -21,15 +22,11 @@ class Storable(BaseEstimator):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        from fastlin.io._store.records import pickled
-
         attributes = dict(super().__getstate__())
         # A subclass that restores itself may know nothing of our state.
         return pickled(self, attributes) if type(self).__setstate__ is Storable.__setstate__ else attributes
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        from fastlin.io._store.records import unpickled
-
         super().__setstate__(unpickled(self, state) if STATE_KEY in state else state)
 
     # A copy never meets another release, so it can spare itself the stored form.

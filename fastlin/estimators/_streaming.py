@@ -15,9 +15,9 @@ from fastlin._data.streams.part_rows import require_labels, require_weight
 from fastlin._data.streams.parts import Part, reduce_parts
 from fastlin._data.streams.stream_set import as_parts
 from fastlin._data.vectors import as_floats
+from fastlin._runtime.warn import warn
 from fastlin._text import some
 from fastlin._types import Array, Input
-from fastlin._warn import warn
 from fastlin.estimators._columns import check_origin
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -1,11 +1,11 @@
 """Data files in; models out to other libraries, and in from them."""
 
-from fastlin._lazy import lazy_names as _lazy_names
+from fastlin._runtime.lazy import lazy_names as _lazy_names
 
 _HOMES = {
     "from_sklearn": "io._exports.sklearn",
     "load_libsvm": "io._readers.libsvm",
-    "load_metadata": "io._store.files",
+    "load_metadata": "io._model_files.files",
     "to_onnx": "io._exports.onnx",
     "to_sklearn": "io._exports.sklearn",
 }

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Input
-from fastlin._warn import warn
 from fastlin.metrics._inputs import check_number, check_option, positions, warn_undefined
 from fastlin.metrics._pairs import compare, compare_labels
 from fastlin.metrics._tallies import Pairs

@@ -10,8 +10,8 @@ import numpy as np
 from fastlin._data.dask.parts import any_dask, gathered
 from fastlin._ext import ranking as core
 from fastlin._runtime.threads import parallel_map
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.metrics import _inputs
 from fastlin.metrics._columns import true_columns
 from fastlin.metrics._curves import partial_roc_auc

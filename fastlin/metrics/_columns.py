@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlin._data.vectors import as_labels
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Input
-from fastlin._warn import warn
 from fastlin.metrics import _inputs
 
 

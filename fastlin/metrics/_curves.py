@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastlin._runtime.threads import parallel_map
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.metrics import _inputs
 from fastlin.metrics._shards import shards
 from fastlin.metrics._sorted import Counts, SortedScores, require_room_to_rank

@@ -11,8 +11,8 @@ from fastlin._data.streams.parts import is_parts
 from fastlin._data.vectors import as_array, as_floats, as_labels, as_weights, sorted_distinct
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.metrics._shards import SHARD_ROWS, shards
 
 _ALL = slice(None)

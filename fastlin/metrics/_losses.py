@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fastlin import _sklearn_spellings as spellings
 from fastlin._data.dask.parts import any_dask
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._columns import FoundClasses, true_columns
 from fastlin.metrics._inputs import check_option, finite_numbers, metric_weights, per_row
@@ -121,7 +122,7 @@ def log_loss(
     normalize: bool = True,
     sample_weight: Input = None,
     labels: Input = None,
-    y_pred: Input = "deprecated",
+    y_pred: Input = spellings.UNSET,
 ) -> float:
     """Cross-entropy: the mean of minus the log of the probability given to the true class.
 
@@ -140,11 +141,7 @@ def log_loss(
         The deprecated name of ``y_proba``.
     """
     check_option("normalize", normalize, (True, False))
-    if not isinstance(y_pred, str):
-        if y_proba is not None:
-            raise ValueError("Cannot use both y_pred and y_proba. Pass y_proba alone.")
-        warn("log_loss's y_pred is now called y_proba. Use that name.", FutureWarning)
-        y_proba = y_pred
+    y_proba = spellings.y_proba_or_y_pred(y_proba, y_pred)
     if any_dask(y_true, y_proba, sample_weight):
         loss = partial(log_loss, normalize=False, labels=_parts.shared_labels(y_true, labels))
         return float(_parts.row_sum(loss, y_true, y_proba, sample_weight, "y_proba", normalize))

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.metrics._inputs import check_number, check_option, warn_undefined
 from fastlin.metrics._pairs import compare
 from fastlin.metrics._tallies import Pairs, Tallies, Targets

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data.vectors import as_floats
-from fastlin._pickles import restored, versioned
+from fastlin._store.pickles import restored, versioned
 from fastlin._types import Input
 from fastlin.metrics import _areas, _curves, _inputs, _intervals
 from fastlin.metrics._inputs import check_number

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fastlin._runtime.warn import warn
 from fastlin._types import Input
-from fastlin._warn import warn
 from fastlin.metrics._inputs import check_count, positions
 from fastlin.metrics._pairs import compare
 from fastlin.metrics._precision_recall import MEASURES, averager

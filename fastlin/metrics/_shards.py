@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastlin._runtime.threads import parallel_map
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats
-from fastlin._warn import warn
 
 SHARD_ROWS = 1 << 18
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from fastlin._data.streams.parts import Parts
 from fastlin._data.vectors import as_array
-from fastlin._pickles import restored, versioned
 from fastlin._runtime.threads import parallel_fold
+from fastlin._store.pickles import restored, versioned
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _areas, _inputs, _parts
 from fastlin.metrics._shards import shards

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastlin._data.vectors import as_array
-from fastlin._pickles import restored, versioned
+from fastlin._store.pickles import restored, versioned
 from fastlin._types import Array, Input
 from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._agreement import normalized

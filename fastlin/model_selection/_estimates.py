@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._pickles import public
+from fastlin._store.pickles import public
 from fastlin._types import Floats, Input
 from fastlin.estimators._parameters import generator
+from fastlin.estimators._selection.scoring import as_scorer
+from fastlin.estimators._selection.splits import Round, Units, fold_rounds
 from fastlin.metrics._inputs import check_count
 from fastlin.model_selection._experiment import Experiment
-from fastlin.model_selection._scoring import as_scorer
-from fastlin.model_selection._splits import Round, Units, fold_rounds
 
 
 @public("fastlin.model_selection")

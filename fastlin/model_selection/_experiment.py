@@ -14,6 +14,7 @@ from fastlin._data.frames import eager
 from fastlin._data.inputs import as_table
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.memory.table import Table
+from fastlin._data.memory.views import copy_rows, covering_run, view_rows
 from fastlin._data.streams.parts import count_rows
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
@@ -21,6 +22,8 @@ from fastlin._runtime.blas import serial_blas
 from fastlin._types import Floats, Input, Integers
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._one_pass import OnePassClassifier
+from fastlin.estimators._selection.scoring import Metric, call_scorer, is_engine_model, responses_of
+from fastlin.estimators._selection.splits import Round, Split
 from fastlin.estimators.generative.count_nb import BernoulliNB, ComplementNB, MultinomialNB
 from fastlin.estimators.generative.gaussian_nb import GaussianNB
 from fastlin.estimators.linear.logistic import LogisticRegression
@@ -28,9 +31,6 @@ from fastlin.estimators.linear.svm import LinearSVC
 from fastlin.estimators.multiclass.one_vs_one import OneVsOneClassifier
 from fastlin.estimators.multiclass.one_vs_rest import OneVsRestClassifier
 from fastlin.model_selection._merging import complements, cut_by_group
-from fastlin.model_selection._rows import copy_rows, covering_run, view_rows
-from fastlin.model_selection._scoring import Metric, call_scorer, is_engine_model, responses_of
-from fastlin.model_selection._splits import Round, Split
 
 # These keep a few numbers for each class and column, so a group for each fold and class costs nothing more
 # while they stay in the cache. Scatter matrices and tables of categories are cheaper a fold at a time.

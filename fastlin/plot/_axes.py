@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from fastlin._extras import import_extra
+from fastlin._runtime.extras import import_extra
 from fastlin._types import Array, Floats, Integers
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from sklearn.tree import DecisionTreeClassifier
 import fastlin
 from fastlin import GaussianNB, LinearDiscriminantAnalysis, LogisticRegression
 from fastlin._data.memory.resident import ResidentSource
+from fastlin.estimators._selection.scoring import _METRICS
 from fastlin.model_selection import bootstrap, hold_out, k_fold
-from fastlin.model_selection._scoring import _METRICS
 from tests.support import FORMS, classification
 
 X, y = classification(150, 4, classes=3)

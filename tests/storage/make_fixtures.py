@@ -8,7 +8,7 @@ import pickle
 import numpy as np
 
 import fastlin
-from fastlin._pickles import FORMAT_VERSION
+from fastlin._store.pickles import FORMAT_VERSION
 from tests.storage import cases, results
 from tests.storage.test_values import LABELS, NOTES, VALUES
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastlin
-from fastlin._pickles import FORMAT_VERSION
+from fastlin._store.pickles import FORMAT_VERSION
 from tests.storage.cases import CASES, FIXTURES, life
 from tests.storage.results import RESULTS
 

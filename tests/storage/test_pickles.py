@@ -12,7 +12,7 @@ import sklearn
 from sklearn.linear_model import RidgeClassifier
 
 import fastlin as F
-from fastlin import _pickles
+from fastlin._store import pickles
 from tests.storage.cases import CASES, FIRST, assert_same, build, inputs, life
 from tests.storage.results import RESULTS
 
@@ -131,7 +131,7 @@ def test_a_parameter_that_is_newer_than_the_pickle_takes_its_default():
 @pytest.mark.parametrize("cls", [F.GaussianNB, F.metrics.ConfusionMatrix])
 def test_a_newer_pickle_is_refused(cls, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(_pickles, "FORMAT_VERSION", 99)
+        later.setattr(pickles, "FORMAT_VERSION", 99)
         pickled = pickle.dumps(cls())
     with pytest.raises(ValueError, match=f"{cls.__name__}.*format version 99.*Upgrade fastlin"):
         pickle.loads(pickled)

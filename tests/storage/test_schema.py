@@ -10,9 +10,8 @@ from safetensors import safe_open
 from sklearn.base import BaseEstimator
 
 import fastlin
-from fastlin import _pickles
-from fastlin.io._store import records
-from fastlin.io._store.scalars import BY_TAG
+from fastlin._store import pickles, records
+from fastlin.io._model_files.scalars import BY_TAG
 from tests.storage.cases import CASES, FIXTURES, assert_same, build, life
 
 MANUAL = Path(__file__).parents[2] / "docs" / "model-format.md"
@@ -30,7 +29,8 @@ def test_every_public_estimator_has_a_schema_and_a_case():
     names = {
         name for name, cls in exported.items() if isinstance(cls, type) and issubclass(cls, BaseEstimator)
     }
-    assert names | {"Pipeline"} == set(records.SCHEMAS) == {type(build(name)).__name__ for name in CASES}
+    assert names | {"Pipeline"} == {type(build(name)).__name__ for name in CASES}
+    assert all(records.own_schema(getattr(fastlin, name)) for name in names)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -50,7 +50,7 @@ def test_the_stored_names_are_those_of_the_fixture(name, path):
         return [(n["class"], set(n["attributes"]), set(n["state"])) for n in estimator_nodes(file)]
 
     fastlin.save(build(name), path)
-    assert names(path) == names(FIXTURES / f"v{_pickles.FORMAT_VERSION}" / f"{name}.fastlin")
+    assert names(path) == names(FIXTURES / f"v{pickles.FORMAT_VERSION}" / f"{name}.fastlin")
 
 
 @pytest.mark.parametrize("attribute", ["novelty_", "_novelty_", "note"])
@@ -63,7 +63,7 @@ def test_state_that_no_schema_covers_is_refused(attribute, path):
 
 def test_the_manual_names_everything_that_is_stored():
     stored = set(BY_TAG)
-    for file in FIXTURES.glob(f"v{_pickles.FORMAT_VERSION}/*.fastlin"):
+    for file in FIXTURES.glob(f"v{pickles.FORMAT_VERSION}/*.fastlin"):
         for node in estimator_nodes(file):
             stored |= {node["class"], *node["attributes"], *node["state"]}
     for encoder in build("encoder"), build("encoder_strings"):
@@ -82,7 +82,7 @@ def test_a_migration_serves_files_and_pickles(monkeypatch):
         return record._replace(state=record.state | {"counts": 2 * record.state["counts"]})
 
     stem, counts = FIXTURES / "v1" / "multinomial", build("multinomial").feature_count_
-    monkeypatch.setitem(records.MIGRATIONS, _pickles.FORMAT_VERSION, doubled)
-    monkeypatch.setattr(_pickles, "FORMAT_VERSION", _pickles.FORMAT_VERSION + 1)
+    monkeypatch.setitem(records.MIGRATIONS, pickles.FORMAT_VERSION, doubled)
+    monkeypatch.setattr(pickles, "FORMAT_VERSION", pickles.FORMAT_VERSION + 1)
     assert (fastlin.load(stem.with_suffix(".fastlin"))._statistic_.counts == 2 * counts).all()
     assert (pickle.loads(stem.with_suffix(".pickle").read_bytes())._statistic_.counts == 2 * counts).all()

@@ -12,9 +12,9 @@ from fastlin._data.dask import graphs as graphs
 from fastlin._data.dask.graphs import Column, Graph
 from fastlin._data.dask.order import is_dask, require_same_index_order
 from fastlin._data.memory.layouts import by_rows, needs_copy
-from fastlin._data.streams.parts import OrderedParts, Part, State, Summary, count_rows, rows_located
-from fastlin._runtime.threads import get_num_threads, num_threads
-from fastlin._warn import Held, held_warnings, warn
+from fastlin._data.streams.parts import OrderedParts, Part, State, count_rows, rows_located
+from fastlin._runtime.threads import Merged, get_num_threads, num_threads
+from fastlin._runtime.warn import Held, held_warnings, warn
 
 __all__ = ["DaskParts", "any_dask", "dask_parts", "gathered", "is_dask", "lazy_rows"]
 
@@ -87,7 +87,7 @@ class DaskParts:
         if not graphs.may_line_up(self._columns):
             self._line_up()
 
-    def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
+    def reduce(self, summarise: Callable[[Part], Merged]) -> Merged:
         def tree(graph: Graph, name: str) -> Any:
             level: list[Any] = [(f"fastlin-summarise-{name}", number) for number in range(self._n_parts)]
             task = _with_function(graph, name, _summarise, summarise)

@@ -6,17 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from fastlin._cached import cached_property
+from fastlin._data.blocks import Block, S, Visit
 from fastlin._data.memory.table import Selection, Table
 from fastlin._data.rows import locate, stored_values, without_repeats
 from fastlin._data.schema import Schema
-from fastlin._data.source import Block, S, Visit
-from fastlin._data.streams.parts import Summary
 from fastlin._data.vectors import frozen
 from fastlin._kernels.shuffle import fill_walk
+from fastlin._runtime.cached import cached_property
 from fastlin._runtime.errands import stop_if_abandoned
 from fastlin._runtime.memory import has_room, no_room
-from fastlin._runtime.threads import parallel_map, parallel_merge
+from fastlin._runtime.threads import Merged, parallel_map, parallel_merge
 from fastlin._types import Array, Floats, Integers
 
 _MOST_SHARDS = 64
@@ -97,7 +96,7 @@ class ResidentSource:
 
         return parallel_merge(summarise, self._shards(size, cost))
 
-    def over_parts(self, summarise: "Callable[[ResidentSource, int], Summary]") -> Summary:
+    def over_parts(self, summarise: Callable[[Self, int], Merged]) -> Merged:
         return summarise(self, 0)
 
     def map(self, fill: Callable[[Block, Floats], object], width: int, *, cost: float = 1.0) -> Floats:

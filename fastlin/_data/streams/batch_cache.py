@@ -7,7 +7,7 @@ from typing import Any
 
 from fastlin._data.streams.read_ahead import read_ahead
 from fastlin._data.streams.spool import Packed, Spool
-from fastlin._warn import warn
+from fastlin._runtime.warn import warn
 
 # Basis functions can multiply the size of a batch. They are then worked out again on each pass.
 _MOST_GROWTH = 8

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Self
 from fastlin._data.encoded import Origin, origin_of, remember_origin
 from fastlin._data.frames import eager
 from fastlin._data.streams.batch_cache import BatchCache
-from fastlin._data.streams.parts import Part, Summary, count_rows, rows_located
+from fastlin._data.streams.parts import Part, count_rows, rows_located
 from fastlin._data.streams.progress import row_counter
 from fastlin._data.streams.read_ahead import read_ahead
+from fastlin._runtime.threads import Merged
 
 # Closing one ends its reading thread, which a traceback would otherwise keep alive.
 PartReader = Generator[Part, None, None]
@@ -155,7 +156,7 @@ class Dataset:
             cached._transforms, cached._is_binary, cached._read_features = (), True, None
             yield cached
 
-    def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
+    def reduce(self, summarise: Callable[[Part], Merged]) -> Merged:
         """Merge ``summarise(part)`` over the batches, in order. See `fastlin.backend.Parts`.
 
         Parameters
@@ -226,7 +227,7 @@ class Dataset:
                 n_rows += count_rows(part.X)
         self._n_rows = n_rows
 
-    def _reduce(self, summarise: Callable[[Part], Summary], parts: PartReader) -> Summary:
+    def _reduce(self, summarise: Callable[[Part], Merged], parts: PartReader) -> Merged:
         with closing(self._shown(parts)) as shown:
             total = summarise(next(shown))
             for part in shown:

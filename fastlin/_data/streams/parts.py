@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 import numpy as np
 
 from fastlin._data.vectors import as_array
-from fastlin._runtime.threads import Mergeable
+from fastlin._runtime.threads import Merged
 
-Summary = TypeVar("Summary", bound=Mergeable)
 State = TypeVar("State")
 
 
@@ -43,7 +42,7 @@ class Parts(Protocol):
     Every call must visit the same parts. To reach another process, the functions need cloudpickle.
     """
 
-    def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
+    def reduce(self, summarise: Callable[[Part], Merged]) -> Merged:
         """Call ``summarise`` on each part, and combine the results with ``earlier.merge(later)``.
 
         ``merge`` works in place and may take over the arrays of ``later``. Any tree of neighbours will do;
@@ -77,7 +76,7 @@ def is_parts(X: Any) -> bool:
     return hasattr(type(X), "reduce") and not hasattr(type(X), "__array__")
 
 
-def _merged(earlier: Summary, later: Summary) -> Summary:
+def _merged(earlier: Merged, later: Merged) -> Merged:
     earlier.merge(later)
     return earlier
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from fastlin._extras import import_extra
+from fastlin._runtime.extras import import_extra
 
 
 @contextmanager

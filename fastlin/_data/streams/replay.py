@@ -15,11 +15,12 @@ from fastlin._data.rows import csr, map_values, stack_rows, stored_values, take_
 from fastlin._data.streams.batch_cache import BatchCache
 from fastlin._data.streams.dataset import Dataset, PartReader
 from fastlin._data.streams.part_rows import Labels, checked_part
-from fastlin._data.streams.parts import Part, Parts, State, Summary, reduce_parts, rows_located
+from fastlin._data.streams.parts import Part, Parts, State, reduce_parts, rows_located
 from fastlin._data.streams.read_ahead import read_ahead
 from fastlin._data.streams.spool import Packed, Spool
 from fastlin._data.vectors import frozen
 from fastlin._kernels.rows import Csr, Rows
+from fastlin._runtime.threads import Merged
 from fastlin._types import Array, Floats
 
 _PIECE_VALUES, _WINDOW_PIECES = 1 << 15, 128
@@ -38,7 +39,7 @@ class Replay:
         self._cache = BatchCache(dataset._raw_parts, self._ready, bool(dataset._transforms))
         self._shuffle = _Shuffle(self._in_order)
 
-    def reduce(self, summarise: Callable[[Part], Summary]) -> Summary:
+    def reduce(self, summarise: Callable[[Part], Merged]) -> Merged:
         return self._dataset._reduce(summarise, self._in_order())
 
     def fold(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from fastlin._cached import cached_property
 from fastlin._data.dask.parts import dask_parts, is_dask
 from fastlin._data.streams.dataset import Dataset
 from fastlin._data.streams.part_rows import require_weight
@@ -16,6 +15,7 @@ from fastlin._data.streams.replay import Replay
 from fastlin._data.streams.stream_source import StreamSource
 from fastlin._data.streams.survey import Survey
 from fastlin._data.training_set import TrainingSet
+from fastlin._runtime.cached import cached_property
 from fastlin._types import Floats, Input
 
 

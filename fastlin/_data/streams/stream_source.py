@@ -8,15 +8,16 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.blocks import S
 from fastlin._data.inputs import as_table
 from fastlin._data.memory.resident import ResidentSource
-from fastlin._data.source import S
 from fastlin._data.streams.part_rows import changed, checked_part, positions_among
-from fastlin._data.streams.parts import OrderedParts, Part, Parts, State, Summary, reduce_parts, rows_located
+from fastlin._data.streams.parts import OrderedParts, Part, Parts, State, reduce_parts, rows_located
 from fastlin._data.streams.survey import Survey
 from fastlin._data.vectors import frozen
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.memory import require_room_for_model
+from fastlin._runtime.threads import Merged
 from fastlin._types import Array, Floats
 
 # Nanoseconds to start a pass, and to fetch and decode one value.
@@ -80,7 +81,7 @@ class StreamSource:
     def reduce(self, new: Callable[[], S], *, size: int = 0, cost: float = 1.0) -> S:
         return self.over_parts(lambda part, _: part.reduce(new, size=size, cost=cost))
 
-    def over_parts(self, summarise: Callable[[ResidentSource, int], Summary]) -> Summary:
+    def over_parts(self, summarise: Callable[[ResidentSource, int], Merged]) -> Merged:
         return self._each_part(summarise)
 
     def in_turn(

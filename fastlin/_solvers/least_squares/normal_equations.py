@@ -8,13 +8,14 @@ import scipy.sparse as sp
 from scipy.linalg import qr, solve_triangular
 from scipy.optimize import nnls
 
-from fastlin._cached import cached_property
+from fastlin._data.blocks import Block
 from fastlin._data.rows import csr, to_scipy
-from fastlin._data.source import Block, Source
+from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.rows import Csr
 from fastlin._linalg.basis import LEAST_ROUNDING_SHARE, PLAIN, ROUNDING_SHARE, Basis
 from fastlin._linalg.semidefinite import definite_solver, own_scale
+from fastlin._runtime.cached import cached_property
 from fastlin._runtime.errands import interruptible_if_large
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._stats.collinear import basis_width, find_basis, tiles_in_basis

@@ -4,7 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from fastlin._data.source import Block, Source
+from fastlin._data.blocks import Block
+from fastlin._data.source import Source
 from fastlin._kernels.least_squares import residual_products
 from fastlin._stats.magnitudes import require_in_range
 from fastlin._stats.moments import UngroupedMoments

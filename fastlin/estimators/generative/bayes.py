@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._cached import cached_property
 from fastlin._data.training_set import class_factors
 from fastlin._kernels.links import SCORES
 from fastlin._models.evidence import Evidence, class_outputs
+from fastlin._runtime.cached import cached_property
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._base import ProbabilisticClassifier
 from fastlin.estimators._one_pass import OnePassClassifier

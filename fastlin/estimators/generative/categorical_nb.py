@@ -16,6 +16,7 @@ from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_number, invalid
 from fastlin.estimators.generative.base import GenerativeClassifier
 from fastlin.estimators.generative.bayes import checked_table, draw_categories, log_shares, pseudo_likelihood
+from fastlin.estimators.generative.bayes_schemas import CategoricalSchema
 from fastlin.estimators.generative.discrete_nb import DiscreteNB
 
 
@@ -52,6 +53,7 @@ class CategoricalNB(DiscreteNB, GenerativeClassifier):
         Only if X had string column names.
     """
 
+    _stored_as = CategoricalSchema()
     _alpha_: Floats
 
     def __init__(

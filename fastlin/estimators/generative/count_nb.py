@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._cached import cached_property
 from fastlin._data.training_set import TrainingSet
 from fastlin._models.evidence import Evidence, linear_evidence
+from fastlin._runtime.cached import cached_property
 from fastlin._stats.counts import FeatureCounts
 from fastlin._types import Array, Floats
 from fastlin.estimators import _shapes as shapes
@@ -16,6 +16,7 @@ from fastlin.estimators._parameters import check_flags, check_number
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators.generative.base import GenerativeClassifier
 from fastlin.estimators.generative.bayes import checked_table, log, log_shares, pseudo_likelihood
+from fastlin.estimators.generative.bayes_schemas import BernoulliSchema, ComplementSchema, MultinomialSchema
 from fastlin.estimators.generative.discrete_nb import LinearNB
 
 
@@ -53,6 +54,8 @@ class MultinomialNB(LinearNB, GenerativeClassifier):
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had string column names.
     """
+
+    _stored_as = MultinomialSchema()
 
     def sample(self, n_samples: int = 1, random_state: Any = None, *, length: int = 1) -> tuple[Array, Array]:
         """Draw independent rows and their labels from the fitted distribution.
@@ -122,6 +125,8 @@ class ComplementNB(LinearNB):
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had string column names.
     """
+
+    _stored_as = ComplementSchema()
 
     def __init__(
         self,
@@ -210,6 +215,8 @@ class BernoulliNB(LinearNB, GenerativeClassifier):
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had string column names.
     """
+
+    _stored_as = BernoulliSchema()
 
     def __init__(
         self,

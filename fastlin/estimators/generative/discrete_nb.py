@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastlin._models.evidence import Evidence, linear_evidence
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats
-from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_flags, invalid
 from fastlin.estimators.generative.bayes import Assignable, BayesClassifier, checked_table, log, numbers_of

@@ -14,6 +14,7 @@ from fastlin._kernels.links import SCORES
 from fastlin._linalg.covariance import Covariance
 from fastlin._models.gaussians import Underdetermined, pooled_covariance
 from fastlin._models.prediction import linear_outputs
+from fastlin._runtime.warn import warn
 from fastlin._stats.class_scatter import ClassScatter, require_room
 from fastlin._stats.drowning import require_undrowned
 from fastlin._stats.magnitudes import require_in_range
@@ -25,7 +26,6 @@ from fastlin._stats.shrinkage import (
     ledoit_wolf,
 )
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.estimators._base import Classifier, Fitted
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._one_pass import OnePassClassifier

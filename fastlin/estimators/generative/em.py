@@ -15,14 +15,15 @@ from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_array, as_weights, frozen, is_missing
 from fastlin._kernels.links import PROBABILITIES
-from fastlin._links import softmax
+from fastlin._models.links import softmax
 from fastlin._runtime.memory import require_room_for_table
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._one_pass import OnePassClassifier
 from fastlin.estimators._parameters import check_number, invalid
 from fastlin.estimators.generative.base import GenerativeClassifier
+from fastlin.estimators.generative.bayes_schemas import EMSchema
 
 _UNLABELLED = -1
 
@@ -61,6 +62,7 @@ class EMClassifier(GenerativeClassifier):
         Only if X had string column names.
     """
 
+    _stored_as = EMSchema()
     estimator_: Any
 
     def __init__(

@@ -6,6 +6,7 @@ from fastlin._models.gaussians import IMPOSSIBLE, Underdetermined, class_offsets
 from fastlin._types import Array
 from fastlin.estimators._base import Fitted
 from fastlin.estimators.generative.discriminant import Projecting, Spread
+from fastlin.estimators.generative.discriminant_schemas import FisherSchema
 
 
 class FisherDiscriminant(Projecting):
@@ -44,6 +45,8 @@ class FisherDiscriminant(Projecting):
     n_features_in_ : int
     feature_names_in_ : ndarray, if X had names
     """
+
+    _stored_as = FisherSchema()
 
     def __init__(
         self, n_components: int | None = None, *, shrinkage: float | str | None = None, tol: float = 1e-4

@@ -7,14 +7,15 @@ import numpy as np
 
 from fastlin._data.training_set import TrainingSet
 from fastlin._models.evidence import Evidence, GaussianSum
+from fastlin._runtime.warn import warn
 from fastlin._stats.magnitudes import is_ordinary, require_in_range
 from fastlin._stats.moments import ColumnMoments
 from fastlin._types import Array, Floats
-from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_number, invalid
 from fastlin.estimators.generative.base import GenerativeClassifier
 from fastlin.estimators.generative.bayes import Assignable, BayesClassifier, checked_table, log
+from fastlin.estimators.generative.bayes_schemas import GaussianSchema
 
 # Without smoothing, a class with one value in a column is a spike this narrow, relative to the column.
 LEAST_RELATIVE_VARIANCE = float(np.finfo(np.float64).eps) ** 2
@@ -47,6 +48,7 @@ class GaussianNB(BayesClassifier, GenerativeClassifier):
         Only if X had string column names.
     """
 
+    _stored_as = GaussianSchema()
     class_count_: Floats
     class_prior_: Floats
     theta_ = Assignable()

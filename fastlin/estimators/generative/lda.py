@@ -19,6 +19,7 @@ from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_flags, check_number
 from fastlin.estimators.generative.base import GenerativeClassifier
 from fastlin.estimators.generative.discriminant import Projecting, Spread, class_priors, degrees_of_freedom
+from fastlin.estimators.generative.discriminant_schemas import LinearDiscriminantSchema
 
 # Scores measured from an origin this far away, in squared deviations, would lose digits that matter.
 _FARTHEST_ORIGIN = 1e6
@@ -73,6 +74,7 @@ class LinearDiscriminantAnalysis(Projecting, GenerativeClassifier):
     feature_names_in_ : ndarray, if X had names
     """
 
+    _stored_as = LinearDiscriminantSchema()
     means_: Floats
     _shares_: Floats
     _shape_: Covariance

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._data.blocks import Block
 from fastlin._data.levels import MOST_LONE_SHARE, report_unseen
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.mixed import AMOUNT, GAUSSIAN, KINDS, KnownLevels, MixedTable, as_mixed_table
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING, Schema
-from fastlin._data.source import Block
 from fastlin._data.training_set import TrainingSet
 from fastlin._models.evidence import Evidence, GaussianSum, category_evidence
 from fastlin._models.mixed import LevelCounts, MixedSum, MixedSummary
@@ -29,6 +29,7 @@ from fastlin.estimators.generative.bayes import (
     log_shares,
     pseudo_likelihood,
 )
+from fastlin.estimators.generative.bayes_schemas import MixedSchema
 from fastlin.estimators.generative.gaussian_nb import (
     LEAST_RELATIVE_VARIANCE,
     added_variance,
@@ -82,6 +83,7 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         Only if X had string column names.
     """
 
+    _stored_as = MixedSchema()
     kinds_: dict[Any, str | None]
     tables_: dict[Any, dict[Any, Floats]]
     _levels_: list[list[Any]]

@@ -22,6 +22,7 @@ from fastlin.estimators._parameters import check_choice, check_flags, check_numb
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators.generative.base import GenerativeClassifier
 from fastlin.estimators.generative.discriminant import Discriminant, Spread, class_priors, degrees_of_freedom
+from fastlin.estimators.generative.discriminant_schemas import QuadraticDiscriminantSchema
 
 
 class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
@@ -66,6 +67,7 @@ class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
     feature_names_in_ : ndarray, if X had names
     """
 
+    _stored_as = QuadraticDiscriminantSchema()
     means_: Floats
     _shares_: Floats
     _shapes_: ClassShapes

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin._data.training_set import TrainingSet
+from fastlin._runtime.warn import warn
 from fastlin._solvers.stopping import Outcome, Solution
 from fastlin._types import Floats
-from fastlin._warn import warn
 from fastlin.estimators._linear import SparseCoefficients
 from fastlin.estimators._parameters import check_flags, check_number, draw_seed
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import gammaln
 
 from fastlin._data.binomial import binomial_training_set, with_offset
 from fastlin._data.inputs import is_stream, needs_memory
+from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.source import Source
 from fastlin._data.streams.dataset import Dataset
 from fastlin._data.streams.stream_set import stream_set
@@ -22,15 +23,12 @@ from fastlin._models.information import Uncertainty, null_loss, saturated_loss, 
 from fastlin._objective.hessians import Ridge
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.warn import warn
 from fastlin._stats.sums import sum_over
 from fastlin._tables.outputs import remembered_names
-from fastlin._types import Input
-from fastlin._warn import warn
+from fastlin._types import Array, Floats, Input
 from fastlin.estimators._columns import check_columns
 from fastlin.estimators.linear.summary import Summary
-
-if TYPE_CHECKING:
-    from fastlin.estimators.linear.logistic import LogisticRegression
 
 # One matrix of this order takes 200 MB, and about ten are held at once.
 _MOST_COEFFICIENTS = 5_000
@@ -39,8 +37,26 @@ _MOST_DISTANCE = 0.1
 _MOST_LISTED = 8
 
 
+class Logistic(Protocol):
+    """What a summary reads of a ``LogisticRegression``."""
+
+    C: float
+    class_weight: Any
+    classes_: Array
+    fit_intercept: bool
+    n_features_in_: int
+
+    def _hyperplanes(self) -> tuple[Floats, Floats]: ...
+
+    def _penalties(self) -> tuple[float, float]: ...
+
+    def _require_fitted(self) -> None: ...
+
+    def _source(self, X: Input) -> ResidentSource: ...
+
+
 def summarise(
-    model: "LogisticRegression",
+    model: Logistic,
     X: Input,
     y: Input,
     sample_weight: Input,
@@ -62,7 +78,7 @@ def summarise(
 
 
 def _summary(
-    model: "LogisticRegression",
+    model: Logistic,
     data: TrainingSet,
     terms: list[str],
     log_orderings: float,
@@ -131,7 +147,7 @@ def _summary(
     )
 
 
-def _column_names(model: "LogisticRegression", X: Input, names: Input) -> list[str]:
+def _column_names(model: Logistic, X: Input, names: Input) -> list[str]:
     d = model.n_features_in_
     if names is None:
         names = getattr(model, "feature_names_in_", None)
@@ -149,7 +165,7 @@ def _column_names(model: "LogisticRegression", X: Input, names: Input) -> list[s
 
 @contextmanager
 def _rows(
-    model: "LogisticRegression", X: Input, y: Input, sample_weight: Input, offset: Input, trials: Input
+    model: Logistic, X: Input, y: Input, sample_weight: Input, offset: Input, trials: Input
 ) -> Iterator[TrainingSet]:
     model._require_fitted()
     _require_few_coefficients(model)
@@ -168,7 +184,7 @@ def _rows(
         yield data
 
 
-def _require_few_coefficients(model: "LogisticRegression") -> None:
+def _require_few_coefficients(model: Logistic) -> None:
     W, b = model._hyperplanes()
     size = W.size + b.size
     if size > _MOST_COEFFICIENTS:
@@ -179,7 +195,7 @@ def _require_few_coefficients(model: "LogisticRegression") -> None:
 
 
 def _resident_rows(
-    model: "LogisticRegression", X: Input, y: Input, sample_weight: Input, offset: Input, trials: Input
+    model: Logistic, X: Input, y: Input, sample_weight: Input, offset: Input, trials: Input
 ) -> TrainingSet:
     table, classes = model._source(X).table, model.classes_
     if trials is None:
@@ -191,7 +207,7 @@ def _resident_rows(
     return with_offset(data, offset)
 
 
-def _weighted(model: "LogisticRegression", data: TrainingSet) -> TrainingSet:
+def _weighted(model: Logistic, data: TrainingSet) -> TrainingSet:
     data = data.with_class_weight(model.class_weight)
     if absent := data.classes[data.class_totals <= 0].tolist():
         raise ValueError(
@@ -201,7 +217,7 @@ def _weighted(model: "LogisticRegression", data: TrainingSet) -> TrainingSet:
     return data
 
 
-def _caveats_on_fit(model: "LogisticRegression", found: Uncertainty, terms: Sequence[str]) -> dict[str, str]:
+def _caveats_on_fit(model: Logistic, found: Uncertainty, terms: Sequence[str]) -> dict[str, str]:
     caveats = {}
     if any(model._penalties()):
         caveats["penalty"] = (

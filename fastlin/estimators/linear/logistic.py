@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fastlin import _sklearn_spellings as spellings
 from fastlin._data.binomial import as_offset, binomial_training_set, with_offset
 from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.training_set import TrainingSet
@@ -15,22 +16,20 @@ from fastlin._models.prediction import link_width
 from fastlin._models.separation import is_separated
 from fastlin._objective.hessians import Ridge
 from fastlin._objective.problem import Problem
+from fastlin._runtime.warn import warn
 from fastlin._solvers.gradient_descent import gradient_descent
 from fastlin._solvers.plan import find_optimum
 from fastlin._solvers.stopping import Outcome, Solution
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted, ProbabilisticClassifier
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
+from fastlin.estimators._schemas import LinearSchema
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators.linear.convex import ConvexClassifier
 from fastlin.estimators.linear.inference import summarise
 from fastlin.estimators.linear.summary import Summary
-
-# The names that all mean "find the optimum".
-SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga", "auto")
 
 
 class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
@@ -94,9 +93,11 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
     ['yes']
     """
 
+    _stored_as = LinearSchema("n_iter_", "loss_curve_")
+
     def __init__(
         self,
-        penalty: str | None = "deprecated",
+        penalty: str | None = spellings.UNSET,
         *,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
@@ -270,10 +271,12 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_choice(self, "penalty", "deprecated", "l1", "l2", "elasticnet", None)
-        check_choice(self, "solver", *SOLVERS, "gd")
+        check_choice(self, "penalty", *spellings.PENALTIES, None)
+        check_choice(self, "solver", *spellings.LOGISTIC_SOLVERS, "gd")
         check_number(self, "C", above=0, at_most=math.inf)
-        check_number(self, "l1_ratio", at_least=0, at_most=1, or_none=self.penalty != "elasticnet")
+        check_number(
+            self, "l1_ratio", at_least=0, at_most=1, or_none=not spellings.needs_l1_ratio(self.penalty)
+        )
         check_jobs(self)
         check_number(self, "learning_rate", above=0, or_none=True)
         check_flags(self, "dual")
@@ -289,22 +292,15 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
 
     def _penalties(self) -> tuple[float, float]:
         """The strengths of the L2 and L1 penalties beside the summed loss."""
-        strength = 0.0 if self.penalty is None else 1 / float(self.C)
-        ratio = 1.0 if self.penalty == "l1" else 0.0 if self.penalty == "l2" else float(self.l1_ratio or 0)
+        strength, ratio = spellings.strength_and_l1_ratio(self.penalty, self.C, self.l1_ratio)
         return strength * (1 - ratio), strength * ratio
-
-    def _warn_of_overridden_parameters(self) -> None:
-        if self.penalty is None and self.C not in (1, math.inf):
-            warn(f"Setting penalty=None will ignore the C and l1_ratio parameters; C is {self.C}.")
-        elif self.penalty in ("l1", "l2") and self.l1_ratio not in (None, 0, self.penalty == "l1"):
-            warn(f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}. Give only l1_ratio.")
 
     def _fit(self, data: TrainingSet) -> Self:
         # The solvers hold BLAS themselves where they use it; a tiny fit would notice the cost.
         return self._commit(data, self._learn(data))
 
     def _learn(self, data: TrainingSet) -> Fitted:
-        self._warn_of_overridden_parameters()
+        spellings.warn_if_penalty_overrides(self.penalty, self.C, self.l1_ratio)
         data = data.with_class_weight(self.class_weight)
         data.require_two_labels()
         l2, l1 = self._penalties()

@@ -12,9 +12,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fastlin import _sklearn_spellings as spellings
 from fastlin._data.classes import encode_as, label_column
 from fastlin._data.inputs import as_table, require_resident
 from fastlin._data.memory.resident import ResidentSource
+from fastlin._data.memory.views import copy_rows, view_rows
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
 from fastlin._kernels.links import PROBABILITIES, SCORES, apply_link
@@ -24,20 +26,27 @@ from fastlin._models.separation import is_separated
 from fastlin._objective.hessians import Ridge
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.warn import warn
 from fastlin._solvers.path import walk_path
 from fastlin._solvers.stopping import Outcome, Solution
 from fastlin._types import Array, Floats, Input, Integers
-from fastlin._warn import warn
 from fastlin.estimators._base import Fitted, ProbabilisticClassifier
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._parameters import LEAST_INVERTIBLE, check_choice, check_flags, invalid
 from fastlin.estimators._routing import Keywords, of_rows, routed, router_of
+from fastlin.estimators._schemas import LinearSchema
+from fastlin.estimators._selection.scoring import (
+    CODES,
+    DECISION,
+    Metric,
+    as_scorer,
+    call_scorer,
+    responses_of,
+)
+from fastlin.estimators._selection.splits import Split, fold_rounds
 from fastlin.estimators.linear.convex import ConvexClassifier
-from fastlin.estimators.linear.logistic import SOLVERS, LogisticRegression
+from fastlin.estimators.linear.logistic import LogisticRegression
 from fastlin.metrics._inputs import require_same_kind
-from fastlin.model_selection._rows import copy_rows, view_rows
-from fastlin.model_selection._scoring import CODES, DECISION, Metric, as_scorer, call_scorer, responses_of
-from fastlin.model_selection._splits import Split, fold_rounds
 
 # One reading of a test set yields up to this many scores for each row.
 _SCORES_PER_PASS = 12
@@ -91,6 +100,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
     [1.0]
     """
 
+    _stored_as = LinearSchema("n_iter_", "C_", "Cs_", "l1_ratio_", "l1_ratios_", "scores_", "coefs_paths_")
     warm_start = False
 
     def __init__(
@@ -101,7 +111,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         fit_intercept: bool = True,
         cv: Any = None,
         dual: bool = False,
-        penalty: str = "deprecated",
+        penalty: str = spellings.UNSET,
         scoring: Any = "neg_log_loss",
         solver: str = "lbfgs",
         tol: float = 1e-4,
@@ -199,14 +209,13 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_choice(self, "penalty", "deprecated", "l1", "l2", "elasticnet")
-        check_choice(self, "solver", *SOLVERS)
+        check_choice(self, "penalty", *spellings.PENALTIES)
+        check_choice(self, "solver", *spellings.LOGISTIC_SOLVERS)
         check_flags(self, "dual", "refit", "use_legacy_attributes")
         check_jobs(self)
         self._grid()
         self._scorer()
-        if self.penalty in ("l1", "l2") and self.l1_ratios is not None:
-            warn(f"l1_ratios is only used when penalty is 'elasticnet'; got penalty={self.penalty!r}.")
+        spellings.warn_if_penalty_overrides_grid(self.penalty, self.l1_ratios)
 
     def _scorer(self) -> Metric | Callable[..., float]:
         return as_scorer("accuracy" if self.scoring is None else self.scoring)
@@ -217,13 +226,11 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         Cs = np.logspace(-4, 4, self.Cs) if is_count else _numbers(self.Cs)
         if Cs is None or not (Cs >= LEAST_INVERTIBLE).all():
             raise invalid(self, "Cs", "a count of 1 or more, or a list of numbers above 0")
-        is_plain = self.l1_ratios is None and self.penalty != "elasticnet"
+        is_plain = self.l1_ratios is None and not spellings.needs_l1_ratio(self.penalty)
         ratios = np.zeros(1) if is_plain else _numbers(self.l1_ratios)
         if ratios is None or not ((ratios >= 0) & (ratios <= 1)).all():
             raise invalid(self, "l1_ratios", "a list of numbers from 0 to 1")
-        if self.penalty in ("l1", "l2"):
-            ratios[:] = self.penalty == "l1"
-        return Cs, ratios
+        return Cs, spellings.grid_of_l1_ratios(self.penalty, ratios)
 
     def _search(self, data: TrainingSet, splits: Iterator[Split], score: Callable[..., Floats]) -> Fitted:
         (Cs, ratios), seed = self._grid(), self._seed()
@@ -262,12 +269,22 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             for values in (best, coefs):
                 values[..., -1] -= values[..., -1].mean(axis=-1, keepdims=True)
         coefs = coefs if self.fit_intercept else coefs[..., :-1]
+        found = {
+            "C_": float(C),
+            "l1_ratio_": float(ratio),
+            "scores_": scores,
+            "n_iter_": iterations,
+            "coefs_paths_": coefs,
+        }
+        if self.use_legacy_attributes:
+            keys = data.classes[-layout.n_scores :]
+            found = spellings.legacy_attributes(found, keys, self.l1_ratios is not None, self.refit)
         return {
             "coef_": best[:, :-1].copy(layout.order),
             "intercept_": best[:, -1].copy(),
             "Cs_": Cs,
             "l1_ratios_": np.array([None] if self.l1_ratios is None else self.l1_ratios),
-        } | self._shaped(data.classes[-layout.n_scores :], float(C), float(ratio), scores, iterations, coefs)
+        } | found
 
     def _walk(self, problem: Problem, Cs: Floats, ratio: float, neighbour: Any) -> list[Solution]:
         if np.count_nonzero(problem.class_totals) < 2:  # No weights can improve on "always that class".
@@ -320,29 +337,6 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             warn("The classes are separable, so C=inf has no optimum. Use finite Cs.", ConvergenceWarning)
         failed = (s for s in solutions if s.outcome in (Outcome.EXHAUSTED, Outcome.STALLED))
         self._report(next(failed, solutions[-1]))
-
-    def _shaped(
-        self, keys: Array, C: float, ratio: float, scores: Floats, iterations: Array, coefs: Floats
-    ) -> Fitted:
-        if not self.use_legacy_attributes:
-            return {
-                "C_": C,
-                "l1_ratio_": ratio,
-                "scores_": scores,
-                "n_iter_": iterations,
-                "coefs_paths_": coefs,
-            }
-
-        def legacy(values: Array) -> Array:
-            return values[:, 0] if self.l1_ratios is None else values.swapaxes(1, 2)
-
-        return {
-            "C_": np.full(len(keys), C),
-            "l1_ratio_": np.full(len(keys), None if self.l1_ratios is None and self.refit else ratio),
-            "scores_": {key: legacy(scores).copy() for key in keys},
-            "n_iter_": legacy(iterations)[None],
-            "coefs_paths_": {key: legacy(coefs[:, :, :, k]) for k, key in enumerate(keys)},
-        }
 
 
 def _numbers(values: Any) -> Floats | None:

@@ -8,21 +8,22 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
+from fastlin import _sklearn_spellings as spellings
 from fastlin._data.inputs import is_stream
 from fastlin._data.label_sets import as_indicators, encode_sets
 from fastlin._data.training_set import TrainingSet
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.memory import require_room_for_table
+from fastlin._runtime.warn import warn
 from fastlin._solvers.least_squares.ridge import Ridge, fit_ridge
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 from fastlin.estimators._streaming import by_parts
+from fastlin.estimators.linear.schemas import RidgeSchema
 
-_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 _DEFAULT_MAX_ITER = 15_000
 
 
@@ -68,6 +69,7 @@ class RidgeClassifier(LinearClassifier):
     feature_names_in_ : ndarray, if X had names
     """
 
+    _stored_as = RidgeSchema("n_iter_", "solver_")
     # How multilabel y was stored, as an empty matrix; None for one label to a row.
     _label_form_: Any = None
 
@@ -157,7 +159,7 @@ class RidgeClassifier(LinearClassifier):
         check_flags(self, "fit_intercept", "copy_X", "positive")
         check_number(self, "max_iter", at_least=1, integer=True, or_none=True)
         check_number(self, "tol", at_least=0)
-        check_choice(self, "solver", *_SOLVERS)
+        check_choice(self, "solver", *spellings.RIDGE_SOLVERS)
 
     def _learn(self, data: TrainingSet) -> Fitted:
         if self.class_weight is not None:

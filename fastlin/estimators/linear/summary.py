@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fastlin._pickles import public
+from fastlin._store.pickles import public
 from fastlin._text import aligned
 from fastlin._types import Array, Floats
 

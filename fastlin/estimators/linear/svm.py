@@ -17,6 +17,7 @@ from fastlin._solvers.plan import find_optimum
 from fastlin._solvers.stopping import Outcome, Solution
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_number, invalid
+from fastlin.estimators._schemas import LinearSchema
 from fastlin.estimators.linear.convex import ConvexClassifier
 
 
@@ -65,6 +66,8 @@ class LinearSVC(ConvexClassifier):
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had string column names.
     """
+
+    _stored_as = LinearSchema("n_iter_")
 
     def __init__(
         self,

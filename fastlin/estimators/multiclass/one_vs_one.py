@@ -15,6 +15,7 @@ from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators.multiclass.reduction import Batch, BinaryReduction, confidence, inner_has, threshold
+from fastlin.estimators.multiclass.schemas import OneVsOneSchema
 
 # The pairs that are scored together have about this many scores, and as many weights.
 _BUNDLE_VALUES = 1 << 24
@@ -51,6 +52,7 @@ class OneVsOneClassifier(BinaryReduction):
         Only when the inner models have it.
     """
 
+    _stored_as = OneVsOneSchema()
     pairwise_indices_: tuple[Integers, ...] | None
     _MOST_LONE_CLASSES = 300
 

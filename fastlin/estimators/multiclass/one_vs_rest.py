@@ -4,19 +4,20 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, MultiOutputMixin, clone
+from sklearn.base import MultiOutputMixin, clone
 from sklearn.utils.metaestimators import available_if
 
-from fastlin._data.streams.parts import count_rows
 from fastlin._data.vectors import as_array
 from fastlin._kernels.jit import filters_lock
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
-from fastlin._warn import warn
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_number
 from fastlin.estimators._streaming import by_parts
+from fastlin.estimators.multiclass.constant import ConstantPredictor
 from fastlin.estimators.multiclass.reduction import Batch, BinaryReduction, confidence, inner_has, threshold
+from fastlin.estimators.multiclass.schemas import OneVsRestSchema
 
 
 class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
@@ -47,6 +48,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         Only when the inner models have it.
     """
 
+    _stored_as = OneVsRestSchema()
     multilabel_: bool
     _sparse_labels_: bool
 
@@ -193,7 +195,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
 
         def solve(k: int) -> Any:
             if is_constant[k]:
-                return _Constant(int(totals[k] > 0))
+                return ConstantPredictor(int(totals[k] > 0))
             model = batch.teach(clone(self.estimator), Y[:, [k]].toarray()[:, 0], f"column {k} of y")
             return self._announced(model, k, count)
 
@@ -245,19 +247,3 @@ def _indicator(y: Input, n_rows: int) -> Any:
         "y has several columns, so it must be an indicator matrix of 0 and 1 with nothing missing. Encode "
         "sets of labels with MultiLabelBinarizer; for several multiclass targets, use MultiOutputClassifier."
     )
-
-
-class _Constant(BaseEstimator):
-    """Stands in for the model of a label that every row has, or none."""
-
-    def __init__(self, answer: int) -> None:
-        self.answer = answer
-
-    def predict(self, X: Input) -> Array:
-        return np.full(count_rows(X), self.answer)
-
-    def decision_function(self, X: Input) -> Floats:
-        return self.predict(X).astype(np.float64)
-
-    def predict_proba(self, X: Input) -> Floats:
-        return np.eye(2)[self.predict(X)]

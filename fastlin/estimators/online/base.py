@@ -14,8 +14,8 @@ from fastlin._kernels import sgd
 from fastlin._kernels.jit import filters_lock
 from fastlin._models.online import History, Plan, Progress, descend
 from fastlin._runtime.memory import require_room_for_model
+from fastlin._runtime.warn import warn
 from fastlin._types import Floats, Input, Integers
-from fastlin._warn import warn
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._linear import SparseCoefficients

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastlin.estimators.online.base import OnlineClassifier
+from fastlin.estimators.online.schemas import OnlineSchema
 
 
 class Perceptron(OnlineClassifier):
@@ -73,6 +74,7 @@ class Perceptron(OnlineClassifier):
     (array([[1., 1.]]), array([-3.]), array([2, 1, 1, 2, 1, 0]))
     """
 
+    _stored_as = OnlineSchema("n_iter_", "mistakes_", "loss_curve_")
     loss = "perceptron"
     learning_rate = "constant"
     epsilon = 0.1

@@ -7,12 +7,13 @@ from scipy.special import log_expit
 from sklearn.utils.metaestimators import available_if
 
 from fastlin._kernels.links import LOG_PROBABILITIES, PROBABILITIES, apply_link
-from fastlin._links import normalised_claims
+from fastlin._models.links import normalised_claims
 from fastlin._types import Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._parameters import check_choice, check_number, invalid
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators.online.base import LOSSES, SCHEDULES, OnlineClassifier
+from fastlin.estimators.online.schemas import OnlineSchema
 
 
 def _has_probabilities(model: "SGDClassifier") -> bool:
@@ -94,6 +95,8 @@ class SGDClassifier(OnlineClassifier):
     feature_names_in_ : ndarray of shape (n_features,)
         Only when X has column names.
     """
+
+    _stored_as = OnlineSchema("n_iter_", "mistakes_", "loss_curve_")
 
     def __init__(
         self,

@@ -31,6 +31,7 @@ from fastlin._types import Array, Input
 from fastlin.estimators._columns import check_columns, schema_attributes
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 from fastlin.estimators._storable import Storable
+from fastlin.estimators.tables.schemas import EncoderSchema
 
 _KINDS = ("number", "category", "date", "text")
 _MOST_BUCKETS = 1 << 24
@@ -94,6 +95,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         ``buckets``, ``tokens``, their counts, and how the values are spelt.
     """
 
+    _stored_as = EncoderSchema()
     kinds_: dict[str, str]
     plans_: dict[str, Plan]
     statistics_: dict[str, Statistic]

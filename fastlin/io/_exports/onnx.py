@@ -16,7 +16,7 @@ from fastlin.estimators._base import ProbabilisticClassifier
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._shapes import is_multilabel
 from fastlin.estimators.generative.bayes import BayesClassifier
-from fastlin.estimators.multiclass.one_vs_rest import _Constant
+from fastlin.estimators.multiclass.constant import ConstantPredictor
 from fastlin.estimators.multiclass.reduction import BinaryReduction, threshold
 from fastlin.io._atomic import atomic_path
 from fastlin.io._exports.onnx_bayes import Rows, log_posteriors, text_columns
@@ -115,7 +115,9 @@ def _leaves(model: Any) -> list[Any]:
     if isinstance(model, fastlin.EMClassifier):
         return _leaves(model.estimator_)
     if isinstance(model, BinaryReduction):
-        return [leaf for m in model.estimators_ if not isinstance(m, _Constant) for leaf in _leaves(m)]
+        return [
+            leaf for m in model.estimators_ if not isinstance(m, ConstantPredictor) for leaf in _leaves(m)
+        ]
     return [model]
 
 
@@ -200,7 +202,7 @@ def _positive_share(g: Graph, answers: _Answers) -> Value:
 
 def _one_against_rest(g: Graph, model: Any, X: Rows) -> _Answers:
     inner = [
-        _constant(g, m.answer, X) if isinstance(m, _Constant) else _answers(g, m, X)
+        _constant(g, m.answer, X) if isinstance(m, ConstantPredictor) else _answers(g, m, X)
         for m in model.estimators_
     ]
     if len(inner) == 1:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastlin
-from fastlin._extras import import_extra
+from fastlin._runtime.extras import import_extra
 
 # Those of ONNX 1.8, which runtimes have long read. Left alone, onnx would stamp its own, newest, versions.
 _IR_VERSION = 7

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 import fastlin
-from fastlin._warn import warn
+from fastlin._runtime.warn import warn
 from fastlin.io._exports import sklearn_state as state
 
 # The module of scikit-learn that has the class, and what completes the fitted state going out and coming in.

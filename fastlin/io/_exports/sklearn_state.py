@@ -19,12 +19,12 @@ from fastlin._linalg.covariance import Covariance
 from fastlin._models.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
 from fastlin._models.gaussians import IMPOSSIBLE, ClassShapes, class_offsets, separating_axes
 from fastlin._models.online import Progress
+from fastlin._runtime.warn import warn
 from fastlin._stats.counts import CategoryCounts, FeatureCounts
 from fastlin._stats.moments import ColumnMoments
-from fastlin._warn import warn
+from fastlin.estimators.generative.absent import Absent
 from fastlin.estimators.generative.gaussian_nb import LEAST_RELATIVE_VARIANCE, overall_moments
-from fastlin.estimators.multiclass.one_vs_rest import _Constant
-from fastlin.io._store.absent import Absent
+from fastlin.estimators.multiclass.constant import ConstantPredictor
 
 Completion = Callable[[Any, Any], None]
 
@@ -48,7 +48,7 @@ def copy_attributes(model: Any, twin: Any, convert: Callable[[Any], Any], inward
         twin._sklearn_output_config = deepcopy(model._sklearn_output_config)
     if hasattr(model, "estimators_"):
         twin.estimators_ = type(model.estimators_)(
-            _constant(inner, model) if type(inner).__name__.startswith("_Constant") else convert(inner)
+            _constant(inner, model) if type(inner).__name__.endswith("ConstantPredictor") else convert(inner)
             for inner in model.estimators_
         )
 
@@ -251,8 +251,8 @@ def _first_step(model: Any) -> Any:
 
 def _constant(stand_in: Any, wrapper: Any) -> Any:
     """The other library's stand-in for the model of a label that every row has, or none."""
-    if not isinstance(stand_in, _Constant):
-        return _Constant(int(stand_in.y_[0]))
+    if not isinstance(stand_in, ConstantPredictor):
+        return ConstantPredictor(int(stand_in.y_[0]))
     from sklearn.dummy import DummyClassifier
     from sklearn.multiclass import OneVsRestClassifier
 
@@ -267,7 +267,7 @@ def _constant(stand_in: Any, wrapper: Any) -> Any:
 
 
 def _warn_of_moved_threshold(ours: Any) -> None:
-    if isinstance(ours.estimators_[0], _Constant) and hasattr(ours.estimator, "decision_function"):
+    if isinstance(ours.estimators_[0], ConstantPredictor) and hasattr(ours.estimator, "decision_function"):
         warn(
             "The first label of this OneVsRestClassifier is constant. scikit-learn then gives a row a label "
             "where its score exceeds 0.5, and fastlin where it exceeds 0, so predict can differ."

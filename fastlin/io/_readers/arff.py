@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlin._data.schema import MARK
-from fastlin._extras import import_extra
+from fastlin._runtime.extras import import_extra
 from fastlin.io._readers.cells import DATE, ZONED_DATE
 from fastlin.io._readers.csv.text_file import TextFile
 from fastlin.io._readers.for_model import Fitted

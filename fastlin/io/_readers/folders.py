@@ -5,8 +5,8 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator
 
+from fastlin._runtime.warn import warn
 from fastlin._text import some
-from fastlin._warn import warn
 
 # Formats that fastlin does not read are among them, so that they are refused and not overlooked.
 _DATA = re.compile(

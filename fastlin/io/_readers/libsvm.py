@@ -13,8 +13,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
-from fastlin._cached import cached_property
 from fastlin._ext.libsvm import NO_QUERY
+from fastlin._runtime.cached import cached_property
 from fastlin._runtime.threads import parallel_map
 from fastlin.io._readers.libsvm_blocks import Block, Rows, Rules, empty_rows, read_blocks
 from fastlin.io._readers.limits import GREATEST_INDEX

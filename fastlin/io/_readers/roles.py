@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data.streams.dataset import Batch
-from fastlin._warn import warn
+from fastlin._runtime.warn import warn
 
 BATCH_BYTES = 16 << 20
 

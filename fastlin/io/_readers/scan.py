@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from fastlin._data.streams.dataset import Batch, Dataset
-from fastlin._extras import import_extra
+from fastlin._runtime.extras import import_extra
 from fastlin.io._readers.csv.options import as_list, checked_text_options
 from fastlin.io._readers.csv.text_file import SETTINGS
 from fastlin.io._readers.for_model import Fitted, read_for_model

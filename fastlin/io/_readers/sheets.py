@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 from zipfile import ZipFile
 
-from fastlin._extras import import_extra
+from fastlin._runtime.extras import import_extra
 from fastlin._text import some
 
 _MERGED_COLUMN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')

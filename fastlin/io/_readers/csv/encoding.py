@@ -4,8 +4,8 @@ import codecs
 import re
 from collections.abc import Generator
 
-from fastlin._extras import import_extra
-from fastlin._warn import warn
+from fastlin._runtime.extras import import_extra
+from fastlin._runtime.warn import warn
 from fastlin.io._readers.csv.text_file import TextFile
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlin._warn import warn
+from fastlin._runtime.warn import warn
 from fastlin.io._readers.csv.encoding import Undecodable, utf8_blocks
 from fastlin.io._readers.csv.margins import has_margin
 from fastlin.io._readers.csv.quoting import (

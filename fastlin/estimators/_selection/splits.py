@@ -13,8 +13,8 @@ from fastlin._data.vectors import as_labels
 from fastlin._kernels.jit import filters_lock
 from fastlin._kernels.shuffle import fill_permutation
 from fastlin._runtime.threads import parallel_map
+from fastlin._runtime.warn import warn
 from fastlin._types import Array, Input, Integers
-from fastlin._warn import warn
 from fastlin.metrics._inputs import check_count
 
 # With more groups than this, one sort beats a scan for each.

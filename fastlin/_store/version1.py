@@ -7,9 +7,9 @@ from typing import Any
 
 from fastlin._data.columns import from_cells
 from fastlin._data.schema import DROPPED, Schema, schema_of
+from fastlin._store import columns
+from fastlin._store.schema import Values
 from fastlin._tables.plans import digest
-from fastlin.io._store import columns
-from fastlin.io._store.schema import Values
 
 
 def added_state(name: str, parameters: Values, attributes: Values, state: Values) -> Values:

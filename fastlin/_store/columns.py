@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastlin._data.schema import TYPES, Schema
-from fastlin.io._store.schema import Fields, Values, require
+from fastlin._store.schema import Fields, Values, require
 
 ATTRIBUTE, STATE = "_schema_", "schema"
 

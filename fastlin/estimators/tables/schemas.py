@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._store.schema import Fields, ModelSchema, array_of, require, require_distinct
 from fastlin._tables.readings import READINGS
 from fastlin._tables.styles import STYLES
-from fastlin.io._store.schema import Fields, Schema, array_of, require, require_distinct
 
 _MOST_BUCKETS = 1 << 24
 # Each takes memory in a transform, but no room in a file.
@@ -18,7 +18,7 @@ _TYPES = (None, "number", "boolean", "string", "mixed", "duration", *_CLOCKS)
 _CYCLES = ("year", "week", "day")
 
 
-class TableEncoder(Schema):
+class EncoderSchema(ModelSchema):
     def check(self, fields: Fields) -> None:
         d = fields.count_columns()
         require(fields.get("n_samples_seen_", int) >= 1, "n_samples_seen_ is below 1")

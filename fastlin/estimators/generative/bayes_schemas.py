@@ -1,4 +1,4 @@
-"""The schemas of naive Bayes. The tables that the kernels read are built again from the probabilities."""
+"""The stored schemas of naive Bayes and EM. The kernels' tables are built again from the probabilities."""
 
 from typing import Any
 
@@ -8,9 +8,10 @@ from fastlin._data.mixed import BERNOULLI, CATEGORICAL, GAUSSIAN, KINDS, KnownLe
 from fastlin._models.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
 from fastlin._models.mixed import LevelCounts, MixedSum, MixedSummary
 from fastlin._stats.counts import CategoryCounts, FeatureCounts, starts_of
+from fastlin._store.schema import Fields, ModelSchema, Values, array_of, require, require_distinct
 from fastlin._types import Floats
-from fastlin.io._store.moments import column_moments, packed_moments
-from fastlin.io._store.schema import Fields, Schema, Values, array_of, require, require_distinct
+from fastlin.estimators._schemas import WrapperSchema, check_inner
+from fastlin.estimators.generative.stored_moments import column_moments, packed_moments
 
 # A column without levels takes memory for each class, but no room in a file.
 _MOST_BLANK_CELLS = 1 << 22
@@ -24,7 +25,7 @@ def _check_classes(fields: Fields, prior: str = "class_log_prior_") -> tuple[int
     return K, fields.count_columns()
 
 
-class Multinomial(Schema):
+class MultinomialSchema(ModelSchema):
     private: tuple[str, ...] = ("_statistic_", "_evidence_", "_alpha_")
 
     def pack(self, model: Any) -> Values:
@@ -49,14 +50,14 @@ class Multinomial(Schema):
         return {"_statistic_": statistic, "_evidence_": evidence, "_alpha_": fields["alpha"]}
 
 
-class Complement(Multinomial):
+class ComplementSchema(MultinomialSchema):
     def check(self, fields: Fields) -> None:
         super().check(fields)
         fields.numbers("feature_all_", (fields.count_columns(),))
 
 
-class Bernoulli(Multinomial):
-    private = (*Multinomial.private, "_log_absent_")
+class BernoulliSchema(MultinomialSchema):
+    private = (*MultinomialSchema.private, "_log_absent_")
 
     def pack(self, model: Any) -> Values:
         # The threshold of the fit, which set_params does not change.
@@ -73,7 +74,7 @@ class Bernoulli(Multinomial):
         return super().unpack(fields) | {"_log_absent_": fields["absent_log_prob"]}
 
 
-class Categorical(Multinomial):
+class CategoricalSchema(MultinomialSchema):
     def pack(self, model: Any) -> Values:
         return super().pack(model) | {"sizes": model._statistic_.sizes}
 
@@ -93,7 +94,7 @@ class Categorical(Multinomial):
         return {"_statistic_": statistic, "_evidence_": evidence, "_alpha_": fields["alpha"]}
 
 
-class Gaussian(Schema):
+class GaussianSchema(ModelSchema):
     private = ("_statistic_", "_evidence_")
 
     def pack(self, model: Any) -> Values:
@@ -119,7 +120,7 @@ class Gaussian(Schema):
         }
 
 
-class Mixed(Schema):
+class MixedSchema(ModelSchema):
     """The Gaussian columns lie side by side in one set of arrays, and the levels of the others in another."""
 
     private = ("_statistic_", "_evidence_", "_levels_", "_log_tables_", "_sum_")
@@ -203,6 +204,14 @@ class Mixed(Schema):
                 product, categories.zeros and MixedSum(coded, categories.zeros, [], densities)
             ),
         }
+
+
+class EMSchema(WrapperSchema):
+    def check(self, fields: Fields) -> None:
+        model = fields.get("estimator_")
+        check_inner(model, "estimator_", fields.count_classes(), fields.count_columns())
+        require(hasattr(model, "_log_joint"), "estimator_ is not a generative model")
+        fields.allow("objective_curve_", "n_iter_")
 
 
 def _check_levels(fields: Fields, name: str, table: str, kinds: list[str | None], K: int) -> None:

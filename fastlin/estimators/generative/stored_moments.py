@@ -3,8 +3,8 @@
 from typing import Any
 
 from fastlin._stats.moments import ColumnMoments
+from fastlin._store.schema import Values
 from fastlin._types import Floats
-from fastlin.io._store.schema import Values
 
 
 def packed_moments(moments: Any) -> Values:

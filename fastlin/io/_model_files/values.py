@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._store import records
+from fastlin._store.schema import require
 from fastlin._types import Array
-from fastlin.io._store import records
-from fastlin.io._store.scalars import BY_TAG, scalar_for
-from fastlin.io._store.schema import require
+from fastlin.io._model_files.classes import class_named, is_storable, schema_for
+from fastlin.io._model_files.scalars import BY_TAG, scalar_for
 
 # Readers in other languages hold a JSON number in a double.
 _GREATEST_EXACT = 2**53
@@ -53,11 +54,11 @@ class Writer:
         self._depth = 0
 
     def model(self, model: Any, place: str) -> dict[str, Any]:
-        if not records.is_storable(type(model)):
+        if not is_storable(type(model)):
             raise _foreign(model, place)
         # The parameters come first, so that a foreign object is refused for what it is.
         parameters = self._named(model.get_params(deep=False), place)
-        record = records.record_of(model, place)
+        record = records.record_of(model, schema_for(type(model)), place)
         return {
             "type": "estimator",
             "class": record.name,
@@ -193,7 +194,7 @@ class Reader:
 
     def whole(self, node: Any) -> Any:
         model = self.value(node, "model")
-        if not records.is_storable(type(model)):
+        if not is_storable(type(model)):
             raise ValueError("The file is invalid: it describes no estimator.")
         if self._tensors:
             raise ValueError(f"The file is invalid: nothing uses the tensor {min(self._tensors)!r}.")
@@ -249,7 +250,9 @@ class Reader:
         for section in ("parameters", "attributes", "state"):
             require(type(node[section]) is dict, f"{section} is not a JSON object")
             sections.append({name: self.value(v, f"{place}.{name}") for name, v in node[section].items()})
-        return records.model_of(records.Record(node["class"], *sections), self._version)
+        if (cls := class_named(node["class"])) is None:
+            raise ValueError(f"the class {node['class']!r} is unknown. {records.MAYBE_NEWER}")
+        return records.model_of(cls, schema_for(cls), records.Record(node["class"], *sections), self._version)
 
     def _array(self, node: dict[str, Any]) -> Array:
         name, tensor = node["dtype"], self._tensors.pop(node["tensor"])

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from fastlin.io._atomic import atomic_path
-from fastlin.io._store import container
-from fastlin.io._store.values import Reader, Writer
+from fastlin.io._model_files import container
+from fastlin.io._model_files.values import Reader, Writer
 
 # Stops at a dict that holds itself, which the check for JSON then refuses.
 _DEEPEST = 8

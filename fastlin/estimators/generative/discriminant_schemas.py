@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.source import Block
+from fastlin._data.blocks import Block
 from fastlin._linalg.covariance import Covariance
 from fastlin._models.gaussians import ClassShapes, class_offsets
 from fastlin._runtime.blas import serial_blas
 from fastlin._stats.class_scatter import ClassScatter
 from fastlin._stats.moments import ScatterMoments
-from fastlin.io._store.absent import Absent
-from fastlin.io._store.linear import check_hyperplanes
-from fastlin.io._store.moments import column_moments, packed_moments
-from fastlin.io._store.schema import Fields, Schema, Values, require
+from fastlin._store.schema import Fields, ModelSchema, Values, require
+from fastlin.estimators._schemas import check_hyperplanes
+from fastlin.estimators.generative.absent import Absent
+from fastlin.estimators.generative.stored_moments import column_moments, packed_moments
 
 
-class _Discriminant(Schema):
+class _DiscriminantSchema(ModelSchema):
     """The statistic, and a model unless the rows so far leave it ``unsolved``."""
 
     private: tuple[str, ...] = ("_statistic_", "_unsolved_")
@@ -79,8 +79,8 @@ class _Discriminant(Schema):
         return ClassScatter(moments)
 
 
-class _Projecting(_Discriminant):
-    private: tuple[str, ...] = (*_Discriminant.private, "_projection_")
+class _ProjectingSchema(_DiscriminantSchema):
+    private: tuple[str, ...] = (*_DiscriminantSchema.private, "_projection_")
 
     def pack_model(self, model: Any) -> Values:
         return dict(zip(("projection_coef", "projection_intercept"), model._projection_, strict=True))
@@ -95,7 +95,7 @@ class _Projecting(_Discriminant):
         return {"_projection_": (fields["projection_coef"], fields["projection_intercept"])}
 
 
-class Fisher(_Projecting):
+class FisherSchema(_ProjectingSchema):
     def check_model(self, fields: Fields, K: int, d: int) -> None:
         super().check_model(fields, K, d)
         fields.numbers("eigenvalues_", fields.numbers("directions_", (None, d))[:1])
@@ -103,8 +103,8 @@ class Fisher(_Projecting):
         fields.allow("criterion_", "threshold_")
 
 
-class LinearDiscriminant(_Projecting):
-    private = (*_Projecting.private, "_shares_", "_shape_")
+class LinearDiscriminantSchema(_ProjectingSchema):
+    private = (*_ProjectingSchema.private, "_shares_", "_shape_")
 
     def pack_model(self, model: Any) -> Values:
         state, shape = super().pack_model(model) | {"shares": model._shares_}, model._shape_
@@ -145,8 +145,8 @@ class LinearDiscriminant(_Projecting):
         return super().unpack_model(fields) | {"_shares_": fields["shares"], "_shape_": shape}
 
 
-class QuadraticDiscriminant(_Discriminant):
-    private = (*_Discriminant.private, "_shares_", "_shapes_", "_centre_", "_whitened_means_")
+class QuadraticDiscriminantSchema(_DiscriminantSchema):
+    private = (*_DiscriminantSchema.private, "_shares_", "_shapes_", "_centre_", "_whitened_means_")
     is_pooled = False
 
     def pack_model(self, model: Any) -> Values:

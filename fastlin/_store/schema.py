@@ -93,7 +93,7 @@ class Fields:
             require(all(isinstance(name, str) for name in names), "feature_names_in_ does not hold strings")
 
 
-class Schema:
+class ModelSchema:
     """What is stored of a fitted estimator: its public attributes as they are, and ``state`` for the rest."""
 
     # The attributes that are not stored, since ``unpack`` builds them again.

@@ -9,7 +9,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 import fastlin
-from fastlin._pickles import FORMAT_VERSION, require_known_version
+from fastlin._store.pickles import FORMAT_VERSION, require_known_version
 from fastlin._types import Array
 
 _ENTRY = "fastlin"

@@ -1,0 +1,1 @@
+"""Splits and scorers, which ``LogisticRegressionCV`` and ``fastlin.model_selection`` share."""
