@@ -8,13 +8,36 @@ from typing import Any
 
 import numpy as np
 
+from fastlin.reference._projected_newton import projected_newton
+
 Array = Any
+
+_UNBOUNDED = (-np.inf, np.inf)
 
 
 def _log_probabilities(scores: Array) -> Array:
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
     return scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+
+
+def _is_within(coef: Array, bounds: tuple[Array, Array]) -> bool:
+    return not np.any((coef < bounds[0]) | (coef > bounds[1]))
+
+
+def _is_uniform(penalty_factor: Array, bounds: tuple[Array, Array]) -> bool:
+    return bool(np.all(penalty_factor == 1) and np.isinf(bounds[0]).all() and np.isinf(bounds[1]).all())
+
+
+def _with_bias(for_columns: Array, X: Array, for_bias: float) -> Array:
+    return np.append(np.broadcast_to(for_columns, X.shape[1]), for_bias)
+
+
+def _logistic_hessian(A: Array, W: Array, sample_weight: Array, offset: Array) -> Array:
+    p, K = logistic_proba(A, W, offset).T[-len(W) :], len(W)
+    return np.block(
+        [[A.T * (sample_weight * p[k] * ((k == j) - p[j])) @ A for j in range(K)] for k in range(K)]
+    )
 
 
 def logistic_proba(X: Array, coef: Array, intercept: Array) -> Array:
@@ -38,8 +61,10 @@ def logistic_objective(
     l1_ratio: float = 0.0,
     sample_weight: Array = 1.0,
     offset: Array = 0.0,
+    penalty_factor: Array = 1.0,
+    bounds: tuple[Array, Array] = _UNBOUNDED,
 ) -> float:
-    """The weighted sum of cross-entropies, plus the penalty over C.
+    """The weighted sum of cross-entropies, plus the penalty over C; infinite outside the bounds.
 
     Parameters
     ----------
@@ -49,10 +74,12 @@ def logistic_objective(
     intercept : ndarray of shape (n_scores,)
     C, l1_ratio : float
     sample_weight, offset : float or ndarray
+    penalty_factor : float or ndarray of shape (n_features,)
+    bounds : (lower, upper), each a float or an ndarray of shape (n_features,)
     """
     losses = -_log_probabilities(X @ coef.T + intercept + offset)[np.arange(len(y)), y]
-    penalty = (1 - l1_ratio) * np.sum(coef**2) / 2 + l1_ratio * np.abs(coef).sum()
-    return float(np.sum(sample_weight * losses) + penalty / C)
+    penalty = np.sum(penalty_factor * ((1 - l1_ratio) * coef**2 / 2 + l1_ratio * np.abs(coef)))
+    return float(np.sum(sample_weight * losses) + penalty / C) if _is_within(coef, bounds) else np.inf
 
 
 def logistic_gradient(
@@ -81,6 +108,8 @@ def logistic_regression(
     sample_weight: Array = 1.0,
     fit_intercept: bool = True,
     offset: Array = 0.0,
+    penalty_factor: Array = 1.0,
+    bounds: tuple[Array, Array] = _UNBOUNDED,
 ) -> tuple[Array, Array]:
     """The L2-penalised optimum by Newton's method on standardised columns, halving any step that fails.
 
@@ -92,7 +121,11 @@ def logistic_regression(
     sample_weight : float or ndarray
     fit_intercept : bool
     offset : float or ndarray
+    penalty_factor : float or ndarray of shape (n_features,)
+    bounds : (lower, upper), each a float or an ndarray of shape (n_features,)
     """
+    if not _is_uniform(penalty_factor, bounds):
+        return _logistic_by_column(X, y, C, 0.0, sample_weight, fit_intercept, offset, penalty_factor, bounds)
     K = y.max() + 1 if y.max() > 1 else 1
     mean = X.mean(axis=0) * fit_intercept
     scale = np.sqrt(np.mean((X - mean) ** 2, axis=0) + 1 / C) + (mean == X).all(axis=0)
@@ -107,9 +140,7 @@ def logistic_regression(
     for _ in range(200):
         W = theta.reshape(K, -1)
         gradient = logistic_gradient(A, y, W, 0, sample_weight, offset)[0].ravel() + ridge * theta
-        p = logistic_proba(A, W, offset).T[-K:]
-        blocks = [[A.T * (sample_weight * p[k] * ((k == j) - p[j])) @ A for j in range(K)] for k in range(K)]
-        H = np.block(blocks) + np.diag(ridge)
+        H = _logistic_hessian(A, W, sample_weight, offset) + np.diag(ridge)
         # Softmax, and any repeated or constant column, leave H singular.
         step = np.linalg.solve(H + np.diag(1e-13 * H.diagonal() + 1e-300), gradient)
         value = objective(theta)
@@ -123,6 +154,33 @@ def logistic_regression(
     coef = W[:, :-1] / scale
     intercept = W[:, -1] - coef @ mean
     return (coef - coef.mean(axis=0), intercept - intercept.mean()) if K > 1 else (coef, intercept)
+
+
+def _logistic_by_column(
+    X: Array,
+    y: Array,
+    C: float,
+    l1_ratio: float,
+    sample_weight: Array,
+    fit_intercept: bool,
+    offset: Array,
+    penalty_factor: Array,
+    bounds: tuple[Array, Array],
+) -> tuple[Array, Array]:
+    K, mean = y.max() + 1 if y.max() > 1 else 1, X.mean(axis=0) * fit_intercept
+    A, reach = np.column_stack([X - mean, np.ones(len(X))]), np.inf if fit_intercept else 0.0
+    strength = np.tile(_with_bias(penalty_factor, X, 0) / C, K)
+    W = projected_newton(
+        lambda w: logistic_objective(A, y, w.reshape(K, -1), 0, np.inf, 0, sample_weight, offset),
+        lambda w: logistic_gradient(A, y, w.reshape(K, -1), 0, sample_weight, offset)[0].ravel(),
+        lambda w: _logistic_hessian(A, w.reshape(K, -1), sample_weight, offset),
+        l1=l1_ratio * strength,
+        l2=(1 - l1_ratio) * strength,
+        lower=np.tile(_with_bias(bounds[0], X, -reach), K),
+        upper=np.tile(_with_bias(bounds[1], X, reach), K),
+    ).reshape(K, -1)
+    intercept = W[:, -1] - W[:, :-1] @ mean
+    return W[:, :-1], intercept - intercept.mean() * (K > 1)
 
 
 def logistic_gradient_descent(
@@ -166,9 +224,18 @@ def _shrink(x: Array, amount: Array) -> Array:
 
 
 def elastic_net_logistic_regression(
-    X: Array, y: Array, C: float = 1.0, l1_ratio: float = 1.0, sample_weight: Array = 1.0
+    X: Array,
+    y: Array,
+    C: float = 1.0,
+    l1_ratio: float = 1.0,
+    sample_weight: Array = 1.0,
+    fit_intercept: bool = True,
+    penalty_factor: Array = 1.0,
+    bounds: tuple[Array, Array] = _UNBOUNDED,
 ) -> tuple[Array, Array]:
     """The optimum with an L1 share in the penalty, by proximal gradient steps.
+
+    With factors or bounds, or without an intercept, by projected Newton steps.
 
     Parameters
     ----------
@@ -176,7 +243,14 @@ def elastic_net_logistic_regression(
     y : ndarray of shape (n_samples,)
     C, l1_ratio : float
     sample_weight : float or ndarray
+    fit_intercept : bool
+    penalty_factor : float or ndarray of shape (n_features,)
+    bounds : (lower, upper), each a float or an ndarray of shape (n_features,)
     """
+    if not (fit_intercept and _is_uniform(penalty_factor, bounds)):
+        return _logistic_by_column(
+            X, y, C, l1_ratio, sample_weight, fit_intercept, 0.0, penalty_factor, bounds
+        )
     A = np.column_stack([X, np.ones(len(X))])
     penalised = np.append(np.ones(X.shape[1]), 0) / C
     rate = 2 / np.linalg.norm(A.T * sample_weight @ A, 2)
@@ -198,8 +272,12 @@ def svm_objective(
     loss: str = "squared_hinge",
     penalty: str = "l2",
     sample_weight: Array = 1.0,
+    penalty_factor: Array = 1.0,
+    bounds: tuple[Array, Array] = _UNBOUNDED,
 ) -> float:
     """For two classes: the weighted sum of losses, plus over C the penalty on weights and intercept alike.
+
+    The factors and bounds are for the weights alone. Outside the bounds the objective is infinite.
 
     Parameters
     ----------
@@ -211,10 +289,14 @@ def svm_objective(
     loss : {"squared_hinge", "hinge"}
     penalty : {"l2", "l1"}
     sample_weight : float or ndarray
+    penalty_factor : float or ndarray of shape (n_features,)
+    bounds : (lower, upper), each a float or an ndarray of shape (n_features,)
     """
+    if not _is_within(coef, bounds):
+        return np.inf
     shortfall = np.maximum(1 - (2 * y - 1) * (X @ np.ravel(coef) + intercept), 0)
     w = np.append(coef, intercept)
-    size = w @ w / 2 if penalty == "l2" else np.abs(w).sum()
+    size = _with_bias(penalty_factor, X, 1) @ (w * w / 2 if penalty == "l2" else np.abs(w))
     return float(np.sum(sample_weight * shortfall ** (1 if loss == "hinge" else 2)) + size / C)
 
 
@@ -225,8 +307,11 @@ def linear_svm(
     loss: str = "squared_hinge",
     penalty: str = "l2",
     sample_weight: Array = 1.0,
+    fit_intercept: bool = True,
+    penalty_factor: Array = 1.0,
+    bounds: tuple[Array, Array] = _UNBOUNDED,
 ) -> tuple[Array, Array]:
-    """The optimum of ``svm_objective``; the hinge through its dual, and only with the L2 penalty.
+    """The optimum of ``svm_objective``; the hinge through its dual, and only with the plain L2 penalty.
 
     Parameters
     ----------
@@ -236,12 +321,26 @@ def linear_svm(
     loss : {"squared_hinge", "hinge"}
     penalty : {"l2", "l1"}
     sample_weight : float or ndarray
+    fit_intercept : bool
+    penalty_factor : float or ndarray of shape (n_features,)
+    bounds : (lower, upper), each a float or an ndarray of shape (n_features,)
     """
-    A = np.column_stack([X, np.ones(len(X))]) * (2 * y - 1)[:, None]
+    A = np.column_stack([X, np.full(len(X), float(fit_intercept))]) * (2 * y - 1)[:, None]
     if loss == "hinge":
         rate = 1 / np.linalg.norm(A, 2) ** 2
         alpha = _accelerated(lambda a: np.clip(a + rate * (1 - A @ (a @ A)), 0, C * sample_weight), 0.0 * y)
         w = alpha @ A
+    elif not _is_uniform(penalty_factor, bounds):
+        strength = _with_bias(penalty_factor, X, 1) / C
+        w = projected_newton(
+            lambda w: np.sum(sample_weight * np.maximum(1 - A @ w, 0) ** 2),
+            lambda w: -2 * (sample_weight * np.maximum(1 - A @ w, 0)) @ A,
+            lambda w: 2 * A.T * (sample_weight * (A @ w < 1)) @ A,
+            l1=strength * (penalty == "l1"),
+            l2=strength * (penalty == "l2"),
+            lower=_with_bias(bounds[0], X, -np.inf),
+            upper=_with_bias(bounds[1], X, np.inf),
+        )
     else:
         rate = 1 / np.linalg.norm(2 * A.T * sample_weight @ A, 2)
 
