@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +10,31 @@ import numpy as np
 from fastlin._data.schema import Schema
 
 
+@dataclass(frozen=True)
+class EncodedColumns:
+    """An encoder's output columns. There may be very many, so they are listed only on demand."""
+
+    names: Callable[[], list[str]]
+    sources: Callable[[], list[str]]  # for each, the column of the table that it comes from
+
+
 class Origin(NamedTuple):
     digest: str
-    names: Callable[[], list[str]] | None = None
+    columns: EncodedColumns | None = None
 
 
 # By id. An array cannot carry an attribute, and a subclass would spread to everything computed from it.
 _ORIGINS: dict[int, tuple[Any, Origin]] = {}
+# By digest, for as long as such an encoder or any of its output lives.
+_COLUMNS: "weakref.WeakValueDictionary[str, EncodedColumns]" = weakref.WeakValueDictionary()
+
+
+def new_origin(digest: str, columns: EncodedColumns) -> Origin:
+    return Origin(digest, _COLUMNS.setdefault(digest, columns))
+
+
+def encoded_columns(digest: str | None) -> EncodedColumns | None:
+    return _COLUMNS.get(digest) if digest else None
 
 
 def remember_origin(X: Any, origin: Origin) -> None:

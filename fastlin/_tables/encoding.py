@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastlin._data.columns import Column
-from fastlin._data.encoded import Origin
+from fastlin._data.encoded import EncodedColumns, new_origin
 from fastlin._data.levels import report_unseen
 from fastlin._ext.tables import Rows
 from fastlin._runtime.memory import require_room_for_table
@@ -16,7 +16,7 @@ from fastlin._runtime.threads import parallel_map
 from fastlin._tables.coders import Coder
 from fastlin._tables.matching import NamedColumns
 from fastlin._tables.moments import Statistic
-from fastlin._tables.plans import Plan, digest, unique_names, width
+from fastlin._tables.plans import Plan, digest, source_names, unique_names, width
 
 Result = TypeVar("Result")
 
@@ -36,7 +36,8 @@ class Encoding:
 
     def __init__(self, plans: dict[str, Plan], statistics: dict[str, Statistic]) -> None:
         self.plans, self.width = plans, 0
-        self.origin, self._coders = Origin(digest(plans), partial(unique_names, plans)), {}
+        columns = EncodedColumns(partial(unique_names, plans), partial(source_names, plans))
+        self.origin, self._coders = new_origin(digest(plans), columns), {}
         for name, plan in plans.items():
             self._coders[name] = Coder(plan, statistics[name], self.width)
             self.width += width(plan)

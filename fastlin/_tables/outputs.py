@@ -11,7 +11,7 @@ from fastlin._types import Array, Input
 
 def remembered_names(matrix: Any) -> list[str] | None:
     origin = origin_of(matrix)
-    return origin.names() if origin and origin.names else None
+    return origin.columns.names() if origin and origin.columns else None
 
 
 def as_frame(library: str, values: Array, names: list[str], original: Input) -> Any:

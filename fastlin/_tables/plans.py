@@ -147,6 +147,11 @@ def unique_names(plans: dict[str, Plan], aliases: dict[str, str] | None = None) 
     return list(names)
 
 
+def source_names(plans: dict[str, Plan]) -> list[str]:
+    """For each output column, the column that it comes from."""
+    return [column for column, plan in plans.items() for _ in range(width(plan))]
+
+
 def digest(plans: dict[str, Plan]) -> str:
     """The same for plans that give the same output, up to rounding. It is part of the stored format."""
     described = json.dumps([[name, _outline(plan)] for name, plan in plans.items()], sort_keys=True)
