@@ -4,9 +4,9 @@ Everything is worked out about the columns' means and on a unit diagonal, so tha
 digits. Coefficients are contrasts with a reference class, and each score's bias comes last.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import entr, expit
@@ -15,7 +15,6 @@ from fastlin._data.blocks import Block
 from fastlin._data.inputs import as_table
 from fastlin._data.vectors import frozen
 from fastlin._linalg.semidefinite import noise_level, own_scale, solve_definite
-from fastlin._models.separation import is_separated
 from fastlin._objective.curvature import Request, exact_terms, probabilities
 from fastlin._objective.hessians import Centred
 from fastlin._objective.problem import Problem
@@ -23,7 +22,6 @@ from fastlin._runtime.errands import interruptible_if_large
 from fastlin._solvers.plan import find_optimum
 from fastlin._solvers.stopping import Point
 from fastlin._stats.moments import ScatterMoments
-from fastlin._stats.sums import sum_over
 from fastlin._types import Array, Floats
 
 # A column whose spread is under this share of its mean varies by rounding alone.
@@ -34,46 +32,56 @@ _LEAST_EIGENVALUE = 1e-12
 _LEAST_INVOLVEMENT = 1e-6
 
 
-class Uncertainty(NamedTuple):
-    classical: Floats  # the inverse of the information
-    robust: Floats  # the sandwich, HC0
-    is_identified: Array
-    rank: int
-    step: Floats  # Newton's, towards the maximum of the likelihood
-    is_separated: bool
+@dataclass(frozen=True)
+class Information:
+    """The information matrix at a point, inverted on the free coefficients. The others get zeros."""
+
+    is_free: Array
+    centre: Floats
+    spread: Floats  # of each column about the centre, under the rows' curvature
+    inverse: Floats  # a generalised one
+    null: Floats  # a basis of the null space
+    step: Floats  # Newton's, towards the maximum of the likelihood, in the problem's layout
+
+    @classmethod
+    def of(cls, problem: Problem, point: Point, is_free: Array) -> Self:
+        centred = _information(problem, point.theta)
+        inverse, null = _invert(centred.matrix, is_free)
+        squares = centred.matrix.diagonal().reshape(problem.layout.n_scores, -1).sum(axis=0)
+        spread = np.sqrt(squares[:-1] / max(squares[-1], np.finfo(float).tiny))
+        step = centred.step(-inverse @ centred.gradient(point.gradient))
+        return cls(is_free, centred.centre, spread, inverse, null, step)
+
+    @property
+    def rank(self) -> int:
+        return int(self.is_free.sum()) - self.null.shape[1]
+
+    @property
+    def is_identified(self) -> Array:
+        """A coefficient is identified if no null vector moves it. A move's parts may cancel in a bias."""
+        moved, parts = _uncentre(self.null, self.centre), _uncentre(np.abs(self.null), -np.abs(self.centre))
+        return np.asarray(np.abs(moved).sum(axis=1) <= _LEAST_INVOLVEMENT * parts.sum(axis=1))
 
 
-def uncertainty(problem: Problem, point: Point, scores: list[int]) -> Uncertainty:
-    """For the coefficients of ``scores``, with any other score held fixed. An absent bias gets zeros."""
-    width = problem.layout.n_columns + 1
+def covariances(
+    problem: Problem, theta: Floats, information: Information, scores: list[int]
+) -> tuple[Floats, Floats]:
+    """Of the coefficients of ``scores``: the inverse of the information, and the sandwich (HC0)."""
+    centre, width = information.centre, problem.layout.n_columns + 1
     chosen = (width * np.array(scores)[:, None] + np.arange(width)).ravel()
-    centred = _information(problem, point.theta)
-    centre, information = centred.centre, centred.matrix[np.ix_(chosen, chosen)]
-    is_free = np.tile(np.append(np.ones(width - 1, bool), problem.has_bias), len(scores))
-    inverse, null = _invert(information, is_free)
-
-    def uncentre(matrix: Floats, shift: Floats = centre) -> Floats:
-        """Rows in terms of the caller's columns, which moves only the biases."""
-        by_score = matrix.reshape(len(scores), width, -1).copy()
-        by_score[:, -1] -= shift @ by_score[:, :-1]
-        return by_score.reshape(matrix.shape)
-
-    step = np.zeros(problem.layout.size)
-    step[chosen] = -inverse @ centred.gradient(point.gradient)[chosen]
-    # A coefficient is identified if no null vector moves it: the parts of the move may cancel in a bias.
-    moved, parts = uncentre(null), uncentre(np.abs(null), -np.abs(centre))
+    inverse = information.inverse[np.ix_(chosen, chosen)]
     # The weights are squared here, so they are measured by their mean.
     unit = float(problem.class_totals.sum()) / problem.source.n_rows
     bread = inverse * unit
-    sandwich = bread @ _score_products(problem, point.theta, scores, centre, unit) @ bread
-    return Uncertainty(
-        uncentre(uncentre(inverse).T),
-        uncentre(uncentre(sandwich).T),
-        np.abs(moved).sum(axis=1) <= _LEAST_INVOLVEMENT * parts.sum(axis=1),
-        int(is_free.sum()) - null.shape[1],
-        uncentre(step[chosen]),
-        _has_no_maximum(problem, point, centred.step(step), is_exact=not null.size),
-    )
+    sandwich = bread @ _score_products(problem, theta, scores, centre, unit) @ bread
+    return _uncentre(_uncentre(inverse, centre).T, centre), _uncentre(_uncentre(sandwich, centre).T, centre)
+
+
+def _uncentre(matrix: Floats, centre: Floats) -> Floats:
+    """Rows in terms of the caller's columns, which moves only the biases."""
+    by_score = matrix.reshape(len(matrix) // (len(centre) + 1), len(centre) + 1, matrix.shape[1]).copy()
+    by_score[:, -1] -= centre @ by_score[:, :-1]
+    return by_score.reshape(matrix.shape)
 
 
 def _information(problem: Problem, theta: Floats) -> Centred:
@@ -102,21 +110,6 @@ def _invert(matrix: Floats, is_free: Array) -> tuple[Floats, Floats]:
     inverse, null = np.zeros_like(matrix), np.zeros((len(matrix), basis.shape[1]))
     inverse[np.ix_(is_free, is_free)], null[is_free] = solved / scale / scale[:, None], basis / scale[:, None]
     return inverse, null
-
-
-def _has_no_maximum(problem: Problem, point: Point, step: Floats, is_exact: bool) -> bool:
-    if point.value <= problem.negligible_value():
-        return True
-
-    def greatest_move(block: Block) -> list[float]:
-        moves = problem.block_scores(block._replace(offset=block.offset[:0]), step)
-        return [np.abs(moves).max(where=block.weight > 0, initial=0)]
-
-    # After so short a Newton step, the linearised residuals keep their signs and balance exactly. By
-    # Stiemke's lemma no plane then separates any rows, which spares the longer test.
-    if is_exact and max(sum_over(problem.source, greatest_move)) < 0.25:
-        return False
-    return is_separated(problem, point.theta)
 
 
 class _ScoreProducts:

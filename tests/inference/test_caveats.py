@@ -38,8 +38,9 @@ def test_separation(classes, whole):
     X = np.c_[X, y if whole else (y == 1) & (np.arange(len(y)) < 20)]
     with pytest.warns(ConvergenceWarning):
         model = fit(X, y)
-    found = warned("separation", "separable", model, X, y)
-    assert np.isnan([found.std_error, found.robust_std_error, found.pvalue, found.low]).all()
+    found = warned("separation", "separable by 'x5'", model, X, y)
+    is_nan = np.isnan([found.std_error, found.robust_std_error, found.pvalue, found.low])
+    assert (is_nan == np.r_[[whole] * 6, True]).all()
 
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import compress
 from numbers import Real
 from typing import Any, Protocol
 
@@ -19,13 +20,15 @@ from fastlin._data.streams.stream_set import stream_set
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_row_values, as_weights
 from fastlin._kernels.losses import LOGISTIC
-from fastlin._models.information import Uncertainty, null_loss, saturated_loss, uncertainty
+from fastlin._models.information import Information, covariances, null_loss, saturated_loss
+from fastlin._models.recession import Limit, limiting_model
 from fastlin._objective.hessians import Ridge
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
 from fastlin._stats.sums import sum_over
 from fastlin._tables.outputs import remembered_names
+from fastlin._text import some
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._columns import check_columns
 from fastlin.estimators.linear.summary import Summary
@@ -34,7 +37,6 @@ from fastlin.estimators.linear.summary import Summary
 _MOST_COEFFICIENTS = 5_000
 # In standard errors. A coefficient this far from the maximum moves a p-value of 0.05 by about 0.01.
 _MOST_DISTANCE = 0.1
-_MOST_LISTED = 8
 
 
 class Logistic(Protocol):
@@ -95,28 +97,63 @@ def _summary(
     ridge = Ridge(0.0, 0.0 if model.fit_intercept else math.inf)
     problem = Problem(data.source, data.class_totals, LOGISTIC, ridge)
     W, b = model._hyperplanes()
+    d, scores = data.source.n_columns, others if len(W) > 1 else [0]
+    is_free = np.zeros((len(W), d + 1), bool)
+    is_free[scores] = np.append(np.ones(d, bool), model.fit_intercept)
+    is_penalised = any(model._penalties())
     with serial_blas:
         point = problem.evaluate_checked(problem.layout.join(W, b))
         with np.errstate(all="ignore"):
             problem.require_curvature(point)
-            found = uncertainty(problem, point, others if len(W) > 1 else [0])
+            information = Information.of(problem, point, is_free.ravel())
+            if is_penalised:
+                limit = Limit.of_all_rows(problem, information)
+            else:
+                limit = limiting_model(problem, point.theta, information)
+            classical, sandwich = covariances(limit.problem, point.theta, limit.information, scores)
             null, saturated = null_loss(problem), saturated_loss(problem)
 
     # The table has the intercept first.
-    d = data.source.n_columns
     shown = np.array([d] * bool(model.fit_intercept) + list(range(d)))
     order = ((d + 1) * np.arange(len(others))[:, None] + shown).ravel()
-    found = found._replace(
-        classical=found.classical[np.ix_(order, order)],
-        robust=found.robust[np.ix_(order, order)],
-        is_identified=found.is_identified[order],
-        step=found.step[order],
-    )
+    classical, sandwich = classical[np.ix_(order, order)], sandwich[np.ix_(order, order)]
     planes = np.column_stack([W, b])[:, shown]
     planes = planes if len(W) > 1 else np.vstack([np.zeros_like(planes), planes])
     coef = planes[others] - planes[base]
 
-    caveats = _caveats_on_fit(model, found, terms)
+    def tabled(values: Array) -> Array:
+        return values.reshape(len(W), d + 1)[scores][:, shown]
+
+    is_known, is_separating = (
+        tabled(limit.information.is_identified),
+        np.append(limit.is_separating, False)[shown],
+    )
+    step = tabled(np.column_stack(problem.layout.split(limit.information.step)))
+    is_collinear = ~np.asarray(tabled(limit.design.is_identified).all(axis=0))
+
+    caveats = {}
+    if is_penalised:
+        caveats["penalty"] = (
+            f"The penalty (C={model.C:g}) shrinks the coefficients, so the errors, p-values, limits and "
+            "AIC are not valid. Fit with C=np.inf."
+        )
+    elif (distance := _distance(step.ravel(), classical.diagonal(), is_known.ravel())) > _MOST_DISTANCE:
+        caveats["convergence"] = (
+            f"A coefficient is {distance:.2g} standard errors from the maximum of the likelihood, so the "
+            "figures are not valid. Pass the rows, weights, offset and trials of the fit, or fit again "
+            "with a lower tol or a higher max_iter."
+        )
+    if limit.n_separated:
+        is_lost = ~is_known.all(axis=0) & ~is_separating & ~is_collinear
+        caveats["separation"] = _on_separation(
+            _listed(terms, is_separating), _listed(terms, is_lost), limit.n_separated, bool(is_known.any())
+        )
+    if is_collinear.any():
+        caveats["collinearity"] = (
+            f"Constant or collinear columns leave {_listed(terms, is_collinear)} undetermined, "
+            "with no standard errors. Drop the redundant ones, such as one level of each one-hot encoding "
+            "(drop_reference=True in TableEncoder)."
+        )
     if not robust and _has_fractions(data.source):
         caveats["weights"] = (
             "The classical errors take a weight as a count of identical rows, but some weights are "
@@ -126,23 +163,25 @@ def _summary(
         caveats["weights"] = "The classical errors do not hold under class_weight. Pass robust=True."
     for text in caveats.values():
         warn(text)
-    unknown = ~found.is_identified | ("separation" in caveats)
-    for covariance in (found.classical, found.robust):
+    unknown = ~is_known.ravel()
+    for covariance in (classical, sandwich):
         covariance[unknown] = covariance[:, unknown] = np.nan
     return Summary(
         terms=terms,
         classes=model.classes_[others],
         reference=labels[base],
         coef=coef if len(W) > 1 else coef[0],
-        covariance=found.classical,
-        robust_covariance=found.robust,
+        covariance=classical,
+        robust_covariance=sandwich,
         robust=bool(robust),
         confidence=float(confidence),
         log_likelihood=log_orderings - point.value,
         deviance=max(2 * (point.value - saturated), 0.0),
         null_deviance=max(2 * (null - saturated), 0.0),
         n_rows=data.source.n_rows,
-        n_parameters=found.rank,
+        n_parameters=limit.design.rank,
+        separating=list(compress(terms, is_separating)),
+        n_separated=limit.n_separated,
         caveats=caveats,
     )
 
@@ -217,39 +256,25 @@ def _weighted(model: Logistic, data: TrainingSet) -> TrainingSet:
     return data
 
 
-def _caveats_on_fit(model: Logistic, found: Uncertainty, terms: Sequence[str]) -> dict[str, str]:
-    caveats = {}
-    if any(model._penalties()):
-        caveats["penalty"] = (
-            f"The penalty (C={model.C:g}) shrinks the coefficients, so the errors, p-values, limits and "
-            "AIC are not valid. Fit with C=np.inf."
-        )
-    elif found.is_separated:
-        return {
-            "separation": "The classes are separable, wholly or in part, so the likelihood has no "
-            "maximum and there are no standard errors. Drop or merge the columns that separate them."
-        }
-    elif (distance := _distance(found)) > _MOST_DISTANCE:
-        caveats["convergence"] = (
-            f"A coefficient is {distance:.2g} standard errors from the maximum of the likelihood, so the "
-            "figures are not valid. Pass the rows, weights, offset and trials of the fit, or fit again "
-            "with a lower tol or a higher max_iter."
-        )
-    is_known = found.is_identified.reshape(-1, len(terms)).all(axis=0)
-    if tangled := [repr(terms[j]) for j in np.flatnonzero(~is_known).tolist()]:
-        more = f" and {len(tangled) - _MOST_LISTED} more" * (len(tangled) > _MOST_LISTED)
-        caveats["collinearity"] = (
-            f"Constant or collinear columns leave {', '.join(tangled[:_MOST_LISTED])}{more} undetermined, "
-            "with no standard errors. Drop the redundant ones, such as one level of each one-hot encoding "
-            "(drop_reference=True in TableEncoder)."
-        )
-    return caveats
+def _listed(terms: Sequence[str], is_listed: Array) -> str:
+    return some(map(repr, compress(terms, is_listed)))
 
 
-def _distance(found: Uncertainty) -> float:
-    variance = found.classical.diagonal()
-    known = found.is_identified & (variance > 0)
-    return float((np.abs(found.step[known]) / np.sqrt(variance[known])).max(initial=0))
+def _on_separation(separating: str, lost: str, n_rows: int, has_errors: bool) -> str:
+    opening = f"The classes are separable by {separating} in {n_rows:,} row{'s' * (n_rows > 1)}"
+    if not has_errors:
+        effect = "there are no standard errors."
+    else:
+        effect = "those coefficients diverge. The other errors come from what is not separated"
+        effect += f", which leaves {lost} undetermined too." if lost else "."
+    return (
+        f"{opening}, so the likelihood has no maximum and {effect} Drop or merge the columns that separate."
+    )
+
+
+def _distance(step: Floats, variance: Floats, is_known: Array) -> float:
+    known = is_known & (variance > 0)
+    return float((np.abs(step[known]) / np.sqrt(variance[known])).max(initial=0))
 
 
 def _has_fractions(source: Source) -> bool:

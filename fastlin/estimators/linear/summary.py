@@ -1,6 +1,7 @@
 """The table of a logistic regression's coefficients, with their errors."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +59,10 @@ class Summary:
     caveats : dict
         Empty if the figures are valid. Otherwise an explanation under each of "penalty", "separation",
         "collinearity", "convergence" and "weights" that applies.
+    separating : list of str
+        The columns that separate the classes, wholly or in part: as few as were found to be enough.
+    n_separated : int
+        The rows in which they rule out a class. The errors come from the model without those outcomes.
     """
 
     terms: list[str]
@@ -74,6 +79,8 @@ class Summary:
     n_rows: int
     n_parameters: int
     caveats: dict[str, str]
+    separating: Sequence[str] = ()
+    n_separated: int = 0
 
     @property
     def std_error(self) -> Floats:
