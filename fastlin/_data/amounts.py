@@ -8,21 +8,21 @@ from fastlin._data.numerals import numerals, quantities, require_unit
 from fastlin._data.times import cell_seconds, spelt_moment
 from fastlin._types import Floats
 
-# Marks, units and dates are believed only if they explain this share of the levels.
+# A decimal mark, a unit or a date format is adopted only if it parses this share of the levels.
 _NEARLY_ALL = 0.9
-# The days of one season may well be meant as levels.
+# Up to about three months of distinct dates may well be categories, so they stay levels.
 _MANY_DATES = 93
 
 
 class Notation(NamedTuple):
-    """Plain numerals, unless it has a decimal mark or is that of dates, which stand for their seconds."""
+    """How texts spell numbers. By default they are plain numerals; dates are converted to seconds."""
 
     decimal: str | None = None
     unit: str = ""
     is_date: bool = False
 
     def numbers(self, texts: list[str], column: object = None) -> Floats:
-        """NaN for a text that is written otherwise."""
+        """The number that each text spells; NaN if it is not in this notation."""
         if self.is_date:
             moments = map(spelt_moment, texts)
             return np.array([np.nan if moment is None else cell_seconds(moment) for moment in moments])
@@ -34,7 +34,7 @@ class Notation(NamedTuple):
 
 
 def best_notation(texts: list[str]) -> Notation:
-    """The one that reads the most, and the plainest of those that tie."""
+    """The notation that parses the most texts. A tie goes to the simplest."""
     if sum(text[:1].isalpha() and text[-1:].isalpha() for text in texts) > (1 - _NEARLY_ALL) * len(texts):
         return Notation()
     read = {Notation(): numerals(texts)}

@@ -40,11 +40,11 @@ class Column(NamedTuple):
     is_categorical: bool = False
     # The distinct Python objects as they were given, and each row's position among them.
     cells: tuple[list[Any], Array] | None = None
-    # For the type OBJECT, what the column has.
-    oddity: str = ""
+    # For the type OBJECT, a description of the unreadable cells, for error messages.
+    bad_content: str = ""
 
     def numbers(self, parse: Callable[[str], float] = float, expected: str = "a number") -> Floats:
-        """May be the caller's own array."""
+        """The column as float64. The result may be the caller's own array, so do not write to it."""
         if self.levels is None:
             is_direct = self.values.flags.aligned
             return np.ascontiguousarray(self.values, np.float64) if is_direct else self.values.astype(float)
@@ -83,7 +83,7 @@ class Column(NamedTuple):
             except ValueError:
                 raise self.unfit(level, self.values == code, "an ISO 8601 date or time") from None
         if (parsed := from_levels(self.name, cells, self.values)).type == OBJECT:
-            raise ValueError(f"Column {self.name!r} of X has {parsed.oddity}. Give it one type.")
+            raise ValueError(f"Column {self.name!r} of X has {parsed.bad_content}. Give it one type.")
         return parsed
 
     def unfit(self, value: Any, rows: Array, expected: str) -> ValueError:
@@ -115,8 +115,8 @@ def blank(name: Any, n_rows: int) -> Column:
     return Column(name, None, np.full(n_rows, -1, np.int32), [])
 
 
-def unreadable(name: Any, n_rows: int, oddity: str) -> Column:
-    return blank(name, n_rows)._replace(type=OBJECT, oddity=oddity)
+def unreadable(name: Any, n_rows: int, bad_content: str) -> Column:
+    return blank(name, n_rows)._replace(type=OBJECT, bad_content=bad_content)
 
 
 def from_array(name: Any, values: Array, zone: str | dt.tzinfo | None = None) -> Column:

@@ -16,7 +16,7 @@ from fastlin._data.vector_columns import as_matrix
 from fastlin._runtime.extras import import_extra
 from fastlin._types import Array, Input
 
-# So few strings are told apart sooner by a dict than by a library.
+# Up to this many strings, a dict finds the distinct ones faster than the frame's library does.
 _FEW_ROWS = 64
 _PLAIN = (np.ndarray, list, dict)
 
@@ -30,7 +30,7 @@ def eager(X: Input) -> Input:
     """A lazy frame, or another library's, as a pandas, Polars or Arrow table. Anything else is unchanged."""
     if isinstance(X, _PLAIN):
         return X
-    if hasattr(type(X), "to_native"):  # Narwhals wraps it.
+    if hasattr(type(X), "to_native"):  # Unwrap a Narwhals object.
         return eager(X.to_native())
     if is_frame(X):
         return X
@@ -161,7 +161,7 @@ def _pandas_column(name: Any, column: Any) -> Column:
         return from_array(name, column.to_numpy())
     if hasattr(dtype, "pyarrow_dtype"):
         return _arrow_column(name, column.array.__arrow_array__())
-    if hasattr(dtype, "fill_value"):  # It is sparse.
+    if hasattr(dtype, "fill_value"):  # A pandas sparse column.
         return from_array(name, np.asarray(column))
     if dtype.name == "category":
         values = column.array
@@ -235,5 +235,5 @@ def _arrow_column(name: Any, column: Any) -> Column:
 
 
 def _integers_with_gaps(name: Any, floats: Any, cells: Any) -> Column:
-    """They arrive as floats, in which long identifiers would share a level."""
+    """Read integers exactly. With nulls they would arrive as floats, which merge long identifiers."""
     return from_cells(name, cells()) if (abs(floats) >= 2**53).any() else from_array(name, floats)

@@ -62,7 +62,7 @@ def _new_table(X: Input) -> Table:
 
 
 def _refuse_unencoded(first: object, ndim: int) -> None:
-    """What no reshaping would mend."""
+    """Raise for text, records or a path, for which the usual advice to reshape X would not help."""
     if ndim == 0 and isinstance(first, str | os.PathLike):
         raise ValueError(
             "Expected 2D array, but X is one string or path. Read a file with "

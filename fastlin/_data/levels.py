@@ -8,10 +8,10 @@ from unicodedata import normalize
 from fastlin._data.numerals import NUMERAL
 from fastlin._runtime.warn import warn
 
-# A few rows may all be new by chance.
+# With fewer rows, all levels may be unseen by chance, so no warning is given.
 LEAST_ROWS_TO_REPORT = 10
 NEARLY_ALL_UNSEEN = 0.9
-# With more of its rows in levels that occur once, a column holds identifiers, and new ones are normal.
+# If more of its rows have a level that occurs once, a column holds identifiers, and unseen ones are normal.
 MOST_LONE_SHARE = 0.25
 
 
@@ -20,7 +20,7 @@ def _trimmed(text: str) -> str:
 
 
 def _meaning(text: str) -> Hashable:
-    """What a spreadsheet keeps of a cell."""
+    """A key that is equal for texts which differ only in spaces, case or the form of a number."""
     text = _trimmed(text)
     return Decimal(text) if NUMERAL.fullmatch(text) else normalize("NFC", text).casefold()
 
@@ -36,7 +36,7 @@ class Spellings:
                 index[key] = None if key in index else level
 
     def known(self, text: str) -> str:
-        """The text itself unless exactly one level fits."""
+        """The one known level that matches, or else the text itself."""
         for key_of, index in self._indexes.items():
             if (key := key_of(text)) in index:
                 level = index[key]
@@ -45,7 +45,7 @@ class Spellings:
 
 
 def report_unseen(column: Any) -> None:
-    """The message holds no count, so that the batches of one file give one warning."""
+    """Warn of unseen levels. The message has no count, so the batches of one file give one warning."""
     warn(
         f"Nearly all values in column {column!r} are unseen: the fit had none like them, so the model can "
         "make no use of the column. Write them as they were at the fit, or fit on rows that have them."

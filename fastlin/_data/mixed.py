@@ -24,7 +24,7 @@ from fastlin._runtime.cached import cached_property
 from fastlin._types import Array, Input, Integers
 
 KINDS = GAUSSIAN, BERNOULLI, CATEGORICAL = "gaussian", "bernoulli", "categorical"
-# A Gaussian column that was fitted on strings, among which any that is no number is a gap.
+# The kind of a Gaussian column that was fitted on strings. A string that is no number counts as missing.
 AMOUNT = "amount"
 
 
@@ -32,7 +32,7 @@ class KnownLevels(list[Any]):
     """The levels of a fit, to which later ones are matched even if they have been respelt."""
 
     def respelt(self, level: Any) -> Any:
-        """Among strings, a spreadsheet also turns "02134" into the number 2134."""
+        """The known level that a later value stands for. A spreadsheet may have turned "02134" into 2134."""
         if not (self._by_text and isinstance(level, str | Real)):
             return level
         return self._by_text.get(self._spellings.known(label(level)), level)
@@ -183,7 +183,7 @@ def as_mixed_table(X: Input) -> MixedTable:
         # NumPy would give a list's cells one type.
         array = np.array(X, dtype=object) if isinstance(X, list | tuple) else as_array(X, "X")
         if array.ndim == 1 and array.dtype == object:
-            as_array(X, "X")  # Explains rows of different lengths.
+            as_array(X, "X")  # Called only to raise its error for rows of different lengths.
         check_shape(array.shape)
         frame = Frame.of_array(array)
     frame = frame.spread()
@@ -198,6 +198,6 @@ def _usable(column: Column) -> Column:
     if column.type in (NUMBER, BOOLEAN, STRING, MIXED, None) or column.cells is not None:
         return column
     raise ValueError(
-        f"X has {column.oddity or f'{column.type} values'} in column {column.name!r}. Convert that column to "
-        "real numbers, bools or strings."
+        f"X has {column.bad_content or f'{column.type} values'} in column {column.name!r}. Convert that "
+        "column to real numbers, bools or strings."
     )

@@ -57,9 +57,10 @@ def least_common_count(n_rows: float) -> int:
 
 
 def are_amounts(n_numerals: int, n_strays: int, is_padded: bool, rare_share: float) -> bool:
-    """From the counts of distinct values, and the share of the numerals' rows that have a rare one.
+    """Whether a column of strings holds measurements rather than category codes.
 
-    Either only a few stray words kept them from being read as numbers, or as levels they teach nothing.
+    It does if only a few non-numeric strings (strays) kept it from being read as numbers, or if nearly all
+    its rows have a rare value. ``n_numerals`` and ``n_strays`` count distinct values.
     """
     if n_numerals < MANY_VALUES or n_numerals <= n_strays:
         return False

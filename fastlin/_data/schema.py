@@ -27,7 +27,7 @@ class Field(NamedTuple):
 
     @property
     def scan_type(self) -> str | None:
-        """The entry of ``scan(types=)`` under which a file's cells mean what those of the fit meant."""
+        """The entry of ``scan(types=)`` that reads a file's column as this one was read in the fit."""
         return _SCAN_TYPES.get(self.type, "text")
 
 
@@ -78,7 +78,7 @@ class Schema:
             )
 
     def merged(self, later: "Schema") -> Self:
-        """Later rows settle only what these left open."""
+        """This schema, with any type or notation that it lacks taken from that of later rows."""
         self.require_alike(later)
         notations = {
             name: later.notations.get(name, {}) | self.notations.get(name, {})
@@ -111,7 +111,7 @@ def joint_schema(earlier: Schema | None, later: Schema | None) -> Schema | None:
 
 
 def schema_of(model: Any) -> Schema | None:
-    """That of the rows that a fitted estimator takes, or a Pipeline's first step, if anything is known."""
+    """The schema of the input of a fitted estimator, or of a Pipeline's first step; None if it has none."""
     for _, step in getattr(model, "steps", ()):
         if step not in (None, "passthrough"):
             return schema_of(step)

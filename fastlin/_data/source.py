@@ -15,7 +15,7 @@ class Source(Protocol):
     n_rows: int
     n_columns: int
     n_values: int  # stored entries
-    n_scores: int  # that a pass may hold for each row of a block
+    n_scores: int  # the scores that a pass holds for each row, which limit the size of a block
     is_sparse: bool
 
     @property
@@ -26,7 +26,7 @@ class Source(Protocol):
 
     @property
     def origin(self) -> Floats:
-        """A point near the rows, about which their squares keep their digits; 0 if they are sparse."""
+        """A point near the rows, subtracted before squaring to keep their digits; 0 if they are sparse."""
 
     @property
     def is_weighted(self) -> bool: ...

@@ -29,7 +29,8 @@ def class_factors(class_weight: Mapping[Any, float] | str, classes: Array, total
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
     labels = classes.tolist()
-    # A spare key alone is a class that this fold lacks; beside an unnamed class it is a misspelling.
+    # An extra key may be a class that this fold lacks. If a class also has no key, it is probably a
+    # misspelling.
     unnamed = [label for label in labels if label not in class_weight]
     if unnamed and len(class_weight) > len(labels) - len(unnamed):
         raise ValueError(
@@ -78,7 +79,7 @@ class TrainingSet:
         require_two_classes(self.classes, self.class_totals)
 
     def require_two_labels(self) -> None:
-        """Weights may leave only one of them, as those of a bootstrap do when a class is rare."""
+        """Raise unless y has two classes. One may have weight 0, as a rare class can in a bootstrap."""
         if len(self.classes) < 2 or not np.count_nonzero(self.class_totals):
             self.require_two_classes()
 

@@ -59,7 +59,7 @@ def _decoded(values: Input) -> Input:
     """An Arrow column without its dictionary, through which NumPy would take a null for one of the values."""
     if (arrow := sys.modules.get("pyarrow")) is None:
         return values
-    if hasattr(type(values), "to_native"):  # Narwhals wraps it.
+    if hasattr(type(values), "to_native"):  # Unwrap a Narwhals object.
         values = values.to_native()
     if isinstance(values, arrow.Table | arrow.RecordBatch):
         return arrow.table([_decoded(column) for column in values.columns], values.column_names)

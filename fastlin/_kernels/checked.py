@@ -18,16 +18,17 @@ from fastlin._kernels.jit import inline, kernel, strict_kernel
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._types import Array, Floats
 
-Face = TypeVar("Face", bound=Callable[..., Any])
+Wrapper = TypeVar("Wrapper", bound=Callable[..., Any])
 
 
-def compiled_as(compiled: Callable[..., Any]) -> Callable[[Face], Face]:
+def compiled_as(compiled: Callable[..., Any]) -> Callable[[Wrapper], Wrapper]:
     """Make compiled code that calls the decorated Python function call ``compiled`` instead."""
 
-    def mark(face: Face) -> Face:
-        # Unlike an overload, this keeps the kernel's disk cache. With the JIT off there is no such type.
-        face._numba_type_ = getattr(compiled, "_numba_type_", None)  # type: ignore[attr-defined]
-        return face
+    def mark(wrapper: Wrapper) -> Wrapper:
+        # Numba then types the wrapper as the kernel. Unlike an overload, that keeps the disk cache. With the
+        # JIT off the attribute is absent.
+        wrapper._numba_type_ = getattr(compiled, "_numba_type_", None)  # type: ignore[attr-defined]
+        return wrapper
 
     return mark
 
@@ -66,7 +67,7 @@ overload(_frozen, strict=False)(lambda array: lambda array: _retyped(array))
 
 
 def _unsigned(indices: Array) -> Array:
-    """Seen so, a negative index is a huge one, and one comparison checks both ends."""
+    """A view in which a negative index is huge, so that one comparison checks both bounds."""
     return indices.view(f"u{indices.itemsize}")
 
 
@@ -265,7 +266,7 @@ def _sweep_scores(positive: Array, scores: Floats, weight: Floats) -> Floats:
         if not abs(scores[i]) < np.inf:
             raise ValueError("y_score contains NaN or infinity. Replace it, or drop those rows.")
         is_descending &= scores[i] <= scores[max(i - 1, 0)]
-    # A merge sort has no bad case, and many ties are one for Numba's default.
+    # Numba's default quicksort is slow on many ties; a merge sort has no bad case.
     ascending = np.empty(0, np.intp) if is_descending else np.argsort(scores, kind="mergesort")
     points = np.empty((3, n + 1))
     points[0, 0], points[1, 0], points[2, 0] = np.inf, 0.0, 0.0

@@ -9,7 +9,7 @@ from fastlin._kernels.jit import by_storage, kernel
 from fastlin._kernels.rows import Csr, Rows, entries, row_prefetch
 from fastlin._types import Array, Floats, Integers
 
-# Scattered writes leave the hardware slow to fetch the rows that follow.
+# The scattered writes to the counts defeat the hardware's prefetcher, so prefetch this many rows ahead.
 _ROWS_AHEAD = 4
 
 

@@ -7,13 +7,13 @@ from fastlin._types import Array, Floats
 @kernel
 def subtract_centre(X: Array, centre: Floats, out: Floats) -> bool:
     """out[i] = x_i - centre. Returns whether all of it is finite."""
-    poison = 0.0
+    nan_check = 0.0
     for i in range(X.shape[0]):
         x, row = X[i], out[i]
         for j in range(len(x)):
             row[j] = x[j] - centre[j]
-            poison += 0.0 * row[j]
-    return poison == 0
+            nan_check += 0.0 * row[j]
+    return nan_check == 0
 
 
 @kernel
@@ -24,12 +24,12 @@ def gaussian_scores(Z: Floats, means: Floats, constant: Floats, out: Floats) -> 
     """
     K, r = means.shape
     stride = 0 if Z.shape[1] == r else r
-    poison = 0.0
+    nan_check = 0.0
     for i in range(Z.shape[0]):
         for k in range(K):
             z, mean, total = Z[i, k * stride : k * stride + r], means[k], 0.0
             for j in range(r):
                 total += (z[j] - mean[j]) ** 2
-            poison += 0.0 * total
+            nan_check += 0.0 * total
             out[i, k] = constant[k] - 0.5 * total
-    return poison == 0
+    return nan_check == 0

@@ -14,7 +14,7 @@ from fastlin._types import Array, Floats, Integers
 def dense_gaussians(X: Array, mean: Floats, scale: Floats, base: Floats, out: Floats) -> bool:
     """out[i, k] = base[k] - |(x_i - mean[k]) * scale[k]|^2. Returns whether all are finite."""
     n, d = X.shape
-    poison = 0.0
+    nan_check = 0.0
     # Four rows at once, so that each mean and scale is loaded once for them; the last row fills any gap.
     for i0 in range(0, n, 4):
         i1, i2, i3 = min(i0 + 1, n - 1), min(i0 + 2, n - 1), min(i0 + 3, n - 1)
@@ -28,8 +28,8 @@ def dense_gaussians(X: Array, mean: Floats, scale: Floats, base: Floats, out: Fl
                 s0, s1, s2, s3 = s0 + z0 * z0, s1 + z1 * z1, s2 + z2 * z2, s3 + z3 * z3
             b = base[k]
             out[i0, k], out[i1, k], out[i2, k], out[i3, k] = b - s0, b - s1, b - s2, b - s3
-            poison += 0.0 * (s0 + s1 + s2 + s3)
-    return poison == 0
+            nan_check += 0.0 * (s0 + s1 + s2 + s3)
+    return nan_check == 0
 
 
 @kernel

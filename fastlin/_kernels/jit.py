@@ -10,8 +10,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
 from fastlin._kernels.cache import KernelCache
-from fastlin._runtime.errands import interruptibly
 from fastlin._runtime.forks import fork_locks
+from fastlin._runtime.interrupts import interruptibly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -64,15 +64,16 @@ def by_storage(sparse: Function) -> Callable[[Function], Function]:
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     dispatcher = numba.njit(nogil=True, **options)(function)
-    if dispatcher is not function:  # With the JIT off it is.
+    if dispatcher is not function:  # With the JIT off, njit returns the function itself.
         dispatcher._cache = KernelCache(function)
-        dispatcher.compile = partial(_compile_out_of_reach, dispatcher.compile)
+        dispatcher.compile = partial(_compile_off_main_thread, dispatcher.compile)
     return cast(Function, dispatcher)
 
 
-def _compile_out_of_reach(compile_for: Callable[[Any], Any], signature: Any) -> Any:
-    """Inside the compiler, Ctrl-C is lost in a callback from LLVM, or leaves Numba's tables half filled."""
-    if global_compiler_lock.is_locked():  # By this thread: it is compiling a caller of the kernel.
+def _compile_off_main_thread(compile_for: Callable[[Any], Any], signature: Any) -> Any:
+    """Compile where Ctrl-C cannot arrive: it would be lost in LLVM, or leave Numba's tables half filled."""
+    # This thread holds the lock: it is compiling a caller of the kernel.
+    if global_compiler_lock.is_locked():
         return compile_for(signature)
     return interruptibly(partial(compile_for, signature))
 

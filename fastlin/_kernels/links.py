@@ -95,15 +95,15 @@ def predict_linear(X: Rows, W: Floats, b: Floats, link: int, out: Floats) -> boo
     n, K = X.shape[0], W.shape[0]
     implicit = 1 if K == 1 and link != SCORES else 0
     Z, scratch = np.empty((K + implicit, TILE_ROWS)), np.empty(2 * TILE_ROWS)
-    poison = 0.0
+    nan_check = 0.0
     for start in range(0, n, TILE_ROWS):
         count = min(TILE_ROWS, n - start)
         scores(X, start, count, W, b, Z)
         for k in range(K):
             for i in range(count):
-                poison += 0.0 * Z[k, i]
+                nan_check += 0.0 * Z[k, i]
         if implicit:
             for i in range(count):
                 Z[0, i], Z[1, i] = 0.0, Z[0, i]
         write_tile(Z, count, link, out, start, scratch)
-    return poison == 0
+    return nan_check == 0

@@ -156,7 +156,8 @@ def sparse_products(X: Csr, rows: Integers, weight: Floats, sums: Floats, produc
     # Only a column that every row stores can have a mean far larger than its spread, and only such a
     # column can be shifted without filling it in.
     origin, counts = np.zeros(d), np.zeros(d, np.int64)
-    heaviest = rows[0]  # A row of little weight may lie anywhere.
+    # The origin comes from the heaviest row, since one of little weight may be an outlier.
+    heaviest = rows[0]
     for i in rows:
         heaviest = i if weight[i] > weight[heaviest] else heaviest
         for p in entries(X, i):

@@ -8,7 +8,8 @@ from fastlin._types import Integers
 _GOLDEN, _MIX_1, _MIX_2 = (np.uint64(c) for c in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 
 
-# A window draws on so many runs that it is a fair sample even of sorted rows, yet its pages stay mapped.
+# A window has enough runs to be a fair sample even of sorted rows, and few enough for its pages to stay in
+# the TLB.
 RUN_ROWS = 16
 WINDOW_ROWS = 1 << 14
 

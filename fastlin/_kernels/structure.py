@@ -11,10 +11,10 @@ from fastlin._types import Array
 def is_sorted_without_repeats(X: Csr) -> bool:
     for i in range(X.shape[0]):
         columns = X.indices[X.indptr[i] : X.indptr[i + 1]]
-        disorder = False
+        is_unsorted = False
         for p in range(len(columns) - 1):
-            disorder |= columns[p] >= columns[p + 1]
-        if disorder:
+            is_unsorted |= columns[p] >= columns[p + 1]
+        if is_unsorted:
             return False
     return True
 

@@ -70,7 +70,7 @@ def best_recall(tp: Floats, fp: Floats, min_precision: float) -> int:
 
 @strict_kernel
 def best_precision(tp: Floats, fp: Floats, min_recall: float) -> int:
-    """The most precise point among those with enough recall. Here the last wins: its recall is free."""
+    """The most precise point with enough recall. A tie goes to the last, which has more recall."""
     best, highest = len(tp) - 1, -1.0
     for i in range(1, len(tp)):
         value = tp[i] / (tp[i] + fp[i])

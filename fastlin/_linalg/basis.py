@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from fastlin._runtime.errands import interruptible_if_large
+from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._types import Floats, Integers
 
 # A column is replaced if the others leave less than this share of its square.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.blas import dtrsv
 
-from fastlin._runtime.errands import interruptible_if_large
+from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._types import Floats
 
 # Added to a unit diagonal, so that duplicated columns do not stop the factorisation.

@@ -8,7 +8,7 @@ from scipy.linalg import qr
 
 from fastlin._linalg.semidefinite import noise_level, own_scale
 from fastlin._runtime.cached import cached_property
-from fastlin._runtime.errands import interruptible_if_large
+from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._types import Floats
 
 

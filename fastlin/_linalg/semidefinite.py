@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from fastlin._runtime.errands import interruptible_if_large
+from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._types import Floats
 
 _EPSILON = float(np.finfo(np.float64).eps)

@@ -19,11 +19,12 @@ from fastlin._stats.counts import binarized, moved_categories, pieces, refuse_ne
 from fastlin._stats.magnitudes import refuse_overflow
 from fastlin._types import Floats, Integers
 
-# A sparse row starts from the score of zeros. Where that is below minus this, taking it back loses digits.
+# A sparse row's score is that of a row of zeros, corrected for each stored value. Where a zero scores below
+# minus this, the correction loses digits.
 _FAR_FROM_ZERO = 1e3
 
 
-class Sum(ABC):
+class ColumnSum(ABC):
     """A sum with one term for each column, for each class."""
 
     @abstractmethod
@@ -42,12 +43,12 @@ class Sum(ABC):
 class Evidence(NamedTuple):
     """A product of probabilities, with its zeros counted apart so that 0 log 0 never arises."""
 
-    log_product: Sum
-    zeros: Sum | None = None
+    log_product: ColumnSum
+    zeros: ColumnSum | None = None
 
 
 @dataclass
-class LinearSum(Sum):
+class LinearSum(ColumnSum):
     W: Floats
     b: Floats
     threshold: float | None = None
@@ -90,7 +91,7 @@ def linear_evidence(
 
 
 @dataclass
-class CategorySum(Sum):
+class CategorySum(ColumnSum):
     starts: Integers
     table: Floats
 
@@ -125,7 +126,7 @@ def _split(logarithms: Floats) -> tuple[Floats, Floats | None]:
     return np.where(infinite, 0.0, logarithms), np.where(infinite, -np.sign(logarithms), 0.0)
 
 
-class GaussianSum(Sum):
+class GaussianSum(ColumnSum):
     """log p(x_j | k) = peak[k, j] - ((x_j - mean[k, j]) * scale[k, j])^2; a variance of 0 leaves j out."""
 
     def __init__(self, mean: Floats, variance: Floats) -> None:

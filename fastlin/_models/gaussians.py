@@ -13,7 +13,7 @@ from fastlin._linalg.covariance import Covariance
 from fastlin._linalg.semidefinite import noise_level, own_scale
 from fastlin._models.prediction import link_width
 from fastlin._runtime.blas import serial_blas
-from fastlin._runtime.errands import interruptible_if_large
+from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._runtime.threads import parallel_map
 from fastlin._stats.class_scatter import dense_tiles, tile_rows
 from fastlin._stats.magnitudes import refuse_overflow
@@ -25,14 +25,15 @@ IMPOSSIBLE = -1e300
 LOG_TWO_PI = float(np.log(2 * np.pi))
 # Below this many columns, handing a factorisation to another thread costs more than it saves.
 _THREADED_SIDE = 100
-# In deviations within the classes.
+# The greatest distance between class means, in within-class standard deviations.
 _FARTHEST_APART = 1e140
-# The default tol. A greater one asks for directions to be left out, whatever they show.
+# The default tol. With a greater one, low-variance directions are dropped even if they separate the classes.
 _USUAL_TOL = 1e-4
-# A thin direction is kept if its variance between the classes is this share of that within them.
-_TELLING = 0.02
-# A direction with no spread gets this share of its variance between the classes: they lie 100 deviations out.
-_SPIKE = 1e-4
+# A low-variance direction is kept if its between-class variance is this share of its within-class variance.
+_LEAST_SEPARATION = 0.02
+# A direction with no within-class variance is given this share of its between-class variance, which puts the
+# classes 100 deviations apart.
+_CONSTANT_VARIANCE = 1e-4
 
 
 class Underdetermined(np.linalg.LinAlgError):
@@ -49,10 +50,13 @@ def class_offsets(weight: Floats, mean: Floats) -> tuple[Floats, Floats]:
     return centre, np.where(weight[:, None] > 0, mean - centre, 0.0)
 
 
-def pooled_covariance(matrix: Floats, weight: Floats, mean: Floats, tol: float, spikes: bool) -> Covariance:
-    """Leaves out the directions that are thinner than ``tol``, unless the classes lie apart along them.
+def pooled_covariance(
+    matrix: Floats, weight: Floats, mean: Floats, tol: float, keep_constant: bool
+) -> Covariance:
+    """The covariance without the directions of variance below ``tol``, unless they separate the classes.
 
-    The gap between a start and an end time is such a direction. With ``spikes``, so is one with no spread.
+    The difference between a start and an end time can be such a direction. ``keep_constant`` also keeps those
+    that separate the classes and are constant within each.
     """
     covariance, (K, d) = Covariance.of(matrix, tol), mean.shape
     if covariance.rank in (0, d) or tol > _USUAL_TOL:
@@ -60,20 +64,20 @@ def pooled_covariance(matrix: Floats, weight: Floats, mean: Floats, tol: float, 
     offsets = np.sqrt(weight / weight.sum())[:, None] * class_offsets(weight, mean)[1]
     scale = np.where(matrix.diagonal() > 0, covariance.scale, own_scale(np.square(offsets).sum(axis=0)))
     offsets, noise = offsets / scale, noise_level(covariance.variances)
-    if np.square(_across(offsets, covariance.axes)).sum() <= _TELLING * noise:
+    if np.square(_across(offsets, covariance.axes)).sum() <= _LEAST_SEPARATION * noise:
         return covariance
     whole = Covariance.of(matrix, 0.0)
     between = np.square(offsets @ whole.axes).sum(axis=0)
-    kept = (whole.variances > tol * tol) | (between > _TELLING * whole.variances)
+    kept = (whole.variances > tol * tol) | (between > _LEAST_SEPARATION * whole.variances)
     # With too few rows to span the columns, the classes always lie apart in some direction, by chance.
-    if not spikes or weight.sum() - K <= whole.rank:
+    if not keep_constant or weight.sum() - K <= whole.rank:
         return Covariance(whole.scale, whole.axes[:, kept], whole.variances[kept])
     _, gaps, axes = np.linalg.svd(_across(offsets, whole.axes), full_matrices=False)
-    apart = _SPIKE * gaps**2 > noise
+    apart = _CONSTANT_VARIANCE * gaps**2 > noise
     return Covariance(
         scale,
         np.hstack([axes[apart].T, whole.axes[:, kept]]),
-        np.r_[_SPIKE * gaps[apart] ** 2, whole.variances[kept]],
+        np.r_[_CONSTANT_VARIANCE * gaps[apart] ** 2, whole.variances[kept]],
     )
 
 
@@ -113,7 +117,7 @@ def class_shapes(
     """Directions in which no row differs from any other are left out; a class must spread in all others."""
     K, d = mean.shape
     pooled = pooled_covariance(
-        np.tensordot(weight / weight.sum(), covariances, 1), weight, mean, tol, spikes=False
+        np.tensordot(weight / weight.sum(), covariances, 1), weight, mean, tol, keep_constant=False
     )
     r, present = pooled.rank, np.flatnonzero(weight)
     inward, outward = pooled.whitening_matrix(), pooled.colouring_matrix()

@@ -18,7 +18,7 @@ from fastlin._linalg.semidefinite import noise_level, own_scale, solve_definite
 from fastlin._objective.curvature import Request, exact_terms, probabilities
 from fastlin._objective.hessians import Centred
 from fastlin._objective.problem import Problem
-from fastlin._runtime.errands import interruptible_if_large
+from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._solvers.plan import find_optimum
 from fastlin._solvers.stopping import Point
 from fastlin._stats.moments import ScatterMoments

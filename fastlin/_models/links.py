@@ -60,7 +60,7 @@ def softmax(scores: Input, axis: int = -1) -> Floats:
         return shares / shares.sum(axis=axis, keepdims=True)
 
 
-def normalised_claims(claims: Floats) -> Floats:
+def normalised_one_vs_rest(claims: Floats) -> Floats:
     """Each class's probability against the rest, over their sum; uniform where no class claims the row."""
     shares = np.where(claims.any(axis=1, keepdims=True), claims, 1.0)
     return shares / shares.sum(axis=1, keepdims=True)

@@ -16,7 +16,7 @@ from fastlin._data.numerals import MANY_VALUES, PADDED, are_amounts, least_commo
 from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.evidence import add_present_gaussians
-from fastlin._models.evidence import GaussianSum, Sum
+from fastlin._models.evidence import ColumnSum, GaussianSum
 from fastlin._runtime.cached import cached_property
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._stats.counts import TABLE_COPIES, CategoryCounts, pieces, starts_of
@@ -51,7 +51,7 @@ class LevelCounts:
         return replace(self, counts=spread_rows(self.counts, positions, n_groups))
 
     def lone_share(self) -> float:
-        """That of the weight in levels that occur once, which is the chance that the next value is new."""
+        """The share of the weight in levels that occur once: the Good-Turing chance that the next is new."""
         totals = self.counts.sum(axis=0)
         return float(totals[totals <= 1].sum() / totals.sum()) if totals.any() else 1.0
 
@@ -85,7 +85,7 @@ class LevelCounts:
         return moments
 
 
-class _Pass:
+class _MixedStatistic:
     """Moments with a group for each class and Gaussian column, as gaps differ by column; and code counts."""
 
     def __init__(self, n_classes: int, gaussian: list[int], coded: list[int], sizes: Integers) -> None:
@@ -117,7 +117,7 @@ class _Pass:
         part.mean, part.scatter = part.mean.reshape(-1, 1), part.scatter.reshape(-1, 1)
         self.moments.merge(part)
 
-    def merge(self, other: "_Pass") -> None:
+    def merge(self, other: "_MixedStatistic") -> None:
         self.weight += other.weight
         self.moments.merge(other.moments)
         self.categories.merge(other.categories)
@@ -143,7 +143,7 @@ class MixedSummary:
         size = K * (2 * len(gaussian) + int(sizes.sum()))
         advice = "Drop any column of identifiers, and check that y is not one"
         require_room_for_table((K, size // K), TABLE_COPIES, "A table of classes by categories", advice)
-        found = source.reduce(lambda: _Pass(K, gaussian, coded, sizes), size=size)
+        found = source.reduce(lambda: _MixedStatistic(K, gaussian, coded, sizes), size=size)
         if not (np.isfinite(found.moments.mean).all() and np.isfinite(found.moments.scatter).all()):
             _refuse_infinity(source)
             refuse_overflow(source, allows_nan=True)
@@ -171,7 +171,7 @@ class MixedSummary:
                 )
 
     def with_amounts(self, candidates: Iterable[int]) -> "MixedSummary":
-        """With those of these columns that hold amounts as Gaussian ones. Their levels are what merges."""
+        """A copy, not for merging, in which the ``candidates`` that hold measurements are Gaussian."""
         kinds, columns = list(self.kinds), list(self.columns)
         for j in candidates:
             if kinds[j] == CATEGORICAL and (moments := columns[j].as_amounts()):
@@ -187,11 +187,11 @@ class MixedSummary:
 
 
 @dataclass
-class MixedSum(Sum):
+class MixedSum(ColumnSum):
     """A sum over the ``coded`` columns, and one over the values that are present in the ``gaussian`` ones."""
 
     coded: list[int]
-    categories: Sum
+    categories: ColumnSum
     gaussian: list[int]
     densities: GaussianSum
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from fastlin._data.memory.resident import ResidentSource
-from fastlin._data.streams.replay import Mixed
+from fastlin._data.streams.replay import ShuffledParts
 from fastlin._data.streams.stream_source import StreamSource
 from fastlin._data.vectors import frozen
 from fastlin._stats.moments import ColumnMoments
@@ -51,7 +51,7 @@ def fair_parts(source: StreamSource, n_classes: int) -> Iterator[StreamSource]:
     if not source.is_remote or _parts_are_alike(source, n_classes):
         yield source
         return
-    with closing(Mixed(parts, source.n_values + source.n_rows)) as mixed:
+    with closing(ShuffledParts(parts, source.n_values + source.n_rows)) as mixed:
         yield replace(source, parts=mixed, is_remote=False)
 
 

@@ -56,7 +56,7 @@ class Progress(NamedTuple):
 
 
 @dataclass
-class Plan:
+class EpochPlan:
     """Which epochs to run, and when to stop."""
 
     rule: sgd.Rule
@@ -73,7 +73,7 @@ class Plan:
 
 
 @dataclass
-class History:
+class EpochHistory:
     """Totals over the binary problems that ran in each epoch."""
 
     mistakes: list[int] = field(default_factory=list)
@@ -81,16 +81,16 @@ class History:
     converged: bool = False
 
 
-def descend(data: TrainingSet, plan: Plan, start: Progress) -> tuple[Progress, History]:
-    """Run each problem until it stops by its own record. ``start`` is left as it is."""
+def descend(data: TrainingSet, plan: EpochPlan, start: Progress) -> tuple[Progress, EpochHistory]:
+    """Train each binary problem until its own stopping test holds. ``start`` is not changed."""
     if plan.seed is None or not isinstance(data.source, StreamSource):
         return _run_epochs(data, plan, start)
     with fair_parts(data.source, len(data.classes)) as source:
         return _run_epochs(replace(data, source=source), plan, start)
 
 
-def _run_epochs(data: TrainingSet, plan: Plan, start: Progress) -> tuple[Progress, History]:
-    learner, history = _Learner(data, plan, start), History()
+def _run_epochs(data: TrainingSet, plan: EpochPlan, start: Progress) -> tuple[Progress, EpochHistory]:
+    learner, history = _Learner(data, plan, start), EpochHistory()
     source, n_problems = data.source, len(start.biases)
     best, stalled = np.full(n_problems, np.inf), np.zeros(n_problems, np.intp)
     active = np.arange(n_problems)
@@ -126,12 +126,12 @@ def _run_epochs(data: TrainingSet, plan: Plan, start: Progress) -> tuple[Progres
     return learner.progress(start.step + len(history.losses) * source.n_rows), history
 
 
-def _epoch_seed(plan: Plan, epoch: int) -> int | None:
+def _epoch_seed(plan: EpochPlan, epoch: int) -> int | None:
     return None if plan.seed is None else plan.seed + (epoch << 31)
 
 
 class _ResidentEpochs:
-    def __init__(self, source: ResidentSource, plan: Plan) -> None:
+    def __init__(self, source: ResidentSource, plan: EpochPlan) -> None:
         self._source, self._plan = source, plan
         self._visits = source.walk(_epoch_seed(plan, 0))
 
@@ -140,14 +140,15 @@ class _ResidentEpochs:
         self._visits = following = source.walk(_epoch_seed(self._plan, epoch))
         if len(active) > 1 or epoch == self._plan.max_epochs or source.n_rows < _LEAST_ROWS_TO_SHUFFLE_AHEAD:
             return learner.take(visits, active)
-        # Another thread shuffles for the next epoch, which its first visit brings about.
+        # Taking the next epoch's first visit makes it shuffle the rows, so do that on another thread
+        # meanwhile.
         jobs: list[Callable[[], Any]] = [lambda: learner.take(visits, active), lambda: next(following)]
         self._visits = chain(parallel_map(lambda job: job(), jobs)[1:], following)
         return learner
 
 
 class _StreamEpochs:
-    def __init__(self, source: StreamSource, plan: Plan) -> None:
+    def __init__(self, source: StreamSource, plan: EpochPlan) -> None:
         self._source, self._plan = source, plan
 
     def run(self, learner: "_Learner", epoch: int, active: Integers) -> "_Learner":
@@ -165,7 +166,7 @@ class _StreamEpochs:
 class _Learner:
     """The arrays that the kernel updates."""
 
-    def __init__(self, data: TrainingSet, plan: Plan, start: Progress) -> None:
+    def __init__(self, data: TrainingSet, plan: EpochPlan, start: Progress) -> None:
         source = data.source
         self.rule, self.step, self.weighted = plan.rule, start.step, source.is_weighted
         self.is_sparse, self.n_values, self.is_finite = source.is_sparse, source.n_values, True

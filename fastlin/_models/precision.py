@@ -15,7 +15,7 @@ MOST_CANCELLATION = 256.0
 
 def cancels(terms: Floats, bias: Any) -> bool:
     """Whether some score, a row of ``terms`` plus its bias, is a small difference of large numbers."""
-    # One quick call clears nearly every fit.
+    # A cheap bound, which rules out cancellation in nearly every fit.
     if np.vdot(terms, terms) <= MOST_CANCELLATION**2:
         return False
     scores = np.abs(terms.sum(axis=-1) + bias).clip(1.0)
@@ -23,7 +23,7 @@ def cancels(terms: Floats, bias: Any) -> bool:
 
 
 def needs_float64(weights: Floats, bias: Any, source: Source) -> bool:
-    """Judged on a row of the fit, since weights alone do not show that two large columns cancel."""
+    """Whether float32 would lose the scores. Only a row shows whether large terms cancel."""
     if not (source.is_sparse and isinstance(source, ResidentSource)):
         return cancels(weights * source.origin, bias)
     row = source.table.rows(0, 1)

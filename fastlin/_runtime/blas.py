@@ -13,9 +13,9 @@ from typing import Any
 import scipy.linalg  # noqa: F401
 from threadpoolctl import ThreadpoolController
 
-from fastlin._runtime.errands import is_helper, start_thread, thread_setups
+from fastlin._runtime.interrupts import is_helper, start_thread, thread_setups
 
-# A helper relies on its caller's guard, so that one abandoned at Ctrl-C does not keep BLAS limited.
+# A helper thread takes no limit of its own, so one that outlives Ctrl-C does not keep BLAS limited.
 _is_guarded = ContextVar("fastlin_blas", default=False)
 
 

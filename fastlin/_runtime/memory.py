@@ -23,7 +23,7 @@ _NO_CGROUP_LIMIT = 1 << 60
 
 
 class TooLarge(ValueError, MemoryError):
-    """Bad input, which is also caught by code that expects NumPy to fail."""
+    """A ValueError like any other bad input, and a MemoryError for code that expects NumPy's."""
 
 
 def has_room(n_numbers: float) -> bool:
@@ -78,7 +78,7 @@ def _in_cgroups(root: Path, membership: Path) -> Iterator[int]:
                 # The usage includes cached files, which the kernel drops before it kills anything.
                 report = read_setting(folder / "memory.stat")
                 cached = sum(_field(report, f"{prefix}{age}_file") or 0 for age in ("active", "inactive"))
-                cached += _field(report, "slab_reclaimable") or 0  # Their names and inodes.
+                cached += _field(report, "slab_reclaimable") or 0  # The cached file names and inodes.
                 yield limit - (_field(read_setting(folder / usage_file), "") or 0) + cached
 
 

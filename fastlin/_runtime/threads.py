@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Generic, Protocol, Self, TypeVar
 
 from fastlin._runtime.cpus import usable_cpus
-from fastlin._runtime.errands import Errand, start_thread, stop_if_abandoned
+from fastlin._runtime.interrupts import CancellableWork, start_thread, stop_if_cancelled
 
 
 class Mergeable(Protocol):
@@ -95,12 +95,12 @@ def parallel_fold(
     """Run ``task`` on each item, and hand the results to ``absorb`` one at a time, in the items' order.
 
     If tasks fail, the error of the earliest item is raised, as on one thread. After Ctrl-C it returns at
-    once, and tasks that have begun run on until they next call ``stop_if_abandoned``.
+    once, and tasks that have begun run on until they next call ``stop_if_cancelled``.
     """
     threads = get_num_threads() if len(items) > 1 else 1
     if threads == 1:
         for item in items:
-            stop_if_abandoned()
+            stop_if_cancelled()
             absorb(task(item))
         return
     job = _Job(task, items, absorb)
@@ -108,13 +108,13 @@ def parallel_fold(
         _pool.run(job, min(threads, len(items)) - 1, max(threads, _count_for_process()))
         job.join()
     except BaseException:
-        job.is_abandoned = job.stopped = True
+        job.is_cancelled = job.stopped = True
         raise
     if job.errors:
         raise job.errors[min(job.errors)]
 
 
-class _Job(Errand, Generic[Item, Result]):
+class _Job(CancellableWork, Generic[Item, Result]):
     """A queue of items that the caller and its helpers empty together."""
 
     def __init__(
@@ -134,7 +134,7 @@ class _Job(Errand, Generic[Item, Result]):
         _scoped_count.set(1)  # Nested calls run inline: the threads are all taken.
         while not (self.stopped or is_crowded()) and (position := next(self._positions, None)) is not None:
             try:
-                stop_if_abandoned()
+                stop_if_cancelled()
                 self._hand_in(position, self.task(self.items[position]))
             except caught as error:
                 self.errors[position] = error
@@ -185,7 +185,7 @@ class _Pool:
             self._working.discard(threading.get_ident())
 
         for job in offer.copy():
-            job.serve(partial(work, job))
+            job.run_on_helper(partial(work, job))
 
 
 def _reset_in_child() -> None:

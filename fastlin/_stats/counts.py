@@ -22,7 +22,7 @@ _PIECE_VALUES = 1 << 17
 # When a table of categories is too small, it grows to fit this many more rows.
 _ROWS_AHEAD = 256
 _MOST_COUNTS = 1 << 27
-# Of a table of categories, on the way from counts to probabilities.
+# How many copies of a table of categories exist at once, on the way from counts to probabilities.
 TABLE_COPIES = 8
 
 

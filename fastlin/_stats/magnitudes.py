@@ -69,27 +69,28 @@ def require_in_range(
     if not (squares.max() <= most and max(means.max(), -means.min()) <= farthest):
         is_huge = ~((squares <= most) & (np.abs(means).max(axis=0) <= farthest))
         _refuse(is_huge, names, total, "large", "overflow")
-    (faint,) = (squares < least - added).nonzero()
-    if len(faint):
-        # Beside a larger mean, any spread would have shown; and a column of zeros has lost nothing.
-        size = np.abs(means[:, faint]).max(axis=0)
+    (tiny,) = (squares < least - added).nonzero()
+    if len(tiny):
+        # Underflow loses something only if the column is not all zeros, and its mean is so small that a
+        # spread this tiny was representable.
+        size = np.abs(means[:, tiny]).max(axis=0)
         is_lost = np.zeros(len(squares), bool)
-        is_lost[faint] = ((size > 0) | (squares[faint] > 0)) & ((_EPSILON * size) ** 2 * total < least)
+        is_lost[tiny] = ((size > 0) | (squares[tiny] > 0)) & ((_EPSILON * size) ** 2 * total < least)
         if is_lost.any():
             _refuse(is_lost, names, total, "small", "underflow")
 
 
 def _refuse(
-    unfit: Array, names: Array | Sequence[Any] | None, total: float, size: str, fate: str
+    unfit: Array, names: Array | Sequence[Any] | None, total: float, size: str, outcome: str
 ) -> NoReturn:
-    if total > _MOST_SQUARE**0.5 if fate == "overflow" else total < LEAST_SQUARE**0.5:
+    if total > _MOST_SQUARE**0.5 if outcome == "overflow" else total < LEAST_SQUARE**0.5:
         raise ValueError(
-            f"The rows' weights sum to {total:g}, which is so {size} that the sums of squares {fate}. "
+            f"The rows' weights sum to {total:g}, which is so {size} that the sums of squares {outcome}. "
             "Rescale sample_weight or class_weight."
         )
     first, others = int(unfit.argmax()), int(np.count_nonzero(unfit)) - 1
     label = first if names is None else repr(names[first])
     raise ValueError(
         f"X has values so {size} in column {label}{f' and {others} more' * (others > 0)} that their squares "
-        f"{fate}. Rescale {'those columns' if others else 'that column'} (with fastlin.TableEncoder, say)."
+        f"{outcome}. Rescale {'those columns' if others else 'that column'} (with fastlin.TableEncoder, say)."
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-# Of model files and pickles alike. docs/model-format.md says when and how to raise it.
+# The version of both model files and pickles. docs/model-format.md says when and how to raise it.
 FORMAT_VERSION = 2
 # The entry of a pickled ``__dict__`` that holds the version and the state.
 STATE_KEY = "__fastlin__"

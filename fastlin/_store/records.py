@@ -98,7 +98,8 @@ def pickled(model: Any, values: Values) -> Values:
         if state:
             schema.check_pickle(Fields(kept | state))
     except _MISSHAPEN:
-        kept, state = values, {}  # Its private attributes are then the only true account of it.
+        # The user has altered the model, so pickle its private attributes as they are.
+        kept, state = values, {}
     return pickles.versioned(kept, (), **state, **settings)
 
 

@@ -26,7 +26,7 @@ class Fields:
         return name in self._values
 
     def allow(self, *names: str) -> None:
-        """Reports that nothing computes with, which may be absent and hold any value."""
+        """Accept these attributes unchecked. They only report on the fit, and may be absent."""
         self.unread.difference_update(names)
 
     def get(self, name: str, *types: type) -> Any:
@@ -116,7 +116,7 @@ class ModelSchema:
         return {}
 
     def check_parameters(self, parameters: Values) -> None:
-        """Most are checked by the next fit. This is for those that prediction or printing would trip over."""
+        """Check the parameters that prediction or printing uses. The next fit checks the others."""
 
 
 def require(condition: Any, problem: str) -> None:

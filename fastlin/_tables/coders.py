@@ -12,18 +12,18 @@ from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING
 from fastlin._ext.tables import hash_values, hash_words, survey
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
 from fastlin._tables.matching import require_readable
-from fastlin._tables.moments import Statistic, require_no_infinity
-from fastlin._tables.plans import Plan, width
+from fastlin._tables.moments import ColumnSummary, require_no_infinity
+from fastlin._tables.plans import ColumnPlan, width
 from fastlin._tables.readings import as_dates, as_numerals, as_quantities
 from fastlin._tables.stems import stems_of
 from fastlin._tables.vocabulary import Vocabulary, is_nearly_all
 from fastlin._types import Array, Floats
 
-# Shift, scale, fill and floor.
-_AS_IT_IS, _LIFTED = (0.0, 1.0, 0.0, -math.inf), (-1.0, 2.0, 0.0, 0.0)
+# Scalings, as (shift, scale, fill, floor): none, and from [-1, 1] to [0, 1].
+_UNSCALED, _TO_UNIT_INTERVAL = (0.0, 1.0, 0.0, -math.inf), (-1.0, 2.0, 0.0, 0.0)
 
 
-class Piece(NamedTuple):
+class OutputColumns(NamedTuple):
     """Some output columns, as ``Rows`` takes them."""
 
     first: int
@@ -31,15 +31,15 @@ class Piece(NamedTuple):
     codes: Array | None = None
     starts: Array | None = None
     places: Array | None = None
-    scaling: tuple[float, float, float, float] = _AS_IT_IS
+    scaling: tuple[float, float, float, float] = _UNSCALED
 
 
 # A column's pieces, and whether nearly all its values are unseen.
-Coded = tuple[list[Piece], bool]
+Coded = tuple[list[OutputColumns], bool]
 
 
 class Coder:
-    def __init__(self, plan: Plan, found: Statistic, first: int) -> None:
+    def __init__(self, plan: ColumnPlan, found: ColumnSummary, first: int) -> None:
         self.plan, self.first, self.types = plan, first, _accepted_types(plan)
         self.flag = width(plan) - 1 if plan["flags_missing"] else -1
         self.pool = width(plan) - 1 - bool(plan["flags_missing"]) if plan.get("pools") else -1
@@ -77,15 +77,15 @@ class Coder:
         if method == "tokens":
             return self._tokens(labels, codes)
         places = self._places(labels, self.flag if self.flag >= 0 else self.pool)
-        is_strange = (
+        is_mostly_unseen = (
             "by_stem" not in self.plan
             and len(codes) >= LEAST_ROWS_TO_REPORT
-            and self.vocabulary.is_strange(labels, codes, places[:-1] != self.pool)
+            and self.vocabulary.is_mostly_unseen(labels, codes, places[:-1] != self.pool)
         )
-        return [Piece(self.first, None, places[codes])], is_strange
+        return [OutputColumns(self.first, None, places[codes])], is_mostly_unseen
 
     def _places(self, labels: list[str], of_gap: int) -> Array:
-        """That of each label, and last that of a gap."""
+        """The output column of each label, followed by that of a missing value."""
         places = np.empty(len(labels) + 1, np.int32)
         if self.plan["method"] == "hash":
             places[:-1] = self.lookup[hash_values(labels, len(self.lookup))]
@@ -95,7 +95,7 @@ class Coder:
         return places
 
     def _spelt(self, column: Column) -> Coded:
-        """Strings that spell numbers or dates. The others count as the mean, and have levels of their own."""
+        """Encode strings that spell numbers or dates. Other strings get the mean, and levels of their own."""
         plan, inner = self.plan, self.of_labels
         if column.type not in (STRING, MIXED) and plan["kind"] != "category":
             pieces, gaps = self._scaled(column)
@@ -108,7 +108,7 @@ class Coder:
         (named,) = np.nonzero(is_stray | (plan["kind"] == "category"))
         places = np.full(len(labels) + 1, -1, np.int32)
         places[named] = inner._places(self.vocabulary.respelt([labels[j] for j in named.tolist()]), -1)[:-1]
-        pieces += [Piece(inner.first, None, places[codes]), *self._flagged(codes < 0)]
+        pieces += [OutputColumns(inner.first, None, places[codes]), *self._flagged(codes < 0)]
         return pieces, is_nearly_all(is_stray & (places[:-1] == inner.pool), codes)
 
     def _read(self, name: str, labels: list[str]) -> Column:
@@ -117,7 +117,7 @@ class Coder:
             require_unit(name, self.plan["unit"], units)
             return read
         if (read := (as_dates if self.plan["clock"] else as_numerals)(name, labels)).type == OBJECT:
-            raise ValueError(f"Column {name!r} of X has {read.oddity}. Give it one type.")
+            raise ValueError(f"Column {name!r} of X has {read.bad_content}. Give it one type.")
         return read
 
     def _changed(self, column: Column) -> ValueError:
@@ -127,7 +127,7 @@ class Coder:
             "was fitted. Convert it to that type."
         )
 
-    def _scaled(self, column: Column) -> tuple[list[Piece], Array | None]:
+    def _scaled(self, column: Column) -> tuple[list[OutputColumns], Array | None]:
         """With the rows that have a gap, if any has."""
         plan = self.plan
         if plan["clock"] and column.type == STRING:
@@ -135,18 +135,22 @@ class Coder:
         if plan["clock"] and column.type not in (plan["clock"], None):
             raise self._changed(column)
         values = column.flags() if plan["type"] == BOOLEAN else column.numbers()
-        has_gaps, wild = survey(values, plan["shift"], plan["scale"])
-        if wild >= 0:
+        has_gaps, overflowing_row = survey(values, plan["shift"], plan["scale"])
+        if overflowing_row >= 0:
             require_no_infinity(column, values)
-            raise column.unfit(float(values[wild]), values == values[wild], "finite once it is scaled")
+            raise column.unfit(
+                float(values[overflowing_row]), values == values[overflowing_row], "finite once it is scaled"
+            )
         scaling = plan["shift"], plan["scale"], plan["fill"], 0.0 if plan["non_negative"] else -math.inf
-        pieces = [Piece(self.first, values, scaling=scaling)]
+        pieces = [OutputColumns(self.first, values, scaling=scaling)]
         local = wall_clock(values, plan["zone"]) if plan["cycles"] else values
         for cycle in plan["cycles"]:
             for part, wave in zip(CYCLES[cycle], cycle_values(cycle, local), strict=True):
                 is_lifted = plan["non_negative"] and part != "weekend"
                 pieces.append(
-                    Piece(self.first + len(pieces), wave, scaling=_LIFTED if is_lifted else _AS_IT_IS)
+                    OutputColumns(
+                        self.first + len(pieces), wave, scaling=_TO_UNIT_INTERVAL if is_lifted else _UNSCALED
+                    )
                 )
         return pieces, np.isnan(values) if has_gaps else None
 
@@ -161,17 +165,19 @@ class Coder:
         is_new[1:] = pairs[1:] != pairs[:-1]
         pairs = pairs[is_new]
         starts = pairs.searchsorted(edges).astype(np.int64)
-        words = Piece(self.first, None, np.ascontiguousarray(codes, np.int32), starts, pairs.astype(np.int32))
-        is_strange = self.vocabulary.is_strange(labels, codes, starts[1:] > starts[:-1])
-        return [words, *self._flagged(codes < 0)], is_strange
+        words = OutputColumns(
+            self.first, None, np.ascontiguousarray(codes, np.int32), starts, pairs.astype(np.int32)
+        )
+        is_mostly_unseen = self.vocabulary.is_mostly_unseen(labels, codes, starts[1:] > starts[:-1])
+        return [words, *self._flagged(codes < 0)], is_mostly_unseen
 
-    def _flagged(self, gaps: Array) -> list[Piece]:
+    def _flagged(self, gaps: Array) -> list[OutputColumns]:
         if self.flag < 0:
             return []
-        return [Piece(self.first + self.flag, None, np.subtract(gaps, 1, dtype=np.int32))]
+        return [OutputColumns(self.first + self.flag, None, np.subtract(gaps, 1, dtype=np.int32))]
 
 
-def _accepted_types(plan: Plan) -> set[str | None]:
+def _accepted_types(plan: ColumnPlan) -> set[str | None]:
     """The type of the fit, and any other whose values mean the same."""
     fitted, scales = plan["type"], plan["method"] == "scale"
     types = {None, fitted, plan.get("clock")}

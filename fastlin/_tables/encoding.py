@@ -15,8 +15,8 @@ from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
 from fastlin._tables.coders import Coder
 from fastlin._tables.matching import NamedColumns
-from fastlin._tables.moments import Statistic
-from fastlin._tables.plans import Plan, digest, source_names, unique_names, width
+from fastlin._tables.moments import ColumnSummary
+from fastlin._tables.plans import ColumnPlan, digest, source_names, unique_names, width
 
 Result = TypeVar("Result")
 
@@ -34,7 +34,7 @@ def map_columns(frame: NamedColumns, names: list[str], task: Callable[[Column], 
 class Encoding:
     """The plans of all columns, with the look-up tables that follow from them."""
 
-    def __init__(self, plans: dict[str, Plan], statistics: dict[str, Statistic]) -> None:
+    def __init__(self, plans: dict[str, ColumnPlan], statistics: dict[str, ColumnSummary]) -> None:
         self.plans, self.width = plans, 0
         columns = EncodedColumns(partial(unique_names, plans), partial(source_names, plans))
         self.origin, self._coders = new_origin(digest(plans), columns), {}

@@ -7,33 +7,34 @@ import numpy as np
 
 from fastlin._data.numerals import MANY_VALUES, are_amounts
 from fastlin._data.schema import MIXED, STRING, TIME
-from fastlin._tables.moments import Statistic
+from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.readings import READINGS, readings
 from fastlin._tables.statistics import as_hashed
 from fastlin._types import Array
 
-# In words a row: from the first, values that seldom repeat are free text; from the second, any are.
+# Mean words in a cell. From _PHRASE on, a column is free text if its values seldom repeat; from _SENTENCE on,
+# always.
 _PHRASE, _SENTENCE = 3, 6
-# Fewer dates than a month has may well be meant as levels.
+# Up to a month of distinct dates may well be categories, so they stay levels.
 _MANY_DATES = 32
-# Shares of the rows that pooling would lose.
+# Thresholds on the share of rows whose level is rare, and would be pooled with the others.
 _LITTLE, _SOME, _MUCH, _MOST = 0.01, 0.1, 0.25, 0.5
 # A hash this full mixes so many values in each bucket that none looks rare.
 _CROWDED_SHARE, _CROWDED_BUCKETS = 0.9, 1 << 16
 _NEARLY_DISTINCT = 0.95
 
 
-class Spelt(NamedTuple):
+class ParsedStrings(NamedTuple):
     """The statistic of the numbers or dates in a column, and whether its common values are levels as well."""
 
-    found: Statistic
+    found: ColumnSummary
     keeps_levels: bool = False
 
 
 class Repeats:
     """How often a column's values recur."""
 
-    def __init__(self, found: Statistic, min_count: int) -> None:
+    def __init__(self, found: ColumnSummary, min_count: int) -> None:
         self.found, self.least = found, max(min_count, 2)
         is_hashed = "levels" not in found
         self.counts = found["bucket_counts"] if is_hashed else np.array(list(found["levels"].values()))
@@ -49,13 +50,14 @@ class Repeats:
         """Whether most rows would be pooled, though values do recur."""
         return self.rare_share > _MOST and not (self.are_identifiers or self.is_crowded)
 
-    def spelt(self) -> Spelt | None:
+    def spelt(self) -> ParsedStrings | None:
         if self.found["override"] or len(self.counts) < MANY_VALUES:
             return None
         levels = self.found.get("levels")
         read = self.found if levels is None else readings(list(levels), self.counts)
         numerals, with_points, with_commas, dates = (self._if_most(read.get(key)) for key in READINGS)
-        # Marks and units are believed only if they explain nearly every row. A tie goes to the decimal point.
+        # A decimal mark or unit is adopted only if it parses nearly every row. A tie goes to the decimal
+        # point.
         for quantities in with_points, with_commas and with_commas | {"decimal": ","}:
             if quantities and quantities["count"] > max(
                 numerals["count"] if numerals else 0, (1 - _SOME) * self.found["count"]
@@ -63,24 +65,24 @@ class Repeats:
                 numerals = quantities
         return (numerals and self._amounts(numerals)) or (dates and self._dates(dates)) or None
 
-    def _if_most(self, found: Statistic | None) -> Statistic | None:
+    def _if_most(self, found: ColumnSummary | None) -> ColumnSummary | None:
         """A reading, if it reads most of the distinct values."""
         is_most = found and found["count"] and found["std"] and 2 * len(found["strays"]) < len(self.counts)
         return found if is_most else None
 
-    def _amounts(self, found: Statistic) -> Spelt | None:
+    def _amounts(self, found: ColumnSummary) -> ParsedStrings | None:
         n_strays, share = len(found["strays"]), self._rare_share_of(found)
         if are_amounts(len(self.counts) - n_strays, n_strays, found["longest_padded"] > 0, share):
-            return Spelt(found)
+            return ParsedStrings(found)
         # Codes have a few very common values and a long tail, and amounts are spread more evenly.
         is_even = self.counts.max() < _SOME * self.found["count"]
-        return Spelt(found, keeps_levels=True) if share > (_LITTLE if is_even else _MUCH) else None
+        return ParsedStrings(found, keeps_levels=True) if share > (_LITTLE if is_even else _MUCH) else None
 
-    def _dates(self, found: Statistic) -> Spelt | None:
+    def _dates(self, found: ColumnSummary) -> ParsedStrings | None:
         are_many = len(self.counts) - len(found["strays"]) >= _MANY_DATES and found["clock"] != TIME
-        return Spelt(found) if are_many or self._rare_share_of(found) > _MUCH else None
+        return ParsedStrings(found) if are_many or self._rare_share_of(found) > _MUCH else None
 
-    def _rare_share_of(self, found: Statistic) -> float:
+    def _rare_share_of(self, found: ColumnSummary) -> float:
         return (self.n_rare - sum(n for n in found["strays"].values() if n < self.least)) / found["count"]
 
     def is_free_text(self) -> bool:
@@ -90,8 +92,8 @@ class Repeats:
         seldom_repeats = "levels" not in found or 2 * len(found["levels"]) > found["count"]
         return bool(found["words"] >= (_PHRASE if seldom_repeats else _SENTENCE) * found["count"])
 
-    def telling_tokens(self) -> Array | None:
-        """The buckets of the tokens, where these recur and whole values do not."""
+    def informative_tokens(self) -> Array | None:
+        """The hash buckets of the tokens, if tokens recur where whole values do not; otherwise None."""
         if self.found["override"] or self.found["type"] not in (STRING, MIXED) or self.rare_share <= _LITTLE:
             return None
         found = self.found | as_hashed(self.found)
@@ -102,17 +104,19 @@ class Repeats:
             return found["tokens"]
         if not self.are_identifiers:
             return None
-        # Of an identifier, only a part that many share can tell anything, and none that all have.
-        is_telling = (counts >= max(self.least, found["count"] / found["max_categories"])) & (
+        # In identifiers, a token is informative only if many rows have it, but not all.
+        is_informative = (counts >= max(self.least, found["count"] / found["max_categories"])) & (
             counts < self.n_rare
         )
-        return found["tokens"][is_telling] if counts[is_telling].sum() > _SOME * found["count"] else None
+        return (
+            found["tokens"][is_informative] if counts[is_informative].sum() > _SOME * found["count"] else None
+        )
 
-    def telling_stems(self) -> dict[str, int] | None:
+    def informative_stems(self) -> dict[str, int] | None:
         """The counts of the stems of identifiers, if nearly all rows have one of several common stems."""
         if self.found["override"] or not (self.are_identifiers and self.rare_share > _MOST):
             return None
         stems = as_hashed(self.found).get("stems", {})
         common = [count for count in stems.values() if count >= self.least]
-        is_telling = sum(common) >= _NEARLY_DISTINCT * self.found["count"] and len(common) > 1
-        return stems if is_telling and sum(common) - max(common) > _LITTLE * sum(common) else None
+        is_informative = sum(common) >= _NEARLY_DISTINCT * self.found["count"] and len(common) > 1
+        return stems if is_informative and sum(common) - max(common) > _LITTLE * sum(common) else None

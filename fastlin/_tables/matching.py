@@ -75,7 +75,7 @@ class NamedColumns:
 def require_readable(column: Column) -> None:
     if column.type == OBJECT:
         raise TypeError(
-            f"X has {column.oddity} in column {column.name!r}, but every argument must be a string, a "
+            f"X has {column.bad_content} in column {column.name!r}, but every argument must be a string, a "
             f"number, a bool, a date or a time. Convert the column, or pass drop=[{column.name!r}]."
         )
 

@@ -10,10 +10,10 @@ from fastlin._data.times import DAY, zone_name
 from fastlin._tables.clock import wall_clock
 from fastlin._types import Array, Floats
 
-Statistic = dict[str, Any]
+ColumnSummary = dict[str, Any]
 
 
-def clock(column: Column, values: Floats) -> Statistic:
+def clock(column: Column, values: Floats) -> ColumnSummary:
     zones = set()
     for zone in column.zones:
         if (name := zone_name(zone)) is None:
@@ -32,7 +32,7 @@ def require_no_infinity(column: Column, values: Floats) -> None:
 
 
 @np.errstate(over="ignore", invalid="ignore", under="ignore")
-def moments(column: Column, values: Floats, counts: Array | None = None) -> Statistic:
+def moments(column: Column, values: Floats, counts: Array | None = None) -> ColumnSummary:
     """The mean is ``mean + remainder``, so that a large offset costs no digits in a merge.
 
     With ``counts``, each value stands for so many rows, and none is NaN.
@@ -59,7 +59,7 @@ def moments(column: Column, values: Floats, counts: Array | None = None) -> Stat
     return found | _split_mean(middle, unit * rest)
 
 
-def _split_mean(base: float, offset: float) -> Statistic:
+def _split_mean(base: float, offset: float) -> ColumnSummary:
     mean = base + offset
     return {"mean": mean, "remainder": offset - (mean - base)}
 
@@ -70,14 +70,14 @@ def _too_wide(name: str) -> ValueError:
     )
 
 
-def merged_moments(name: str, a: Statistic, b: Statistic) -> Statistic:
+def merged_moments(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSummary:
     low, high = min(a["min"], b["min"]), max(a["max"], b["max"])
     if not math.isfinite(high - low):
         raise _too_wide(name)
     p, q = (side["count"] / (a["count"] + b["count"]) for side in (a, b))
     gap = (b["mean"] - a["mean"]) + (b["remainder"] - a["remainder"])
     std = math.hypot(math.sqrt(p) * a["std"], math.sqrt(q) * b["std"], math.sqrt(p * q) * gap)
-    total: Statistic = {"min": low, "max": high, "std": std}
+    total: ColumnSummary = {"min": low, "max": high, "std": std}
     total |= _split_mean(a["mean"], a["remainder"] + q * gap)
     if "clock" in a:
         total |= {"clock": a["clock"], "zones": sorted({*a["zones"], *b["zones"]})}

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from fastlin._data.schema import BOOLEAN, NUMBER, STRING, TIME
 from fastlin._data.times import DAY
 from fastlin._tables.clock import CYCLES
-from fastlin._tables.inference import Repeats, Spelt
-from fastlin._tables.moments import Statistic
+from fastlin._tables.inference import ParsedStrings, Repeats
+from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.statistics import as_hashed
 
-Plan = dict[str, Any]
+ColumnPlan = dict[str, Any]
 
-# Over much less than one turn, a cycle only repeats the trend.
+# A cycle gets columns only if the dates span most of its period; otherwise they would repeat the trend.
 _LEAST_SPAN = {"year": 270 * DAY, "week": 6 * DAY, "day": DAY / 2}
 # Dense rows have the faster kernels, so they are worth a few zeros.
 _NARROW, _MOST_CELLS_PER_VALUE = 32, 3
@@ -27,38 +27,38 @@ class Choices(NamedTuple):
     non_negative: bool
 
 
-def make_plan(found: Statistic, n_rows: int, choices: Choices) -> Plan:
+def make_plan(found: ColumnSummary, n_rows: int, choices: Choices) -> ColumnPlan:
     plan = {"type": found["type"], "flags_missing": 0 < found["count"] < n_rows}
     if not found["count"]:
         return plan | {"kind": found["override"] or "number", "method": "ignore"}
     if "mean" in found:
         return plan | _scaling(found, choices.non_negative) | _calendar(found)
     if "words" not in found:  # Some batches came as numbers.
-        return plan | _of_spelt(found, Spelt(found["numerals"]), choices)
+        return plan | _of_spelt(found, ParsedStrings(found["numerals"]), choices)
     repeats = Repeats(found, choices.min_count)
     if spelt := repeats.spelt():
         return plan | _of_spelt(found, spelt, choices)
-    tokens = as_hashed(found)["tokens"] if repeats.is_free_text() else repeats.telling_tokens()
+    tokens = as_hashed(found)["tokens"] if repeats.is_free_text() else repeats.informative_tokens()
     if tokens is not None:
         return plan | {"kind": "text", "method": "tokens", "n_buckets": found["n_buckets"], "buckets": tokens}
-    if stems := repeats.telling_stems():
+    if stems := repeats.informative_stems():
         found = {"type": STRING, "levels": stems}
         return plan | _levels(found, choices.min_count, choices.drop_reference) | {"by_stem": True}
     keeps_rare = choices.may_keep_rare and repeats.needs_rare_levels()
     return plan | _levels(found, 1 if keeps_rare else choices.min_count, choices.drop_reference)
 
 
-def _of_spelt(found: Statistic, spelt: Spelt, choices: Choices) -> Plan:
+def _of_spelt(found: ColumnSummary, spelt: ParsedStrings, choices: Choices) -> ColumnPlan:
     plan = _scaling(spelt.found, choices.non_negative) | _calendar(spelt.found)
     plan |= {key: spelt.found[key] for key in ("unit", "decimal") if key in spelt.found}
     if spelt.keeps_levels:
         labels, plan["kind"] = _levels(found, choices.min_count, choices.drop_reference), "category"
-    else:  # The numbers are the reference for the strays.
+    else:  # Each non-numeric string gets a level. None is dropped: the numeric rows are the reference.
         labels = _levels({"type": STRING, "levels": spelt.found["strays"]}, choices.min_count, False)
     return plan | {"labels": {"type": STRING, "flags_missing": False} | labels}
 
 
-def _levels(found: Statistic, min_count: int, drop_reference: bool) -> Plan:
+def _levels(found: ColumnSummary, min_count: int, drop_reference: bool) -> ColumnPlan:
     if "levels" in found:
         return _one_hot(found, min_count, drop_reference)
     is_common = found["bucket_counts"] >= min_count
@@ -71,7 +71,7 @@ def _levels(found: Statistic, min_count: int, drop_reference: bool) -> Plan:
     }
 
 
-def _scaling(found: Statistic, non_negative: bool) -> Plan:
+def _scaling(found: ColumnSummary, non_negative: bool) -> ColumnPlan:
     shift, scale = (
         (found["min"], found["max"] - found["min"]) if non_negative else (found["mean"], found["std"])
     )
@@ -86,7 +86,7 @@ def _scaling(found: Statistic, non_negative: bool) -> Plan:
     }
 
 
-def _calendar(found: Statistic) -> Plan:
+def _calendar(found: ColumnSummary) -> ColumnPlan:
     if "clock" not in found:
         return {"kind": "number", "clock": None, "zone": None, "cycles": []}
     zones, span = found["zones"], found["max"] - found["min"]
@@ -97,7 +97,7 @@ def _calendar(found: Statistic) -> Plan:
     return {"kind": "date", "clock": found["clock"], "zone": zone, "cycles": cycles}
 
 
-def _one_hot(found: Statistic, min_count: int, drop_reference: bool) -> Plan:
+def _one_hot(found: ColumnSummary, min_count: int, drop_reference: bool) -> ColumnPlan:
     counts = found["levels"]
     levels = sorted(level for level, count in counts.items() if count >= min_count)
     if found["type"] == NUMBER and not counts.keys() & {"true", "false"}:
@@ -109,12 +109,12 @@ def _one_hot(found: Statistic, min_count: int, drop_reference: bool) -> Plan:
         "method": "one-hot",
         "levels": [level for level in levels if level != reference],
         "reference": reference,
-        # With no level of its own, the pool is the reference.
+        # If only the pooled level is left, it is the reference, and gets no column.
         "pools": pools and not (drop_reference and not levels),
     }
 
 
-def width(plan: Plan) -> int:
+def width(plan: ColumnPlan) -> int:
     if plan["method"] == "ignore":
         return 1
     if plan["method"] == "scale":
@@ -125,7 +125,7 @@ def width(plan: Plan) -> int:
     return own + bool(plan["flags_missing"])
 
 
-def output_names(name: str, plan: Plan) -> list[str]:
+def output_names(name: str, plan: ColumnPlan) -> list[str]:
     if plan["method"] in ("ignore", "scale"):
         names = [name, *(f"{name}:{part}" for cycle in plan.get("cycles", []) for part in CYCLES[cycle])]
         names += output_names(name, plan["labels"]) if "labels" in plan else []
@@ -136,7 +136,7 @@ def output_names(name: str, plan: Plan) -> list[str]:
     return names + [f"{name}:other"] * plan.get("pools", False) + [f"{name}:missing"] * plan["flags_missing"]
 
 
-def unique_names(plans: dict[str, Plan], aliases: dict[str, str] | None = None) -> list[str]:
+def unique_names(plans: dict[str, ColumnPlan], aliases: dict[str, str] | None = None) -> list[str]:
     """Even if the table has both a column "a=b" and a column "a" with the level "b"."""
     names: dict[str, None] = {}
     for column, plan in plans.items():
@@ -147,18 +147,18 @@ def unique_names(plans: dict[str, Plan], aliases: dict[str, str] | None = None) 
     return list(names)
 
 
-def source_names(plans: dict[str, Plan]) -> list[str]:
+def source_names(plans: dict[str, ColumnPlan]) -> list[str]:
     """For each output column, the column that it comes from."""
     return [column for column, plan in plans.items() for _ in range(width(plan))]
 
 
-def digest(plans: dict[str, Plan]) -> str:
+def digest(plans: dict[str, ColumnPlan]) -> str:
     """The same for plans that give the same output, up to rounding. It is part of the stored format."""
     described = json.dumps([[name, _outline(plan)] for name, plan in plans.items()], sort_keys=True)
     return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
-def _outline(plan: Plan) -> dict[str, Any]:
+def _outline(plan: ColumnPlan) -> dict[str, Any]:
     outline = {key: value for key, value in plan.items() if key != "type"}
     if "buckets" in plan:
         outline["buckets"] = hashlib.sha256(plan["buckets"].astype("<i4").tobytes()).hexdigest()
@@ -170,7 +170,9 @@ def _outline(plan: Plan) -> dict[str, Any]:
     return outline
 
 
-def is_sparse_cheaper(plans: dict[str, Plan], statistics: dict[str, Statistic], n_rows: int) -> bool:
+def is_sparse_cheaper(
+    plans: dict[str, ColumnPlan], statistics: dict[str, ColumnSummary], n_rows: int
+) -> bool:
     values = 0.0
     for name, plan in plans.items():
         if plan["method"] == "tokens":

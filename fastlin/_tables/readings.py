@@ -9,10 +9,11 @@ from fastlin._data.columns import Column, from_array, from_levels
 from fastlin._data.numerals import CURRENCY_CODES, PADDED, numerals, quantities
 from fastlin._data.schema import OBJECT
 from fastlin._data.times import spelt_moment
-from fastlin._tables.moments import Statistic, clock, merged_moments, moments
+from fastlin._tables.moments import ColumnSummary, clock, merged_moments, moments
 from fastlin._types import Array
 
-# With more, or with longer ones, the column is no column of numbers or dates, whatever rows follow.
+# A stray is a string that does not parse. With more or longer ones, the column is neither numbers nor dates,
+# whatever rows follow.
 _MOST_STRAYS, _LONGEST_STRAY = 1_000, 1_000
 _FIRST = _MOST_STRAYS + _MOST_STRAYS // 10
 
@@ -37,9 +38,9 @@ _DECIMALS = {"quantities": ".", "comma_quantities": ","}
 READINGS = ("numerals", *_DECIMALS, "dates")
 
 
-def readings(labels: list[str], counts: Array, keys: Iterable[str] = READINGS) -> dict[str, Statistic]:
-    """Those that have few enough strays."""
-    found: dict[str, Statistic] = {}
+def readings(labels: list[str], counts: Array, keys: Iterable[str] = READINGS) -> dict[str, ColumnSummary]:
+    """The statistics of the labels as numbers or dates, in each notation that parses nearly all of them."""
+    found: dict[str, ColumnSummary] = {}
     heads = np.array(labels[: 4 * _MOST_STRAYS], "U3")
     if (np.char.isalpha(heads.astype("U1")) & ~np.isin(heads, CURRENCY_CODES)).sum() > _MOST_STRAYS:
         return found
@@ -54,11 +55,11 @@ def readings(labels: list[str], counts: Array, keys: Iterable[str] = READINGS) -
     return found
 
 
-def _are_whole(found: Statistic | None) -> bool:
+def _are_whole(found: ColumnSummary | None) -> bool:
     return bool(found and not found["strays"] and found["is_digits"])
 
 
-def _reading(key: str, labels: list[str], counts: Array) -> Statistic | None:
+def _reading(key: str, labels: list[str], counts: Array) -> ColumnSummary | None:
     if key in _DECIMALS:
         column, units = as_quantities("", labels, _DECIMALS[key])
     else:
@@ -69,7 +70,10 @@ def _reading(key: str, labels: list[str], counts: Array) -> Statistic | None:
     is_stray = np.isnan(values)
     if is_stray.sum() > _MOST_STRAYS:
         return None
-    found: Statistic = {"count": 0, "strays": {labels[j]: int(counts[j]) for j in np.flatnonzero(is_stray)}}
+    found: ColumnSummary = {
+        "count": 0,
+        "strays": {labels[j]: int(counts[j]) for j in np.flatnonzero(is_stray)},
+    }
     if not is_stray.all():
         (read,) = np.nonzero(~is_stray)
         found |= moments(column, values[read], counts[read]) | ({"unit": units[0]} if units else {})
@@ -77,13 +81,13 @@ def _reading(key: str, labels: list[str], counts: Array) -> Statistic | None:
     return _bounded(found)
 
 
-def reading_of_numbers(found: Statistic) -> Statistic:
-    """That of a column that came as numbers, whose spelling is not known."""
+def reading_of_numbers(found: ColumnSummary) -> ColumnSummary:
+    """The same statistic for a column that came as numbers, whose spelling is not known."""
     kept = {key: found[key] for key in ("count", "mean", "remainder", "std", "min", "max")}
     return kept | {"strays": {}, "is_digits": False, "shortest": 0, "longest_padded": 0}
 
 
-def _widths(texts: list[str]) -> Statistic:
+def _widths(texts: list[str]) -> ColumnSummary:
     joined = "".join(texts)
     return {
         "is_digits": joined.isdigit(),
@@ -92,14 +96,14 @@ def _widths(texts: list[str]) -> Statistic:
     }
 
 
-def _bounded(found: Statistic) -> Statistic | None:
+def _bounded(found: ColumnSummary) -> ColumnSummary | None:
     strays = found["strays"]
     if len(strays) > _MOST_STRAYS or max(map(len, strays), default=0) > _LONGEST_STRAY:
         return None
     return found | {"strays": dict(sorted(strays.items()))}
 
 
-def merged_reading(name: str, a: Statistic | None, b: Statistic | None) -> Statistic | None:
+def merged_reading(name: str, a: ColumnSummary | None, b: ColumnSummary | None) -> ColumnSummary | None:
     if a is None or b is None:
         return None
     total = a if a["count"] else b

@@ -14,7 +14,7 @@ from fastlin._data.columns import Column
 from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, TIME, ZONED, Schema
 from fastlin._ext.tables import count_words, hash_values, hash_words
 from fastlin._tables.matching import require_readable
-from fastlin._tables.moments import Statistic, clock, merged_moments, moments
+from fastlin._tables.moments import ColumnSummary, clock, merged_moments, moments
 from fastlin._tables.readings import READINGS, merged_reading, reading_of_numbers, readings
 from fastlin._tables.stems import counted_stems, merged_stems
 from fastlin._tables.styles import STYLES, kept_styles
@@ -35,7 +35,7 @@ class TableStatistics:
     names: list[str]
     is_named: bool
     n_rows: int
-    columns: dict[str, Statistic]
+    columns: dict[str, ColumnSummary]
     schema: Schema = Schema()
 
     def merge(self, other: Self) -> None:
@@ -54,9 +54,9 @@ class TableStatistics:
             self.schema = self.schema.merged(other.schema)
 
 
-def measure(column: Column, override: str | None, max_categories: int, n_buckets: int) -> Statistic:
+def measure(column: Column, override: str | None, max_categories: int, n_buckets: int) -> ColumnSummary:
     require_readable(column)
-    found: Statistic = {
+    found: ColumnSummary = {
         "override": override,
         "max_categories": max_categories,
         "n_buckets": n_buckets,
@@ -83,7 +83,7 @@ def measure(column: Column, override: str | None, max_categories: int, n_buckets
     return found
 
 
-def _of_labels(labels: list[str], codes: Array, settings: Statistic) -> Statistic:
+def _of_labels(labels: list[str], codes: Array, settings: ColumnSummary) -> ColumnSummary:
     counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(labels) + 1)[1:]
     found = {"count": int(counts.sum()), "words": int((count_words(labels) * counts).sum()) / 2}
     # In a mixed column, 1 and "1" have one label.
@@ -95,13 +95,13 @@ def _of_labels(labels: list[str], codes: Array, settings: Statistic) -> Statisti
     return found | _bounded(levels, settings)
 
 
-def _bounded(levels: dict[str, int], settings: Statistic) -> Statistic:
+def _bounded(levels: dict[str, int], settings: ColumnSummary) -> ColumnSummary:
     if len(levels) <= settings["max_categories"] and max(map(len, levels)) <= LONGEST_LEVEL:
         return {"levels": dict(sorted(levels.items()))}
     return as_hashed(settings | {"levels": levels})
 
 
-def as_hashed(statistic: Statistic) -> Statistic:
+def as_hashed(statistic: ColumnSummary) -> ColumnSummary:
     """Its buckets of whole values and of tokens, whether or not it has outgrown its levels."""
     if "levels" not in statistic:
         return statistic
@@ -109,8 +109,8 @@ def as_hashed(statistic: Statistic) -> Statistic:
     return _hashed(list(levels), np.array(list(levels.values())), statistic)
 
 
-def _hashed(labels: list[str], counts: Array, settings: Statistic) -> Statistic:
-    """All that may be wanted of values that are too many to keep."""
+def _hashed(labels: list[str], counts: Array, settings: ColumnSummary) -> ColumnSummary:
+    """The statistic of a column with too many distinct values to keep: counts of hashed values and tokens."""
     n_buckets, override = settings["n_buckets"], settings["override"]
     tokens, styles = np.zeros(n_buckets, np.int64), list(STYLES)
     for start in range(0, len(labels), _STRINGS_AT_ONCE):
@@ -125,14 +125,14 @@ def _hashed(labels: list[str], counts: Array, settings: Statistic) -> Statistic:
     return found | {"styles": styles} | readings(labels, counts, ["numerals"] if override else READINGS)
 
 
-def _used(key: str, totals: Array) -> Statistic:
+def _used(key: str, totals: Array) -> ColumnSummary:
     used = np.flatnonzero(totals > 0)
     return {key: used.astype(np.int32), _COUNTS[key]: totals[used].astype(np.int64)}
 
 
-def _merged_hashes(name: str, a: Statistic, b: Statistic) -> Statistic:
-    """What a statistic of format version 1 lacks, the total lacks too."""
-    total: Statistic = {}
+def _merged_hashes(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSummary:
+    """Merge two hashed statistics. One from format version 1 lacks some counts; then the total does too."""
+    total: ColumnSummary = {}
     for key, counts in _COUNTS.items():
         is_counted = counts in a and counts in b
         weights = np.concatenate([a[counts], b[counts]]) if is_counted else None
@@ -145,7 +145,7 @@ def _merged_hashes(name: str, a: Statistic, b: Statistic) -> Statistic:
     return total | {key: read for key in READINGS if (read := merged_reading(name, a.get(key), b.get(key)))}
 
 
-def merged(name: str, a: Statistic, b: Statistic) -> Statistic:
+def merged(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSummary:
     for key in SETTINGS:
         if a[key] != b[key]:
             parameter = "kinds" if key == "override" else key
@@ -172,7 +172,7 @@ def merged(name: str, a: Statistic, b: Statistic) -> Statistic:
     return total | _merged_hashes(name, as_hashed(a), as_hashed(b))
 
 
-def _numbers_among_strays(name: str, a: Statistic, b: Statistic) -> Statistic | None:
+def _numbers_among_strays(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSummary | None:
     """pandas gives a batch as numbers, or as strings if it has one stray word. They are one column."""
     if a["override"] or {a["type"], b["type"]} - {NUMBER} not in ({STRING}, {MIXED}, {STRING, MIXED}):
         return None
@@ -182,18 +182,18 @@ def _numbers_among_strays(name: str, a: Statistic, b: Statistic) -> Statistic | 
     return total if total and sum(total["strays"].values()) <= _MOST_STRAY_SHARE * total["count"] else None
 
 
-def _numerals(found: Statistic) -> Statistic | None:
+def _numerals(found: ColumnSummary) -> ColumnSummary | None:
     return reading_of_numbers(found) if "mean" in found else as_hashed(found).get("numerals")
 
 
-def _common_type(name: str, a: Statistic, b: Statistic) -> str:
+def _common_type(name: str, a: ColumnSummary, b: ColumnSummary) -> str:
     types = {a["type"], b["type"]}
     if (("mean" in a and "mean" in b) or ("words" in a and "words" in b)) and a.get("clock") == b.get(
         "clock"
     ):
         if len(types) == 1:
             return a["type"]
-        if "clock" in a:  # Some were parsed.
+        if "clock" in a:  # Some batches of strings were parsed as dates.
             return STRING
         if types <= {NUMBER, BOOLEAN, STRING, MIXED}:
             return NUMBER if types == {NUMBER, BOOLEAN} else MIXED

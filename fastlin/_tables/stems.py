@@ -6,7 +6,7 @@ from collections.abc import Collection
 from fastlin._types import Array
 
 _NO_DIGITS = dict.fromkeys(range(ord("0"), ord("9") + 1))
-# With more, or with longer ones, a stem is an identifier itself.
+# A stem is a label without its digits. With more or longer ones, the stems are identifiers themselves.
 _MOST_STEMS, _LONGEST_STEM = 1_000, 100
 _LABELS_AT_ONCE = 2_048
 
@@ -24,7 +24,7 @@ def counted_stems(labels: list[str], counts: Array) -> dict[str, int] | None:
         first = some[0].translate(_NO_DIGITS)
         if len(first) > _LONGEST_STEM:
             return None
-        # Most identifiers have one stem, which shows without a string for each.
+        # Usually all labels share one stem. Test that on the joined text, which avoids a new string for each.
         if "\n" not in first and "\n".join(some).translate(_NO_DIGITS) == "\n".join([first] * len(some)):
             totals[first] += int(own.sum())
         else:

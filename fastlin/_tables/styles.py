@@ -8,7 +8,7 @@ from collections.abc import Callable
 from decimal import Decimal
 
 from fastlin._data.numerals import NUMERAL
-from fastlin._tables.moments import Statistic
+from fastlin._tables.moments import ColumnSummary
 
 _CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "title": str.title}
 STYLES = ("trimmed", *_CASES)
@@ -18,7 +18,7 @@ _MOST_DIGITS = 40
 
 def kept_styles(labels: list[str], styles: list[str]) -> list[str]:
     """Those of the styles that would change none of the labels."""
-    for some in labels[:1], labels:  # One label rules out most.
+    for some in labels[:1], labels:  # Try the first label alone, which rules out most styles cheaply.
         joined = "\n".join(some)
         styles = [
             style
@@ -41,7 +41,7 @@ def restyled(labels: list[str], styles: list[str]) -> list[str]:
     return labels if case is None or case(joined) == joined else list(map(case, labels))
 
 
-def digit_width(found: Statistic | None) -> int | None:
+def digit_width(found: ColumnSummary | None) -> int | None:
     """The width to which all numerals of the fit were padded, if they were whole and that is one width."""
     if not (found and found["count"] and found["is_digits"] and found["longest_padded"] <= found["shortest"]):
         return None

@@ -6,14 +6,14 @@ from fastlin._data.levels import LEAST_ROWS_TO_REPORT, MOST_LONE_SHARE, NEARLY_A
 from fastlin._data.schema import MIXED, STRING
 from fastlin._ext.tables import hash_values
 from fastlin._runtime.cached import cached_property
-from fastlin._tables.moments import Statistic
+from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.statistics import as_hashed
 from fastlin._tables.styles import digit_width, padded, restyled
 from fastlin._types import Array
 
 
 class Vocabulary:
-    def __init__(self, found: Statistic, is_text: bool) -> None:
+    def __init__(self, found: ColumnSummary, is_text: bool) -> None:
         self._found, self._is_text = found, is_text
         self._is_spelt = found["type"] in (STRING, MIXED)
 
@@ -33,8 +33,8 @@ class Vocabulary:
     def _spellings(self) -> Spellings:
         return Spellings(self._found["levels"])
 
-    def is_strange(self, labels: list[str], codes: Array, has_output: Array) -> bool:
-        """Whether nearly all rows have labels that the fit did not see, against the odds that it gave."""
+    def is_mostly_unseen(self, labels: list[str], codes: Array, has_output: Array) -> bool:
+        """Whether nearly all rows have labels that the fit did not see, although its own labels recurred."""
         if len(codes) < LEAST_ROWS_TO_REPORT or not (self._recurs and is_nearly_all(~has_output, codes, 0.5)):
             return False
         found, free = self._found, 1.0
@@ -44,7 +44,8 @@ class Vocabulary:
             is_unseen = np.array([label not in found["levels"] for label in labels])
         else:
             is_unseen = ~np.isin(hash_values(labels, found["n_buckets"]), found["buckets"])
-            free -= len(found["buckets"]) / found["n_buckets"]  # The rest are seen by chance.
+            # An unseen label falls in a used bucket by chance.
+            free -= len(found["buckets"]) / found["n_buckets"]
         return is_nearly_all(is_unseen, codes, NEARLY_ALL_UNSEEN * free)
 
     @cached_property

@@ -16,7 +16,7 @@ from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._store.pickles import public
 from fastlin._types import Array, Floats, Input
-from fastlin.backend._statistics import Statistic, Totals, codes_among, sorted_classes
+from fastlin.backend._statistics import StatisticBase, Totals, codes_among, sorted_classes
 
 _LOSSES = {"logistic": LOGISTIC, "squared_hinge": SQUARED_HINGE}
 
@@ -44,7 +44,7 @@ def _finite(values: Input, name: str, shape: tuple[int, ...]) -> Floats:
 
 
 @public("fastlin.backend")
-class LossGradient(Statistic):
+class LossGradient(StatisticBase):
     """The weighted sum of losses at given coefficients, and its gradient. Add any penalty after merging.
 
     Parameters
@@ -69,7 +69,7 @@ class LossGradient(Statistic):
         The columns of the first data frame. Later ones must have the same.
     """
 
-    _SETTINGS = (*Statistic._SETTINGS, "loss", "coef", "intercept")
+    _SETTINGS = (*StatisticBase._SETTINGS, "loss", "coef", "intercept")
     _TOTALS = ("weight", "value", "coef_gradient", "intercept_gradient")
 
     def __init__(

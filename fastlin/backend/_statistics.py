@@ -41,7 +41,7 @@ def _has_no_rows(X: Input) -> bool:
     return tuple(shape[:1]) == (0,)
 
 
-class Statistic:
+class StatisticBase:
     """What the statistics share. A subclass supplies ``_summarise``, and ``_combined`` unless it adds."""
 
     classes: Array
@@ -129,7 +129,7 @@ class Statistic:
 
 
 @public("fastlin.backend")
-class ClassCounts(Statistic):
+class ClassCounts(StatisticBase):
     """Each class's weight and column sums: the statistic of multinomial and Bernoulli naive Bayes.
 
     Parameters
@@ -161,7 +161,7 @@ class ClassCounts(Statistic):
 
 
 @public("fastlin.backend")
-class ClassMoments(Statistic):
+class ClassMoments(StatisticBase):
     """Each class's weight, mean and centred scatter: the statistic of the Gaussian and least-squares models.
 
     Parameters
@@ -185,7 +185,7 @@ class ClassMoments(Statistic):
         The columns of the first data frame. Later ones must have the same.
     """
 
-    _SETTINGS = (*Statistic._SETTINGS, "full")
+    _SETTINGS = (*StatisticBase._SETTINGS, "full")
     _TOTALS = ("weight", "mean", "scatter")
 
     def __init__(self, classes: Input, n_features: int, *, full: bool = False) -> None:

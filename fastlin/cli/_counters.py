@@ -22,10 +22,10 @@ _NAMES = re.compile(
     r"case|sample|subject|participant|respondent|patient|person|customer|student|entry|item|#|№|n[°º]|"
     r"\.\.\.1|level_0|.*(编号|序号|番号|번호)"
 )
-# These may name a measurement too, or are a program's name for a first column that had none.
+# Names that may be a row counter's or a measurement's, and those that programs give an unnamed first column.
 _VAGUE_NAMES = re.compile(r"[0in]|rn|order|ordinal|example|user|count|_c0|(col|column|v|var)_?0*[01]")
 _TIMES = {"time", "hour", "day", "week", "month", "year"}
-# Fewer rows may count up by chance, and more add nothing.
+# The rows to examine: fewer may count up by chance, and more add no certainty.
 _FEWEST_ROWS, _MOST_ROWS = 10, 200_000
 
 

@@ -28,7 +28,7 @@ def run(args: Namespace) -> None:
     with output or nullcontext() as picture:
         saved = SavedModel(args.model, args.positive, args.threshold)
         codes = LabelCodes(saved.classes, args.map_label, args.map_near)
-        tally = _Tally(saved)
+        tally = _Evaluation(saved)
         for X, y, weight in rows_to_evaluate(args, saved).batches():
             true = codes.encode(y)
             for rows, predicted, scores in saved.apply(X):
@@ -59,7 +59,7 @@ def _note_unpredicted(results: dict[str, Any]) -> None:
             note(f"No row is predicted as {name!r}. To catch a rare class, pass {positive}a low --threshold.")
 
 
-class _Tally:
+class _Evaluation:
     def __init__(self, saved: SavedModel) -> None:
         self._n_classes, self._has_probabilities = len(saved.classes), saved.has_probabilities
         self._saved, self._positive = saved, saved.positive

@@ -150,7 +150,8 @@ def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> 
         if target.column not in found["columns"]:
             with suppress(ValueError):
                 found = layout(args.data, options, target.column)
-        if found["header"] is not True:  # Or "0" and "1" might be found in the first row.
+        # Fix the finding, or scan might take the column names "0" and "1" for a header in the first row.
+        if found["header"] is not True:
             options = {**options, "header": found["header"]}
     names = found["columns"]
     weight = args.weight and column_named(args.weight, positions(found))
@@ -198,7 +199,7 @@ def _chosen_columns(
     roles = request["target"], request["weight"]
     others = [name for name in names if name not in roles and name not in dropped]
     counters = row_counters(args.data, options, [name for name in others if name not in request["types"]])
-    if len(counters) == len(others):  # With no other column, the user can only mean these.
+    if len(counters) == len(others):  # If every feature looks like a counter, keep them all.
         counters = []
     for name in () if args.quiet else counters:
         note(f"Left out {name!r}, which numbers the rows. To use it, pass --type {name!r}=number.")

@@ -23,7 +23,7 @@ def rows_to_evaluate(args: Namespace, saved: SavedModel) -> Dataset:
     options = _options(args, saved)
     if options["format"] == "libsvm":
         return _libsvm_rows(args, saved, options, needs_label=True)
-    file = _Table(args, saved, options)
+    file = _MatchedFile(args, saved, options)
     target, types = file.target, {}
     if target is None:
         wanted = f"has no column {saved.training.target[0]!r}" if saved.training.target else "needs labels"
@@ -44,7 +44,7 @@ def rows_to_predict(args: Namespace, saved: SavedModel) -> tuple[Dataset, list[s
         raise ValueError("--keep needs a table with columns, not LIBSVM or .npy.")
     if options["format"] == "libsvm":
         return _libsvm_rows(args, saved, options, needs_label=False), []
-    file = _Table(args, saved, options)
+    file = _MatchedFile(args, saved, options)
     kept = columns_named(args.keep, file.names)
     if unknown := [name for name in kept if name not in file.names]:
         raise ValueError(f"--keep names {unknown[0]!r}, but the columns are {some(file.names, 25)}.")
@@ -84,7 +84,7 @@ def _libsvm_rows(args: Namespace, saved: SavedModel, options: dict[str, Any], ne
     )
 
 
-class _Table:
+class _MatchedFile:
     """``names`` are the file's columns, and ``features`` those of them that the model takes, in its order."""
 
     def __init__(self, args: Namespace, saved: SavedModel, options: dict[str, Any]) -> None:
@@ -171,9 +171,9 @@ def _later_layout(data: list[str], options: dict[str, Any], saved: SavedModel) -
 
 def _describe_lacking(lacking: list[str], training: Training, names: Sequence[str], path: str) -> str:
     problem = f"{path} lacks the model's column{'s' * (len(lacking) > 1)} {some(map(repr, lacking))}."
-    strangers = {name.lower(): name for name in names if name not in training.columns}
-    if near := get_close_matches(lacking[0].lower(), strangers, 1, 0.75):
-        return f"{problem} If {strangers[near[0]]!r} is {lacking[0]!r}, rename it."
+    unknown_names = {name.lower(): name for name in names if name not in training.columns}
+    if near := get_close_matches(lacking[0].lower(), unknown_names, 1, 0.75):
+        return f"{problem} If {unknown_names[near[0]]!r} is {lacking[0]!r}, rename it."
     hint = " If it has no header, pass --no-header." * (len(lacking) == len(training.features))
     return f"{problem} It has {some(map(repr, names), 25)}.{_advice_for_one_column(training) or hint}"
 

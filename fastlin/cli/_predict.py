@@ -63,7 +63,7 @@ def _lines(args: Namespace, delimiter: str) -> Iterator[list[str]]:
     for number, (kept_values, run, codes, scores) in enumerate(runs):
         scores = scores.reshape(len(codes), -1)
         if number == 0:
-            # A lone score speaks for the later of two classes.
+            # With two classes there is one score, that of the second.
             scored = saved.classes.tolist()[-scores.shape[1] :]
             prefix = "probability" if saved.has_probabilities else "score"
             yield [delimiter.join(cells([*kept, "prediction", *(f"{prefix}_{as_text(k)}" for k in scored)]))]

@@ -10,7 +10,7 @@ import numpy as np
 from fastlin._data.streams.dataset import Batch, Dataset
 from fastlin.cli._arguments import SCAN_FLAGS
 from fastlin.cli._output import counted, note
-from fastlin.io._readers.for_model import Fitted
+from fastlin.io._readers.for_model import FittedColumns
 from fastlin.io._readers.paths import detect_format, find_files
 from fastlin.io._readers.scan import OPTIONS, scan_files
 
@@ -30,13 +30,13 @@ def has_types(options: Mapping[str, Any]) -> bool:
     return "types" in OPTIONS[options["format"]]
 
 
-def scan_data(data: list[str], options: Mapping[str, Any], fitted: Fitted | None = None) -> Dataset:
+def scan_data(data: list[str], options: Mapping[str, Any], fitted: FittedColumns | None = None) -> Dataset:
     others = {name: value for name, value in options.items() if name != "format"}
     return scan_files(find_files(data), others, options["format"], fitted=fitted)
 
 
 def layout(
-    data: list[str], options: Mapping[str, Any], column: str | int = 0, fitted: Fitted | None = None
+    data: list[str], options: Mapping[str, Any], column: str | int = 0, fitted: FittedColumns | None = None
 ) -> Mapping[str, Any]:
     """What `scan` detects from one column, as text so that no cell can fail. A name hints at a header."""
     types = {column: "text"} if has_types(options) else None

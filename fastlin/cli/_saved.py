@@ -13,7 +13,7 @@ from fastlin.cli._labels import LabelCodes
 from fastlin.estimators._shapes import is_multilabel
 from fastlin.estimators.tables.encoder import TableEncoder
 from fastlin.io._model_files.files import load_metadata, load_with_metadata, save
-from fastlin.io._readers.for_model import Fitted, Remembered, fitted_by
+from fastlin.io._readers.for_model import FittedColumns, TrainingFormat, fitted_by
 
 _KEY = "command_line"
 # A batch has up to a million rows, whatever the number of classes.
@@ -69,7 +69,8 @@ class SavedModel:
             **{item.name: stored[item.name] for item in fields(Training) if item.name in stored}
         )
         fitted = fitted_by(first)
-        if self.is_encoded:  # It ignores a column that had no values, so no cell there may fail.
+        # The encoder ignores a column that was empty in the fit, so read it as text, which cannot fail.
+        if self.is_encoded:
             fitted = replace(fitted, types={name: kind or "text" for name, kind in fitted.types.items()})
         self.fitted = _completed(fitted, training)
         if self.is_named:
@@ -90,7 +91,7 @@ class SavedModel:
             raise ValueError(f"--threshold is a probability for this model, from 0 to 1; got {threshold:g}.")
 
     def positive_score(self, scores: Floats) -> Floats:
-        """A lone score speaks for the later class."""
+        """The score of the positive class. A single score is that of the second class."""
         return scores[:, self.positive].copy() if scores.ndim == 2 else scores if self.positive else -scores
 
     def apply(self, X: Any) -> Iterator[tuple[slice, Array, Floats]]:
@@ -119,13 +120,13 @@ def _steps(model: Any) -> list[Any]:
     return [] if model in (None, "passthrough") else [model]
 
 
-def _completed(fitted: Fitted, training: Training) -> Fitted:
+def _completed(fitted: FittedColumns, training: Training) -> FittedColumns:
     """The first model files kept how the training file was written in their metadata, and not in a schema."""
     options = training.options
-    if fitted.file != Remembered() or not options.keys() & {"header", "delimiter", "decimal"}:
+    if fitted.file != TrainingFormat() or not options.keys() & {"header", "delimiter", "decimal"}:
         return fitted
     given = {name: options[name] for name in ("missing", "comment") if name in options}
-    file = Remembered.of(options | {"n_columns": len(training.columns), "given": given})
+    file = TrainingFormat.of(options | {"n_columns": len(training.columns), "given": given})
     types = {name: kind or training.types.get(name) for name, kind in fitted.types.items()}
     notation = {name: options.get(name) for name in ("decimal", "thousands", "day_first")}
-    return Fitted(types, dict.fromkeys(training.features, notation), file)
+    return FittedColumns(types, dict.fromkeys(training.features, notation), file)

@@ -31,7 +31,7 @@ def check_origin(estimator: Any, X: Any) -> None:
 
 
 def continued_schema(estimator: Any, table: Table) -> Schema | None:
-    """That of a fitted model once it has learnt from these rows too. Its names, or their lack, stay."""
+    """The schema of a fitted model after ``partial_fit`` on these rows. The column names do not change."""
     return joint_schema(fitted, table.schema) if (fitted := schema_of(estimator)) else None
 
 

@@ -43,7 +43,7 @@ class LinearClassifier(Classifier):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _commit(self, data: TrainingSet, fitted: Fitted) -> Self:
-        """Only a row of the fit shows if float32 can carry the weights. A discriminant keeps its means."""
+        """Also record whether an export needs float64. A discriminant shows that by its class means."""
         if "_statistic_" not in fitted and needs_float64(fitted["coef_"], fitted["intercept_"], data.source):
             fitted = fitted | {"_needs_float64_": True}
         return super()._commit(data, fitted)

@@ -131,7 +131,7 @@ class OnePassClassifier(Classifier):
         return self._solve(statistic, classes, names) | {"_statistic_": statistic}
 
     def _solved_whole(self, statistic: Any, classes: Array, names: Array | None) -> Fitted:
-        """The same where no more rows will come, so that too few are an error."""
+        """``_solved`` at the end of ``fit``, where too few rows are an error since no more will come."""
         return self._solved(statistic, classes, names)
 
     def _check_alike(self, other: Self) -> None:
@@ -158,7 +158,7 @@ class OnePassClassifier(Classifier):
 
 
 def _column_labels(model: Classifier) -> Sequence[Any]:
-    """A list of the numbers of a wide model's columns would be larger than the model."""
+    """The columns' names, or else their numbers as a range: a list could be larger than a wide model."""
     return (
         list(model.feature_names_in_) if hasattr(model, "feature_names_in_") else range(model.n_features_in_)
     )

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-# A parameter that must be above 0, such as C, is divided by.
+# The least value of a parameter that we divide by, such as C.
 LEAST_INVERTIBLE = 1e-308
-# Built once: a union costs more than the test itself.
+# Built once, since making a union type costs more than the isinstance test.
 _FLAG = bool | np.bool_
 _CHOICE = str | _FLAG | None
 _DRAWN_AHEAD: ContextVar[int | None] = ContextVar("seed", default=None)

@@ -17,7 +17,7 @@ Keywords = dict[str, Any]
 
 
 def router_of(model: Any, own_request: Any) -> Any:
-    """Only objects make requests. For a number of folds or a score's name, the model speaks itself."""
+    """The metadata router. A splitter or scorer object makes its own requests; otherwise the model's hold."""
     router, own = MetadataRouter(owner=model), get_routing_for_object(own_request)
     if hasattr(model.cv, "split"):
         router.add(splitter=model.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
@@ -30,7 +30,7 @@ def router_of(model: Any, own_request: Any) -> Any:
 
 
 def routed(model: Any, method: str, named: Keywords, others: Keywords) -> tuple[Keywords, Keywords | None]:
-    """The splitter's keywords, and the scorer's: None if it has no say, and so takes the rows' weights."""
+    """The keywords for the splitter and for the scorer. None for the scorer means: pass it the weights."""
     if not get_config()["enable_metadata_routing"]:
         if others:
             raise ValueError(

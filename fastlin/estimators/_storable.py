@@ -29,7 +29,7 @@ class Storable(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(unpickled(self, state) if STATE_KEY in state else state)
 
-    # A copy never meets another release, so it can spare itself the stored form.
+    # A copy stays within this release, so it skips the conversion to the stored form.
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))
         twin.__setstate__(self._state_to_copy())

@@ -52,7 +52,7 @@ def by_parts(like: Callable[[Any], Array], stays_lazy: bool = False) -> Callable
 
 
 def _as_declared(cls: type, method: Callable[..., Any]) -> Callable[..., Any]:
-    """``method`` with its decorators, which pickles by name. Not an override: that has run already."""
+    """The decorated ``method``, which pickles by name. A subclass's override has run already, so skip it."""
     owner, _, name = method.__qualname__.rpartition(".")
     return getattr(next(base for base in reversed(cls.__mro__) if base.__qualname__ == owner), name)
 

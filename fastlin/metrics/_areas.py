@@ -162,7 +162,7 @@ def average_precision_score(
 
 
 def _each(task: Callable[[Any], float], items: Any, n_rows: int) -> Floats:
-    """Threads share out short sorts, and work together on long ones."""
+    """``task`` of each item. Short sorts run side by side; a long one uses all threads by itself."""
     return np.array(parallel_map(task, items) if 1024 < n_rows <= SERIAL_ROWS else list(map(task, items)))
 
 

@@ -42,10 +42,10 @@ def calibration_bins(y_true: Input, y_prob: Input, pos_label: Any, n_bins: int, 
     else:
         pos_label = _inputs.positive_class(two_classes(_parts.all_classes(y_true))[1], pos_label)
 
-        def judge(true: Input, proba: Input, sample_weight: None) -> Floats:
+        def metric_of_part(true: Input, proba: Input, sample_weight: None) -> Floats:
             return _bin_sums(true, proba, pos_label, n_bins, strategy)
 
-        sums = _parts.row_sum(judge, y_true, y_prob, None, "y_prob", normalize=False)
+        sums = _parts.row_sum(metric_of_part, y_true, y_prob, None, "y_prob", normalize=False)
     return sums[:, sums[0] > 0]
 
 

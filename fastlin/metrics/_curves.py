@@ -10,18 +10,18 @@ from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs
 from fastlin.metrics._shards import shards
-from fastlin.metrics._sorted import Counts, SortedScores, require_room_to_rank
+from fastlin.metrics._sorted import CumulativeCounts, SortedScores, require_room_to_rank
 
 Curve = tuple[Floats, Floats, Array]
 
 
-def _kept(counts: Counts, keep: Array) -> Counts:
+def _kept(counts: CumulativeCounts, keep: Array) -> CumulativeCounts:
     require_room_to_rank(len(keep), 4 * np.count_nonzero(keep) / len(keep))
     places = np.flatnonzero(keep)
-    return Counts(*(column.take(places) for column in counts))
+    return CumulativeCounts(*(column.take(places) for column in counts))
 
 
-def _without_flat_stretches(counts: Counts, first: int) -> Counts:
+def _without_flat_stretches(counts: CumulativeCounts, first: int) -> CumulativeCounts:
     from fastlin._kernels import sweeps
 
     keep = np.ones(len(counts.tp), bool)
@@ -29,7 +29,7 @@ def _without_flat_stretches(counts: Counts, first: int) -> Counts:
     return _kept(counts, keep)
 
 
-def precision_recall_points(counts: Counts, drop_intermediate: bool) -> Curve:
+def precision_recall_points(counts: CumulativeCounts, drop_intermediate: bool) -> Curve:
     """Overwrites ``counts``: fresh memory for the result would cost more than the sweep."""
     from fastlin._kernels import sweeps
 
@@ -49,7 +49,7 @@ def precision_recall_points(counts: Counts, drop_intermediate: bool) -> Curve:
     return precision, recall, thresholds[:0:-1]
 
 
-def roc_points(counts: Counts, drop_intermediate: bool) -> Curve:
+def roc_points(counts: CumulativeCounts, drop_intermediate: bool) -> Curve:
     """Overwrites ``counts``."""
     _inputs.check_option("drop_intermediate", drop_intermediate, (True, False))
     if drop_intermediate:
@@ -67,7 +67,7 @@ def roc_points(counts: Counts, drop_intermediate: bool) -> Curve:
     return counts.fp, counts.tp, counts.thresholds
 
 
-def det_points(counts: Counts, drop_intermediate: bool) -> Curve:
+def det_points(counts: CumulativeCounts, drop_intermediate: bool) -> Curve:
     _inputs.check_option("drop_intermediate", drop_intermediate, (True, False))
     if not (counts.tp[-1] and counts.fp[-1]):
         raise ValueError(
@@ -80,7 +80,7 @@ def det_points(counts: Counts, drop_intermediate: bool) -> Curve:
     return fp[span][::-1] / fp[-1], (tp[-1] - tp[span][::-1]) / tp[-1], thresholds[span][::-1].copy()
 
 
-def top_weight(counts: Counts, weight: float) -> tuple[float, float]:
+def top_weight(counts: CumulativeCounts, weight: float) -> tuple[float, float]:
     """The expected positives in the top ``weight`` of rows, ties in random order, and the last score."""
     thresholds, tp, fp = counts
     i = bisect_left(range(len(tp)), weight, 1, len(tp) - 1, key=lambda j: tp[j] + fp[j])
@@ -91,7 +91,7 @@ def top_weight(counts: Counts, weight: float) -> tuple[float, float]:
     return float(found), float(thresholds[i])
 
 
-def break_even(counts: Counts) -> tuple[float, float]:
+def break_even(counts: CumulativeCounts) -> tuple[float, float]:
     positives = float(counts.tp[-1])
     if not positives:
         _inputs.warn_undefined(
@@ -102,7 +102,7 @@ def break_even(counts: Counts) -> tuple[float, float]:
     return found / positives, threshold
 
 
-def partial_roc_auc(counts: Counts, max_fpr: float) -> float:
+def partial_roc_auc(counts: CumulativeCounts, max_fpr: float) -> float:
     """The area up to ``max_fpr``, rescaled so that chance gives 0.5 and a perfect ranking 1 (McClish)."""
     _, tp, fp = counts
     stop = min(int(np.searchsorted(fp, max_fpr * fp[-1], side="right")), len(fp) - 1) + 1
@@ -113,7 +113,9 @@ def partial_roc_auc(counts: Counts, max_fpr: float) -> float:
     return float(0.5 + 0.5 * (np.trapezoid(y, x) - chance) / (max_fpr - chance))
 
 
-def _counts(y_true: Input, y_score: Input, pos_label: Any, sample_weight: Input) -> tuple[Counts, Any]:
+def _counts(
+    y_true: Input, y_score: Input, pos_label: Any, sample_weight: Input
+) -> tuple[CumulativeCounts, Any]:
     """The counts, and the dtype that holds their thresholds."""
     data = _inputs.binary_problem(y_true, y_score, pos_label, sample_weight)
     return SortedScores.of(data).counts, data.scores.dtype if data.levels is None else np.float64

@@ -12,7 +12,7 @@ from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs
 from fastlin.metrics._inputs import Scored
-from fastlin.metrics._sorted import SortedScores, parts, sort
+from fastlin.metrics._sorted import SortedScores, sort, task_ranges
 
 
 class GroupScores(NamedTuple):
@@ -96,7 +96,7 @@ def stretch_areas(data: Scored, edges: Array, rows: Array | None = None) -> tupl
         if data.weight is not None and weight is not None and weight.min() < 1e-100:
             _refuse_lost_class(data.weight[chosen], data.flags(span), own - own[0], roc_auc[part])
 
-    parallel_map(measure, parts(edges, 1 << 16))
+    parallel_map(measure, task_ranges(edges, 1 << 16))
     return roc_auc, average_precision
 
 

@@ -242,7 +242,7 @@ def hinge_loss(
     if any_dask(y_true, pred_decision, sample_weight):
         labels = _parts.shared_labels(y_true, labels)
         if isinstance(labels, FoundClasses) and len(labels.classes) == 1:
-            labels = None  # Each partition then meets the lone class, as the whole does.
+            labels = None  # With one class in all of y_true, each partition finds that class by itself.
         loss = partial(hinge_loss, labels=labels)
         return _parts.row_average(loss, y_true, pred_decision, sample_weight, "pred_decision")
     true, scores = (

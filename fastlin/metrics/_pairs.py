@@ -44,11 +44,11 @@ def compare(
 def compare_parts(parts: Parts, names: tuple[str, str], count: Callable[..., Any]) -> Any:
     """The sum over the parts of ``count``, which is a ``compare``; None if there is no row."""
 
-    def judge(true: Input, predicted: Input, sample_weight: Input) -> Pairs | LabelTotals:
+    def metric_of_part(true: Input, predicted: Input, sample_weight: Input) -> Pairs | LabelTotals:
         found = count(true, predicted, sample_weight, names)
         return found.compact() if isinstance(found, Pairs) else LabelTotals.of(found)
 
-    return _parts.weighed(parts, judge, lambda a, b: a.plus(b), lambda found: found.weightless())[0]
+    return _parts.weighed(parts, metric_of_part, lambda a, b: a.plus(b), lambda found: found.weightless())[0]
 
 
 def _compare(

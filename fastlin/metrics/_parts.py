@@ -13,7 +13,7 @@ from fastlin._types import Array, Input
 from fastlin.metrics import _inputs
 from fastlin.metrics._columns import FoundClasses
 
-Judge = Callable[..., Any]  # Takes y_true, a model's output, and sample_weight by name.
+PartMetric = Callable[..., Any]  # Takes y_true, a model's output, and sample_weight by name.
 
 
 def on_dask(y_true: Input, output: Input, weight: Input, names: tuple[str, str]) -> Parts:
@@ -36,22 +36,25 @@ def stream_parts(y_true: Input, output: Input, weight: Input, name: str) -> Part
 
 
 def weighed(
-    parts: Parts, judge: Judge, combine: Callable[[Any, Any], Any], weightless: Callable[[Any], Any]
+    parts: Parts,
+    metric_of_part: PartMetric,
+    combine: Callable[[Any, Any], Any],
+    weightless: Callable[[Any], Any],
 ) -> tuple[Any, float]:
-    """The combined results of ``judge``, and the total weight; None if there is no row.
+    """The combined results of ``metric_of_part``, None if there is no row; and the total weight.
 
-    One part's weights may all be zero. It is checked with weights of one, and ``weightless`` empties that.
+    A part whose weights are all zero is checked with weights of one, and ``weightless`` zeroes its result.
     """
 
     def summarise(part: Part) -> tuple[Any, float]:
         if part.y is None:
             raise ValueError("These rows have no labels. Pass target= to scan, or yield (X, y) batches.")
         if part.weight is None:
-            return judge(part.y, part.X, sample_weight=None), count_rows(part.X)
+            return metric_of_part(part.y, part.X, sample_weight=None), count_rows(part.X)
         weight = as_array(part.weight, "sample_weight")
         if is_weightless(weight):
-            return weightless(judge(part.y, part.X, sample_weight=np.ones_like(weight))), 0
-        return judge(part.y, part.X, sample_weight=weight), total_weight(weight, count_rows(part.X))
+            return weightless(metric_of_part(part.y, part.X, sample_weight=np.ones_like(weight))), 0
+        return metric_of_part(part.y, part.X, sample_weight=weight), total_weight(weight, count_rows(part.X))
 
     found = reduce_parts(parts, summarise, lambda a, b: (combine(a[0], b[0]), a[1] + b[1]))
     if found is None:
@@ -75,22 +78,24 @@ def require_rows(found: Any, name: str = "y_true") -> Any:
     return found
 
 
-def row_sum(judge: Judge, y_true: Input, output: Input, weight: Input, name: str, normalize: bool) -> Any:
-    """The sum of ``judge`` over the partitions; with ``normalize``, divided by the total weight."""
+def row_sum(
+    metric_of_part: PartMetric, y_true: Input, output: Input, weight: Input, name: str, normalize: bool
+) -> Any:
+    """The sum of ``metric_of_part`` over the partitions; with ``normalize``, divided by the total weight."""
     parts = on_dask(y_true, output, weight, ("y_true", name))
-    total, weight = weighed(parts, judge, operator.add, np.zeros_like)
+    total, weight = weighed(parts, metric_of_part, operator.add, np.zeros_like)
     return require_rows(total) / (weight if normalize else 1)
 
 
-def row_average(metric: Judge, y_true: Input, output: Input, weight: Input, name: str) -> Any:
+def row_average(metric: PartMetric, y_true: Input, output: Input, weight: Input, name: str) -> Any:
     """A metric that is a weighted mean over rows, from its value on each partition."""
 
-    def judge(true: Input, given: Input, sample_weight: Input) -> Any:
+    def metric_of_part(true: Input, given: Input, sample_weight: Input) -> Any:
         return metric(true, given, sample_weight=sample_weight) * total_weight(
             sample_weight, count_rows(given)
         )
 
-    mean = row_sum(judge, y_true, output, weight, name, normalize=True)
+    mean = row_sum(metric_of_part, y_true, output, weight, name, normalize=True)
     return mean if np.ndim(mean) else float(mean)
 
 

@@ -11,7 +11,7 @@ from fastlin._store.pickles import restored, versioned
 from fastlin._types import Input
 from fastlin.metrics import _areas, _curves, _inputs, _intervals
 from fastlin.metrics._inputs import check_number
-from fastlin.metrics._sorted import Counts, Order, SortedScores
+from fastlin.metrics._sorted import CumulativeCounts, Order, SortedScores
 
 
 class OperatingPoint(NamedTuple):
@@ -342,7 +342,7 @@ class Ranking:
             self._sorted, measure, n_resamples, confidence, stratified, random_state
         )
 
-    def _counts_with_positives(self, measure: str) -> Counts:
+    def _counts_with_positives(self, measure: str) -> CumulativeCounts:
         if not self.positives:
             raise ValueError(
                 f"No positive class found in y_true, so {measure} is undefined. Check pos_label."

@@ -23,7 +23,8 @@ def row_mean(
     """The weighted mean, or else sum, of ``values(rows)``, a cache-sized piece at a time."""
     divisor = n if weight is None else weight.sum()
     if normalize and weight is not None and divisor and not 1e-20 < divisor < 1e20:
-        weight, divisor = weight / divisor, 1.0  # Or a product could leave the range that the mean is in.
+        # Normalise first, or a weight times a value could overflow or underflow.
+        weight, divisor = weight / divisor, 1.0
 
     def total(rows: slice) -> Any:
         part = values(rows)

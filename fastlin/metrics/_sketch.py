@@ -116,7 +116,8 @@ class RankingSketch:
         if _inputs.is_empty_batch(y_true, y_score):
             return self
         weights = None if sample_weight is None else as_array(sample_weight, "sample_weight")
-        if weights is not None and _parts.is_weightless(weights):  # Such rows are only checked.
+        # Rows without weight add nothing, but are still checked.
+        if weights is not None and _parts.is_weightless(weights):
             RankingSketch(pos_label=self._pos_label).update(y_true, y_score, np.ones_like(weights))
             return self
         data = _inputs.binary_problem(y_true, y_score, self._pos_label, weights)
@@ -180,14 +181,15 @@ class RankingSketch:
         return f"<RankingSketch of {self.nbytes:,} bytes: ROC AUC {middle:.6f} +/- {reach:.1e}>"
 
     def _of_parts(self, parts: Parts, takes_columns: bool) -> "RankingSketch":
-        # Sketches go by the column that they read: a part of positives alone does not show which is theirs.
+        # A part with one class cannot tell which score column is the positive one, so it sketches each
+        # candidate.
         Sketches = dict[int | None, RankingSketch]
         pos_label, empty = (
             self._pos_label,
             partial(RankingSketch, self._capacity * _BIN_BYTES, pos_label=self._pos_label),
         )
 
-        def judge(true: Input, scores: Input, sample_weight: Input) -> Sketches:
+        def metric_of_part(true: Input, scores: Input, sample_weight: Input) -> Sketches:
             scores = _inputs.as_numbers(scores, "y_score")
             if not takes_columns or scores.shape[1:] != (2,):
                 return {None: empty().update(true, scores, sample_weight)}
@@ -198,7 +200,7 @@ class RankingSketch:
         def combine(first: Sketches, second: Sketches) -> Sketches:
             return {j: first[j].merge(second[j]) for j in first if j in second}
 
-        found = _parts.weighed(parts, judge, combine, lambda found: {j: empty() for j in found})[0]
+        found = _parts.weighed(parts, metric_of_part, combine, lambda found: {j: empty() for j in found})[0]
         if found is not None and len(found) != 1:
             raise ValueError(
                 f"The labels do not show which of the two columns belongs to pos_label={pos_label!r}. "

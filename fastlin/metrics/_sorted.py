@@ -25,7 +25,7 @@ _MOST_BUCKETS = 2048
 _SAMPLES_PER_BUCKET = 16
 
 
-class Counts(NamedTuple):
+class CumulativeCounts(NamedTuple):
     """The weight of each class at or above each distinct score, descending, after a first (inf, 0, 0)."""
 
     thresholds: Floats
@@ -43,14 +43,14 @@ class Order(NamedTuple):
     def map(self, task: Callable[[slice, Array], Result]) -> list[Result]:
         """Run ``task(pieces, their edges)`` on the pool, over about a shard of rows at a time."""
         return parallel_map(
-            lambda part: task(part, self.edges[part.start : part.stop + 1]), parts(self.edges)
+            lambda part: task(part, self.edges[part.start : part.stop + 1]), task_ranges(self.edges)
         )
 
     def is_positive(self) -> Array:
         return (self.items.astype(np.uint8) & 1).view(bool)
 
 
-def parts(edges: Array, size: int = SHARD_ROWS) -> list[slice]:
+def task_ranges(edges: Array, size: int = SHARD_ROWS) -> list[slice]:
     """Gather the stretches between edges into tasks of about ``size`` rows."""
     cuts = np.searchsorted(edges[:-1], np.arange(size, edges[-1], size)).tolist() if edges[-1] > size else []
     return [slice(a, b) for a, b in pairwise([0, *cuts, len(edges) - 1]) if a < b]
@@ -90,17 +90,18 @@ def _plan_buckets(scores: Array) -> tuple[int, int, Array]:
     """From a sample: the cells' lowest magnitude and width in bits, and each cell's bucket."""
     n_buckets = min(len(scores) // _BUCKET_ROWS, _MOST_BUCKETS)
     size = max(n_buckets * _SAMPLES_PER_BUCKET, 1024)
-    # Steps of the golden ratio keep in time with no period in the rows.
+    # Sample at multiples of the golden ratio, which no period in the rows can line up with.
     sample = _bits(scores[(np.arange(size) * 0.6180339887498949 % 1 * len(scores)).astype(np.intp)])
     sizes = np.sort(sample << 1 >> (8 * sample.itemsize - 31))
-    sizes = sizes[min(np.count_nonzero(sizes == 0), size - 1) :]  # Zero is far from all else, in bits.
+    # Skip zeros, whose bits are far from all others.
+    sizes = sizes[min(np.count_nonzero(sizes == 0), size - 1) :]
     outliers = len(sizes) // 1024
     low, high = int(sizes[outliers]), int(sizes[-1 - outliers])
     half = core.N_CELLS // 2
     shift = ((high - low) // half).bit_length()
     counts = np.zeros(core.N_CELLS, np.int64)
     core.count_buckets(sample, low, shift, np.arange(core.N_CELLS, dtype=np.uint16), counts)
-    # Counting half of its own sample gives a crowded cell a bucket to itself.
+    # Place each cell by the middle of its count, so that a crowded cell gets a bucket to itself.
     bucket_of = ((2 * np.cumsum(counts) - counts) * n_buckets // (2 * size)).astype(np.uint16)
     bucket_of[half:] += 1
     return low, shift, bucket_of
@@ -145,11 +146,12 @@ class SortedScores:
 
     def __init__(self, order: Order, weight: Floats | None, levels: Array | None = None) -> None:
         self.order, self.weight, self.levels = order, weight, levels
-        self._counts: Counts | None = None
+        self._counts: CumulativeCounts | None = None
         self._tallies = tallies = np.empty((len(order.edges) - 1, 4))
         order.map(lambda part, edges: core.tally_pieces(order.items, weight, edges, tallies[part]))
         self._ahead = np.zeros((len(order.edges), 4))
-        with np.errstate(over="ignore"):  # Of the pairs, which roc_auc then does without.
+        # The weight of the pairs may overflow. roc_auc then does not use it.
+        with np.errstate(over="ignore"):
             np.cumsum(tallies, axis=0, out=self._ahead[1:])
         self.positives: float = self._ahead.item(-1, 0)
         self.negatives: float = self._ahead.item(-1, 1)
@@ -179,15 +181,15 @@ class SortedScores:
         return min(sum(sums) / self.positives, 1.0)
 
     @property
-    def counts(self) -> Counts:
+    def counts(self) -> CumulativeCounts:
         if self._counts is None:  # Python 3.11's cached_property would make all threads share one lock.
             self._counts = self.new_counts()
         return self._counts
 
-    def new_counts(self) -> Counts:
+    def new_counts(self) -> CumulativeCounts:
         """Counts that the caller may overwrite."""
         require_room_to_rank(self.n_distinct, 3)
-        counts = Counts(*(np.empty(self.n_distinct + 1) for _ in range(3)))
+        counts = CumulativeCounts(*(np.empty(self.n_distinct + 1) for _ in range(3)))
         counts.thresholds[0], counts.tp[0], counts.fp[0] = np.inf, 0, 0
         items, _, cut = self.order
         out = [column[1:] for column in counts]

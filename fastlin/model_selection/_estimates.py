@@ -11,7 +11,7 @@ from fastlin._store.pickles import public
 from fastlin._types import Floats, Input
 from fastlin.estimators._parameters import generator
 from fastlin.estimators._selection.scoring import as_scorer
-from fastlin.estimators._selection.splits import Round, Units, fold_rounds
+from fastlin.estimators._selection.splits import Round, SamplingUnits, fold_rounds
 from fastlin.metrics._inputs import check_count
 from fastlin.model_selection._experiment import Experiment
 
@@ -142,7 +142,7 @@ def hold_out(
     """
     check_count("n_repeats", n_repeats, 1)
     trial, rng = Experiment(estimator, X, y, sample_weight), generator(random_state)
-    units = Units(trial.codes, len(trial.classes), groups)
+    units = SamplingUnits(trial.codes, len(trial.classes), groups)
     return _estimate(trial, ([units.held_out(test_size, rng)] for _ in range(n_repeats)), scoring)
 
 
@@ -176,7 +176,7 @@ def bootstrap(
     """
     check_count("n_resamples", n_resamples, 1)
     trial, rng = Experiment(estimator, X, y, sample_weight), generator(random_state)
-    units = Units(trial.codes, len(trial.classes), groups)
+    units = SamplingUnits(trial.codes, len(trial.classes), groups)
     return _estimate(trial, ([units.resampled(rng)] for _ in range(n_resamples)), scoring)
 
 

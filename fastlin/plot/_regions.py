@@ -98,7 +98,8 @@ def decision_regions(
     names = [f"x{j}" for j in range(d)] if table.names is None else table.names
     for axis, name, ends in zip("xyz", names, limits, strict=False):
         canvas.set(**{f"{axis}label": plain(name), f"{axis}lim": ends})
-    if d > 1 or codes is None or ambiguous or hasattr(model, "predict_proba"):  # Else the strips have names.
+    # Otherwise the strips are labelled, and need no legend.
+    if d > 1 or codes is None or ambiguous or hasattr(model, "predict_proba"):
         legend(canvas, "upper left" if d == 3 else "best")
     return canvas
 
@@ -114,7 +115,7 @@ class _Regions:
     def rows(self, points: Floats) -> Input:
         """A model that was given a frame expects the same kind again."""
         if hasattr(self.model, "__sklearn_tags__") and get_tags(self.model).input_tags.positive_only:
-            points = np.maximum(points, 0)  # The margin reaches below the least count or category.
+            points = np.maximum(points, 0)  # The plot's margin may reach below 0, which this model refuses.
         if self.names is None:
             return points
         columns = dict(zip(self.names.tolist(), np.ascontiguousarray(points.T), strict=True))

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import fastlin as fl
-from fastlin._data.streams.read_ahead import _Reader, read_ahead
+from fastlin._data.streams.read_ahead import _Prefetcher, read_ahead
 from fastlin._data.streams.spool import Packed
-from fastlin._runtime import errands
+from fastlin._runtime import interrupts
 from tests.streams.support import Batches, Remote, dataset
 from tests.support import classification
 
@@ -24,7 +24,7 @@ METHODS = "predict predict_proba predict_log_proba predict_joint_log_proba decis
 
 
 def reading_threads():
-    return [errand for errand in errands._under_way.copy().values() if isinstance(errand, _Reader)]
+    return [work for work in interrupts._under_way.copy().values() if isinstance(work, _Prefetcher)]
 
 
 @pytest.fixture

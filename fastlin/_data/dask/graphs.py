@@ -15,16 +15,17 @@ from fastlin._data.dask.order import has_shuffle, is_dask, require_one_order, re
 from fastlin._data.streams.parts import count_rows
 from fastlin._data.vectors import as_array
 
-Graph = dict[Any, Any]
+TaskGraph = dict[Any, Any]
 
 
-class Column(NamedTuple):
+class Partitioned(NamedTuple):
     """X, the labels or the weights. ``starts`` has each partition's first row, then the number of rows."""
 
     name: str
     keys: list[Any]
     starts: list[int] | None
-    in_memory: Any = None  # Rows or a single number. They have no keys until they are cut.
+    # Values that are not on Dask: an array or a scalar. ``keys`` is empty until they are partitioned.
+    in_memory: Any = None
 
 
 def constant(value: Any) -> tuple[Any, ...]:
@@ -52,13 +53,13 @@ def known_bytes(collections: Iterable[Any]) -> int | None:
     return None if math.isnan(total) else int(total)
 
 
-def columns_of(named: dict[str, Any], fuses: bool = True) -> tuple[Graph, list[Column | None]]:
+def columns_of(named: dict[str, Any], fuses: bool = True) -> tuple[TaskGraph, list[Partitioned | None]]:
     """One graph that makes the partitions of all the columns, with their rows in one order. None stays None.
 
     Without ``fuses`` an array keeps its own tasks, which another collection may yet have to share.
     """
-    graph: Graph = {}
-    found: dict[str, Column] = {}
+    graph: TaskGraph = {}
+    found: dict[str, Partitioned] = {}
     lazy = {name: values for name, values in named.items() if is_dask(values)}
     for name, collection in lazy.items():
         plan = collection if hasattr(collection, "chunks") else _plan(collection)
@@ -68,7 +69,7 @@ def columns_of(named: dict[str, Any], fuses: bool = True) -> tuple[Graph, list[C
         if values is not None and name not in found:
             is_table = hasattr(values, "iloc") or hasattr(values, "tocsr")
             rows = values if is_table else as_array(values, name)
-            found[name] = Column(name, [], [0, count_rows(rows)] if rows.ndim else None, rows)
+            found[name] = Partitioned(name, [], [0, count_rows(rows)] if rows.ndim else None, rows)
             for frame_name, frame in lazy.items():
                 require_unsorted_alike(frame, frame_name, rows, name)
     require_one_order(graph, {name: c.keys for name, c in found.items() if c.keys or c.starts})
@@ -77,23 +78,24 @@ def columns_of(named: dict[str, Any], fuses: bool = True) -> tuple[Graph, list[C
     if fuses and any(hasattr(collection, "chunks") for collection in lazy.values()):
         from dask.array import optimize
 
-        # As one graph, so that a task which two columns need stays one. It drops the futures, which we keep.
+        # Optimise all columns together, so that a task which two need runs once. The result lacks the futures
+        # of persisted data, so merge it into the graph.
         graph |= optimize(graph, keys_of(columns))
     return culled(graph, columns), columns
 
 
-def keys_of(columns: Sequence[Column | None]) -> list[Any]:
+def keys_of(columns: Sequence[Partitioned | None]) -> list[Any]:
     return [key for column in columns if column for key in column.keys]
 
 
-def culled(graph: Graph, columns: Sequence[Column | None]) -> Graph:
+def culled(graph: TaskGraph, columns: Sequence[Partitioned | None]) -> TaskGraph:
     from dask.optimization import cull
 
     return cull(graph, keys_of(columns))[0]
 
 
 def _plan(frame: Any) -> Any:
-    """The same frame. Unneeded columns are left unread, unless that would give it a shuffle of its own."""
+    """The frame, optimised to skip unneeded columns. Not if it shuffles: columns could differ in order."""
     from dask.dataframe.dask_expr import new_collection
 
     # Dask tunes a plan before it computes it, and a large groupby only then becomes a shuffle.
@@ -104,7 +106,7 @@ def _plan(frame: Any) -> Any:
     return frame.simplify()
 
 
-def _share_fused_steps(graph: Graph) -> None:
+def _share_fused_steps(graph: TaskGraph) -> None:
     """``.values`` fuses a frame's steps into each array. A step that reorders rows must still run once."""
     from dask.task_spec import Alias
 
@@ -124,10 +126,10 @@ def _is_fused_from_partitions(task: Any) -> bool:
     return all(isinstance(step, tuple) for step in steps) and set(inputs) == task.dependencies
 
 
-def _partitions(name: str, collection: Any, graph: Graph) -> Column:
+def _partitions(name: str, collection: Any, graph: TaskGraph) -> Partitioned:
     keys = collection.__dask_keys__()
     if not hasattr(collection, "chunks"):
-        return Column(name, keys, None)
+        return Partitioned(name, keys, None)
     if not 1 <= collection.ndim <= 2:
         raise ValueError(f"{name} has shape {collection.shape}. Give one value, or one row, for each sample.")
     if collection.ndim == 2 and collection.numblocks[1] == 1:
@@ -135,17 +137,17 @@ def _partitions(name: str, collection: Any, graph: Graph) -> Column:
     elif collection.ndim == 2:
         keys = _added(graph, "join", [(partial(_joined, axis=1), *row) for row in keys])
     heights = collection.chunks[0]
-    return Column(name, keys, None if math.isnan(sum(heights)) else [0, *accumulate(map(int, heights))])
+    return Partitioned(name, keys, None if math.isnan(sum(heights)) else [0, *accumulate(map(int, heights))])
 
 
-def _added(graph: Graph, verb: str, tasks: list[Any]) -> list[Any]:
+def _added(graph: TaskGraph, verb: str, tasks: list[Any]) -> list[Any]:
     name = f"fastlin-{verb}-{uuid.uuid4().hex}"
     keys = [(name, number) for number in range(len(tasks))]
     graph.update(zip(keys, tasks, strict=True))
     return keys
 
 
-def mapped(graph: Graph, function: Callable[[Any], Any], column: Column) -> Column:
+def mapped(graph: TaskGraph, function: Callable[[Any], Any], column: Partitioned) -> Partitioned:
     return column._replace(keys=_added(graph, "rows", [(function, key) for key in column.keys]))
 
 
@@ -170,19 +172,21 @@ def stacked(pieces: Sequence[Any]) -> Any:
     return _joined(*([piece for piece in pieces if count_rows(piece)] or pieces[:1]))
 
 
-def leader(columns: Sequence[Column | None]) -> Column:
+def leader(columns: Sequence[Partitioned | None]) -> Partitioned:
     """The column whose partitions the others follow."""
     return next(column for column in columns if column and column.keys)
 
 
-def may_line_up(columns: Sequence[Column | None]) -> bool:
+def may_line_up(columns: Sequence[Partitioned | None]) -> bool:
     """False if some column is known to be cut otherwise than the leader. The tasks check the rest."""
     given = [column for column in columns if column]
     known = {tuple(column.starts) for column in given if column.starts}
     return len(known) <= 1 and len({len(column.keys) for column in given}) == 1
 
 
-def lined_up(graph: Graph, columns: Sequence[Column | None], get: Callable[..., Any]) -> list[Column | None]:
+def lined_up(
+    graph: TaskGraph, columns: Sequence[Partitioned | None], get: Callable[..., Any]
+) -> list[Partitioned | None]:
     """The columns, all cut like the leader, by tasks that are added to ``graph``. Rows match by position."""
     if all(column is None or (column.keys and column.starts) for column in columns) and may_line_up(columns):
         raise ValueError(
@@ -194,7 +198,9 @@ def lined_up(graph: Graph, columns: Sequence[Column | None], get: Callable[..., 
     return [column and _cut_like(first, column, graph) for column in counted]
 
 
-def _counted(graph: Graph, columns: Sequence[Column | None], get: Callable[..., Any]) -> list[Column | None]:
+def _counted(
+    graph: TaskGraph, columns: Sequence[Partitioned | None], get: Callable[..., Any]
+) -> list[Partitioned | None]:
     counting = dict(graph)
     wanted = {
         column.name: _added(counting, "count", [(count_rows, key) for key in column.keys])
@@ -210,7 +216,7 @@ def _counted(graph: Graph, columns: Sequence[Column | None], get: Callable[..., 
     ]
 
 
-def _cut_like(first: Column, column: Column, graph: Graph) -> Column:
+def _cut_like(first: Partitioned, column: Partitioned, graph: TaskGraph) -> Partitioned:
     wanted, starts = first.starts, column.starts
     assert wanted is not None
     if column.keys and starts == wanted:

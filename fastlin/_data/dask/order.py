@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-# Inner tasks of each way to shuffle or join. A persisted frame keeps the name of its last step, never these.
+# Names of the tasks inside Dask's shuffles and joins. A persisted frame has none of them in its graph.
 _SHUFFLE = re.compile(
     r"shuffle-partition-|shuffle-transfer-|hash-join-transfer-|inter-broadcastjoin-|groupby-part-"
     r"|group-(stage-\d+-)?(simple|task)shuffle-"
@@ -78,7 +78,8 @@ def _last_shuffles(graph: Mapping[Any, Any], keys: Iterable[Any]) -> set[str]:
             found |= shuffles
             continue
         inputs = get_dependencies(graph, key)
-        # Beside a partition, an input in one piece is a total or a lookup table, and supplies no rows.
+        # Follow only the partitioned inputs: one in a single piece is a total or a lookup table, and does not
+        # order the rows.
         inputs = {each for each in inputs if _step(each) in divided} or inputs
         waiting.extend(inputs - seen)
         seen |= inputs

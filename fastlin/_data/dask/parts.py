@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data.dask import graphs as graphs
-from fastlin._data.dask.graphs import Column, Graph
+from fastlin._data.dask.graphs import Partitioned, TaskGraph
 from fastlin._data.dask.order import is_dask, require_same_index_order
 from fastlin._data.memory.layouts import by_rows, needs_copy
 from fastlin._data.streams.parts import OrderedParts, Part, State, count_rows, rows_located
@@ -21,7 +21,8 @@ __all__ = ["DaskParts", "any_dask", "dask_parts", "gathered", "is_dask", "lazy_r
 _FAN_IN = 8
 # A smaller function travels inside each task, which saves a hop between workers on every pass.
 _SHARED_BYTES = 1 << 15
-# Up to this many columns summaries are small, and a fit of many passes saves a hop by the last merge here.
+# Up to this many columns summaries are small, so the client does the last merge, which saves a network hop on
+# each pass.
 _NARROW = 128
 _KEPT_WITHOUT_CLUSTER = 1 << 28
 
@@ -39,7 +40,7 @@ Message = _Result | None  # None says that the columns' partitions did not line 
 
 
 def any_dask(*columns: Any) -> bool:
-    for column in columns:  # A generator would show in the time of a small metric.
+    for column in columns:  # A loop, since any() over a generator would measurably slow a small metric.
         if column is not None and type(column) is not np.ndarray and is_dask(column):
             return True
     return False
@@ -88,7 +89,7 @@ class DaskParts:
             self._line_up()
 
     def reduce(self, summarise: Callable[[Part], Merged]) -> Merged:
-        def tree(graph: Graph, name: str) -> Any:
+        def tree(graph: TaskGraph, name: str) -> Any:
             level: list[Any] = [(f"fastlin-summarise-{name}", number) for number in range(self._n_parts)]
             task = _with_function(graph, name, _summarise, summarise)
             for number, key in enumerate(level):
@@ -104,7 +105,7 @@ class DaskParts:
         return self._run(tree)
 
     def fold(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
-        def chain(graph: Graph, name: str) -> Any:
+        def chain(graph: TaskGraph, name: str) -> Any:
             count = self._n_parts
             order = range(count) if seed is None else np.random.default_rng(seed).permutation(count).tolist()
             task = _with_function(graph, name, _step, step)
@@ -118,7 +119,7 @@ class DaskParts:
         return self._run(chain)
 
     @property
-    def _leader(self) -> Column:
+    def _leader(self) -> Partitioned:
         return graphs.leader(self._columns)
 
     @property
@@ -132,7 +133,7 @@ class DaskParts:
         place = partial(task[0], number=number, first_row=starts and starts[number], threads=threads)
         return place, *task[1:], *inputs, *(column and column.keys[number] for column in self._columns)
 
-    def _run(self, add_tasks: Callable[[Graph, str], Any]) -> Any:
+    def _run(self, add_tasks: Callable[[TaskGraph, str], Any]) -> Any:
         if self._keeps:
             self._keep()
         graph = dict(self._graph)
@@ -168,14 +169,14 @@ class DaskParts:
             own = [column for column in others if column and (is_held or column.in_memory is not None)]
             self._hold([column for column in own if not self._is_held(column)])
 
-    def _is_held(self, column: Column) -> bool:
+    def _is_held(self, column: Partitioned) -> bool:
         if self._client is None:
             return False
         from distributed import Future
 
         return all(isinstance(self._graph[key], Future) for key in column.keys)
 
-    def _hold(self, columns: Sequence[Column | None]) -> None:
+    def _hold(self, columns: Sequence[Partitioned | None]) -> None:
         if not (keys := graphs.keys_of(columns)):
             return
         if self._client is None:
@@ -201,7 +202,9 @@ def _pickled(value: Any) -> bytes:
     return cloudpickle.dumps(value, protocol=5)
 
 
-def _with_function(graph: Graph, name: str, task: Callable[..., Message], function: Any) -> tuple[Any, ...]:
+def _with_function(
+    graph: TaskGraph, name: str, task: Callable[..., Message], function: Any
+) -> tuple[Any, ...]:
     """The start of a task that takes the pickled ``function`` first."""
     pickled = _pickled(function)
     if len(pickled) < _SHARED_BYTES:

@@ -17,7 +17,7 @@ from fastlin._types import Array, Integers
 
 # A frame this small is converted at once, which is cheaper than handling its columns one by one.
 _SMALL_FRAME = 1 << 18
-# Beside dense columns, sparse ones are worth keeping while the dense are no more than this share of all.
+# A frame with sparse columns becomes CSR if at most this share of its columns are dense.
 _MOST_DENSITY = 1 / 3
 
 

@@ -13,7 +13,7 @@ from fastlin._data.schema import Schema
 from fastlin._data.vectors import frozen
 from fastlin._kernels.shuffle import fill_walk
 from fastlin._runtime.cached import cached_property
-from fastlin._runtime.errands import stop_if_abandoned
+from fastlin._runtime.interrupts import stop_if_cancelled
 from fastlin._runtime.memory import has_room, no_room
 from fastlin._runtime.threads import Merged, parallel_map, parallel_merge
 from fastlin._types import Array, Floats, Integers
@@ -45,7 +45,7 @@ class ResidentSource:
     y: Array | None = None
     weight: Floats | None = None
     offset: Floats | None = None
-    n_scores: int = 1  # that a pass may hold for each row of a block
+    n_scores: int = 1  # the scores that a pass holds for each row, which limit the size of a block
     n_rows: int = field(init=False)
     n_columns: int = field(init=False)
     n_values: int = field(init=False)
@@ -68,7 +68,7 @@ class ResidentSource:
     def origin(self) -> Floats:
         if self.is_sparse:
             return np.zeros(self.n_columns)
-        # A row of weight 0 may lie anywhere.
+        # Skip rows of weight 0, whose values may be far from all others.
         first = 0 if self.weight is None or self.weight[0] else int(self.weight.argmax())
         return self.table.rows(first, first + 1)[0].astype(np.float64)
 
@@ -129,7 +129,7 @@ class ResidentSource:
         step = self._block_rows()
         whole = None if self.table.whole is None else self.whole_block
         for start in range(0, len(order), step):
-            stop_if_abandoned()
+            stop_if_cancelled()
             numbers = frozen(order[start : start + step])
             if whole is not None:
                 yield Visit(whole, numbers, numbers)
@@ -181,7 +181,7 @@ class ResidentSource:
     def _blocks(self, rows: range) -> Iterator[Block]:
         step = self._block_rows()
         for start in rows[::step]:
-            stop_if_abandoned()
+            stop_if_cancelled()
             stop = min(start + step, rows.stop)
             yield self._block(self.table.rows(start, stop), slice(start, stop), start)
 

@@ -18,7 +18,7 @@ from fastlin._types import Input, Integers
 _MOST_SPAN = 1.5
 
 
-class _Part(Selection):
+class _RowView(Selection):
     """A selection that reads consecutive rows where they lie, as most rows of an unshuffled fold are."""
 
     def _convert(self, rows: slice | Integers) -> Rows:
@@ -28,7 +28,7 @@ class _Part(Selection):
         return self._table.take(chosen)
 
 
-class _MixedPart(_Part, MixedTable):
+class _MixedRowView(_RowView, MixedTable):
     """The same for columns of several kinds, which each model encodes by the levels that it knows."""
 
     _table: MixedTable
@@ -43,10 +43,10 @@ class _MixedPart(_Part, MixedTable):
         known: Sequence[list[Any]] | None = None,
         notations: Mapping[int, Notation] | None = None,
     ) -> MixedTable:
-        return _MixedPart(self._table.encoded(kinds, known, notations), self._rows)
+        return _MixedRowView(self._table.encoded(kinds, known, notations), self._rows)
 
 
-class _Run(Table):
+class _RowRange(Table):
     """Consecutive rows of a table that kernels can read where it lies."""
 
     def __init__(self, table: Table, start: int, stop: int) -> None:
@@ -69,15 +69,15 @@ def covering_run(table: Table, rows: Integers) -> tuple[Table, Integers | slice]
     start, stop = int(rows.min()), int(rows.max()) + 1
     if table.whole is None or isinstance(table, MixedTable) or stop - start > _MOST_SPAN * len(rows):
         return view_rows(table, rows), slice(None)
-    return _Run(table, start, stop), rows - start
+    return _RowRange(table, start, stop), rows - start
 
 
 def view_rows(table: Table, rows: Integers) -> Table:
-    return _MixedPart(table, rows) if isinstance(table, MixedTable) else _Part(table, rows)
+    return _MixedRowView(table, rows) if isinstance(table, MixedTable) else _RowView(table, rows)
 
 
 def copy_rows(X: Input, rows: Integers) -> Any:
-    """In the form that X has."""
+    """A copy of these rows, of the same type as X."""
     if sp.issparse(X):
         return X.tocsr()[rows]
     if hasattr(X, "iloc"):

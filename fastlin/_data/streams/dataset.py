@@ -13,7 +13,7 @@ from fastlin._data.streams.progress import row_counter
 from fastlin._data.streams.read_ahead import read_ahead
 from fastlin._runtime.threads import Merged
 
-# Closing one ends its reading thread, which a traceback would otherwise keep alive.
+# A generator, so that it can be closed. That ends its reading thread, which a traceback would keep alive.
 PartReader = Generator[Part, None, None]
 
 
@@ -44,9 +44,10 @@ class Dataset:
     _transforms: tuple[Callable[[Any], Any], ...] = ()
     _n_rows: int | None = None
     _may_cache = True
-    # The same files, with what they leave open settled by a fitted model; None if that changes nothing.
+    # Given a fitted model, reads the same files with its column types and formats; None if they would not
+    # differ.
     _for_model: "Callable[[Any], Dataset | None] | None" = None
-    # Reads the features alone, with the rows that a fit skips or refuses for their lack of a label.
+    # Reads X alone, including the unlabelled rows that a fit skips or refuses.
     _read_features: Callable[[], Iterable[Batch]] | None = None
 
     def __init__(self) -> None:
@@ -103,7 +104,8 @@ class Dataset:
                 X, *others = batch if isinstance(batch, tuple) else (batch,)
                 yield Batch(eager(X), *others)
 
-        # Not ahead: a database connection may refuse another thread, and a reader may reuse its buffer.
+        # Do not read ahead: a database connection may refuse another thread, and a reader may reuse its
+        # buffer.
         dataset = cls._of(read, name="batches", is_binary=not cache, verbose=verbose, reads_ahead=False)
         dataset._may_cache = cache
         return dataset
@@ -171,7 +173,7 @@ class Dataset:
 
     @property
     def _is_direct(self) -> bool:
-        """Whether a cache would save nothing, or has been declined."""
+        """Whether to read the batches without a cache, which would save nothing or was turned off."""
         return self._is_binary and not (self._transforms and self._may_cache)
 
     def _fitted_to(self, model: Any) -> "Dataset":

@@ -7,7 +7,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from fastlin._runtime.errands import PATIENCE, Errand, start_thread, stop_if_abandoned
+from fastlin._runtime.interrupts import POLL_SECONDS, CancellableWork, start_thread, stop_if_cancelled
 from fastlin._runtime.threads import get_num_threads
 
 Item = TypeVar("Item")
@@ -15,9 +15,11 @@ Item = TypeVar("Item")
 
 def read_ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
     """The same items, none of which is None. Another thread makes the next while the caller uses one."""
-    reader = _Reader(iter(items))
+    reader = _Prefetcher(iter(items))
     try:
-        if get_num_threads() == 1 or not start_thread(partial(copy_context().run, reader.serve, reader.read)):
+        if get_num_threads() == 1 or not start_thread(
+            partial(copy_context().run, reader.run_on_helper, reader.read)
+        ):
             yield from items
             return
         while (item := reader.take()) is not None:
@@ -27,12 +29,12 @@ def read_ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
         reader.stop()
         raise
     finally:
-        if not reader.is_abandoned:
+        if not reader.is_cancelled:
             reader.stop()
             reader.join()
 
 
-class _Reader(Errand):
+class _Prefetcher(CancellableWork):
     """Only its own thread touches the iterator, even to close it."""
 
     def __init__(self, iterator: Iterator[Any]) -> None:
@@ -55,14 +57,14 @@ class _Reader(Errand):
     def take(self) -> Any:
         while True:
             with suppress(Empty):
-                item, error = self._made.get(timeout=PATIENCE)
+                item, error = self._made.get(timeout=POLL_SECONDS)
                 break
-            stop_if_abandoned()
+            stop_if_cancelled()
         if error is not None:
             raise error
         self._wanted.put(item is not None)
         return item
 
     def stop(self) -> None:
-        self.is_abandoned = True
+        self.is_cancelled = True
         self._wanted.put(False)

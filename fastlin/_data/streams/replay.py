@@ -24,10 +24,11 @@ from fastlin._runtime.threads import Merged
 from fastlin._types import Array, Floats
 
 _PIECE_VALUES, _WINDOW_PIECES = 1 << 15, 128
-# Rows come from an engine in loads, a pass for each: of a window at least, and of this many values at most.
+# An engine's rows are fetched in about this many passes. Each fetches at least a window, and at most this
+# many values.
 _LOADS, _MOST_LOAD_VALUES = 16, 1 << 27
 
-Piece = tuple[Rows, Array, Floats]  # Rows, the codes of their labels, and their weights.
+LabelledRows = tuple[Rows, Array, Floats]  # Rows, the codes of their labels, and their weights.
 
 
 class Replay:
@@ -59,7 +60,7 @@ class Replay:
             return _ready(part)
 
 
-class Mixed:
+class ShuffledParts:
     """An engine's rows, fetched once and mixed. See ``OrderedParts``; here ``fold`` needs a seed."""
 
     def __init__(self, parts: Parts, n_values: int) -> None:
@@ -145,9 +146,9 @@ class _Shuffle:
                     ) from error
             del X  # So that the next stretch is not held beside this one.
 
-    def _stretches(self) -> Iterator[tuple[Piece, bool]]:
+    def _stretches(self) -> Iterator[tuple[LabelledRows, bool]]:
         """Consecutive rows, as many as a window holds, and whether they are the last."""
-        held: list[Piece] = []
+        held: list[LabelledRows] = []
         size = 0
         for piece in self._slices():
             if size >= _PIECE_VALUES * _WINDOW_PIECES:
@@ -158,7 +159,7 @@ class _Shuffle:
             size += stored_values(piece[0]).size + len(piece[1])
         yield _stacked(held), True
 
-    def _slices(self) -> Iterator[Piece]:
+    def _slices(self) -> Iterator[LabelledRows]:
         for part in self._read():
             data = checked_part(part)
             assert data is not None
@@ -174,7 +175,7 @@ class _Shuffle:
                 yield source.table.take(rows), lookup[data.codes[rows]], weight
 
 
-def _stacked(pieces: Sequence[Piece]) -> Piece:
+def _stacked(pieces: Sequence[LabelledRows]) -> LabelledRows:
     X, codes, weight = zip(*pieces, strict=True)
     return stack_rows(_in_one_form(X)), frozen(np.concatenate(codes)), frozen(np.concatenate(weight))
 

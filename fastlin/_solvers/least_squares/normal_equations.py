@@ -16,7 +16,7 @@ from fastlin._kernels.rows import Csr
 from fastlin._linalg.basis import LEAST_ROUNDING_SHARE, PLAIN, ROUNDING_SHARE, Basis
 from fastlin._linalg.semidefinite import definite_solver, own_scale
 from fastlin._runtime.cached import cached_property
-from fastlin._runtime.errands import interruptible_if_large
+from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._stats.collinear import basis_width, find_basis, tiles_in_basis
 from fastlin._stats.drowning import refuse_drowned

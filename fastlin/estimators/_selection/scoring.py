@@ -83,7 +83,7 @@ def call_scorer(scorer: Callable[..., float], model: Any, X: Any, y: Array, weig
 
 
 def responses_of(model: Any, X: Any, classes: Array) -> Responses:
-    """A model's answers on X, each found once. A class that it never saw has no chance."""
+    """A model's predictions on X, each computed once. A class that it never saw gets probability 0."""
 
     def widened(values: Floats, absent: float) -> Floats:
         if np.array_equal(getattr(model, "classes_", classes), classes):

@@ -152,7 +152,7 @@ def _others(rows: Integers, n_rows: int) -> Integers:
     return np.flatnonzero(left)
 
 
-class Units:
+class SamplingUnits:
     """What is drawn at random: rows within each class, or else whole groups."""
 
     def __init__(self, codes: Array, n_classes: int, groups: Input) -> None:

@@ -7,7 +7,7 @@ from fastlin._types import Floats
 
 
 @dataclass
-class Absent:
+class MissingStatistic:
     """Knows each class's share and mean. Any other use of it raises a ValueError that gives the reason."""
 
     reason: str

@@ -15,7 +15,7 @@ from fastlin.estimators._parameters import invalid
 
 
 class Assignable:
-    """A fitted table that a user may replace. What predictions had derived from it is then made again."""
+    """A fitted table that a user may replace. What prediction derived from it is then computed again."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -46,7 +46,7 @@ class BayesClassifier(OnePassClassifier, ProbabilisticClassifier):
 
     def _predict(self, X: Input, link: int) -> Floats:
         source, log_prior = self._source(X), np.array(self._log_prior(), np.float64)
-        was_fitted = "_statistic_" in vars(self)  # Or else its user has set every attribute.
+        was_fitted = "_statistic_" in vars(self)  # False if the user has set all attributes by hand.
         if log_prior.shape != (len(self._statistic_.weight if was_fitted else self.classes_),):
             raise ValueError(f"The prior has shape {log_prior.shape}; it needs one entry for each class.")
         evidence = self._evidence_ if was_fitted else self._assigned(len(log_prior), source.n_columns)

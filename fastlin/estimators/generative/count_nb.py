@@ -169,7 +169,7 @@ class ComplementNB(LinearNB):
         everywhere = counts.sum(axis=0)
         weights = -_log_frequencies(everywhere - counts + alpha)
         if self.norm:
-            # In the limit, a class's infinite weights share the whole sum.
+            # Normalising infinite weights gives, in the limit, equal shares to those and 0 to the others.
             infinite = np.isinf(weights)
             weights = np.where(infinite.any(axis=1, keepdims=True), infinite, weights)
             sums = weights.sum(axis=1, keepdims=True)

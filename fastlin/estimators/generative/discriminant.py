@@ -33,7 +33,7 @@ from fastlin.estimators._parameters import check_number, invalid
 from fastlin.estimators._streaming import by_parts
 
 
-class Spread(NamedTuple):
+class ModelledScatter(NamedTuple):
     """The scatter to model: a statistic's own after shrinkage, or the matrices that replace it."""
 
     statistic: ClassScatter
@@ -56,7 +56,9 @@ class Spread(NamedTuple):
     def pooled(self, divisor: float, tol: float) -> Covariance:
         if self.replacement is not None or self.statistic.rows is None:
             weight, mean = self.statistic.weight, self.statistic.mean
-            covariance = pooled_covariance(self.pooled_matrix() / divisor, weight, mean, tol, spikes=True)
+            covariance = pooled_covariance(
+                self.pooled_matrix() / divisor, weight, mean, tol, keep_constant=True
+            )
         else:
             rows, added = self._pooled_rows()
             rows /= np.sqrt(divisor)
@@ -84,7 +86,7 @@ class Discriminant(OnePassClassifier):
     _shares_covariance = True
     _unsolved_: str | None = None
 
-    def _model(self, spread: Spread, classes: Array) -> Fitted:
+    def _model(self, spread: ModelledScatter, classes: Array) -> Fitted:
         raise NotImplementedError
 
     def _check_parameters(self) -> None:
@@ -119,7 +121,7 @@ class Discriminant(OnePassClassifier):
         statistic = self._summarise(data)
         self._require_in_range(statistic, data.source.names)
         if self.shrinkage == "auto":
-            spread = Spread(statistic, ledoit_wolf(statistic, data.source))
+            spread = ModelledScatter(statistic, ledoit_wolf(statistic, data.source))
         else:
             spread = self._fixed_spread(statistic)
         if self.covariance_estimator is not None:
@@ -167,8 +169,8 @@ class Discriminant(OnePassClassifier):
             added = math.inf if getattr(self, "reg_param", 0) else share and share * squares[k].mean()
             require_in_range(squares[k], weight[k], means[k : k + 1], names, added)
 
-    def _fixed_spread(self, statistic: ClassScatter) -> Spread:
-        return Spread(statistic, fixed_shrinkage(statistic, float(self.shrinkage or 0)))
+    def _fixed_spread(self, statistic: ClassScatter) -> ModelledScatter:
+        return ModelledScatter(statistic, fixed_shrinkage(statistic, float(self.shrinkage or 0)))
 
     def _rows_to_score(self, X: Input) -> ResidentSource:
         self._require_model()

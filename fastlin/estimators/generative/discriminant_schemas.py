@@ -12,7 +12,7 @@ from fastlin._stats.class_scatter import ClassScatter
 from fastlin._stats.moments import ScatterMoments
 from fastlin._store.schema import Fields, ModelSchema, Values, require
 from fastlin.estimators._schemas import check_hyperplanes
-from fastlin.estimators.generative.absent import Absent
+from fastlin.estimators.generative.absent import MissingStatistic
 from fastlin.estimators.generative.stored_moments import column_moments, packed_moments
 
 
@@ -33,7 +33,7 @@ class _DiscriminantSchema(ModelSchema):
 
     def pack(self, model: Any) -> Values:
         statistic = model._statistic_
-        if isinstance(statistic, Absent):
+        if isinstance(statistic, MissingStatistic):
             known = {"weight": statistic.weight, "mean": statistic.mean}
             return known | {"no_scatter": statistic.reason} | self.pack_model(model)
         state, rows = packed_moments(statistic.moments), statistic.rows
@@ -67,9 +67,9 @@ class _DiscriminantSchema(ModelSchema):
         model = {"_unsolved_": fields["unsolved"]} if "unsolved" in fields else self.unpack_model(fields)
         return model | {"_statistic_": self._statistic(fields)}
 
-    def _statistic(self, fields: Values) -> ClassScatter | Absent:
+    def _statistic(self, fields: Values) -> ClassScatter | MissingStatistic:
         if "no_scatter" in fields:
-            return Absent(fields["no_scatter"], fields["weight"], fields["mean"])
+            return MissingStatistic(fields["no_scatter"], fields["weight"], fields["mean"])
         arrays = fields["weight"], fields["mean"], fields["scatter"]
         if "rows" in fields:
             X, y = np.ascontiguousarray(fields["rows"]), fields["row_class"].astype(np.int32)
@@ -108,7 +108,7 @@ class LinearDiscriminantSchema(_ProjectingSchema):
 
     def pack_model(self, model: Any) -> Values:
         state, shape = super().pack_model(model) | {"shares": model._shares_}, model._shape_
-        if isinstance(shape, Absent):
+        if isinstance(shape, MissingStatistic):
             return state | {"no_covariance": shape.reason}
         return state | {
             "column_scale": shape.scale,
@@ -135,9 +135,9 @@ class LinearDiscriminantSchema(_ProjectingSchema):
         require(fields.get("other_variance", float) >= 0, "other_variance is below 0")
 
     def unpack_model(self, fields: Values) -> Values:
-        shape: Covariance | Absent
+        shape: Covariance | MissingStatistic
         if "no_covariance" in fields:
-            shape = Absent(fields["no_covariance"], fields["shares"], fields["mean"])
+            shape = MissingStatistic(fields["no_covariance"], fields["shares"], fields["mean"])
         else:
             shape = Covariance(
                 *(fields[name] for name in ("column_scale", "axes", "axis_variance", "other_variance"))

@@ -171,7 +171,8 @@ class EMClassifier(GenerativeClassifier):
                     "Input y contains NaN or missing_label in every row. Label some of each class."
                 )
             y = y.copy()
-            y.flat[missing] = y.flat[missing.argmin()]  # Any real label lets the usual checks run.
+            # Fill in any real label, so that the usual checks can run.
+            y.flat[missing] = y.flat[missing.argmin()]
         classes, codes = encode(label_column(y, n_rows))
         return classes, frozen(np.where(missing, _UNLABELLED, codes))
 
@@ -243,7 +244,8 @@ def _label_cells(y: Input) -> Array:
 
 
 def _posterior(model: Any, table: Any, joint: Floats) -> Floats:
-    if np.isinf(joint.max(axis=1)).any():  # Only the model knows how to share a row that no class can give.
+    # A row has probability 0 in every class. The model has its own rule for that.
+    if np.isinf(joint.max(axis=1)).any():
         return model._predict(table, PROBABILITIES)
     return softmax(joint)
 

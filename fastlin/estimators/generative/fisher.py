@@ -5,7 +5,7 @@ import numpy as np
 from fastlin._models.gaussians import IMPOSSIBLE, Underdetermined, class_offsets, separating_axes
 from fastlin._types import Array
 from fastlin.estimators._base import Fitted
-from fastlin.estimators.generative.discriminant import Projecting, Spread
+from fastlin.estimators.generative.discriminant import ModelledScatter, Projecting
 from fastlin.estimators.generative.discriminant_schemas import FisherSchema
 
 
@@ -55,7 +55,7 @@ class FisherDiscriminant(Projecting):
         self.shrinkage = shrinkage
         self.tol = tol
 
-    def _model(self, spread: Spread, classes: Array) -> Fitted:
+    def _model(self, spread: ModelledScatter, classes: Array) -> Fitted:
         weight, means = spread.statistic.weight, spread.statistic.mean
         most = self._component_count(spread.statistic)
         if np.count_nonzero(weight) < 2:

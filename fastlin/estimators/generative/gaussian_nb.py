@@ -17,9 +17,10 @@ from fastlin.estimators.generative.base import GenerativeClassifier
 from fastlin.estimators.generative.bayes import Assignable, BayesClassifier, checked_table, log
 from fastlin.estimators.generative.bayes_schemas import GaussianSchema
 
-# Without smoothing, a class with one value in a column is a spike this narrow, relative to the column.
+# Without smoothing, a class that is constant in a column gets this share of the column's variance.
 LEAST_RELATIVE_VARIANCE = float(np.finfo(np.float64).eps) ** 2
-# Smoothing that swamps a smaller ratio of variances than this was asked for, and is no accident of units.
+# Warn that smoothing swamps a column only if the variances differ by this ratio, which suggests mismatched
+# units.
 _HUGE_RATIO = 1e8
 
 

@@ -18,7 +18,12 @@ from fastlin._types import Array, Floats, Input
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_flags, check_number
 from fastlin.estimators.generative.base import GenerativeClassifier
-from fastlin.estimators.generative.discriminant import Projecting, Spread, class_priors, degrees_of_freedom
+from fastlin.estimators.generative.discriminant import (
+    ModelledScatter,
+    Projecting,
+    class_priors,
+    degrees_of_freedom,
+)
 from fastlin.estimators.generative.discriminant_schemas import LinearDiscriminantSchema
 
 # Scores measured from an origin this far away, in squared deviations, would lose digits that matter.
@@ -106,7 +111,7 @@ class LinearDiscriminantAnalysis(Projecting, GenerativeClassifier):
         check_flags(self, "store_covariance")
         check_number(self, "ddof", at_least=0)
 
-    def _model(self, spread: Spread, classes: Array) -> Fitted:
+    def _model(self, spread: ModelledScatter, classes: Array) -> Fitted:
         weight, means = spread.statistic.weight, spread.statistic.mean
         most = self._component_count(spread.statistic)
         priors, shares = class_priors(self.priors, weight)

@@ -37,7 +37,7 @@ from fastlin.estimators.generative.gaussian_nb import (
     weighted_moments,
 )
 
-# By the type of the fit, the other types whose values may be among its own.
+# For each column type in the fit, the other types that later rows may have.
 _ALSO_TAKES = {MIXED: (NUMBER, BOOLEAN, STRING), STRING: (MIXED,)}
 _TYPE_NAMES: dict[Any, str] = {MIXED: "string"}
 

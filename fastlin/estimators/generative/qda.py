@@ -14,14 +14,19 @@ from fastlin._models.gaussians import (
     gaussian_outputs,
     log_priors,
 )
-from fastlin._runtime.errands import interruptible_if_large
+from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_flags, check_number
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators.generative.base import GenerativeClassifier
-from fastlin.estimators.generative.discriminant import Discriminant, Spread, class_priors, degrees_of_freedom
+from fastlin.estimators.generative.discriminant import (
+    Discriminant,
+    ModelledScatter,
+    class_priors,
+    degrees_of_freedom,
+)
 from fastlin.estimators.generative.discriminant_schemas import QuadraticDiscriminantSchema
 
 
@@ -117,7 +122,7 @@ class QuadraticDiscriminantAnalysis(Discriminant, GenerativeClassifier):
         check_number(self, "reg_param", at_least=0, at_most=1)
         check_number(self, "ddof", at_least=0)
 
-    def _model(self, spread: Spread, classes: Array) -> Fitted:
+    def _model(self, spread: ModelledScatter, classes: Array) -> Fitted:
         weight, means = spread.statistic.weight, spread.statistic.mean
         K, d = means.shape
         priors, shares = class_priors(self.priors, weight)

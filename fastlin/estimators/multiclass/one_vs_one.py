@@ -14,7 +14,13 @@ from fastlin._types import Array, Floats, Input, Integers
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._streaming import by_parts
-from fastlin.estimators.multiclass.reduction import Batch, BinaryReduction, confidence, inner_has, threshold
+from fastlin.estimators.multiclass.reduction import (
+    BinaryInput,
+    BinaryReduction,
+    confidence,
+    inner_has,
+    threshold,
+)
 from fastlin.estimators.multiclass.schemas import OneVsOneSchema
 
 # The pairs that are scored together have about this many scores, and as many weights.
@@ -102,7 +108,7 @@ class OneVsOneClassifier(BinaryReduction):
         ----------
         X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
         """
-        best = np.add(*self._poll(X)).argmax(axis=1)
+        best = np.add(*self._count_votes(X)).argmax(axis=1)
         return self.classes_[best]
 
     @by_parts(shapes.scores)
@@ -115,7 +121,7 @@ class OneVsOneClassifier(BinaryReduction):
         ----------
         X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
         """
-        scores = np.add(*self._poll(X))
+        scores = np.add(*self._count_votes(X))
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     @by_parts(shapes.flags)
@@ -126,10 +132,10 @@ class OneVsOneClassifier(BinaryReduction):
         ----------
         X : array-like, sparse matrix, data frame or Dataset of shape (n_samples, n_features)
         """
-        votes, _ = self._poll(X)
+        votes, _ = self._count_votes(X)
         return (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1
 
-    def _learn(self, batch: Batch, classes: Array, codes: Array) -> Fitted:
+    def _learn(self, batch: BinaryInput, classes: Array, codes: Array) -> Fitted:
         batch.require_room(len(classes) * (len(classes) - 1) // 2, "Use OneVsRestClassifier")
         pairs = list(combinations(range(len(classes)), 2))
         earlier = getattr(self, "estimators_", None) if batch.is_partial else None
@@ -146,14 +152,14 @@ class OneVsOneClassifier(BinaryReduction):
                 return starts[k]
             negative, positive = pairs[k]
             problem = f"class {classes[positive]} (as 1) against class {classes[negative]} (as 0)"
-            return batch.select(rows, is_pairwise).teach(starts[k], codes[rows] == positive, problem)
+            return batch.select(rows, is_pairwise).fit_binary(starts[k], codes[rows] == positive, problem)
 
         return {
             "estimators_": tuple(self._solve(batch, solve, len(pairs))),
             "pairwise_indices_": tuple(map(rows_of, range(len(pairs)))) if is_pairwise else None,
         }
 
-    def _poll(self, X: Input) -> tuple[Floats, Floats]:
+    def _count_votes(self, X: Input) -> tuple[Floats, Floats]:
         """Each class's votes, and a tie-breaker too small to outweigh a vote."""
         X = self._checked_rows(X)
         self._require_every_pair()

@@ -16,7 +16,13 @@ from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_number
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators.multiclass.constant import ConstantPredictor
-from fastlin.estimators.multiclass.reduction import Batch, BinaryReduction, confidence, inner_has, threshold
+from fastlin.estimators.multiclass.reduction import (
+    BinaryInput,
+    BinaryReduction,
+    confidence,
+    inner_has,
+    threshold,
+)
 from fastlin.estimators.multiclass.schemas import OneVsRestSchema
 
 
@@ -168,7 +174,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
                 sp.csr_array(example) if self._sparse_labels_ else example
             )
 
-    def _learn(self, batch: Batch, classes: Array, codes: Array) -> Fitted:
+    def _learn(self, batch: BinaryInput, classes: Array, codes: Array) -> Fitted:
         count = len(classes) if len(classes) > 2 else 1
         batch.require_room(count, "Check that y holds classes, not identifiers")
         earlier = getattr(self, "estimators_", None) if batch.is_partial else None
@@ -177,7 +183,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         def solve(k: int) -> Any:
             code = k + (count == 1)
             problem = f"class {classes[code]} (as 1) against the rest (as 0)"
-            return self._announced(batch.teach(starts[k], codes == code, problem), k, count)
+            return self._announced(batch.fit_binary(starts[k], codes == code, problem), k, count)
 
         return {
             "estimators_": self._solve(batch, solve, count),
@@ -185,7 +191,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
             "_sparse_labels_": False,
         }
 
-    def _learn_labels(self, batch: Batch, y: Input) -> Fitted:
+    def _learn_labels(self, batch: BinaryInput, y: Input) -> Fitted:
         batch.require_room(np.shape(y)[1], "Drop the empty columns of y")
         Y = _indicator(y, batch.n_rows)
         count, totals = Y.shape[1], Y.sum(axis=0)
@@ -196,7 +202,7 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         def solve(k: int) -> Any:
             if is_constant[k]:
                 return ConstantPredictor(int(totals[k] > 0))
-            model = batch.teach(clone(self.estimator), Y[:, [k]].toarray()[:, 0], f"column {k} of y")
+            model = batch.fit_binary(clone(self.estimator), Y[:, [k]].toarray()[:, 0], f"column {k} of y")
             return self._announced(model, k, count)
 
         models = self._solve(batch, solve, count)

@@ -37,7 +37,7 @@ from fastlin.estimators._streaming import accuracy
 _MODEL_OVERHEAD = 300
 
 
-class Batch(NamedTuple):
+class BinaryInput(NamedTuple):
     """The rows of one call, and the keywords for each binary model."""
 
     X: Any  # a Table for fastlin's models; for others, what the user passed
@@ -48,13 +48,13 @@ class Batch(NamedTuple):
     def n_rows(self) -> int:
         return length(self.X)
 
-    def select(self, rows: Integers, is_pairwise: bool) -> "Batch":
+    def select(self, rows: Integers, is_pairwise: bool) -> "BinaryInput":
         X = Selection(self.X, rows) if isinstance(self.X, Table) else _safe_indexing(self.X, rows)
         keywords = of_rows(self.keywords, rows, self.n_rows)
-        return Batch(_safe_indexing(X, rows, axis=1) if is_pairwise else X, keywords, self.is_partial)
+        return BinaryInput(_safe_indexing(X, rows, axis=1) if is_pairwise else X, keywords, self.is_partial)
 
     def require_room(self, n_models: int, advice: str) -> None:
-        """Each model may be small, and all of them too many."""
+        """Raise if this many binary models would not fit in memory together."""
         width = self.X.shape[1] if len(getattr(self.X, "shape", ())) == 2 else 0
         if not has_room(size := n_models * float(width + _MODEL_OVERHEAD)):
             what = f"A model of {width:,} columns for each binary problem (there are {n_models:,})"
@@ -64,12 +64,13 @@ class Batch(NamedTuple):
                 advice if n_models > width else "Drop the empty columns of X, or hash it into fewer",
             )
 
-    def teach(self, model: Any, is_positive: Array, problem: str) -> Any:
+    def fit_binary(self, model: Any, is_positive: Array, problem: str) -> Any:
         """``problem`` says which classes 1 and 0 stand for, as the inner model's errors know only those."""
         y = is_positive.astype(np.int64)
         try:
             if self.is_partial:
-                model = deepcopy(model)  # If a later problem fails, this one must not have moved.
+                # Update a copy, so that a failure in a later problem leaves this model unchanged.
+                model = deepcopy(model)
                 model.partial_fit(self.X, y, classes=np.arange(2), **self.keywords)
             else:
                 model.fit(self.X, y, **self.keywords)
@@ -80,7 +81,7 @@ class Batch(NamedTuple):
 
 
 def inner_has(method: str) -> Callable[[Any], bool]:
-    """A fit can change that, as a search over losses does. The inner AttributeError says why it is absent."""
+    """For ``available_if``: whether the inner models have the method. A search may gain it in a fit."""
 
     def check(wrapper: Any) -> bool:
         return all(getattr(model, method) for model in getattr(wrapper, "estimators_", [wrapper.estimator]))
@@ -133,10 +134,10 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
             raise invalid(self, "estimator", "an estimator with a fit method")
         check_jobs(self)
 
-    def _learn(self, batch: Batch, classes: Array, codes: Array) -> Fitted:
+    def _learn(self, batch: BinaryInput, classes: Array, codes: Array) -> Fitted:
         raise NotImplementedError
 
-    def _fit_labels(self, batch: Batch, y: Input, classes: Input = None) -> Self:
+    def _fit_labels(self, batch: BinaryInput, y: Input, classes: Input = None) -> Self:
         labels = label_column(y, batch.n_rows)
         if not len(labels):
             raise ValueError("X is empty: found 0 sample(s). Check the step that selected it.")
@@ -150,7 +151,9 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
             raise ValueError(f"y has only one class: {known.tolist()}. This model needs at least 2 classes.")
         return self._commit(batch, self._learn(batch, known, codes) | {"classes_": known})
 
-    def _batch(self, X: Input, sample_weight: Input, keywords: dict[str, Any], is_partial: bool) -> Batch:
+    def _batch(
+        self, X: Input, sample_weight: Input, keywords: dict[str, Any], is_partial: bool
+    ) -> BinaryInput:
         self._check_parameters()
         require_resident(
             X, type(self).__name__, "Use LogisticRegression or LinearSVC, which take many classes"
@@ -163,7 +166,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         if get_config()["enable_metadata_routing"]:
             method = "partial_fit" if is_partial else "fit"
             keywords = dict(process_routing(self, method, **keywords).estimator[method])
-        return Batch(X, keywords, is_partial)
+        return BinaryInput(X, keywords, is_partial)
 
     def _rows(self, X: Input) -> Any:
         """A table, checked once and shared, if the inner model is one of fastlin's numeric ones."""
@@ -188,7 +191,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
             check_columns(self, getattr(self, "feature_names_in_", None), X.shape[1])
         return X
 
-    def _solve(self, batch: Batch, solve: Callable[[int], Any], count: int) -> list[Any]:
+    def _solve(self, batch: BinaryInput, solve: Callable[[int], Any], count: int) -> list[Any]:
         """``solve(k)`` for each binary problem k."""
         if not isinstance(batch.X, Table):
             return Parallel(n_jobs=self.n_jobs)(delayed(solve)(k) for k in range(count))
@@ -198,7 +201,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
                 return [solve(k) for k in range(count)]
             return parallel_map(solve, range(count))
 
-    def _commit(self, batch: Batch, fitted: Fitted) -> Self:
+    def _commit(self, batch: BinaryInput, fitted: Fitted) -> Self:
         for name in ("n_features_in_", "feature_names_in_", "_schema_"):
             found = [getattr(model, name) for model in fitted["estimators_"] if hasattr(model, name)]
             if found:

@@ -12,7 +12,7 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats
 from fastlin._kernels import sgd
 from fastlin._kernels.jit import filters_lock
-from fastlin._models.online import History, Plan, Progress, descend
+from fastlin._models.online import EpochHistory, EpochPlan, Progress, descend
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.warn import warn
 from fastlin._types import Floats, Input, Integers
@@ -177,7 +177,7 @@ class OnlineClassifier(SparseCoefficients):
             )
         return fitted
 
-    def _descend(self, data: TrainingSet, plan: Plan, start: Progress) -> tuple[Fitted, History]:
+    def _descend(self, data: TrainingSet, plan: EpochPlan, start: Progress) -> tuple[Fitted, EpochHistory]:
         with thread_limit(self.n_jobs):
             progress, history = descend(data, plan, start)
         coef, intercept = progress.answer()
@@ -191,7 +191,7 @@ class OnlineClassifier(SparseCoefficients):
             "_progress_": progress if self.average else None,
         }, history
 
-    def _plan(self, data: TrainingSet) -> Plan:
+    def _plan(self, data: TrainingSet) -> EpochPlan:
         alpha = float(self.alpha)
         strength = 0.0 if self.penalty is None else alpha
         l1_share = float(self.l1_ratio if self.penalty == "elasticnet" else self.penalty == "l1")
@@ -206,7 +206,7 @@ class OnlineClassifier(SparseCoefficients):
             l2=strength * (1 - l1_share),
             average_from=float(self.average or np.inf),
         )
-        return Plan(
+        return EpochPlan(
             rule,
             # Bottou's first rate: the size that a weight is expected to reach.
             rate=alpha**-0.25 if self.learning_rate == "optimal" else float(self.eta0),

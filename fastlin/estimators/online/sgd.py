@@ -7,7 +7,7 @@ from scipy.special import log_expit
 from sklearn.utils.metaestimators import available_if
 
 from fastlin._kernels.links import LOG_PROBABILITIES, PROBABILITIES, apply_link
-from fastlin._models.links import normalised_claims
+from fastlin._models.links import normalised_one_vs_rest
 from fastlin._types import Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._parameters import check_choice, check_number, invalid
@@ -161,7 +161,7 @@ class SGDClassifier(OnlineClassifier):
         shares = (np.clip(self.decision_function(X), -1, 1) + 1) / 2
         if shares.ndim == 1:
             return np.column_stack([1 - shares, shares])
-        return normalised_claims(shares)
+        return normalised_one_vs_rest(shares)
 
     @available_if(_has_probabilities)
     @by_parts(shapes.per_class)

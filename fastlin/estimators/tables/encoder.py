@@ -23,9 +23,9 @@ from fastlin._data.streams.dataset import Dataset
 from fastlin._data.streams.parts import Part, is_parts
 from fastlin._tables.encoding import Encoding, map_columns
 from fastlin._tables.matching import NamedColumns
-from fastlin._tables.moments import Statistic
+from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.outputs import as_frame
-from fastlin._tables.plans import Choices, Plan, is_sparse_cheaper, make_plan, unique_names
+from fastlin._tables.plans import Choices, ColumnPlan, is_sparse_cheaper, make_plan, unique_names
 from fastlin._tables.statistics import TableStatistics, measure
 from fastlin._types import Array, Input
 from fastlin.estimators._columns import check_columns, schema_attributes
@@ -37,7 +37,7 @@ _KINDS = ("number", "category", "date", "text")
 _MOST_BUCKETS = 1 << 24
 _MOST_FRAME_CELLS = 1 << 30
 
-# Kept apart from the encoders, whose attributes are exactly what is stored.
+# Each encoder's look-up tables, kept outside it so that its attributes are exactly what is stored.
 _ENCODINGS: "weakref.WeakKeyDictionary[TableEncoder, Encoding]" = weakref.WeakKeyDictionary()
 
 
@@ -97,8 +97,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     _stored_as = EncoderSchema()
     kinds_: dict[str, str]
-    plans_: dict[str, Plan]
-    statistics_: dict[str, Statistic]
+    plans_: dict[str, ColumnPlan]
+    statistics_: dict[str, ColumnSummary]
     sparse_: bool
     dtype_: str
     n_samples_seen_: int
@@ -242,7 +242,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         if transform not in (None, "default", "pandas", "polars"):
             raise ValueError(f"transform must be 'default', 'pandas', 'polars' or None; got {transform!r}.")
         if transform is not None:
-            # Under this name, clone keeps it.
+            # scikit-learn's clone copies the attribute of this name.
             self._sklearn_output_config = {"transform": transform}
         return self
 

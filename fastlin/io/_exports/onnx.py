@@ -19,7 +19,7 @@ from fastlin.estimators.generative.bayes import BayesClassifier
 from fastlin.estimators.multiclass.constant import ConstantPredictor
 from fastlin.estimators.multiclass.reduction import BinaryReduction, threshold
 from fastlin.io._atomic import atomic_path
-from fastlin.io._exports.onnx_bayes import Rows, log_posteriors, text_columns
+from fastlin.io._exports.onnx_bayes import Features, log_posteriors, text_columns
 from fastlin.io._exports.onnx_graph import Graph, Value
 from fastlin.io._exports.onnx_input import float32_carries
 
@@ -121,7 +121,7 @@ def _leaves(model: Any) -> list[Any]:
     return [model]
 
 
-def _inputs(g: Graph, names: list[str], texts: set[int]) -> Rows:
+def _inputs(g: Graph, names: list[str], texts: set[int]) -> Features:
     if not texts:
         return g.cast(g.input("X", g.dtype, len(names)))
     if taken := [name for name in names if name in (*_OUTPUTS, "")]:
@@ -143,7 +143,7 @@ def _labels(classes: Array) -> Array:
     return labels.astype(np.float64) if labels.dtype.kind == "f" else labels
 
 
-def _answers(g: Graph, model: Any, X: Rows) -> _Answers:
+def _answers(g: Graph, model: Any, X: Features) -> _Answers:
     if isinstance(model, fastlin.EMClassifier):
         return _answers(g, model.estimator_, X)
     if isinstance(model, fastlin.OneVsRestClassifier):
@@ -200,7 +200,7 @@ def _positive_share(g: Graph, answers: _Answers) -> Value:
     return g.columns(answers.probabilities, [1])
 
 
-def _one_against_rest(g: Graph, model: Any, X: Rows) -> _Answers:
+def _one_against_rest(g: Graph, model: Any, X: Features) -> _Answers:
     inner = [
         _constant(g, m.answer, X) if isinstance(m, ConstantPredictor) else _answers(g, m, X)
         for m in model.estimators_
@@ -219,14 +219,14 @@ def _one_against_rest(g: Graph, model: Any, X: Rows) -> _Answers:
     return _Answers(g.cast(claims, np.int64), scores, shares)
 
 
-def _constant(g: Graph, answer: int, X: Rows) -> _Answers:
+def _constant(g: Graph, answer: int, X: Features) -> _Answers:
     n_rows = g("Gather", g("Shape", X if isinstance(X, Value) else X[0]), [0])
     best = g("Expand", answer, n_rows)
     probabilities = g("Gather", np.eye(2), best)
     return _Answers(best, g.columns(probabilities, [1]), probabilities)
 
 
-def _one_against_one(g: Graph, model: Any, X: Rows) -> _Answers:
+def _one_against_one(g: Graph, model: Any, X: Features) -> _Answers:
     inner, K = [_answers(g, m, X) for m in model.estimators_], len(model.classes_)
     signs: Floats = np.zeros((len(inner), K))
     for row, pair in zip(signs, combinations(range(K), 2), strict=True):

@@ -10,10 +10,10 @@ from fastlin._models.mixed import MixedSum
 from fastlin.io._exports.onnx_graph import Graph, Value
 
 # Rows as a float64 matrix; or, where some columns are text, one tensor of shape (N,) for each column.
-Rows = Value | list[Value]
+Features = Value | list[Value]
 
 
-def log_posteriors(g: Graph, model: Any, X: Rows) -> Value:
+def log_posteriors(g: Graph, model: Any, X: Features) -> Value:
     """Up to a constant for each row."""
     log_prior, (product, zeros) = np.array(model._log_prior(), np.float64), model._evidence_
     if isinstance(product, MixedSum):
@@ -62,7 +62,7 @@ def _gaussian_sum(g: Graph, terms: GaussianSum, X: Value, present: Value | None)
     return g("Sub", peak, g.side_by_side(distances))
 
 
-def _mixed_sum(g: Graph, terms: Any, X: Rows, slots: Value | None) -> Value:
+def _mixed_sum(g: Graph, terms: Any, X: Features, slots: Value | None) -> Value:
     if not terms.gaussian:
         if slots is None:
             raise ValueError(
@@ -77,7 +77,7 @@ def _mixed_sum(g: Graph, terms: Any, X: Rows, slots: Value | None) -> Value:
     return g("Add", joint, _looked_up(g, terms.categories, slots)) if slots else joint
 
 
-def _slots_of_levels(g: Graph, model: Any, terms: Any, X: Rows) -> Value | None:
+def _slots_of_levels(g: Graph, model: Any, terms: Any, X: Features) -> Value | None:
     """Each value's place in the flat table, in which a column's first entry stands for no evidence."""
     labels, slots = list(model.kinds_), []
     for j, start in zip(terms.coded, terms.categories.starts, strict=False):

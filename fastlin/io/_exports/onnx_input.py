@@ -31,7 +31,8 @@ def float32_carries(model: Any) -> bool:
     W, b = model._hyperplanes()
     if isinstance(model, fastlin.FisherDiscriminant | fastlin.LinearDiscriminantAnalysis):
         return _carries_projection(model, W, b)
-    # The fit has looked at a row. A model from elsewhere shows a large column only in its intercept.
+    # Our own fits record whether float32 is enough. In an imported model, only a large intercept shows that
+    # it is not.
     is_offset = not isinstance(model, OnlineClassifier) and np.abs(b).max() > MOST_CANCELLATION
     return not (getattr(model, "_needs_float64_", False) or is_offset) and _is_in_range(W)
 

@@ -22,7 +22,7 @@ from fastlin._models.online import Progress
 from fastlin._runtime.warn import warn
 from fastlin._stats.counts import CategoryCounts, FeatureCounts
 from fastlin._stats.moments import ColumnMoments
-from fastlin.estimators.generative.absent import Absent
+from fastlin.estimators.generative.absent import MissingStatistic
 from fastlin.estimators.generative.gaussian_nb import LEAST_RELATIVE_VARIANCE, overall_moments
 from fastlin.estimators.multiclass.constant import ConstantPredictor
 
@@ -91,7 +91,7 @@ def ridge_in(theirs: Any, ours: Any) -> None:
 def online_out(ours: Any, theirs: Any) -> None:
     W, b = ours._hyperplanes()
     if not sp.issparse(ours.coef_):
-        theirs.coef_ = W.copy()  # Its steps need C order.
+        theirs.coef_ = W.copy()  # scikit-learn's partial_fit needs C order.
     if theirs.average:
         last = getattr(ours, "_progress_", None) or Progress(W, b)
         has_begun = getattr(theirs, "t_", 1.0) > theirs.average
@@ -150,7 +150,8 @@ def counts_in(theirs: Any, ours: Any) -> None:
 
 def gaussian_out(ours: Any, theirs: Any) -> None:
     theirs.class_prior_ = ours.class_prior_ * np.isfinite(ours._log_prior())
-    # scikit-learn divides by every variance. A constant column says nothing under any that all classes share.
+    # scikit-learn cannot divide by a variance of 0. A column that we ignore gets 1 in every class, which has
+    # no effect.
     scale = ours._evidence_.log_product.scale
     for k, j in np.argwhere(ours.var_ == 0):
         theirs.var_[k, j] = 0.5 / scale[k, j] ** 2 if scale[k, j] else 1.0
@@ -173,13 +174,13 @@ def lda_in(theirs: Any, ours: Any) -> None:
     _require_two_classes(theirs)
     shares, most = ours.priors_ / ours.priors_.sum(), theirs._max_components
     ours.intercept_ = ours.intercept_.clip(IMPOSSIBLE, -IMPOSSIBLE)
-    ours._shares_, ours._statistic_ = shares, Absent(_NO_ROW_COUNT, shares, ours.means_)
+    ours._shares_, ours._statistic_ = shares, MissingStatistic(_NO_ROW_COUNT, shares, ours.means_)
     ours.xbar_ = getattr(ours, "xbar_", shares @ ours.means_)
     # Its "svd" solver predicts from the rows' own shares, but stores a covariance that follows the priors.
     if hasattr(ours, "covariance_") and (ours.solver != "svd" or ours.priors is None):
         ours._shape_ = Covariance.of(ours.covariance_, ours.tol)
     else:
-        ours._shape_ = Absent(_NO_COVARIANCE, shares, ours.means_)
+        ours._shape_ = MissingStatistic(_NO_COVARIANCE, shares, ours.means_)
     if not hasattr(ours, "scalings_"):  # Its "lsqr" solver does not project.
         whitened = ours._shape_.whiten(class_offsets(shares, ours.means_)[1])
         axes, variances = separating_axes(whitened, shares, ours.tol)
@@ -208,7 +209,7 @@ def qda_out(ours: Any, theirs: Any) -> None:
 def qda_in(theirs: Any, ours: Any) -> None:
     axes, deviations = np.array(ours.rotations_), np.sqrt(ours.scalings_)[:, None, :]
     ours._shares_ = ours.priors_.astype(np.float64)
-    ours._statistic_ = Absent(_NO_ROW_COUNT, ours._shares_, ours.means_)
+    ours._statistic_ = MissingStatistic(_NO_ROW_COUNT, ours._shares_, ours.means_)
     ours._centre_, offsets = class_offsets(ours._shares_ / ours._shares_.sum(), ours.means_)
     ours._whitened_means_ = np.einsum("kj,kjr->kr", offsets, axes / deviations)
     ours._shapes_ = ClassShapes(

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlin.io._atomic import atomic_path
 from fastlin.io._model_files import container
-from fastlin.io._model_files.values import Reader, Writer
+from fastlin.io._model_files.values import ValueReader, ValueWriter
 
 # Stops at a dict that holds itself, which the check for JSON then refuses.
 _DEEPEST = 8
@@ -45,7 +45,7 @@ def save(model: Any, path: str | os.PathLike[str], *, metadata: dict[str, Any] |
             "metadata must be a dict with string keys, of strings, finite numbers, bools, None, lists and "
             "such dicts."
         )
-    writer = Writer()
+    writer = ValueWriter()
     try:
         pieces = container.as_bytes(writer.model(model, "model"), writer.tensors, metadata)
     except ValueError as error:
@@ -94,7 +94,7 @@ def load_with_metadata(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Any
     """Both from one read, since the file may be replaced at any time."""
     with _opened(path) as file:
         version, description, tensors, metadata = container.read(file)
-        return Reader(version, tensors).whole(description), metadata
+        return ValueReader(version, tensors).whole(description), metadata
 
 
 def _without_numpy(value: Any, depth: int = 0) -> Any:

@@ -46,7 +46,7 @@ _NONSENSE = (
 )
 
 
-class Writer:
+class ValueWriter:
     """Turns values into JSON, and collects their tensors. ``place`` names a value in errors and tensors."""
 
     def __init__(self) -> None:
@@ -186,8 +186,8 @@ class _Invalid(ValueError):
     """An error that already names its place."""
 
 
-class Reader:
-    """Builds values from JSON that may hold anything. Each tensor serves once, so no file can multiply."""
+class ValueReader:
+    """Builds values from untrusted JSON. A tensor may be used once, so a small file cannot fill memory."""
 
     def __init__(self, version: int, tensors: dict[str, Array]) -> None:
         self._version, self._tensors, self._depth = version, tensors, 0

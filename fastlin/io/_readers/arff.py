@@ -16,11 +16,11 @@ from fastlin._data.schema import MARK
 from fastlin._runtime.extras import import_extra
 from fastlin.io._readers.cells import DATE, ZONED_DATE
 from fastlin.io._readers.csv.text_file import TextFile
-from fastlin.io._readers.for_model import Fitted
+from fastlin.io._readers.for_model import FittedColumns
 from fastlin.io._readers.limits import check_columns
 from fastlin.io._readers.lines import filled_lines, in_pieces
-from fastlin.io._readers.roles import Request
-from fastlin.io._readers.typed_tables import Layout, Piece, TypedTableReader
+from fastlin.io._readers.roles import RoleOptions
+from fastlin.io._readers.typed_tables import FileChunk, FileColumns, TypedTableReader
 
 _WORD = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,'"{}%]++)"""
 _ATTRIBUTE = re.compile(
@@ -66,7 +66,11 @@ class ArffReader(TypedTableReader):
     format = "arff"
 
     def __init__(
-        self, files: Mapping[str, str], request: Request, fitted: Fitted, encodings: Mapping[str, str | None]
+        self,
+        files: Mapping[str, str],
+        request: RoleOptions,
+        fitted: FittedColumns,
+        encodings: Mapping[str, str | None],
     ) -> None:
         self._library = import_extra("arff", "files", "Reading ARFF")
         self._files = {path: TextFile(path, encodings.get(path), remembered=fitted.file) for path in files}
@@ -76,12 +80,12 @@ class ArffReader(TypedTableReader):
             with closing(filled_lines(self._files[path])) as lines:
                 self._attributes[path] = _read_header(path, lines)
         layouts = {
-            path: Layout({name: attribute.type for name, attribute in attributes.items()})
+            path: FileColumns({name: attribute.type for name, attribute in attributes.items()})
             for path, attributes in self._attributes.items()
         }
         super().__init__(files, layouts, request, fitted)
 
-    def reads_as(self, fitted: Fitted) -> bool:
+    def reads_as(self, fitted: FittedColumns) -> bool:
         return fitted.file.code_page is None and super().reads_as(fitted)
 
     def _table(self, columns: list[Any], names: list[str]) -> Any:
@@ -90,14 +94,14 @@ class ArffReader(TypedTableReader):
         return pa.table(columns, names, metadata=self._given and {MARK: json.dumps(marks)})
 
     def _agree(self, name: str, schemas: Mapping[str, Mapping[str, Any]]) -> Any:
-        """The classes {0, 1} are numbers, as they would be in any other format."""
+        """The column's type. Nominal labels such as {0, 1} are read as integers, as in any other format."""
         if name == self.roles.target and name not in self.roles.types:
             levels = [own[name].levels if name in own else () for own in self._attributes.values()]
             if all(re.fullmatch(r"('?(0|-?[1-9]\d{0,14})'?(,|$))+", ",".join(own)) for own in levels):
                 return pa.int64()
         return super()._agree(name, schemas)
 
-    def _pieces(self, path: str, names: list[str]) -> Generator[Piece, None, None]:
+    def _pieces(self, path: str, names: list[str]) -> Generator[FileChunk, None, None]:
         attributes = self._attributes[path]
         with closing(self._decoded_rows(path)) as decoded:
             for rows, place in in_pieces(path, decoded, len(attributes)):
@@ -106,7 +110,7 @@ class ArffReader(TypedTableReader):
                 for name in names:
                     if (pattern := attributes[name].date_pattern) and self.roles.types.get(name) != "text":
                         columns[name] = _dates(columns[name], pattern, attributes[name].type, name, place)
-                yield Piece(columns, len(rows), place)
+                yield FileChunk(columns, len(rows), place)
 
     def _decoded_rows(self, path: str) -> Generator[tuple[int, int, list[str | None]], None, None]:
         """The cells of each row as text, after its line's number and length."""

@@ -62,9 +62,9 @@ def data_files(paths: Collection[str], holds_table: Callable[[str], bool]) -> li
     finished = [path for path in possible if not _UNFINISHED_OR_COPY.search(names[path])]
     if any(_DATA.search(path) for path in finished):
         finished = [path for path in finished if _DATA.search(path) or holds_table(path)]
-    if doubtful := sorted(set(possible) - set(finished)):
+    if unread := sorted(set(possible) - set(finished)):
         warn(
-            f"Not read: {some(doubtful, 3)}. A file that looks like no table, or is named like a copy or "
+            f"Not read: {some(unread, 3)}. A file that looks like no table, or is named like a copy or "
             "unfinished output, is read only if its own path is given."
         )
     return finished

@@ -1,7 +1,7 @@
 """Later files, read as a fitted model's own were.
 
 The text reader marks each batch with how it read the file and each column. The model's schema keeps those
-marks, and they come back here as `Fitted`.
+marks, and they come back here as `FittedColumns`.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from fastlin._data.streams.dataset import Dataset
 
 
 @dataclass(frozen=True)
-class Remembered:
+class TrainingFormat:
     """How a training file was saved. Stored in model files under these names; fields may only be added."""
 
     header: bool | None = None
@@ -38,13 +38,13 @@ class Remembered:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedColumns:
     """What a fit knows of its features. A notation has "decimal", "thousands" and "unit", or "day_first"."""
 
     # None for a column that had no values.
     types: Mapping[str, str | None] = field(default_factory=dict)
     notations: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    file: Remembered = field(default_factory=Remembered)
+    file: TrainingFormat = field(default_factory=TrainingFormat)
 
     @property
     def known_types(self) -> dict[str, str]:
@@ -63,12 +63,12 @@ class Fitted:
         )
 
 
-def fitted_by(model: Any) -> Fitted:
+def fitted_by(model: Any) -> FittedColumns:
     if (schema := schema_of(model)) is None:
-        return Fitted()
+        return FittedColumns()
     types = {name: column.scan_type for name, column in schema.fields.items()}
     notations = {name: own for name, own in schema.notations.items() if name in types}
-    return Fitted(types, notations, Remembered.of(schema.options))
+    return FittedColumns(types, notations, TrainingFormat.of(schema.options))
 
 
 def read_for_model(rescan: Callable[..., Dataset], reader: Any, model: Any) -> Dataset | None:

@@ -24,18 +24,18 @@ from fastlin.io._readers.cells import (
     to_dates,
     trimmed,
 )
-from fastlin.io._readers.csv.column_types import Survey, survey
+from fastlin.io._readers.csv.column_types import ColumnProfile, profile_column
 from fastlin.io._readers.csv.text_file import TextFile
-from fastlin.io._readers.for_model import Fitted
+from fastlin.io._readers.for_model import FittedColumns
 from fastlin.io._readers.limits import check_columns
 from fastlin.io._readers.lines import filled_lines, in_pieces
-from fastlin.io._readers.roles import Request
+from fastlin.io._readers.roles import RoleOptions
 from fastlin.io._readers.snapshot import Stamp, stamp
-from fastlin.io._readers.typed_tables import Layout, Piece, TypedTableReader
+from fastlin.io._readers.typed_tables import FileChunk, FileColumns, TypedTableReader
 
 _ADVICE = "Each line must hold one whole object, as pandas' to_json(orient='records', lines=True) writes."
 _SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
-# More than a year's days, so that some are beyond the twelfth of a month.
+# More distinct dates than a year has, so that some day is above 12 and shows the order of day and month.
 _MOST_TEXTS = 400
 
 
@@ -43,22 +43,26 @@ class JsonLinesReader(TypedTableReader):
     format = "jsonl"
 
     def __init__(
-        self, files: Mapping[str, str], request: Request, fitted: Fitted, options: Mapping[str, Any]
+        self,
+        files: Mapping[str, str],
+        request: RoleOptions,
+        fitted: FittedColumns,
+        options: Mapping[str, Any],
     ) -> None:
         self._encodings, self._day_firsts = options["encoding"], options["day_first"]
         # Writers leave out the keys of missing values, so a key of one file is a column of all.
-        keys: dict[str, _Values] = {}
+        keys: dict[str, _KeyProfile] = {}
         for path in files:
             for key, values in _survey(path, self._encodings.get(path), stamp(path)).items():
-                keys[key] = keys.get(key, _Values()).joined(values)
+                keys[key] = keys.get(key, _KeyProfile()).joined(values)
         parents = {key[:dot] for key in keys for dot, letter in enumerate(key) if letter == "."}
         types = {key: values.type() for key, values in keys.items() if values.kinds or key not in parents}
         orders = {order for values in keys.values() for order in values.as_dates().day_firsts}
         orders = set(self._day_firsts.values()) - {None} or orders
         self._day_first = orders.pop() if len(orders) == 1 else fitted.convention("day_first")
-        super().__init__(files, dict.fromkeys(files, Layout(types)), request, fitted)
+        super().__init__(files, dict.fromkeys(files, FileColumns(types)), request, fitted)
 
-    def reads_as(self, fitted: Fitted) -> bool:
+    def reads_as(self, fitted: FittedColumns) -> bool:
         is_settled = self._day_first is not None or fitted.convention("day_first") is None
         return is_settled and super().reads_as(fitted)
 
@@ -68,13 +72,13 @@ class JsonLinesReader(TypedTableReader):
         is_label = name == self.roles.target and name not in self.roles.types
         return pa.string() if is_label and kind_of(type) == "date" else type
 
-    def _pieces(self, path: str, names: list[str]) -> Generator[Piece, None, None]:
+    def _pieces(self, path: str, names: list[str]) -> Generator[FileChunk, None, None]:
         with closing(_records(path, self._encodings.get(path))) as records:
             for rows, place in in_pieces(path, records, len(names)):
                 columns = {
                     name: self._column(path, name, [row.get(name) for row in rows], place) for name in names
                 }
-                yield Piece(columns, len(rows), place)
+                yield FileChunk(columns, len(rows), place)
 
     def _column(self, path: str, name: str, values: list[Any], place: Callable[[int], str]) -> Any:
         stored = self._layouts[path].types[name]
@@ -154,12 +158,13 @@ def _records(path: str, encoding: str | None) -> Generator[tuple[int, int, dict[
 
 
 @dataclass
-class _Values:
+class _KeyProfile:
     """What one key holds, apart from nulls."""
 
     kinds: set[type] = field(default_factory=set)
     kinds_in_lists: set[type] = field(default_factory=set)
-    # The first string that is no marker of a missing value. If it is a date, also one of each further day.
+    # The first string that is not a missing-value marker. If it is a date, also one string for each other
+    # day.
     texts: dict[str, str] = field(default_factory=dict)
     wants_texts: bool = True
 
@@ -170,13 +175,13 @@ class _Values:
                 len(self.texts) > 1 or bool(match_date(text.strip()))
             )
 
-    def joined(self, later: "_Values") -> "_Values":
+    def joined(self, later: "_KeyProfile") -> "_KeyProfile":
         texts = self.texts | later.texts if len(self.texts) < _MOST_TEXTS else self.texts
-        return _Values(self.kinds | later.kinds, self.kinds_in_lists | later.kinds_in_lists, texts)
+        return _KeyProfile(self.kinds | later.kinds, self.kinds_in_lists | later.kinds_in_lists, texts)
 
-    def as_dates(self) -> Survey:
-        found = survey(spelt(list(self.texts.values())), None)
-        return found if found.kind == "date" else Survey("text")
+    def as_dates(self) -> ColumnProfile:
+        found = profile_column(spelt(list(self.texts.values())), None)
+        return found if found.kind == "date" else ColumnProfile("text")
 
     def type(self) -> Any:
         if list in self.kinds:
@@ -191,8 +196,8 @@ class _Values:
 
 # The command line, and a fitted model, scan the same file more than once.
 @lru_cache(maxsize=64)
-def _survey(path: str, encoding: str | None, _: Stamp) -> dict[str, _Values]:
-    keys: dict[str, _Values] = {}
+def _survey(path: str, encoding: str | None, _: Stamp) -> dict[str, _KeyProfile]:
+    keys: dict[str, _KeyProfile] = {}
     # For each sequence of keys and types that has been seen, the keys whose values need a look.
     shapes: dict[tuple[Any, ...], list[str]] = {}
     n_rows = 0
@@ -201,7 +206,7 @@ def _survey(path: str, encoding: str | None, _: Stamp) -> dict[str, _Values]:
         shape = (*record, *map(type, record.values()))
         if shape not in shapes:
             for key, value in record.items():
-                keys.setdefault(key, _Values()).kinds |= {type(value)} - {NoneType}
+                keys.setdefault(key, _KeyProfile()).kinds |= {type(value)} - {NoneType}
             check_columns(len(keys), f"{path}, line {number}")
             if len(shapes) > 1000:
                 shapes.clear()

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from fastlin._ext.libsvm import NO_QUERY
 from fastlin._runtime.cached import cached_property
 from fastlin._runtime.threads import parallel_map
-from fastlin.io._readers.libsvm_blocks import Block, Rows, Rules, empty_rows, read_blocks
+from fastlin.io._readers.libsvm_blocks import ParsedBlock, ParsedRows, Rules, empty_rows, read_blocks
 from fastlin.io._readers.limits import GREATEST_INDEX
 from fastlin.io._readers.opening import open_bytes
 from fastlin.io._readers.snapshot import Snapshot
@@ -165,7 +165,7 @@ class _Files:
             else:
                 yield from read_blocks(file, _name(file), rules, indices_only)
 
-    def layout_of(self, blocks: list[Block]) -> tuple[int, int]:
+    def layout_of(self, blocks: list[ParsedBlock]) -> tuple[int, int]:
         """The first column's index, and the number of columns."""
         is_auto = self.zero_based == "auto"
         base = 0 if (any(block.has_zero for block in blocks) if is_auto else self.zero_based) else 1
@@ -242,7 +242,7 @@ class _Detected(Mapping[str, Any]):
         return repr(dict(self))
 
 
-def _join(pieces: list[Rows], base: int, dtype: np.dtype[Any], name: str) -> Rows:
+def _join(pieces: list[ParsedRows], base: int, dtype: np.dtype[Any], name: str) -> ParsedRows:
     """Empties the list as it goes, so that the entries are never held twice."""
     if len(pieces) == 1 and dtype == np.float64:
         np.subtract(pieces[0].indices, base, out=pieces[0].indices)
@@ -262,17 +262,17 @@ def _join(pieces: list[Rows], base: int, dtype: np.dtype[Any], name: str) -> Row
             )
 
     parallel_map(move, range(len(pieces)))
-    return Rows._make([*by_row, indices, values])
+    return ParsedRows._make([*by_row, indices, values])
 
 
-def _matrix(rows: Rows, needed: int, width: int) -> Any:
+def _matrix(rows: ParsedRows, needed: int, width: int) -> Any:
     starts = np.zeros(len(rows.lengths) + 1, np.int32 if len(rows.values) < 2**31 else np.int64)
     np.cumsum(rows.lengths, dtype=starts.dtype, out=starts[1:])
     X = sp.csr_array((rows.values, rows.indices, starts), shape=(len(rows.lengths), max(needed, width)))
     return X[:, :width] if needed > width else X
 
 
-def _queries(rows: Rows, name: str) -> NDArray[np.int64]:
+def _queries(rows: ParsedRows, name: str) -> NDArray[np.int64]:
     lacking = rows.queries == NO_QUERY
     if lacking.any() and not lacking.all():
         raise ValueError(f"{name}: row {lacking.argmax()} (from 0) has no qid, though others have one.")

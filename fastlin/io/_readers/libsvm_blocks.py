@@ -31,7 +31,7 @@ class Rules(NamedTuple):
     needs_label: bool = True
 
 
-class Tally(NamedTuple):
+class ParseReport(NamedTuple):
     lines: int
     rows: int
     entries: int
@@ -43,7 +43,7 @@ class Tally(NamedTuple):
     repeated_index: int
 
 
-class Rows(NamedTuple):
+class ParsedRows(NamedTuple):
     labels: NDArray[np.float64]
     queries: NDArray[np.int64]
     lengths: NDArray[np.int32]
@@ -51,16 +51,16 @@ class Rows(NamedTuple):
     values: NDArray[np.float64]
 
 
-class Block(NamedTuple):
+class ParsedBlock(NamedTuple):
     """``top_index`` is the greatest index, or -1, and ``top_place`` says where it stands."""
 
-    rows: Rows
+    rows: ParsedRows
     has_zero: bool
     top_index: int
     top_place: str
 
 
-def read_blocks(file: BinaryIO, name: str, rules: Rules, indices_only: bool = False) -> Iterator[Block]:
+def read_blocks(file: BinaryIO, name: str, rules: Rules, indices_only: bool = False) -> Iterator[ParsedBlock]:
     """With ``indices_only``, values are skipped and the blocks have no rows."""
     line = 1
     for text, stop in _whole_lines(file):
@@ -149,7 +149,7 @@ class _Utf16:
 
 def _parse(
     text: bytearray, stop: int, name: str, first_line: int, rules: Rules, indices_only: bool
-) -> tuple[Block, int]:
+) -> tuple[ParsedBlock, int]:
     cuts = [0]
     while cuts[-1] < stop:
         found = _BREAK.search(text, min(cuts[-1] + _CHUNK_BYTES, stop - 1), stop)
@@ -160,10 +160,10 @@ def _parse(
     rows = empty_rows(row_at[-1], entry_at[-1])
     limits = (rules.least_index, rules.greatest_index, rules.largest_value, rules.needs_label)
 
-    def parse_chunk(k: int) -> Tally:
+    def parse_chunk(k: int) -> ParseReport:
         by_row, by_entry = slice(*row_at[k : k + 2]), slice(*entry_at[k : k + 2])
         out: list[Any] = [*(array[by_row] for array in rows[:3]), *(array[by_entry] for array in rows[3:])]
-        return Tally(*libsvm.parse(text, cuts[k], cuts[k + 1], *limits, *([] if indices_only else out)))
+        return ParseReport(*libsvm.parse(text, cuts[k], cuts[k + 1], *limits, *([] if indices_only else out)))
 
     def place(k: int, offset: int) -> str:
         before = bytes(text[cuts[k] : offset])
@@ -178,18 +178,18 @@ def _parse(
             offset, cause = _explain(text, tally, rules)
             raise ValueError(f"{place(k, offset)}: {cause}")
     if not indices_only:
-        rows = Rows(
+        rows = ParsedRows(
             *(_close_gaps(array, row_at, [tally.rows for tally in tallies]) for array in rows[:3]),
             *(_close_gaps(array, entry_at, [tally.entries for tally in tallies]) for array in rows[3:]),
         )
     top = max(range(len(chunks)), key=lambda k: tallies[k].top_index)
     has_zero = any(tally.has_zero for tally in tallies)
-    block = Block(rows, has_zero, tallies[top].top_index, place(top, tallies[top].top_offset))
+    block = ParsedBlock(rows, has_zero, tallies[top].top_index, place(top, tallies[top].top_offset))
     return block, sum(tally.lines for tally in tallies)
 
 
-def empty_rows(n_rows: int, n_entries: int) -> Rows:
-    return Rows(
+def empty_rows(n_rows: int, n_entries: int) -> ParsedRows:
+    return ParsedRows(
         np.empty(n_rows),
         np.empty(n_rows, np.int64),
         np.empty(n_rows, np.int32),
@@ -208,7 +208,7 @@ def _close_gaps(array: NDArray[Any], starts: list[int], sizes: list[int]) -> NDA
     return array[:end]
 
 
-def _explain(text: bytearray, tally: Tally, rules: Rules) -> tuple[int, str]:
+def _explain(text: bytearray, tally: ParseReport, rules: Rules) -> tuple[int, str]:
     """The fault's offset and its cause."""
     offset = tally.fault_offset
     if tally.fault == "repeat":

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from fastlin._data.streams.dataset import Batch
 from fastlin.io._readers.limits import check_line_bytes
 from fastlin.io._readers.paths import find_files
-from fastlin.io._readers.roles import BATCH_BYTES, Request, Rows
+from fastlin.io._readers.roles import BATCH_BYTES, LocatedBatch, RoleOptions
 from fastlin.io._readers.snapshot import Snapshot
 
 
@@ -54,7 +54,7 @@ class _Array:
 
 
 class NpyReader:
-    def __init__(self, paths: list[str], request: Request, snapshot: Snapshot) -> None:
+    def __init__(self, paths: list[str], request: RoleOptions, snapshot: Snapshot) -> None:
         self._arrays = [_Array(path) for path in paths]
         first = self._arrays[0]
         for array in self._arrays:
@@ -72,7 +72,7 @@ class NpyReader:
         self._beside = {role: self._pair(key, role, snapshot) for role, key in keys.items() if _is_path(key)}
         inside = {role: key for role, key in keys.items() if role not in self._beside}
         names = list(map(str, range(first.width)))
-        self._roles = Request(**inside, columns=request.columns).resolve(names, first.path)
+        self._roles = RoleOptions(**inside, columns=request.columns).resolve(names, first.path)
         self.detected = {"format": "npy", "columns": names}
 
     def _pair(self, paths: Any, role: str, snapshot: Snapshot) -> list[_Array]:
@@ -95,7 +95,7 @@ class NpyReader:
                 )
         return vectors
 
-    def read(self) -> Iterator[Rows]:
+    def read(self) -> Iterator[LocatedBatch]:
         features = np.array(self._roles.features, np.intp)
         is_run = bool((np.diff(features) == 1).all())
         for number, array in enumerate(self._arrays):
@@ -108,7 +108,7 @@ class NpyReader:
                 batch = Batch(
                     np.ascontiguousarray(X), y, None if weight is None else weight.astype(np.float64)
                 )
-                yield Rows(batch, partial(self._locate, number, start))
+                yield LocatedBatch(batch, partial(self._locate, number, start))
 
     def _vector(self, role: str, number: int, start: int, block: np.ndarray) -> np.ndarray | None:
         if vectors := self._beside.get(role):

@@ -12,26 +12,26 @@ from pyarrow import parquet
 
 from fastlin._runtime.threads import get_num_threads
 from fastlin.io._readers.arrow_types import simplest, simplified
-from fastlin.io._readers.for_model import Fitted
+from fastlin.io._readers.for_model import FittedColumns
 from fastlin.io._readers.limits import check_columns
-from fastlin.io._readers.roles import BATCH_BYTES, Request
-from fastlin.io._readers.typed_tables import Layout, Piece, TypedTableReader
+from fastlin.io._readers.roles import BATCH_BYTES, RoleOptions
+from fastlin.io._readers.typed_tables import FileChunk, FileColumns, TypedTableReader
 
 
 class ParquetReader(TypedTableReader):
     format = "parquet"
 
-    def __init__(self, files: Mapping[str, str], request: Request, fitted: Fitted) -> None:
+    def __init__(self, files: Mapping[str, str], request: RoleOptions, fitted: FittedColumns) -> None:
         super().__init__(files, {path: _layout(path) for path in files}, request, fitted)
 
-    def _pieces(self, path: str, names: list[str]) -> Generator[Piece, None, None]:
+    def _pieces(self, path: str, names: list[str]) -> Generator[FileChunk, None, None]:
         types = {name: simplest(self._layouts[path].types[name]) for name in names}
         # Reading through small buffers keeps a huge row group out of memory.
         with _opened(path, buffer_size=min(max(BATCH_BYTES // max(len(names), 1), 4096), 1 << 18)) as file:
             size, first_row = _batch_rows(file, types), 0
             for batch in file.iter_batches(size, columns=names, use_threads=get_num_threads() > 1):
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-                yield Piece(columns, len(batch), partial(_place, path, first_row))
+                yield FileChunk(columns, len(batch), partial(_place, path, first_row))
                 first_row += len(batch)
 
 
@@ -55,7 +55,7 @@ def _opened(path: str, buffer_size: int = 1 << 16) -> Iterator[Any]:
             raise ValueError(f"{path} is damaged, cut short or not Parquet ({reason}).") from None
 
 
-def _layout(path: str) -> Layout:
+def _layout(path: str) -> FileColumns:
     with _opened(path) as file:
         check_columns(file.metadata.num_columns, path)
         schema, n_rows = file.schema_arrow, file.metadata.num_rows
@@ -68,7 +68,7 @@ def _layout(path: str) -> Layout:
     except (TypeError, KeyError, ValueError):
         index = set()
     index |= {name for name in types if re.fullmatch(r"__index_level_\d+__|__null_dask_index__", name)}
-    return Layout(types, index, n_rows > 0)
+    return FileColumns(types, index, n_rows > 0)
 
 
 def _batch_rows(file: Any, types: Mapping[str, Any]) -> int:

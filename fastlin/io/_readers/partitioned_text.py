@@ -10,9 +10,9 @@ import numpy as np
 from fastlin._data.streams.dataset import Batch
 from fastlin.io._readers.arrow_types import DECLARED, cast, kind_of
 from fastlin.io._readers.csv.reader import CsvReader
-from fastlin.io._readers.for_model import Fitted
+from fastlin.io._readers.for_model import FittedColumns
 from fastlin.io._readers.partitions import Partitions
-from fastlin.io._readers.roles import Request, Rows, labels_of
+from fastlin.io._readers.roles import LocatedBatch, RoleOptions, labels_of
 
 
 class PartitionedText:
@@ -21,9 +21,9 @@ class PartitionedText:
     def __init__(
         self,
         files: Mapping[str, str],
-        request: Request,
-        fitted: Fitted,
-        read_text: Callable[[Request], CsvReader],
+        request: RoleOptions,
+        fitted: FittedColumns,
+        read_text: Callable[[RoleOptions], CsvReader],
     ) -> None:
         self._partitions = Partitions(files)
         types = {name: type for path in files for name, type in self._partitions.types_in(path).items()}
@@ -62,14 +62,14 @@ class PartitionedText:
             self.detected["types"] |= {name: kind_of(type) for name, type in self._types.items()}
             self.detected["partitions"] = list(types)
 
-    def reads_as(self, fitted: Fitted) -> bool:
+    def reads_as(self, fitted: FittedColumns) -> bool:
         return self._text.reads_as(fitted) and self._partitions.unknown_to(fitted).isdisjoint(self._features)
 
-    def read(self, **options: bool) -> Iterator[Rows]:
+    def read(self, **options: bool) -> Iterator[LocatedBatch]:
         rows = self._text.read(**options)
         return map(self._completed, rows) if self._types else rows
 
-    def _completed(self, rows: Rows) -> Rows:
+    def _completed(self, rows: LocatedBatch) -> LocatedBatch:
         (X, y, weight), is_unlabeled = rows.batch, rows.is_unlabeled
         for name, type in self._types.items():
             column = cast(
@@ -84,12 +84,12 @@ class PartitionedText:
         batch = Batch(X.select(self._features), y, weight)
         return rows._replace(batch=batch, locate=partial(self._locate, rows), is_unlabeled=is_unlabeled)
 
-    def _locate(self, rows: Rows, row: int, role: str) -> str:
+    def _locate(self, rows: LocatedBatch, row: int, role: str) -> str:
         name = self._target if role == "target" else self._weight
         return rows.locate(row, role) if name is None else f"{rows.path}, column {name!r}"
 
 
-def _without(request: Request, names: Collection[str]) -> Request:
+def _without(request: RoleOptions, names: Collection[str]) -> RoleOptions:
     target, weight = (None if key in names else key for key in (request.target, request.weight))
     columns = request.columns and ([key for key in request.columns if key not in names] or None)
     types = {key: kind for key, kind in request.types.items() if key not in names}

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlin.io._readers.cells import DATE, ZONED_DATE
-from fastlin.io._readers.for_model import Fitted
+from fastlin.io._readers.for_model import FittedColumns
 
 # Hive's, Spark's and Polars' word for a missing value, DuckDB's, and none.
 _NULLS = pa.array(["__HIVE_DEFAULT_PARTITION__", "NULL", ""])
-# What a number would respell: a postcode, a long key. The 03 of a month is a number.
+# Digits that must stay text, since a number would change them: a postcode, a long key. A month's 03 is a
+# number.
 _CODE = r"^(?:0\d\d+|0[xX].*|\d{19,})$"
 
 
@@ -35,7 +36,7 @@ class Partitions:
             name: values.type for name, values in self._typed.items() if name in self._texts.get(path, ())
         }
 
-    def unknown_to(self, fitted: Fitted) -> set[str]:
+    def unknown_to(self, fitted: FittedColumns) -> set[str]:
         """A model that was fitted without them does not get them, as when new rows are filed by day."""
         return self._typed.keys() - fitted.types.keys() if fitted.types else set()
 

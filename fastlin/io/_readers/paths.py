@@ -200,6 +200,6 @@ def _format_of(path: str) -> str:
     lines = [line.split(b"#")[0].strip() for line in head.splitlines()]
     # A row of zeros is a bare label. The first other row decides, so that a fault further down
     # gets the LIBSVM reader's message.
-    telling = next((line for line in lines if not re.fullmatch(rb"[-+.\d]*", line)), b"")
-    is_timetable = _TABLE_NAME.search(path) and b"\t" in telling  # As in "1<tab>10:30".
-    return "libsvm" if _LIBSVM_ROW.match(telling) and not is_timetable else "csv"
+    deciding = next((line for line in lines if not re.fullmatch(rb"[-+.\d]*", line)), b"")
+    is_timetable = _TABLE_NAME.search(path) and b"\t" in deciding  # As in "1<tab>10:30".
+    return "libsvm" if _LIBSVM_ROW.match(deciding) and not is_timetable else "csv"

@@ -26,7 +26,7 @@ class Roles(NamedTuple):
 
 
 @dataclass
-class Request:
+class RoleOptions:
     """`scan`'s arguments of the same names."""
 
     target: Any = None
@@ -93,7 +93,7 @@ def _describe(names: list[str], key: Any) -> str:
     return f"Its columns are {listed}." + (f" Did you mean {by_lower[close[0]]!r}?" if close else "")
 
 
-class Rows(NamedTuple):
+class LocatedBatch(NamedTuple):
     """A batch as it was read. A missing label is NaN, or is marked in ``is_unlabeled``."""
 
     batch: Batch
@@ -116,7 +116,7 @@ def labels_of(column: Any) -> tuple[np.ndarray, np.ndarray | None]:
     return column.to_numpy(zero_copy_only=False, writable=True), is_null
 
 
-def usable_batches(read: Callable[[], Iterable[Rows]], skip: bool) -> Callable[[], Iterator[Batch]]:
+def usable_batches(read: Callable[[], Iterable[LocatedBatch]], skip: bool) -> Callable[[], Iterator[Batch]]:
     """Refuse the rows without a label or a valid weight, or skip them and say so after the first pass."""
     is_reported = False
 
@@ -148,7 +148,7 @@ def usable_batches(read: Callable[[], Iterable[Rows]], skip: bool) -> Callable[[
     return batches
 
 
-def _fault(rows: Rows, row: int, is_unlabeled: bool) -> str:
+def _fault(rows: LocatedBatch, row: int, is_unlabeled: bool) -> str:
     if is_unlabeled:
         return f"{rows.locate(row, 'target')}: the label is missing"
     weight = rows.batch.weight[row]

@@ -8,9 +8,9 @@ from fastlin._data.streams.dataset import Batch, Dataset
 from fastlin._runtime.extras import import_extra
 from fastlin.io._readers.csv.options import as_list, checked_text_options
 from fastlin.io._readers.csv.text_file import SETTINGS
-from fastlin.io._readers.for_model import Fitted, read_for_model
+from fastlin.io._readers.for_model import FittedColumns, read_for_model
 from fastlin.io._readers.paths import FORMATS, detect_format, find_files, without_empty
-from fastlin.io._readers.roles import Request, usable_batches
+from fastlin.io._readers.roles import RoleOptions, usable_batches
 from fastlin.io._readers.snapshot import Snapshot
 
 _ROLES = {"target", "weight", "columns", "skip_unlabeled"}
@@ -122,7 +122,7 @@ def scan_files(
     options: Mapping[str, Any],
     format: str | None = None,
     verbose: bool = False,
-    fitted: Fitted | None = None,
+    fitted: FittedColumns | None = None,
 ) -> Dataset:
     """`scan`, of what `find_files` has found. With ``fitted``, they are read as a model's fit was."""
     options = {name: value for name, value in options.items() if not _is_unset(name, value)}
@@ -146,10 +146,10 @@ def scan_files(
     reader = _reader(
         format,
         files,
-        Request(target, weight, columns, _checked_types(types)),
+        RoleOptions(target, weight, columns, _checked_types(types)),
         options,
         snapshot,
-        fitted or Fitted(),
+        fitted or FittedColumns(),
     )
     name = paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
     read = snapshot.guard(usable_batches(reader.read, options.get("skip_unlabeled", False)))
@@ -172,10 +172,10 @@ def _is_unset(name: str, value: Any) -> bool:
 def _reader(
     format: str,
     files: Mapping[str, str],
-    request: Request,
+    request: RoleOptions,
     options: dict[str, Any],
     snapshot: Snapshot,
-    fitted: Fitted,
+    fitted: FittedColumns,
 ) -> Any:
     if format == "npy":
         from fastlin.io._readers.npy import NpyReader

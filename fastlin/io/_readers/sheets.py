@@ -100,7 +100,7 @@ def _values(path: str, sheet: Any, load_results: Callable[[], Any]) -> Iterator[
         cells = list(row)
         for i, result in enumerate(() if results is None else next(results)):
             if row[i].data_type == "f" and result.data_type == "n" and result.value in unknown:
-                # Raised at the next row. In the last it may be a total, which is not read.
+                # Raise this only at the next row: the last row may be a total, which is not read.
                 fault = fault or _Refusal(
                     f"{path}, sheet {sheet.title!r}, cell {result.coordinate}: the formula has no saved "
                     "result. Open the workbook in a spreadsheet program, and save it again."

@@ -39,11 +39,11 @@ class Snapshot:
             try:
                 if stamp(path) == then:
                     continue
-                fate = "has changed"
+                how = "has changed"
             except FileNotFoundError:
-                fate = "was moved or deleted"
+                how = "was moved or deleted"
             raise ValueError(
-                f"{path} {fate} since it was scanned. Scan the files again when nothing is writing to them."
+                f"{path} {how} since it was scanned. Scan the files again when nothing is writing to them."
             ) from None
 
     def guard(self, read: Callable[[], Iterable[T]]) -> Callable[[], Iterator[T]]:

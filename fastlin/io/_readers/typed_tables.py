@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from fastlin._data.streams.dataset import Batch
 from fastlin.io._readers.arrow_types import DECLARED, cast, is_numeric, kind_of, simplest, simplified, widest
 from fastlin.io._readers.cells import ZONED_DATE, has_zone
-from fastlin.io._readers.for_model import Fitted
+from fastlin.io._readers.for_model import FittedColumns
 from fastlin.io._readers.limits import check_columns
 from fastlin.io._readers.partitions import Partitions
-from fastlin.io._readers.roles import Request, Rows, labels_of
+from fastlin.io._readers.roles import LocatedBatch, RoleOptions, labels_of
 
 
-class Layout(NamedTuple):
+class FileColumns(NamedTuple):
     """A file's columns. Its pieces may hold a column as text that is to be parsed."""
 
     types: dict[str, Any]
@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     has_rows: bool = True
 
 
-class Piece(NamedTuple):
+class FileChunk(NamedTuple):
     """Consecutive rows of a file. ``place`` names one of them."""
 
     columns: dict[str, Any]
@@ -39,11 +39,15 @@ class TypedTableReader(ABC):
     format: str
 
     @abstractmethod
-    def _pieces(self, path: str, names: list[str]) -> Generator[Piece, None, None]:
+    def _pieces(self, path: str, names: list[str]) -> Generator[FileChunk, None, None]:
         """These columns of a file, about a batch at a time."""
 
     def __init__(
-        self, files: Mapping[str, str], layouts: Mapping[str, Layout], request: Request, fitted: Fitted
+        self,
+        files: Mapping[str, str],
+        layouts: Mapping[str, FileColumns],
+        request: RoleOptions,
+        fitted: FittedColumns,
     ) -> None:
         # A writer that saw no rows may not have known the columns.
         self._layouts = {path: layout for path, layout in layouts.items() if layout.has_rows} or layouts
@@ -73,7 +77,7 @@ class TypedTableReader(ABC):
         types = {name: kind_of(self._types[name]) for name in roles.needed}
         self.detected: dict[str, Any] = {"format": self.format, "columns": columns, "types": types}
 
-    def reads_as(self, fitted: Fitted) -> bool:
+    def reads_as(self, fitted: FittedColumns) -> bool:
         """Whether knowing the fit would change nothing."""
         own = self.detected["types"]
         has_types = all(own.get(name, kind) == kind for name, kind in fitted.known_types.items())
@@ -128,7 +132,7 @@ class TypedTableReader(ABC):
                 )
         return lengths
 
-    def _whole_pieces(self, path: str, types: Mapping[str, Any]) -> Generator[Piece, None, None]:
+    def _whole_pieces(self, path: str, types: Mapping[str, Any]) -> Generator[FileChunk, None, None]:
         """With the columns that the file's folders stand for."""
         constant = [name for name in self._from_folders[path] if name in types]
         with closing(self._pieces(path, [name for name in types if name not in constant])) as pieces:
@@ -137,7 +141,7 @@ class TypedTableReader(ABC):
                     piece.columns[name] = self._partitions.column(path, name, types[name], piece.n_rows)
                 yield piece
 
-    def read(self) -> Iterator[Rows]:
+    def read(self) -> Iterator[LocatedBatch]:
         for path in self._layouts:
             with closing(self._whole_pieces(path, self._types)) as pieces:
                 yield from map(self._rows, pieces)
@@ -145,7 +149,7 @@ class TypedTableReader(ABC):
     def _table(self, columns: list[Any], names: list[str]) -> Any:
         return pa.table(columns, names)
 
-    def _rows(self, piece: Piece) -> Rows:
+    def _rows(self, piece: FileChunk) -> LocatedBatch:
         roles, place = self.roles, piece.place
         arrays = {name: cast(piece.columns[name], type, name, place) for name, type in self._types.items()}
         names, columns = [], []
@@ -159,7 +163,9 @@ class TypedTableReader(ABC):
         y, is_unlabeled = (None, None) if roles.target is None else labels_of(arrays[roles.target])
         weights = None if roles.weight is None else arrays[roles.weight].to_numpy(False).astype(np.float64)
         batch = Batch(self._table(columns, names), y, weights)
-        return Rows(batch, lambda row, role: f"{place(row)}, column {getattr(roles, role)!r}", is_unlabeled)
+        return LocatedBatch(
+            batch, lambda row, role: f"{place(row)}, column {getattr(roles, role)!r}", is_unlabeled
+        )
 
 
 def _spread(lists: Any, length: int, name: str, place: Callable[[int], str]) -> list[Any]:

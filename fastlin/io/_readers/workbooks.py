@@ -16,8 +16,8 @@ import numpy as np
 
 from fastlin.io._readers.csv.reader import CsvReader
 from fastlin.io._readers.csv.text_file import TextFile
-from fastlin.io._readers.for_model import Fitted
-from fastlin.io._readers.roles import Request
+from fastlin.io._readers.for_model import FittedColumns
+from fastlin.io._readers.roles import RoleOptions
 from fastlin.io._readers.sheets import opened_sheet
 from fastlin.io._readers.snapshot import Stamp, stamp
 
@@ -55,9 +55,9 @@ class WorkbookReader(CsvReader):
         self,
         sheet: Any,
         paths: list[str],
-        request: Request,
+        request: RoleOptions,
         options: Mapping[str, Any],
-        fitted: Fitted,
+        fitted: FittedColumns,
     ) -> None:
         wanted = sheet if isinstance(sheet, Mapping) else dict.fromkeys(paths, sheet)
         self._wanted = {os.path.abspath(path): own for path, own in wanted.items()}

@@ -33,7 +33,7 @@ from fastlin.io._readers.csv.text_file import TextFile
 _REPEATS = "repeats the header. Remove the line, or scan the joined files separately."
 
 
-class Column(NamedTuple):
+class ColumnFormat(NamedTuple):
     """``kind`` is "number", "boolean", "text" or "date"; for labels also "integer"; or "empty"."""
 
     kind: str
@@ -46,7 +46,7 @@ class Column(NamedTuple):
 
 
 def split_columns(
-    file: TextFile, chunk: Chunk, names: Collection[str], numeric: Mapping[str, Column] | None = None
+    file: TextFile, chunk: Chunk, names: Collection[str], numeric: Mapping[str, ColumnFormat] | None = None
 ) -> dict[str, Any]:
     """The columns as strings, except those in ``numeric``, as long as Arrow can read all of these."""
     numeric = numeric or {}
@@ -89,7 +89,7 @@ def split_columns(
     return read(evened(file, chunk).data, ())
 
 
-def read_columns(file: TextFile, chunk: Chunk, columns: Mapping[str, Column]) -> dict[str, Any]:
+def read_columns(file: TextFile, chunk: Chunk, columns: Mapping[str, ColumnFormat]) -> dict[str, Any]:
     numeric = {name: column for name, column in columns.items() if column.is_plain}
     arrays = split_columns(file, chunk, columns, numeric)
     if file.header:
@@ -107,11 +107,11 @@ def read_columns(file: TextFile, chunk: Chunk, columns: Mapping[str, Column]) ->
 def _check_repeated_header(file: TextFile, chunk: Chunk, arrays: Mapping[str, Any]) -> None:
     """Files that were joined repeat their names, perhaps in another order. One column shows where to look."""
     words = [name for i, name in enumerate(file.names) if i not in file.unnamed and not is_typed(name)]
-    witness = next((arrays[name] for name in reversed(words) if name in arrays), None)
-    if witness is None or any(arrays[name].type != pa.string() for name in words if name in arrays):
+    probe = next((arrays[name] for name in reversed(words) if name in arrays), None)
+    if probe is None or any(arrays[name].type != pa.string() for name in words if name in arrays):
         return  # A column of numbers would have shown the word.
     spellings = {form for name in words for form in (name, name.lower(), name.upper(), name.title())}
-    is_name = pc.is_in(pc.utf8_trim(witness, " \t\ufeff"), strings(spellings))
+    is_name = pc.is_in(pc.utf8_trim(probe, " \t\ufeff"), strings(spellings))
     suspects = pc.indices_nonzero(is_name)[:100].to_pylist()
     # A name that also stands in other rows is one of the column's levels.
     rows = (split_cells(chunk.record(row), *file.marks) for row in suspects)
@@ -119,7 +119,7 @@ def _check_repeated_header(file: TextFile, chunk: Chunk, arrays: Mapping[str, An
         raise ValueError(f"{file.place(chunk.lines[suspects[0]])} {_REPEATS}")
 
 
-def _convert(file: TextFile, cells: Any, column: Column) -> Any:
+def _convert(file: TextFile, cells: Any, column: ColumnFormat) -> Any:
     if cells.type == pa.string():
         cells = trimmed(cells, column.markers)
         if column.kind == "text":
@@ -139,7 +139,7 @@ def _convert(file: TextFile, cells: Any, column: Column) -> Any:
     return cells
 
 
-def _cause(file: TextFile, name: str, column: Column, cell: str) -> str:
+def _cause(file: TextFile, name: str, column: ColumnFormat, cell: str) -> str:
     def is_number(decimal: str) -> bool:
         return pc.match_substring_regex(cell, number_pattern(decimal, None)).as_py()
 

@@ -33,7 +33,7 @@ _MANY = 20
 
 
 @dataclass
-class Survey:
+class ColumnProfile:
     """``kind`` is "number", "boolean", "date", "text", "code" (digits kept as text) or "empty"."""
 
     kind: str
@@ -47,43 +47,43 @@ class Survey:
     decimals: set[str] = field(default_factory=set)
     day_firsts: set[bool] = field(default_factory=set)
     # The decimal mark that the cells need if they are numbers, where they may as well be versions or times.
-    doubtful_decimal: str | None = None
+    ambiguous_decimal: str | None = None
     # A cell that could be read in two ways, such as 1,234 or 01/02/2024.
     ambiguous: str | None = None
     # The marks that stand before groups of three digits.
     separators: set[str] = field(default_factory=set)
 
 
-def survey(cells: Any, declared: str | None, is_label: bool = False) -> Survey:
+def profile_column(cells: Any, declared: str | None, is_label: bool = False) -> ColumnProfile:
     """``cells`` are trimmed and not missing. ``declared`` is the type that the user gave, if any."""
     if declared == "text":
-        return Survey("text")
+        return ColumnProfile("text")
     if not len(cells):
-        return Survey(declared or "empty", has_values=False, is_plain=True)
+        return ColumnProfile(declared or "empty", has_values=False, is_plain=True)
     if declared != "date" and (numbers := plain_numbers(cells)) is not None:
         return _survey_plain(cells, numbers.to_numpy(), declared)
     levels, counts = pc.value_counts(cells).flatten()
     if declared != "date":
         if len(levels) <= 6 and all(level.lower() in BOOLEANS for level in levels.to_pylist()):
-            return Survey("boolean")
+            return ColumnProfile("boolean")
         if found := _survey_numbers(levels, counts.to_numpy(), declared, is_label):
             return found
-    return (None if is_label else _survey_dates(levels, declared)) or Survey("text")
+    return (None if is_label else _survey_dates(levels, declared)) or ColumnProfile("text")
 
 
 def _matches(cells: Any, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
 
 
-def _survey_plain(cells: Any, numbers: np.ndarray, declared: str | None) -> Survey:
-    found = Survey("number", is_plain=True, is_whole=bool((numbers == np.floor(numbers)).all()))
+def _survey_plain(cells: Any, numbers: np.ndarray, declared: str | None) -> ColumnProfile:
+    found = ColumnProfile("number", is_plain=True, is_whole=bool((numbers == np.floor(numbers)).all()))
     dotted = cells.filter(pc.match_substring(cells, "."))
     if not len(dotted):
-        return Survey("code") if declared is None and _matches(cells, _CODE).any() else found
+        return ColumnProfile("code") if declared is None and _matches(cells, _CODE).any() else found
     if re.match(_THREE_DECIMALS, dotted[0].as_py()) and _matches(dotted, _THREE_DECIMALS).all():
         found.ambiguous, found.separators = dotted[0].as_py(), {"."}
     elif declared is None and _are_hours_and_minutes(cells):
-        found.doubtful_decimal = "."
+        found.ambiguous_decimal = "."
     else:
         found.decimals = {"."}
     return found
@@ -96,7 +96,9 @@ def _are_hours_and_minutes(cells: Any) -> bool:
     )
 
 
-def _survey_numbers(levels: Any, counts: np.ndarray, declared: str | None, is_label: bool) -> Survey | None:
+def _survey_numbers(
+    levels: Any, counts: np.ndarray, declared: str | None, is_label: bool
+) -> ColumnProfile | None:
     if declared is None and _matches(levels[:200], _IP_ADDRESS).mean() > 0.9:
         return None
     unit = "" if is_label else _common_unit(levels[:50].to_pylist())
@@ -111,14 +113,14 @@ def _survey_numbers(levels: Any, counts: np.ndarray, declared: str | None, is_la
     elif declared is None and not _is_mostly(point | comma, counts):
         return None
     if declared is None and not (point | comma).all() and _matches(levels, r"^0\d+$").any():
-        return Survey("code")
-    found = Survey("number", unit)
+        return ColumnProfile("code")
+    found = ColumnProfile("number", unit)
     found.is_plain = not unit and bool(_matches(levels, r"^[-+]?\d*,?\d*$").all())
     found.is_whole = not _matches(bare.filter(point | comma), r"[.,]\d*[1-9]").any()
     found.decimals = {mark for mark, sure in ((".", point & ~comma), (",", comma & ~point)) if sure.any()}
     dots = pc.unique(pc.count_substring(levels, ".")).to_pylist()
     if declared is None and len(dots) == 1 and dots[0] > 1 and _matches(levels, r"^[\d.]+$").all():
-        found.doubtful_decimal, found.decimals = ",", set()
+        found.ambiguous_decimal, found.decimals = ",", set()
     either = levels.filter(point & comma & _matches(bare, "[.,]"))
     found.ambiguous = either[0].as_py() if len(either) else None
     grouped = bare.filter((point | comma) & _matches(bare, r"\d\D\d{3}"))
@@ -132,9 +134,10 @@ def _common_unit(levels: list[str]) -> str:
 
 
 def _unit_of_amounts(levels: Any, counts: np.ndarray) -> str | None:
-    """The usual unit, or "", of many amounts that mix a few units or lie among stray words; or else None.
+    """The commonest unit ("" for none) of a column that is mostly amounts; None for any other column.
 
-    As text they would be lost, so the odd cells are faults. A model can learn from plain numbers in text.
+    Such a column is read as numbers, and a cell with another unit or a word is an error, because as text its
+    values would be lost. Plain numbers among text are not: the encoder can still use them.
     """
     step = -(-len(levels) // 500)
     cells, counts = levels[::step].to_pylist(), counts[::step]
@@ -159,7 +162,7 @@ def _is_mostly(fits: np.ndarray, counts: np.ndarray) -> bool:
     return bool(is_stray or is_unknown_marker)
 
 
-def _survey_dates(levels: Any, declared: str | None) -> Survey | None:
+def _survey_dates(levels: Any, declared: str | None) -> ColumnProfile | None:
     first = levels[:50].to_pylist()
     if declared is None and sum(bool(match_date(cell)) and not cell.isdigit() for cell in first) < 0.8 * len(
         first
@@ -169,7 +172,7 @@ def _survey_dates(levels: Any, declared: str | None) -> Survey | None:
     is_date = _matches(levels, r"^(?:0?[1-9]|[12]\d|3[01])\.(?:0?[1-9]|1[0-2])\.")
     if declared is None and not is_date.all() and _matches(levels, _HOUR_AND_MINUTE + r"\.[0-5]\d$").all():
         return None
-    found = Survey("date", is_zoned=has_zone(levels))
+    found = ColumnProfile("date", is_zoned=has_zone(levels))
     for cell in levels.filter(_matches(levels, r"^\d\d?[-/.]\d")).to_pylist():
         parts = match_date(cell) or {}
         if "first" not in parts:
@@ -187,14 +190,14 @@ def _survey_dates(levels: Any, declared: str | None) -> Survey | None:
     return found
 
 
-def open_question(found: Survey, delimiter: str | None, settled: Collection[str]) -> str | None:
+def open_question(found: ColumnProfile, delimiter: str | None, settled: Collection[str]) -> str | None:
     """A pattern for the cells, further down, that would tell what the sample does not."""
     if found.kind == "empty":
         return "."
     if found.kind == "date" and found.ambiguous and "day_first" not in settled:
         return r"^(?:\d\d?[-/])?(?:1[3-9]|[23]\d)[-/]"
     # Beside semicolons, whole numbers often turn out to have decimal commas.
-    is_doubtful = delimiter == ";" or (delimiter != "," and found.ambiguous and "," in found.ambiguous)
-    if found.kind == "number" and is_doubtful and "decimal" not in settled:
+    may_have_commas = delimiter == ";" or (delimiter != "," and found.ambiguous and "," in found.ambiguous)
+    if found.kind == "number" and may_have_commas and "decimal" not in settled:
         return DECIMAL_QUESTION
     return None

@@ -23,7 +23,7 @@ _HEAD_BYTES = 1 << 16
 _HEAD_RECORDS = 300
 
 
-class _Fit(NamedTuple):
+class _DelimiterScore(NamedTuple):
     """The share of lines that a delimiter makes equally wide, and some cells of one of them."""
 
     share: float
@@ -101,7 +101,8 @@ def _choose_delimiter(file: TextFile, head: bytes, wanted: Collection[str]) -> s
         if any(fit.share >= 0.5 and fit.has_decimal_commas() for mark, fit in fits.items() if mark != ","):
             del fits[","]
         best = max(fits, key=lambda delimiter: fits[delimiter].share)
-        # Blanks also part words, so they must fit most lines and set some numbers apart.
+        # Spaces also separate words, so they are the delimiter only if they fit most lines and isolate some
+        # numbers.
         if fits[best].share < 0.5:
             blanks = _fit(file, head, " ")
             if blanks.share > 0.7 and blanks.has_numbers():
@@ -113,7 +114,7 @@ def _choose_delimiter(file: TextFile, head: bytes, wanted: Collection[str]) -> s
     return next(unused, ",")
 
 
-def _fit(file: TextFile, head: bytes, delimiter: str) -> _Fit:
+def _fit(file: TextFile, head: bytes, delimiter: str) -> _DelimiterScore:
     for quote in ('"', "") if file.quote is None else (file.quote,):
         rows = _rows(file, head, delimiter, quote) if delimiter.encode() in head else []
         rows = [row for row in rows if not row.text.startswith(b"#")] or rows
@@ -126,8 +127,8 @@ def _fit(file: TextFile, head: bytes, delimiter: str) -> _Fit:
                 else []
             )
             is_padding = delimiter == "\t" and cells and all(cell.endswith((",", ";")) for cell in cells[:-1])
-            return _Fit(0 if is_padding else len(even) / len(rows), cells)
-    return _Fit(0, [])
+            return _DelimiterScore(0 if is_padding else len(even) / len(rows), cells)
+    return _DelimiterScore(0, [])
 
 
 def _choose_quote(head: bytes, delimiter: bytes) -> str:

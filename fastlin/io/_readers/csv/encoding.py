@@ -56,7 +56,7 @@ def _detect(block: bytes) -> str:
 
 
 def _adopt_code_page(file: TextFile, block: bytes) -> None:
-    """That of a model's training file goes before the guess. Only one that the user named is sure."""
+    """Prefer the training file's code page to the guess. Warn unless the user had named it."""
     file.encoding = encoding = file.remembered.code_page or file.encoding or ""
     if file.remembered.given.get("encoding") == encoding:
         return

@@ -30,7 +30,8 @@ def find_header(file: TextFile, rows: list[Row], wanted: Collection[str], first_
     if file.skip_lines is None and file.header is not False:
         top = max(top, _header_below_a_gap(rows, table, wanted))
     first, *body = table[top:]
-    # Files that were joined repeat their header, which reading reports. That makes no data of it.
+    # Concatenated files repeat their header. Ignore the repeats, or the header would look like data; reading
+    # reports them.
     names = folded(first)
     others = [row for row in body if not folded(row[-1:]) <= names or folded(row) != names]
     if 10 * len(others) >= 9 * len(body):
@@ -81,7 +82,7 @@ def _find_top(table: list[list[str]], wanted: Collection[str], header: bool | No
         top += 1
     if header is False:
         return top
-    # Anything wider than a remark could be data, and is skipped only for a header that is sure.
+    # A line with many cells could be data, so skip it only if a clear header follows.
     for below in range(top + 1, min(top + 30, len(table) - 1)):
         above, row = table[below - 1], table[below]
         if len(above) == width and all(above):
@@ -128,7 +129,7 @@ def _is_remark(
     # A spreadsheet pads a title to the table's width.
     if filled <= 2 or sum(map(bool, row)) != 1 or is_typed(text := "".join(row)):
         return False
-    # So does a row of data with one value, but that may recur below, and has no header under it.
+    # A data row with one value looks the same, but its value may recur below, and no header follows it.
     place = row.index(text)
     if any(other[place : place + 1] == [text] and sum(map(bool, other)) > 1 for other in below[1:]):
         return False
@@ -165,14 +166,15 @@ def _is_header(first: list[str], body: list[list[str]], wanted: Collection[str])
     is_data = any(map(is_typed, first)) and any(top in values for top, values in words)
     if _tops_typed_columns(first, body) and not is_data:
         return True
-    # A few rows show little, and only the columns of a file with no header have such names.
+    # Columns asked for by position suggest that there is no header, and under ten rows cannot show otherwise.
     is_by_position = bool(wanted) and all(name.isdigit() and name not in first for name in wanted)
     if is_by_position and all(first) and len(body) < 10:
         return False
     if not body:
         return not any(map(is_typed, first))
     numbers = first[1:] if first[0] == "" else first
-    if len(numbers) > 2 and not is_typed(first[-1]) and not is_data:  # A label that was added by name.
+    # Ignore a named label column after the numbered ones.
+    if len(numbers) > 2 and not is_typed(first[-1]) and not is_data:
         numbers = numbers[:-1]
     if numbers == [str(i) for i in range(len(numbers))]:  # What pandas writes for columns without names.
         is_stranger = any(
@@ -214,8 +216,8 @@ def _second_header(line: int, second: list[str], body: list[list[str]]) -> Secon
             foreign += [] if has_values else [place]
             signs += 2 if 25 * n_levels <= len(values) and not has_values else 1
     # One weak sign may be a rare level, and in a lone column a stray word is likelier than a name.
-    is_doubted = (signs > 1 or foreign) and len(second) > 1
-    return SecondHeader(line, signs > 1, foreign) if is_doubted else None
+    is_suspect = (signs > 1 or foreign) and len(second) > 1
+    return SecondHeader(line, signs > 1, foreign) if is_suspect else None
 
 
 def _numbers_columns(columns: list[tuple[str, list[str]]]) -> bool:

@@ -9,12 +9,12 @@ from fastlin.io._readers.cells import is_typed
 from fastlin.io._readers.csv.dialect import detect_dialect
 from fastlin.io._readers.csv.margins import has_margin, is_like_rows
 from fastlin.io._readers.csv.text_file import TextFile
-from fastlin.io._readers.for_model import Fitted
+from fastlin.io._readers.for_model import FittedColumns
 
 _Trial = tuple[TextFile, list[list[str]]]
 
 
-def with_dialect(file: TextFile, wanted: Collection[str], fitted: Fitted) -> TextFile:
+def with_dialect(file: TextFile, wanted: Collection[str], fitted: FittedColumns) -> TextFile:
     """The file with its dialect filled in. Where nothing of the fit's suits it, all is detected."""
     before, features = fitted.file, set(fitted.types)
     file.remembered = before
@@ -36,7 +36,7 @@ def with_dialect(file: TextFile, wanted: Collection[str], fitted: Fitted) -> Tex
     return file
 
 
-def _fits_options(file: TextFile, fitted: Fitted) -> dict[str, Any]:
+def _fits_options(file: TextFile, fitted: FittedColumns) -> dict[str, Any]:
     before = fitted.file
     options = {name: before.given.get(name) for name in ("delimiter", "quote", "header", "skip_lines")}
     # A lone column has no delimiter to detect, and its commas would be taken for one.
@@ -66,7 +66,7 @@ def _trials(file: TextFile, choices: list[dict[str, Any]], wanted: Collection[st
         yield trial, rows
 
 
-def _suits_by_position(trial: TextFile, rows: list[list[str]], file: TextFile, fitted: Fitted) -> bool:
+def _suits_by_position(trial: TextFile, rows: list[list[str]], file: TextFile, fitted: FittedColumns) -> bool:
     before, width = fitted.file, len(trial.names)
     if not rows or (trial.header and before.header is not False):
         return False

@@ -47,8 +47,8 @@ def checked_text_options(options: dict[str, Any], paths: list[str]) -> dict[str,
         option = options.get(name)
         by_path = option if isinstance(option, Mapping) else dict.fromkeys(paths, option)
         checked[name] = {os.path.abspath(path): value for path, value in by_path.items()}
-        if strangers := checked[name].keys() - set(paths):
-            raise ValueError(f"{name}= names {min(strangers)}, which is not among the files.")
+        if unknown_names := checked[name].keys() - set(paths):
+            raise ValueError(f"{name}= names {min(unknown_names)}, which is not among the files.")
         for value in by_path.values():
             if value is not None and not is_valid(value):
                 raise ValueError(f"{name} must be {expected}, not {value!r}.")

@@ -16,15 +16,15 @@ import pyarrow as pa
 from fastlin._data.schema import MARK
 from fastlin._data.streams.dataset import Batch
 from fastlin.io._readers.cells import CURRENCIES, NUMBER_MARKERS, TEXT_MARKERS
-from fastlin.io._readers.csv.chunks import Column, read_columns
+from fastlin.io._readers.csv.chunks import ColumnFormat, read_columns
 from fastlin.io._readers.csv.conventions import settle_conventions
 from fastlin.io._readers.csv.later_file import with_dialect
 from fastlin.io._readers.csv.margins import as_kept
 from fastlin.io._readers.csv.records import data_chunks
 from fastlin.io._readers.csv.sample import Sample, nameless_leftovers
 from fastlin.io._readers.csv.text_file import SETTINGS, TextFile
-from fastlin.io._readers.for_model import Fitted, Remembered
-from fastlin.io._readers.roles import Request, Roles, Rows, labels_of
+from fastlin.io._readers.for_model import FittedColumns, TrainingFormat
+from fastlin.io._readers.roles import LocatedBatch, RoleOptions, Roles, labels_of
 
 CHUNK_BYTES = 8 << 20
 
@@ -35,12 +35,12 @@ class CsvReader:
     def __init__(
         self,
         paths: list[str],
-        request: Request,
+        request: RoleOptions,
         options: Mapping[str, Any],
         make_file: Callable[..., TextFile] = TextFile,
-        fitted: Fitted | None = None,
+        fitted: FittedColumns | None = None,
     ) -> None:
-        fitted = fitted or Fitted()
+        fitted = fitted or FittedColumns()
         self._files = [
             with_dialect(_text_file(path, options, make_file), request.names(), fitted) for path in paths
         ]
@@ -63,22 +63,23 @@ class CsvReader:
             present = [name for name in file.names if name in needed or name not in leftovers[file.path]]
             request.check_agreement(roles, first.path, file.path, present)
         samples = [Sample(file, roles, missing, len(paths)) for file in self._files]
-        samples = [sample for sample in samples if sample.surveys]
+        samples = [sample for sample in samples if sample.profiles]
         if not samples:
             raise ValueError(
                 f"{first.path} has a header and no rows. If it has no header, pass header=False."
             )
-        # Reading raises this, since a fitted model may yet settle it.
+        # The error for an ambiguous file is raised only on reading, since a fitted model may yet resolve it.
         self._ambiguity = settle_conventions(samples, fitted)
         columns = {name: _agree(name, samples, roles, missing) for name in roles.needed}
         columns = {name: _with_unit(name, column, samples, fitted) for name, column in columns.items()}
         self._notations = {name: _settled(_notation(name, columns[name], samples)) for name in roles.features}
         self._columns = {sample.file.path: _for_file(columns, sample) for sample in samples}
         if request.columns is None:
-            # What is left out for being empty must stay so.
+            # A column that is left out for being empty is still read, so that a later value in it is an
+            # error.
             for path, own in self._columns.items():
                 empty = [name for name, why in leftovers[path].items() if why == "empty" and name not in own]
-                own |= dict.fromkeys(empty, Column("empty", ()))
+                own |= dict.fromkeys(empty, ColumnFormat("empty", ()))
         seen = (sample.markers_in(name, columns[name].markers) for sample in samples for name in columns)
         self.detected: dict[str, Any] = {
             "format": "csv",
@@ -88,18 +89,18 @@ class CsvReader:
             "types": {name: _PUBLIC.get(column.kind, column.kind) for name, column in columns.items()},
         }
 
-    def reads_as(self, fitted: Fitted) -> bool:
+    def reads_as(self, fitted: FittedColumns) -> bool:
         """Whether knowing the fit would change nothing."""
         types = self.detected["types"]
         if any(types.get(name) != kind for name, kind in fitted.known_types.items()):
             return False
-        if fitted.file == Remembered():
+        if fitted.file == TrainingFormat():
             return True
         has_notations = all(self._notations.get(name) == own for name, own in fitted.notations.items())
         return has_notations and not self._ambiguity and fitted.file == self._remembered
 
     @cached_property
-    def _remembered(self) -> Remembered:
+    def _remembered(self) -> TrainingFormat:
         file = next(file for file in self._files if file.path in self._columns)
         names = file.given - {"header"} if not file.needs_header_option else file.given
         given = {name: getattr(file, name) for name in sorted(names)}
@@ -110,7 +111,7 @@ class CsvReader:
             deque(data_chunks(file, CHUNK_BYTES), maxlen=0)
         lines = {"skip_lines": file.lines_above, "skip_footer": file.lines_below or []}
         skipped = {name: list(map(as_kept, own)) for name, own in lines.items() if given.get(name)}
-        return Remembered(
+        return TrainingFormat(
             file.header,
             file.delimiter,
             file.quote,
@@ -138,7 +139,7 @@ class CsvReader:
             settings[name] = values if len(set(values.values())) > 1 else values[self._files[0].path]
         return settings
 
-    def read(self, keeps_empty_rows: bool = False) -> Iterator[Rows]:
+    def read(self, keeps_empty_rows: bool = False) -> Iterator[LocatedBatch]:
         """Without a target, rows that have no values are always kept."""
         if self._ambiguity:
             raise ValueError(self._ambiguity)
@@ -160,7 +161,7 @@ class CsvReader:
                     weights = None if weight is None else arrays[weight].to_numpy(False, True)
                     schema = schema or self._schema(arrays)
                     batch = Batch(pa.table([arrays[name] for name in features], schema=schema), y, weights)
-                    yield Rows(
+                    yield LocatedBatch(
                         batch, partial(self._locate, file, chunk.lines), is_unlabeled, advice, file.path
                     )
 
@@ -191,7 +192,7 @@ def _refuse_second_header(file: TextFile, target: Any) -> None:
         )
 
 
-def _leftovers(files: list[TextFile], request: Request) -> dict[str, dict[str, str]]:
+def _leftovers(files: list[TextFile], request: RoleOptions) -> dict[str, dict[str, str]]:
     """For each path, the columns that are left out. One that holds data in any file is kept in all."""
     found = {file.path: nameless_leftovers(file, len(files)) for file in files}
     kept = {name for file in files for name in file.names if name not in found[file.path]}
@@ -199,8 +200,8 @@ def _leftovers(files: list[TextFile], request: Request) -> dict[str, dict[str, s
     return {path: {name: why for name, why in own.items() if name not in kept} for path, own in found.items()}
 
 
-def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[str] | None) -> Column:
-    kinds = {sample.surveys[name].kind: sample.file.path for sample in reversed(samples)}
+def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[str] | None) -> ColumnFormat:
+    kinds = {sample.profiles[name].kind: sample.file.path for sample in reversed(samples)}
     kinds.pop("empty", None)
     if "code" in kinds or (not kinds and any(sample.has_words(name) for sample in samples)):
         kinds = {"text": ""}
@@ -213,19 +214,19 @@ def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[s
         if name == roles.weight or name in roles.types:
             kind = _PUBLIC.get(kind, kind)
     elif kind == "number":
-        surveys = [sample.surveys[name] for sample in samples if sample.surveys[name].kind == "number"]
-        kind = "integer" if all(found.is_whole for found in surveys) else kind
+        profiles = [sample.profiles[name] for sample in samples if sample.profiles[name].kind == "number"]
+        kind = "integer" if all(found.is_whole for found in profiles) else kind
     usual = TEXT_MARKERS if kind == "text" else NUMBER_MARKERS
-    is_zoned = any(sample.surveys[name].is_zoned for sample in samples)
-    return Column(kind, usual if missing is None else missing, is_zoned=is_zoned)
+    is_zoned = any(sample.profiles[name].is_zoned for sample in samples)
+    return ColumnFormat(kind, usual if missing is None else missing, is_zoned=is_zoned)
 
 
-def _with_unit(name: str, column: Column, samples: list[Sample], fitted: Fitted) -> Column:
+def _with_unit(name: str, column: ColumnFormat, samples: list[Sample], fitted: FittedColumns) -> ColumnFormat:
     """That of the fit, or else of the first file, so that reading refuses any other."""
     fits_unit = fitted.notations.get(name, {}).get("unit")
     units = [] if fits_unit is None else [(fits_unit, "the fit")]
     units += [
-        (found.unit, sample.file.path) for sample in samples if (found := sample.surveys[name]).has_values
+        (found.unit, sample.file.path) for sample in samples if (found := sample.profiles[name]).has_values
     ]
     if not units:
         return column
@@ -235,12 +236,12 @@ def _with_unit(name: str, column: Column, samples: list[Sample], fitted: Fitted)
 
 
 def _settled(marks: Mapping[str, Any]) -> dict[str, Any]:
-    """What is left out, later rows of a fit may still settle."""
+    """The marks that are known. Later rows of a fit may supply the others."""
     return {key: value for key, value in marks.items() if value is not None}
 
 
-def _notation(name: str, column: Column, samples: list[Sample]) -> dict[str, Any]:
-    """What the files agree on."""
+def _notation(name: str, column: ColumnFormat, samples: list[Sample]) -> dict[str, Any]:
+    """The column's notation, as far as the files agree on it."""
 
     def shared(values: set[Any]) -> Any:
         values -= {None}
@@ -250,16 +251,16 @@ def _notation(name: str, column: Column, samples: list[Sample]) -> dict[str, Any
         return {"day_first": shared({sample.file.day_first for sample in samples})}
     if column.kind != "number":
         return {}
-    decimals = {sample.file.decimal or (sample.surveys[name].ambiguous and ".") for sample in samples}
+    decimals = {sample.file.decimal or (sample.profiles[name].ambiguous and ".") for sample in samples}
     thousands = shared({sample.file.thousands for sample in samples})
     return {"decimal": shared(decimals), "thousands": thousands, "unit": column.unit}
 
 
-def _for_file(columns: Mapping[str, Column], sample: Sample) -> dict[str, Column]:
+def _for_file(columns: Mapping[str, ColumnFormat], sample: Sample) -> dict[str, ColumnFormat]:
     # Arrow would read a padded -999 as a number, not as a marker.
     has_numeric_marker = any(re.search(r"\d$", marker) for marker in next(iter(columns.values())).markers)
     own = {}
-    for name, found in sample.surveys.items():
+    for name, found in sample.profiles.items():
         is_grouped = bool(found.separators - {sample.file.decimal or "."})
         is_plain = found.is_plain and not is_grouped and columns[name].kind in ("number", "integer")
         is_plain = is_plain and not has_numeric_marker and columns[name].unit != "%"

@@ -10,7 +10,12 @@ import pyarrow.compute as pc
 
 from fastlin.io._readers.cells import NUMBER_MARKERS, strings, trimmed
 from fastlin.io._readers.csv.chunks import split_columns
-from fastlin.io._readers.csv.column_types import DECIMAL_QUESTION, Survey, open_question, survey
+from fastlin.io._readers.csv.column_types import (
+    DECIMAL_QUESTION,
+    ColumnProfile,
+    open_question,
+    profile_column,
+)
 from fastlin.io._readers.csv.records import data_chunks
 from fastlin.io._readers.csv.text_file import TextFile
 from fastlin.io._readers.roles import Roles
@@ -21,11 +26,11 @@ REACH_BYTES = 256 << 20
 
 
 class Sample:
-    """``surveys`` has an entry for each needed column, unless the file has no rows."""
+    """``profiles`` has an entry for each needed column, unless the file has no rows."""
 
     def __init__(self, file: TextFile, roles: Roles, missing: Collection[str] | None, files: int) -> None:
         self.file, self._roles, self._missing = file, roles, missing
-        self.surveys: dict[str, Survey] = {}
+        self.profiles: dict[str, ColumnProfile] = {}
         self._first: dict[str, Any] = {}
         self._cells: dict[str, Any] = {}
         size = max(SAMPLE_BYTES // 16, min(SAMPLE_BYTES, 4 * SAMPLE_BYTES // files))
@@ -50,14 +55,16 @@ class Sample:
             return
         self._cells[name] = cells
         declared = "number" if name == self._roles.weight else self._roles.types.get(name)
-        self.surveys[name] = survey(trimmed(cells, markers).drop_null(), declared, name == self._roles.target)
+        self.profiles[name] = profile_column(
+            trimmed(cells, markers).drop_null(), declared, name == self._roles.target
+        )
 
     def _open_questions(self) -> dict[str, str]:
         settled = set(self.file.given)
-        settled |= {"decimal" for found in self.surveys.values() if found.decimals}
-        settled |= {"day_first" for found in self.surveys.values() if found.day_firsts}
+        settled |= {"decimal" for found in self.profiles.values() if found.decimals}
+        settled |= {"day_first" for found in self.profiles.values() if found.day_firsts}
         asked = {
-            name: open_question(found, self.file.delimiter, settled) for name, found in self.surveys.items()
+            name: open_question(found, self.file.delimiter, settled) for name, found in self.profiles.items()
         }
         return {name: question for name, question in asked.items() if question}
 

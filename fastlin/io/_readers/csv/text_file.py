@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
 
-from fastlin.io._readers.for_model import Remembered
+from fastlin.io._readers.for_model import TrainingFormat
 from fastlin.io._readers.opening import open_bytes
 
 
 class SecondHeader(NamedTuple):
     line: int
     is_sure: bool
-    # The columns of few levels in which it has a word that no other row has.
+    # The categorical columns in which this line has a word that no other row has.
     foreign: list[int]
 
 
@@ -37,7 +37,7 @@ class TextFile:
     given: frozenset[str] = frozenset()
     # The line below the header, if it looks like more of the header.
     second_header: SecondHeader | None = None
-    # Whether the header would not be told right without the option.
+    # Whether detection would get the header wrong without the header option.
     needs_header_option: bool = False
     # Whether a line without values is a row. Predictions are matched with their rows by counting.
     keeps_empty_rows: bool = False
@@ -45,7 +45,7 @@ class TextFile:
     lines_above: list[bytes] = field(default_factory=list)
     lines_below: list[bytes] | None = None
     # The training file of the model that this file is read for.
-    remembered: Remembered = field(default_factory=Remembered)
+    remembered: TrainingFormat = field(default_factory=TrainingFormat)
 
     @property
     def marks(self) -> tuple[bytes, bytes]:

@@ -20,36 +20,36 @@ Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Windows, and an interrupt that reaches another thread first, do not wake a waiting thread.
-PATIENCE = 0.05
+POLL_SECONDS = 0.05
 # The factorisations of a matrix with fewer entries take a small part of a second.
 _LARGE_MATRIX = 1 << 18
 
-# What each of our own threads calls before it works on an errand.
+# What each of our own threads calls before it takes on work.
 thread_setups: list[Callable[[], None]] = []
 
-_served: ContextVar[tuple[Errand, ...]] = ContextVar("fastlin_errands", default=())
-_under_way: dict[threading.Lock, Errand] = {}
+_current_work: ContextVar[tuple[CancellableWork, ...]] = ContextVar("fastlin_work", default=())
+_under_way: dict[threading.Lock, CancellableWork] = {}
 
 
-class Abandoned(BaseException):
+class Cancelled(BaseException):
     """Unwinds a helper whose caller has gone."""
 
 
-class Errand:
+class CancellableWork:
     """One caller's work, as far as other threads do it. They must write to nothing that the user holds."""
 
     def __init__(self) -> None:
-        self.is_abandoned = False
+        self.is_cancelled = False
         self._helpers: list[threading.Lock] = []
 
-    def serve(self, work: Callable[[], object]) -> None:
+    def run_on_helper(self, work: Callable[[], object]) -> None:
         """Run ``work`` on a helper, in a copy of the caller's context."""
         busy = threading.Lock()
         with busy:
             self._helpers.append(busy)
             _under_way[busy] = self
             try:
-                _served.set((*_served.get(), self))
+                _current_work.set((*_current_work.get(), self))
                 for setup in thread_setups:
                     setup()
                 work()
@@ -63,33 +63,33 @@ class Errand:
 
 
 def _wait_for(lock: threading.Lock) -> None:
-    while not lock.acquire(timeout=PATIENCE):
-        stop_if_abandoned()
+    while not lock.acquire(timeout=POLL_SECONDS):
+        stop_if_cancelled()
     lock.release()
 
 
 def is_helper() -> bool:
-    return bool(_served.get())
+    return bool(_current_work.get())
 
 
-def stop_if_abandoned() -> None:
+def stop_if_cancelled() -> None:
     """Call this between short steps of anything that a helper may run."""
-    for errand in _served.get():
-        if errand.is_abandoned:
-            raise Abandoned
+    for cancellable in _current_work.get():
+        if cancellable.is_cancelled:
+            raise Cancelled
 
 
 def interruptibly(call: Callable[[], Result]) -> Result:
     """``call()``. Ctrl-C ends the wait for it at once, and never reaches into it."""
     if threading.current_thread() is not threading.main_thread():
         return call()
-    errand, finished = Errand(), threading.Lock()
+    cancellable, finished = CancellableWork(), threading.Lock()
     results: list[Result] = []
     errors: list[BaseException] = []
 
     def run() -> None:
         try:
-            errand.serve(lambda: results.append(call()))
+            cancellable.run_on_helper(lambda: results.append(call()))
         except BaseException as error:
             errors.append(error)
         finished.release()
@@ -100,7 +100,7 @@ def interruptibly(call: Callable[[], Result]) -> Result:
         if is_started:
             _wait_for(finished)
     except BaseException:
-        errand.is_abandoned = True
+        cancellable.is_cancelled = True
         raise
     if errors:
         raise errors.pop()
@@ -114,7 +114,7 @@ def interruptible_if_large(function: Function) -> Function:
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
         for argument in arguments:
             if getattr(argument, "size", 0) >= _LARGE_MATRIX:
-                stop_if_abandoned()
+                stop_if_cancelled()
                 return interruptibly(partial(function, *arguments, **keywords))
         return function(*arguments, **keywords)
 
@@ -133,13 +133,13 @@ def start_thread(target: Callable[[], object]) -> bool:
 
 
 @atexit.register
-def _outlast_abandoned_work() -> None:
+def _wait_for_cancelled_work() -> None:
     """LLVM and BLAS free their memory at exit, which would crash a thread that is still inside them."""
     # After an uncaught interrupt Python kills itself with the signal, and no library frees anything.
     if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
         return
-    for busy, errand in _under_way.copy().items():
-        if errand.is_abandoned:
+    for busy, cancellable in _under_way.copy().items():
+        if cancellable.is_cancelled:
             _wait_for(busy)
 
 
