@@ -16,6 +16,7 @@ _REQUIRED = (
     "numba",
     "llvmlite",
     "scikit-learn",
+    "joblib",
     "threadpoolctl",
     "narwhals",
     "safetensors",

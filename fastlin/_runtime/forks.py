@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import time
+from contextlib import suppress
 from importlib import import_module
 from types import FrameType
 
@@ -54,19 +55,8 @@ def _release(held: "list[threading.RLock]") -> None:
         held.pop().release()
 
 
-def allow_imports_at_exit() -> None:
-    """scikit-learn imports Python's executors, which refuse to load once the main thread has ended."""
-    if getattr(threading, "_SHUTTING_DOWN", False):
-        vars(threading)["_SHUTTING_DOWN"] = False
-        try:
-            import_module("concurrent.futures.thread")
-            import_module("concurrent.futures.process")
-        finally:
-            vars(threading)["_SHUTTING_DOWN"] = True
-
-
-allow_imports_at_exit()
 if hasattr(os, "register_at_fork"):
     # Python runs the newest handler first. This module's, and logging's, take locks that an import may need.
-    import_module("concurrent.futures.thread")
+    with suppress(RuntimeError):  # It cannot be imported once the main thread has ended.
+        import_module("concurrent.futures.thread")
     os.register_at_fork(before=_before, after_in_parent=_after, after_in_child=_after)

@@ -10,8 +10,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fastlin._runtime.cpus import control_groups, read_setting
-
 # 128 MiB. Below this, asking the system would cost a noticeable share of the work.
 _UNCHECKED_NUMBERS = 1 << 24
 # The files of a control group's limit and usage, and the names of its file cache: version 2, then version 1.
@@ -59,7 +57,7 @@ def available_bytes(proc: Path = Path("/proc"), cgroups: Path = Path("/sys/fs/cg
 
 
 def _in_machine(proc: Path) -> float:
-    report = read_setting(proc / "meminfo")
+    report = _read(proc / "meminfo")
     if (free := _field(report, "MemAvailable")) is not None:
         return 1024 * (free + (_field(report, "SwapFree") or 0))
     try:  # Other systems tell only how much is installed.
@@ -70,23 +68,36 @@ def _in_machine(proc: Path) -> float:
 
 
 def _in_cgroups(root: Path, membership: Path) -> Iterator[int]:
-    for group in control_groups(membership):
+    for group in _control_groups(membership):
         for controller, limit_file, usage_file, prefix in _CGROUP_FILES:
             folder = root / controller / group
-            limit = _field(read_setting(folder / limit_file), "")
+            limit = _field(_read(folder / limit_file), "")
             if limit is not None and limit < _NO_CGROUP_LIMIT:
                 # The usage includes cached files, which the kernel drops before it kills anything.
-                report = read_setting(folder / "memory.stat")
+                report = _read(folder / "memory.stat")
                 cached = sum(_field(report, f"{prefix}{age}_file") or 0 for age in ("active", "inactive"))
                 cached += _field(report, "slab_reclaimable") or 0  # The cached file names and inodes.
-                yield limit - (_field(read_setting(folder / usage_file), "") or 0) + cached
+                yield limit - (_field(_read(folder / usage_file), "") or 0) + cached
+
+
+def _control_groups(membership: Path) -> set[Path]:
+    """This process's control groups and all above them, relative to their root."""
+    groups = [Path(line.split(":", 2)[-1].lstrip("/")) for line in _read(membership).splitlines()]
+    return {Path(), *groups, *(parent for inner in groups for parent in inner.parents)}
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
 
 
 def _under_rlimits(proc: Path) -> Iterator[int]:
-    limits = read_setting(proc / "self/limits")
+    limits = _read(proc / "self/limits")
     for name, usage in (("Max address space", "VmSize"), ("Max data size", "VmData")):
         if (limit := _field(limits, name)) is not None:
-            yield limit - 1024 * (_field(read_setting(proc / "self/status"), usage) or 0)
+            yield limit - 1024 * (_field(_read(proc / "self/status"), usage) or 0)
 
 
 def _field(report: str, name: str) -> int | None:

@@ -10,7 +10,6 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Generic, Protocol, Self, TypeVar
 
-from fastlin._runtime.cpus import usable_cpus
 from fastlin._runtime.interrupts import CancellableWork, start_thread, stop_if_cancelled
 
 
@@ -36,8 +35,20 @@ def _count_for_process() -> int:
     global _default_count
     count = _process_count or _default_count
     if count is None:
-        count = _default_count = usable_cpus()
+        count = _default_count = _usable_cpus()
     return count
+
+
+def _usable_cpus() -> int:
+    """joblib's count, which heeds the CPU affinity and a container's quota; at most ``OMP_NUM_THREADS``."""
+    try:
+        import joblib  # Here, since its import takes longer than a small metric, which needs no threads.
+    except RuntimeError:  # Python refuses that import once the main thread has ended.
+        return 1
+    count: int = joblib.cpu_count()
+    # OpenMP allows a list, one number for each level of nesting.
+    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(count, int(requested)) if requested.isdecimal() and int(requested) > 0 else count
 
 
 def set_num_threads(n: int | None) -> None:
@@ -46,8 +57,7 @@ def set_num_threads(n: int | None) -> None:
     Parameters
     ----------
     n : int or None
-        ``None`` restores the default: the least of the CPU affinity, the container's quota and
-        ``OMP_NUM_THREADS``.
+        ``None`` restores the default: ``joblib.cpu_count()``, or ``OMP_NUM_THREADS`` if that is less.
     """
     global _process_count, _default_count
     _process_count, _default_count = None if n is None else _checked_count(n), None

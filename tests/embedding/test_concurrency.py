@@ -117,16 +117,34 @@ def test_the_first_call_of_all_may_come_at_exit():
         import atexit
 
         import fastlin
+        from fastlin import GaussianNB
 
         @atexit.register
         def last():
             fastlin.set_num_threads(3)
             print(fastlin.metrics.roc_auc_score([0, 1] * 200_000, range(400_000)) > 0.5)
-            print(fastlin.GaussianNB().fit([[0], [1], [5], [6]], [0, 0, 1, 1]).predict([[4]]))
+            print(GaussianNB().fit([[0], [1], [5], [6]], [0, 0, 1, 1]).predict([[4]]))
 
     assert run(child).split() == ["True", "[1]"]
     late = "import atexit; atexit.register(lambda: print(__import__('fastlin').metrics.f1_score([1], [1])))"
     assert run(late) == "1.0"
+
+
+def test_at_exit_large_metrics_work_and_a_model_that_is_not_imported_says_so():
+    def child():
+        import atexit
+
+        @atexit.register
+        def last():
+            import fastlin
+
+            print(fastlin.metrics.roc_auc_score([0, 1] * 200_000, range(400_000)) > 0.5)
+            try:
+                fastlin.GaussianNB()
+            except RuntimeError as error:
+                print("Import it earlier" in str(error))
+
+    assert run(child).split() == ["True", "True"]
 
 
 @posix_only

@@ -17,6 +17,11 @@ def test_importing_fastlin_loads_nothing_heavy():
     assert run(script) == "set()"
 
 
+def test_a_small_metric_loads_no_joblib():
+    call = "import sys, fastlin; fastlin.metrics.roc_auc_score([0, 1], [0, 1])"
+    assert run(f"{call}; print('joblib' in sys.modules)") == "False"
+
+
 def test_no_global_state_changes():
     def child():
         import contextlib

@@ -1,10 +1,10 @@
 import threading
 
+import joblib
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastlin
-from fastlin._runtime import cpus
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.threads import parallel_map
 
@@ -35,38 +35,13 @@ def test_a_bad_count_is_refused(count):
 
 
 @pytest.mark.parametrize(
-    ("affinity", "quotas", "variable", "expected"),
-    [
-        (8, [], "", 8),
-        (8, [3, 6], "", 3),
-        (8, [6], "4,2", 4),
-        (2, [], "16", 2),
-        (8, [], "many", 8),
-        (8, [], "0", 8),
-    ],
+    ("cpus", "variable", "expected"), [(8, "", 8), (6, "4,2", 4), (2, "16", 2), (8, "many", 8), (8, "0", 8)]
 )
-def test_the_default_is_the_tightest_limit(monkeypatch, affinity, quotas, variable, expected):
-    monkeypatch.setattr(cpus, "_affinity", lambda: affinity)
-    monkeypatch.setattr(cpus, "cgroup_quotas", lambda *paths: quotas)
+def test_the_default_is_the_tightest_limit(monkeypatch, cpus, variable, expected):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: cpus)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
     fastlin.set_num_threads(None)
     assert fastlin.get_num_threads() == expected
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({"cpu.max": "150000 100000\n"}, [2]),
-        ({"cpu.max": "max 100000\n", "pod/cpu.max": "400000 100000", "pod/app/cpu.max": "max 100000"}, [4]),
-        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, [1]),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, []),
-    ],
-)
-def test_container_quotas_are_read(tmp_path, files, expected):
-    for name, text in {"membership": "0::/pod/app\n", **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert list(cpus.cgroup_quotas(tmp_path, tmp_path / "membership")) == expected
 
 
 def test_tasks_really_run_side_by_side_and_nested_ones_inline():
