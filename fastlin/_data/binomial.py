@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastlin._data.errors import RowError
 from fastlin._data.inputs import as_table
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
@@ -20,9 +21,10 @@ def binomial_training_set(X: Input, y: Input, trials: Input, sample_weight: Inpu
     impossible = (successes < 0) | (successes > counts)
     if impossible.any():
         row = int(impossible.argmax())
-        raise ValueError(
-            f"y has {successes[row]:g} successes in {counts[row]:g} trials (first at row {row}). With "
-            "trials, y must count the successes, from 0 to trials."
+        raise RowError(
+            f"y has {successes[row]:g} successes in {counts[row]:g} trials (first ",
+            row,
+            "). With trials, y must count the successes, from 0 to trials.",
         )
     weight = as_weights(sample_weight, n)
     shares = np.divide(successes, counts, out=np.zeros(n), where=counts > 0)

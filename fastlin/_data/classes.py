@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from fastlin._data.errors import RowError
 from fastlin._data.vectors import as_labels, frozen, packed, sorted_distinct
 from fastlin._kernels.labels import SMALL_LABELS, offset_codes, small_codes
 from fastlin._runtime.threads import parallel_map
@@ -156,15 +157,16 @@ def require_few_classes(classes: Array) -> None:
         )
 
 
-def encode_as(labels: Array, classes: Array) -> Array:
-    """Each label's position among known classes."""
+def encode_as(labels: Array, classes: Array, listed_in: str = "the first call of partial_fit") -> Array:
+    """Each label's position among known classes. ``listed_in`` tells the user where to add a class."""
     found, codes = encode(labels)
     position = {label: code for code, label in enumerate(classes.tolist())}
     unknown = [code for code, label in enumerate(found.tolist()) if label not in position]
     if unknown:
         row = int(np.argmax(np.isin(codes, unknown)))
-        raise ValueError(
-            f"y has the label {found.tolist()[codes[row]]!r} (first at row {row}), which is not among the "
-            f"classes {classes.tolist()}. List every class in the first call of partial_fit."
+        raise RowError(
+            f"y has the label {found.tolist()[codes[row]]!r} (first ",
+            row,
+            f"), which is not among the classes {classes.tolist()}. List every class in {listed_in}.",
         )
     return frozen(np.array([position[label] for label in found.tolist()], np.int32)[codes])

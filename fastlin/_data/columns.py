@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.errors import RowError
 from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, MIXED, NUMBER, OBJECT, STRING, TIME, ZONED
 from fastlin._data.times import cell_seconds, parse_moment, seconds
 from fastlin._data.vectors import is_missing
@@ -87,9 +88,10 @@ class Column(NamedTuple):
         return parsed
 
     def unfit(self, value: Any, rows: Array, expected: str) -> ValueError:
-        return ValueError(
-            f"X has {value!r:.80} in column {self.name!r} (first at row {rows.argmax()} of this table or "
-            f"batch), which is not {expected}. Correct it, or make it a missing value."
+        return RowError(
+            f"X has {value!r:.80} in column {self.name!r} (first ",
+            rows.argmax(),
+            f" of this table or batch), which is not {expected}. Correct it, or make it a missing value.",
         )
 
 

@@ -12,6 +12,7 @@ from fastlin._data.amounts import Notation
 from fastlin._data.classes import encode
 from fastlin._data.columns import Column, factorised, label
 from fastlin._data.encoded import origin_of
+from fastlin._data.errors import RowError
 from fastlin._data.frames import Frame, read_frame
 from fastlin._data.inputs import check_shape, require_resident
 from fastlin._data.levels import LEAST_ROWS_TO_REPORT, NEARLY_ALL_UNSEEN, Spellings
@@ -158,9 +159,10 @@ class MixedTable(Table):
 
     def _unfit(self, j: int, value: Any, rows: Array, rule: str) -> ValueError:
         name = self.schema.label(j)
-        return ValueError(
-            f"X has {value!r} in column {name!r} (first at row {rows.argmax()}), but a {rule}. "
-            f"Correct it, or fit with kinds={{{name!r}: 'categorical'}}."
+        return RowError(
+            f"X has {value!r} in column {name!r} (first ",
+            rows.argmax(),
+            f"), but a {rule}. Correct it, or fit with kinds={{{name!r}: 'categorical'}}.",
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlin._data.dask.order import is_dask, require_fixed_order
+from fastlin._data.errors import RowError
 from fastlin._types import Array, Floats, Input
 
 # DLPack's device types: the CPU's own memory, and the same when CUDA or ROCm has pinned it.
@@ -35,7 +36,7 @@ def as_array(values: Input, name: str) -> Array:
         return values
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         row = np.argwhere(values.mask)[0][0]
-        raise ValueError(f"{name} has a masked value (first at row {row}). Fill it, or drop those rows.")
+        raise RowError(f"{name} has a masked value (first ", row, "). Fill it, or drop those rows.")
     if _is_tensor(values):
         return _from_tensor(values, name)
     if is_dask(values):
@@ -168,17 +169,19 @@ def _require_whole(labels: Array, name: str) -> None:
     _refuse_missing(np.isnan(labels), name)
     row = np.argwhere(unfit)[0][0]
     problem = "contains infinity" if np.isinf(labels[unfit][0]) else "is continuous"
-    raise ValueError(
-        f"Unknown label type: {name} {problem} ({labels[unfit][0]} at row {row}), but class labels are "
-        "needed. Cut scores at a threshold, or give the classes as integers or strings."
+    raise RowError(
+        f"Unknown label type: {name} {problem} ({labels[unfit][0]} ",
+        row,
+        "), but class labels are "
+        "needed. Cut scores at a threshold, or give the classes as integers or strings.",
     )
 
 
 def _refuse_missing(missing: Array, name: str) -> None:
     if missing.any():
         row = np.argwhere(np.atleast_1d(missing))[0][0]
-        raise ValueError(
-            f"{name} contains NaN or another missing label (first at row {row}). Drop or label those rows."
+        raise RowError(
+            f"{name} contains NaN or another missing label (first ", row, "). Drop or label those rows."
         )
 
 
@@ -208,7 +211,7 @@ def as_row_values(values: Input, n_rows: int, name: str) -> Floats:
     if not np.isfinite(array).all():
         row = int(np.argmin(np.isfinite(array)))
         found = "NaN" if np.isnan(array[row]) else "infinity"
-        raise ValueError(f"{name} contains {found} (first at row {row}). Replace it, or drop those rows.")
+        raise RowError(f"{name} contains {found} (first ", row, "). Replace it, or drop those rows.")
     return packed(array, np.float64)
 
 
@@ -229,9 +232,10 @@ def as_weights(
     weight = as_row_values(values, n_rows, name)
     if weight.min(initial=0.0) < 0:
         row = int(np.argmax(weight < 0))
-        raise ValueError(
-            f"Negative values in data passed to `{name}` (first at row {row}: {weight[row]}). "
-            "Use 0 to leave a row out."
+        raise RowError(
+            f"Negative values in data passed to `{name}` (first ",
+            row,
+            f": {weight[row]}). Use 0 to leave a row out.",
         )
     if require_summable(weight, name) == 0 and n_rows and not may_be_all_zero:
         raise ValueError(

@@ -27,11 +27,7 @@ def sorted_classes(classes: Input) -> Array:
 
 
 def codes_among(y: Input, n_rows: int, classes: Array) -> Array:
-    labels = label_column(y, n_rows)
-    try:
-        return encode_as(labels, classes)
-    except ValueError as error:  # Its way out is partial_fit's.
-        raise ValueError(str(error).replace("the first call of partial_fit", "`classes`")) from None
+    return encode_as(label_column(y, n_rows), classes, "`classes`")
 
 
 def _has_no_rows(X: Input) -> bool:

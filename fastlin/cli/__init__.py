@@ -1,7 +1,6 @@
 """The ``fastlin`` command. Nothing heavy is imported until the arguments have been read."""
 
 import os
-import re
 import signal
 import sys
 import threading
@@ -13,6 +12,7 @@ from typing import Any
 
 from fastlin.cli._arguments import in_flags, parse_arguments
 from fastlin.cli._output import note
+from fastlin.io._errors import ColumnTypeError
 
 # As a shell reports a death by SIGINT, SIGPIPE and SIGTERM.
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
@@ -64,13 +64,10 @@ def _explain(error: BaseException, command: str | None) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):
         return f"Out of memory. {error}"
+    if isinstance(error, ColumnTypeError) and command != "fit":  # The model has fixed the columns' types.
+        return in_flags(error.without_retyping)
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        message = in_flags(str(error))
-        if command != "fit":  # The columns' types are settled, so that advice is of no use.
-            message = re.sub(r",? or (pass )?--type '[^']*'=\w+", "", message).replace(
-                ", list it", ", or list it"
-            )
-        return message
+        return in_flags(str(error))
     return f"{type(error).__name__}: {error} (FASTLIN_TRACEBACK=1 shows where)"
 
 

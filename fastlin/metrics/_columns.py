@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlin._data.errors import RowError
 from fastlin._data.vectors import as_labels
 from fastlin._runtime.warn import warn
 from fastlin._types import Array, Input
@@ -48,5 +49,5 @@ def true_columns(y_true: Array, labels: Input, scores: Array, name: str, unsorte
     columns = _inputs.positions(y_true, classes)
     if columns.min() < 0:
         row = int(columns.argmin())
-        raise ValueError(f"y_true holds {y_true.item(row)!r} (at row {row}), which is not in labels. Add it.")
+        raise RowError(f"y_true holds {y_true.item(row)!r} (", row, "), which is not in labels. Add it.")
     return columns

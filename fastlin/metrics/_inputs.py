@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._data.dask.parts import any_dask, gathered
+from fastlin._data.errors import RowError
 from fastlin._data.streams.parts import is_parts
 from fastlin._data.vectors import as_array, as_floats, as_labels, as_weights, sorted_distinct
 from fastlin._runtime.memory import require_room_for_table
@@ -146,7 +147,7 @@ def refuse_non_finite(values: Array, name: str) -> None:
     if not finite.all():
         place = tuple(np.argwhere(~finite)[0])
         found = "NaN" if np.isnan(values[place]) else "infinity"
-        raise ValueError(f"{name} contains {found} (first at row {place[0]}). Replace it, or drop the rows.")
+        raise RowError(f"{name} contains {found} (first ", place[0], "). Replace it, or drop the rows.")
 
 
 def finite_numbers(values: Input, name: str) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastlin import _sklearn_spellings as spellings
 from fastlin._data.dask.parts import any_dask
+from fastlin._data.errors import RowError
 from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs, _parts
@@ -64,9 +65,10 @@ def probabilities(values: Input, name: str) -> Array:
     if not 0 <= array.min() <= array.max() <= 1:
         _inputs.refuse_non_finite(array, name)
         place = tuple(np.argwhere((array < 0) | (array > 1))[0])
-        raise ValueError(
-            f"{name} has values outside [0, 1] (first at row {place[0]}: {array[place]}). Pass "
-            "probabilities, such as those of predict_proba."
+        raise RowError(
+            f"{name} has values outside [0, 1] (first ",
+            place[0],
+            f": {array[place]}). Pass probabilities, such as those of predict_proba.",
         )
     array = array if array.dtype.kind == "f" else array.astype(np.float64)
     if array.ndim == 2 and not rows_sum_to_one(array, np.finfo(array.dtype).eps ** 0.5):

@@ -195,6 +195,13 @@ def test_a_lazy_error_names_its_row(threads):
         fastlin.GaussianNB().fit(X, y % 2).predict(chunked(holed)).compute()
 
 
+def test_an_error_brings_its_row_back_from_a_worker(client):
+    holed = np.where(y[:, None] == 431, np.nan, X)
+    with pytest.raises(ValueError, match=r"NaN in column 0 \(first at row 431\)") as caught:
+        fastlin.GaussianNB().fit(chunked(holed), y % 2)
+    assert caught.value.row == 431
+
+
 def test_lazy_rows_may_be_sparse(threads):
     result = lazy_rows(sp.csr_array, framed(X), sp.csr_array(X[:1]))
     np.testing.assert_array_equal(result.compute().toarray(), X)

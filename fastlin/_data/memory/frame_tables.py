@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.errors import RowError
 from fastlin._data.frames import Frame
 from fastlin._data.memory.sparse import SparseTable
 from fastlin._data.memory.table import DenseTable, Table, kernel_values
@@ -96,9 +97,10 @@ def _is_zero_filled(label: Any, native: Any) -> bool:
     if is_missing(array.fill_value):
         stored = array.sp_index.to_int_index().indices
         first = np.count_nonzero(stored == np.arange(len(stored)))
-        raise ValueError(
-            f"Input X contains NaN in column {label!r} (first at row {first}): it is sparse, and NaN is "
-            "its fill value. If those cells mean 0, use X.fillna(0)."
+        raise RowError(
+            f"Input X contains NaN in column {label!r} (first ",
+            first,
+            "): it is sparse, and NaN is its fill value. If those cells mean 0, use X.fillna(0).",
         )
     return bool(array.fill_value == 0)
 

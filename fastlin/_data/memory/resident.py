@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fastlin._data.blocks import Block, S, Visit
+from fastlin._data.errors import RowError
 from fastlin._data.memory.table import Selection, Table
 from fastlin._data.rows import locate, stored_values, without_repeats
 from fastlin._data.schema import Schema
@@ -159,8 +160,9 @@ class ResidentSource:
                 value = stored_values(X).flat[position]
                 spelled = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
                 label = column if self.table.names is None else repr(self.table.names[column])
-                place = f"column {label} (first at row {self.table.original_row(block.start + row)})"
-                raise ValueError(complaint.format(value=spelled, place=place))
+                before, after = (half.format(value=spelled) for half in complaint.split("{place}"))
+                row = self.table.original_row(block.start + row)
+                raise RowError(f"{before}column {label} (first ", row, f"){after}")
 
     def _shards(self, size: int, cost: float) -> list[range]:
         """Runs of rows, one to a task. They depend on the shape alone, never on the number of threads."""

@@ -85,10 +85,10 @@ def require_weight(total: float) -> None:
 
 def positions_among(known: Array, classes: Array) -> Array:
     position = {label: code for code, label in enumerate(known.tolist())}
-    try:
-        return np.array([position[label] for label in classes.tolist()], np.int32)
-    except KeyError as error:
-        raise ValueError(changed(f"the label {error.args[0]!r} is new")) from None
+    labels = classes.tolist()
+    if new := [label for label in labels if label not in position]:
+        raise ValueError(changed(f"the label {new[0]!r} is new"))
+    return np.array([position[label] for label in labels], np.int32)
 
 
 def changed(how: str) -> str:

@@ -1,6 +1,5 @@
 """Rows that lie elsewhere, in parts: in files, on a cluster, or in any engine that can visit them."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
+from fastlin._data.errors import RowError
 from fastlin._data.vectors import as_array
 from fastlin._runtime.threads import Merged
 
@@ -115,13 +115,6 @@ def rows_located(part: Part) -> Iterator[None]:
     """The checks count rows from the start of what they are given; users count from the start of all."""
     try:
         yield
-    except ValueError as error:
-
-        def located(found: re.Match[str]) -> str:
-            if part.first_row is None:
-                return f"{found[0]} of part {part.number}"
-            return f"at row {part.first_row + int(found[1])}"
-
-        if len(error.args) == 1 and isinstance(error.args[0], str):
-            error.args = (re.sub(r"\bat row (\d+)", located, error.args[0]),)
+    except RowError as error:
+        error.locate(part.number, part.first_row)
         raise

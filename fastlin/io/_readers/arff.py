@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from fastlin._data.schema import MARK
 from fastlin._runtime.extras import import_extra
+from fastlin.io._errors import mistyped
 from fastlin.io._readers.cells import DATE, ZONED_DATE
 from fastlin.io._readers.csv.text_file import TextFile
 from fastlin.io._readers.for_model import FittedColumns
@@ -198,8 +199,9 @@ def _dates(cells: Any, pattern: str, type: Any, name: str, place: Callable[[int]
         try:
             dates.append(datetime.strptime(cell, pattern))
         except (ValueError, re.error):
-            raise ValueError(
+            raise mistyped(
                 f"{place(pc.index(cells, cell).as_py())}, column {name!r}: {cell[:60]!r} is not a date of "
-                f"the form {pattern!r}. Mend it, or pass types={{{name!r}: 'text'}}."
+                f"the form {pattern!r}. Mend it",
+                name,
             ) from None
     return pa.array(dates, type).take(pc.index_in(cells, levels))

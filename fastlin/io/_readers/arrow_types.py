@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastlin.io._errors import mistyped
 from fastlin.io._readers.cells import DATE, NUMBER_MARKERS, BadCell, to_dates, to_numbers, trimmed
 
 # The values of `scan`'s types=.
@@ -102,9 +103,10 @@ def cast(array: Any, type: Any, name: str, place: Callable[[int], str]) -> Any:
         )
         return array.cast(options=options)
     except BadCell as error:
-        raise ValueError(
+        raise mistyped(
             f"{place(error.row)}, column {name!r}: {str(array[error.row].as_py())[:60]!r} is not a "
-            f"{kind_of(type)}, as this column needs. Mend it, or pass types={{{name!r}: 'text'}}."
+            f"{kind_of(type)}, as this column needs. Mend it",
+            name,
         ) from None
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise ValueError(

@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from fastlin._data.schema import MARK
+from fastlin.io._errors import mistyped
 from fastlin.io._readers.arrow_types import kind_of, spelt
 from fastlin.io._readers.cells import (
     DATE,
@@ -94,10 +95,11 @@ class JsonLinesReader(TypedTableReader):
         try:
             return to_dates(trimmed(cells, NUMBER_MARKERS), day_first)
         except BadCell as error:
-            raise ValueError(
+            raise mistyped(
                 f"{place(error.row)}, column {name!r}: {cells[error.row].as_py()[:60]!r} is not a date, or "
-                "the order of its day and month is open. Mend it, or pass day_first= or "
-                f"types={{{name!r}: 'text'}}."
+                "the order of its day and month is open. Mend it, or pass day_first=",
+                name,
+                joiner=" or",
             ) from None
 
     def _table(self, columns: list[Any], names: list[str]) -> Any:

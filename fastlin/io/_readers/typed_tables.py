@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlin._data.streams.dataset import Batch
+from fastlin.io._errors import mistyped
 from fastlin.io._readers.arrow_types import DECLARED, cast, is_numeric, kind_of, simplest, simplified, widest
 from fastlin.io._readers.cells import ZONED_DATE, has_zone
 from fastlin.io._readers.for_model import FittedColumns
@@ -91,9 +92,10 @@ class TypedTableReader(ABC):
         for type, path in stored.items():
             is_vector = pa.types.is_list(type) and is_numeric(type.value_type)
             if pa.types.is_nested(type) and not (is_vector and name in self.roles.features):
-                raise ValueError(
+                raise mistyped(
                     f"{path}, column {name!r}: {type} cannot be read. Only a feature may be a list, and only "
-                    f"of numbers. Leave the column out with columns=, or pass types={{{name!r}: 'text'}}."
+                    f"of numbers. Leave the column out with columns=",
+                    name,
                 )
         stored.pop(pa.null(), None)
         common = widest(stored)

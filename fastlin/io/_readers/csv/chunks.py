@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from fastlin._runtime.threads import get_num_threads
+from fastlin.io._errors import ColumnTypeError, mistyped
 from fastlin.io._readers.cells import (
     BOOLEANS,
     DATE,
@@ -100,7 +101,7 @@ def read_columns(file: TextFile, chunk: Chunk, columns: Mapping[str, ColumnForma
         except BadCell as error:
             cell = split_columns(file, chunk, [name])[name][error.row].as_py().strip()
             place = file.place(chunk.lines[error.row], file.names.index(name))
-            raise ValueError(f"{place}: {cell[:60]!r} {_cause(file, name, column, cell)}") from None
+            raise _cell_error(f"{place}: {cell[:60]!r}", file, name, column, cell) from None
     return arrays
 
 
@@ -139,36 +140,42 @@ def _convert(file: TextFile, cells: Any, column: ColumnFormat) -> Any:
     return cells
 
 
-def _cause(file: TextFile, name: str, column: ColumnFormat, cell: str) -> str:
+def _cell_error(start: str, file: TextFile, name: str, column: ColumnFormat, cell: str) -> ValueError:
+    """Why the cell cannot be read. The message begins with ``start``, which names it."""
+
     def is_number(decimal: str) -> bool:
         return pc.match_substring_regex(cell, number_pattern(decimal, None)).as_py()
 
     kind, as_text = column.kind, f"types={{{name!r}: 'text'}}"
     if kind == "empty":
-        return f"is in a column that has no name and began empty. Pass {as_text} to read it."
+        cause = "is in a column that has no name and began empty"
+        return ValueError(f"{start} {cause}. Pass {as_text} to read it.")
     if cell == name and file.header:
-        return _REPEATS
+        return ValueError(f"{start} {_REPEATS}")
     if kind == "date" and "first" in (match_date(cell) or {}):
         if file.day_first is None:
-            return "could have the day or the month first. Pass day_first=True or day_first=False."
+            advice = "Pass day_first=True or day_first=False"
+            return ValueError(f"{start} could have the day or the month first. {advice}.")
         order = "day" if file.day_first else "month"
-        return f"is not a date with the {order} first. Mend it, or pass day_first= or {as_text}."
+        cause = f"is not a date with the {order} first"
+        return mistyped(f"{start} {cause}. Mend it, or pass day_first=", name, joiner=" or")
     if kind in ("integer", "boolean") and (is_number(file.decimal or ".") or cell.lower() in BOOLEANS):
         if kind == "boolean":
-            as_number = f"types={{{name!r}: 'number'}}"
-            return f"is not true or false, as the cells before it are. Mend it, or pass {as_number}."
+            return mistyped(
+                f"{start} is not true or false, as the cells before it are. Mend it", name, "number"
+            )
         what = "a whole number of at most 15 digits"
-        return f"is not {what}, as the labels before it are. Mend it, or pass {as_text}."
+        return mistyped(f"{start} is not {what}, as the labels before it are. Mend it", name)
     unit = amount[1] if kind == "number" and (amount := split_amount(cell)) else column.unit
     if unit != column.unit and (unit or column.unit == "%"):
         own, usual = (f"the unit {text!r}" if text else "no unit" for text in (unit, column.unit))
-        return f"has {own}, but the column has {usual} in {column.unit_source}. Write all its values alike."
+        cause = f"has {own}, but the column has {usual} in {column.unit_source}"
+        return ValueError(f"{start} {cause}. Write all its values alike.")
     if kind != "date" and (is_number(".") or is_number(",")):
-        return (
-            f"is not a number with the decimal mark {file.decimal or '.'!r}. "
-            f"Pass decimal= and thousands=, or {as_text}."
-        )
-    return (
-        f"is not a {'date' if kind == 'date' else 'number'}, as this column needs. Mend it, list it in "
-        f"missing= if it marks a missing value, or pass {as_text}."
+        cause = f"is not a number with the decimal mark {file.decimal or '.'!r}"
+        return mistyped(f"{start} {cause}. Pass decimal= and thousands=", name, joiner=", or")
+    problem = f"{start} is not a {'date' if kind == 'date' else 'number'}, as this column needs."
+    as_missing = "list it in missing= if it marks a missing value"
+    return ColumnTypeError(
+        f"{problem} Mend it, {as_missing}, or pass {as_text}.", f"{problem} Mend it, or {as_missing}."
     )

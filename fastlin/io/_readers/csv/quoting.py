@@ -14,7 +14,11 @@ COMMENT = b"\f"
 
 
 class UnclosedQuote(Exception):
-    """A cell opens a quote and does not close it. The argument is the text before the cell."""
+    """A cell opens a quote and does not close it."""
+
+    def __init__(self, text_before: bytes) -> None:
+        super().__init__(text_before)
+        self.text_before = text_before
 
 
 def is_regular(data: bytes, delimiter: bytes, quote: bytes) -> bool:

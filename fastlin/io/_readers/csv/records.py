@@ -135,7 +135,7 @@ def _all_records(file: TextFile, size: int) -> Generator[Chunk, None, None]:
             try:
                 data = regularise(bytes(rest) + data, delimiter, quote, comment)
             except UnclosedQuote as error:
-                raise _unclosed(file, line, error.args[0]) from None
+                raise _unclosed(file, line, error.text_before) from None
             chunk = find_records(data, quote, line)
             rest, line = bytearray(data[len(chunk.data) :]), line + _count_lines(chunk.data)
             if len(chunk.lines):
