@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.columns.frames import read_frame
 from fastlin._data.dask.parts import is_dask
 from fastlin._data.encoded import with_origin
-from fastlin._data.frames import read_frame
 from fastlin._data.memory.frame_tables import frame_table
 from fastlin._data.memory.sparse import SparseTable
 from fastlin._data.memory.table import DenseTable, Table

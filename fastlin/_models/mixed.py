@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastlin._data.amounts import Notation, best_notation
 from fastlin._data.blocks import Block
-from fastlin._data.columns import label
-from fastlin._data.mixed import CATEGORICAL, GAUSSIAN
-from fastlin._data.numerals import MANY_VALUES, PADDED, are_amounts, least_common_count
+from fastlin._data.columns.amounts import Notation, best_notation
+from fastlin._data.columns.column import label
+from fastlin._data.columns.numerals import MANY_VALUES, PADDED, are_amounts, least_common_count
+from fastlin._data.memory.mixed import CATEGORICAL, GAUSSIAN
 from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels.evidence import add_present_gaussians

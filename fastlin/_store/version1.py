@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from fastlin._data.columns import from_cells
+from fastlin._data.columns.column import from_cells
 from fastlin._data.schema import DROPPED, Schema, schema_of
 from fastlin._store import columns
 from fastlin._store.schema import Values

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from fastlin._data.times import DAY, EPOCH
+from fastlin._data.columns.times import DAY, EPOCH
 from fastlin._types import Floats
 
 YEAR = 365.2425 * DAY

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlin._data.columns import Column, from_cells
-from fastlin._data.levels import LEAST_ROWS_TO_REPORT
-from fastlin._data.numerals import require_unit
+from fastlin._data.columns.column import Column, from_cells
+from fastlin._data.columns.levels import LEAST_ROWS_TO_REPORT
+from fastlin._data.columns.numerals import require_unit
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING
 from fastlin._ext.tables import hash_values, hash_words, survey
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock

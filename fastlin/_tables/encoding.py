@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._data.columns import Column
+from fastlin._data.columns.column import Column
+from fastlin._data.columns.levels import report_unseen
 from fastlin._data.encoded import EncodedColumns, new_origin
-from fastlin._data.levels import report_unseen
 from fastlin._ext.tables import Rows
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlin._data.numerals import MANY_VALUES, are_amounts
+from fastlin._data.columns.numerals import MANY_VALUES, are_amounts
 from fastlin._data.schema import MIXED, STRING, TIME
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.readings import READINGS, readings

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._data.columns import Column
-from fastlin._data.frames import Frame, read_frame, unmasked
+from fastlin._data.columns.column import Column
+from fastlin._data.columns.frames import Frame, read_frame, unmasked
 from fastlin._data.schema import OBJECT
 from fastlin._data.vectors import is_missing
 from fastlin._types import Input

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.columns import Column
-from fastlin._data.times import DAY, zone_name
+from fastlin._data.columns.column import Column
+from fastlin._data.columns.times import DAY, zone_name
 from fastlin._tables.clock import wall_clock
 from fastlin._types import Array, Floats
 

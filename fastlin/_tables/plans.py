@@ -4,8 +4,8 @@ import hashlib
 import json
 from typing import Any, NamedTuple
 
+from fastlin._data.columns.times import DAY
 from fastlin._data.schema import BOOLEAN, NUMBER, STRING, TIME
-from fastlin._data.times import DAY
 from fastlin._tables.clock import CYCLES
 from fastlin._tables.inference import ParsedStrings, Repeats
 from fastlin._tables.moments import ColumnSummary

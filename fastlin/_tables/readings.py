@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fastlin._data.columns import Column, from_array, from_levels
-from fastlin._data.numerals import CURRENCY_CODES, PADDED, numerals, quantities
+from fastlin._data.columns.column import Column, from_array, from_levels
+from fastlin._data.columns.numerals import CURRENCY_CODES, PADDED, numerals, quantities
+from fastlin._data.columns.times import spelt_moment
 from fastlin._data.schema import OBJECT
-from fastlin._data.times import spelt_moment
 from fastlin._tables.moments import ColumnSummary, clock, merged_moments, moments
 from fastlin._types import Array
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fastlin._data.columns import Column
+from fastlin._data.columns.column import Column
 from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, TIME, ZONED, Schema
 from fastlin._ext.tables import count_words, hash_values, hash_words
 from fastlin._tables.matching import require_readable

@@ -7,7 +7,7 @@ later ones in lower case changes none that is known, and leaves no doubt about t
 from collections.abc import Callable
 from decimal import Decimal
 
-from fastlin._data.numerals import NUMERAL
+from fastlin._data.columns.numerals import NUMERAL
 from fastlin._tables.moments import ColumnSummary
 
 _CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "title": str.title}

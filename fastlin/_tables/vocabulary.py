@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlin._data.levels import LEAST_ROWS_TO_REPORT, MOST_LONE_SHARE, NEARLY_ALL_UNSEEN, Spellings
+from fastlin._data.columns.levels import LEAST_ROWS_TO_REPORT, MOST_LONE_SHARE, NEARLY_ALL_UNSEEN, Spellings
 from fastlin._data.schema import MIXED, STRING
 from fastlin._ext.tables import hash_values
 from fastlin._runtime.cached import cached_property

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 from sklearn.utils import get_tags
 
 from fastlin._data.classes import encode_as, label_column
-from fastlin._data.frames import eager
+from fastlin._data.columns.frames import eager
 from fastlin._data.inputs import as_table
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.memory.table import Table

@@ -133,6 +133,7 @@ def test_the_first_call_of_all_may_come_at_exit():
 def test_at_exit_large_metrics_work_and_a_model_that_is_not_imported_says_so():
     def child():
         import atexit
+        import threading  # noqa: F401 (Only then does Python note that the main thread has ended.)
 
         @atexit.register
         def last():

@@ -81,6 +81,6 @@ def fine_metric_plan(shard_rows, threads):
         "metrics._sketch._CHUNK_ROWS": shard_rows,
     }
     with _watched(threads, constants) as reached, pytest.MonkeyPatch.context() as patch:
-        for cut in (_shards.shards, _sorted.parts, _pairs._all_shards):
+        for cut in (_shards.shards, _sorted.task_ranges, _pairs._all_shards):
             patch.setattr(cut, "__defaults__", (shard_rows,))
         yield reached

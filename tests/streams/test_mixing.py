@@ -83,7 +83,7 @@ def test_rows_leave_an_engine_only_if_its_parts_differ(small_windows, arrange, f
 
 def test_each_window_holds_its_share_of_every_class(small_windows):
     y = np.repeat(np.arange(301), [300] * 300 + [200])
-    mixed = replay.Mixed(Remote(np.arange(len(y) + 0.0)[:, None], y, rows=7_000), 2 * len(y))
+    mixed = replay.ShuffledParts(Remote(np.arange(len(y) + 0.0)[:, None], y, rows=7_000), 2 * len(y))
     windows = mixed.fold(lambda seen, part: [*seen, part.X.whole[:, 0].astype(int)], [], seed=0)
     mixed.close()
     np.testing.assert_array_equal(np.sort(np.concatenate(windows)), np.arange(len(y)))

@@ -10,8 +10,8 @@ import numpy as np
 
 from fastlin._data.dask import graphs as graphs
 from fastlin._data.dask.graphs import Partitioned, TaskGraph
+from fastlin._data.dask.layouts import by_rows, needs_copy
 from fastlin._data.dask.order import is_dask, require_same_index_order
-from fastlin._data.memory.layouts import by_rows, needs_copy
 from fastlin._data.streams.parts import OrderedParts, Part, State, count_rows, rows_located
 from fastlin._runtime.threads import Merged, get_num_threads, num_threads
 from fastlin._runtime.warn import Held, held_warnings, warn

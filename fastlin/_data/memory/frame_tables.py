@@ -7,8 +7,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.columns.frames import Frame
 from fastlin._data.errors import RowError
-from fastlin._data.frames import Frame
 from fastlin._data.memory.sparse import SparseTable
 from fastlin._data.memory.table import DenseTable, Table, kernel_values
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, Schema

@@ -6,10 +6,10 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import scipy.sparse as sp
 
-from fastlin._data.amounts import Notation
-from fastlin._data.frames import is_frame
+from fastlin._data.columns.amounts import Notation
+from fastlin._data.columns.frames import is_frame
+from fastlin._data.memory.mixed import MixedTable
 from fastlin._data.memory.table import Selection, Table
-from fastlin._data.mixed import MixedTable
 from fastlin._data.rows import stored_values
 from fastlin._data.vectors import as_array
 from fastlin._kernels.rows import Rows

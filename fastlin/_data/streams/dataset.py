@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager
 from copy import copy
 from typing import Any, NamedTuple, Self
 
+from fastlin._data.columns.frames import eager
 from fastlin._data.encoded import Origin, origin_of, remember_origin
-from fastlin._data.frames import eager
 from fastlin._data.streams.batch_cache import BatchCache
 from fastlin._data.streams.parts import Part, count_rows, rows_located
 from fastlin._data.streams.progress import row_counter

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._data.mixed import BERNOULLI, CATEGORICAL, GAUSSIAN, KINDS, KnownLevels
+from fastlin._data.memory.mixed import BERNOULLI, CATEGORICAL, GAUSSIAN, KINDS, KnownLevels
 from fastlin._models.evidence import Evidence, GaussianSum, category_evidence, linear_evidence
 from fastlin._models.mixed import LevelCounts, MixedSum, MixedSummary
 from fastlin._stats.counts import CategoryCounts, FeatureCounts, starts_of

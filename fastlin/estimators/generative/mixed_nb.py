@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastlin._data.blocks import Block
-from fastlin._data.levels import MOST_LONE_SHARE, report_unseen
+from fastlin._data.columns.levels import MOST_LONE_SHARE, report_unseen
+from fastlin._data.memory.mixed import AMOUNT, GAUSSIAN, KINDS, KnownLevels, MixedTable, as_mixed_table
 from fastlin._data.memory.resident import ResidentSource
-from fastlin._data.mixed import AMOUNT, GAUSSIAN, KINDS, KnownLevels, MixedTable, as_mixed_table
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING, Schema
 from fastlin._data.training_set import TrainingSet
 from fastlin._models.evidence import Evidence, GaussianSum, category_evidence

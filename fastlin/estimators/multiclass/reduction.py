@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from fastlin._data.classes import check_class_count, classes_of_batches, encode, encode_as, label_column
-from fastlin._data.frames import eager, is_frame
+from fastlin._data.columns.frames import eager, is_frame
 from fastlin._data.inputs import as_table, require_resident
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.memory.table import Selection, Table

@@ -14,10 +14,10 @@ from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
+from fastlin._data.columns.numerals import least_common_count
 from fastlin._data.dask.parts import dask_parts, is_dask, lazy_rows
 from fastlin._data.encoded import remember_origin
 from fastlin._data.inputs import check_shape
-from fastlin._data.numerals import least_common_count
 from fastlin._data.schema import DROPPED, Schema
 from fastlin._data.streams.dataset import Dataset
 from fastlin._data.streams.parts import Part, is_parts

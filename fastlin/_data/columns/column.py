@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.columns.times import cell_seconds, parse_moment, seconds
 from fastlin._data.errors import RowError
 from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, MIXED, NUMBER, OBJECT, STRING, TIME, ZONED
-from fastlin._data.times import cell_seconds, parse_moment, seconds
 from fastlin._data.vectors import is_missing
 from fastlin._types import Array, Floats
 

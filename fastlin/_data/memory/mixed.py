@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._data.amounts import Notation
 from fastlin._data.classes import encode
-from fastlin._data.columns import Column, factorised, label
+from fastlin._data.columns.amounts import Notation
+from fastlin._data.columns.column import Column, factorised, label
+from fastlin._data.columns.frames import Frame, read_frame
+from fastlin._data.columns.levels import LEAST_ROWS_TO_REPORT, NEARLY_ALL_UNSEEN, Spellings
 from fastlin._data.encoded import origin_of
 from fastlin._data.errors import RowError
-from fastlin._data.frames import Frame, read_frame
 from fastlin._data.inputs import check_shape, require_resident
-from fastlin._data.levels import LEAST_ROWS_TO_REPORT, NEARLY_ALL_UNSEEN, Spellings
 from fastlin._data.memory.frame_tables import ColumnTable
 from fastlin._data.memory.table import DenseTable, Table
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, Schema

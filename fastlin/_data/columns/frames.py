@@ -10,9 +10,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from fastlin._data.columns import Column, blank, from_array, from_cells, from_levels, unreadable
+from fastlin._data.columns.column import Column, blank, from_array, from_cells, from_levels, unreadable
+from fastlin._data.columns.embeddings import as_matrix
 from fastlin._data.schema import STRING, Schema
-from fastlin._data.vector_columns import as_matrix
 from fastlin._runtime.extras import import_extra
 from fastlin._types import Array, Input
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
 
-from fastlin._data.numerals import NUMERAL
+from fastlin._data.columns.numerals import NUMERAL
 from fastlin._runtime.warn import warn
 
 # With fewer rows, all levels may be unseen by chance, so no warning is given.

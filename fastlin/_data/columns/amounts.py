@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlin._data.numerals import numerals, quantities, require_unit
-from fastlin._data.times import cell_seconds, spelt_moment
+from fastlin._data.columns.numerals import numerals, quantities, require_unit
+from fastlin._data.columns.times import cell_seconds, spelt_moment
 from fastlin._types import Floats
 
 # A decimal mark, a unit or a date format is adopted only if it parses this share of the levels.
