@@ -12,9 +12,9 @@ from sklearn.utils import get_tags
 import fastlin
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels import cache
-from fastlin._kernels.losses import LOGISTIC
 from fastlin._objective.curvature import CurvatureSampler, Request, diagonal_terms
-from fastlin._objective.hessians import Ridge
+from fastlin._objective.loss import LOGISTIC
+from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
@@ -167,7 +167,7 @@ def _predict(model: Any, forms: list[Any]) -> None:
 def _run_preconditioners(X: Any, y: Array) -> None:
     """A fit picks among these by their cost, and so needs some of them only on large data."""
     data = TrainingSet.of(X, y, None)
-    problem = Problem(data.source, data.class_totals, LOGISTIC, Ridge(1.0, 0.0))
+    problem = Problem(data.source, data.class_totals, LOGISTIC, Penalty(l2=1.0))
     theta = np.full(problem.layout.size, 0.01)
     sampler = CurvatureSampler(problem)
     for precision in (np.float64, np.float32):

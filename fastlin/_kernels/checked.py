@@ -15,6 +15,7 @@ from numba.extending import intrinsic, overload
 from fastlin._kernels import counts, links, sgd, sweeps
 from fastlin._kernels.elementary import exp_nonpositive
 from fastlin._kernels.jit import inline, kernel, strict_kernel
+from fastlin._kernels.losses import PERCEPTRON
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._types import Array, Floats
 
@@ -343,7 +344,7 @@ def perceptron_sweep(
         if len(_vector(intercept)) != 1 or not _holds_floats(intercept):
             raise ValueError("intercept must be None, or an array of one float.")
         state[0, sgd.BIAS] = intercept[0]
-    rule = sgd.Rule(sgd.PERCEPTRON, sgd.CONSTANT, intercept is not None, 0.0, 0.0, 0.0, 0.0, 0.0, np.inf)
+    rule = sgd.Rule(PERCEPTRON, sgd.CONSTANT, intercept is not None, 0.0, 0.0, 0.0, 0.0, 0.0, np.inf)
     codes, weight = _codes(_vector(y), n, -1, 2, _NOT_BINARY), _weights(sample_weight, n)
     only = np.zeros(1, np.intp)
     if not sgd.take_steps(rows, codes, weight, _order(order, n), 1.0, rule, only, V, unused, unused, state):

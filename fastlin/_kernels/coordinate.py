@@ -1,4 +1,7 @@
-"""Coordinate descent on a quadratic model with an L1 penalty."""
+"""Coordinate descent on a quadratic model with an L1 penalty and bounds.
+
+``kinks[j]`` holds the L1 strength of coordinate j, and its lower and upper bound.
+"""
 
 from fastlin._kernels.jit import inline, kernel
 from fastlin._kernels.rows import Csr, entries, row_axpy, row_dot
@@ -6,20 +9,19 @@ from fastlin._types import Floats, Integers
 
 
 @inline
-def _best_value(value: float, slope: float, curvature: float, lasso: float) -> float:
-    """Minimise slope * (v - value) + curvature * (v - value)^2 / 2 + lasso * |v|."""
-    pull = curvature * value - slope
-    if abs(pull) <= lasso:
-        return 0.0
-    return value - (slope + (lasso if pull > 0 else -lasso)) / curvature
+def _best_value(value: float, slope: float, curvature: float, kinks: Floats, j: int) -> float:
+    """Minimise slope * (v - value) + curvature * (v - value)^2 / 2 + l1 * |v| within the bounds."""
+    l1, target = kinks[j, 0], curvature * value - slope
+    best = 0.0 if abs(target) <= l1 else value - (slope + (l1 if target > 0 else -l1)) / curvature
+    return kinks[j, 1] if best < kinks[j, 1] else kinks[j, 2] if best > kinks[j, 2] else best
 
 
 @kernel
-def matrix_sweeps(H: Floats, lasso: Floats, sweeps: int, value: Floats, slope: Floats) -> None:
+def matrix_sweeps(H: Floats, kinks: Floats, sweeps: int, value: Floats, slope: Floats) -> None:
     """Update ``value``, and ``slope``, the model's gradient there, for the Hessian H."""
     for _ in range(sweeps):
         for j in range(len(value)):
-            new = _best_value(value[j], slope[j], H[j, j], lasso[j])
+            new = _best_value(value[j], slope[j], H[j, j], kinks, j)
             if new != value[j]:
                 row_axpy(H, j, new - value[j], slope)
                 value[j] = new
@@ -43,8 +45,8 @@ def column_sweep(
     probability: Floats,
     diagonal: Floats,
     gradient: Floats,
-    ridge: Floats,
-    lasso: Floats,
+    l2: Floats,
+    kinks: Floats,
     value: Floats,
     moved: Floats,
 ) -> None:
@@ -58,14 +60,14 @@ def column_sweep(
     for position in order:
         k, j = divmod(position, m)
         h, own, mean = curvature[k], moved[k], moved[-1]
-        slope = gradient[k, j] + ridge[j] * value[k, j]
+        slope = gradient[k, j] + l2[j] * value[k, j]
         if K == 1:
             slope += row_dot(columns, j, own)
         else:
             for p in entries(columns, j):
                 i = columns.indices[p]
                 slope += columns.data[p] * h[i] * (own[i] - mean[i])
-        new = _best_value(value[k, j], slope, diagonal[k, j], lasso[j])
+        new = _best_value(value[k, j], slope, diagonal[k, j], kinks, j)
         change, value[k, j] = new - value[k, j], new
         if change == 0:
             continue

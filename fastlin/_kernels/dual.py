@@ -9,7 +9,7 @@ import numpy as np
 
 from fastlin._kernels.elementary import exp_nonpositive
 from fastlin._kernels.jit import by_storage, inline, kernel
-from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
+from fastlin._kernels.losses import HINGE, LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._kernels.prefetch import prefetch
 from fastlin._kernels.rows import (
     Rows,
@@ -130,9 +130,11 @@ def binary_epoch(
         elif loss == SQUARED:
             new = dual + (shortfall - 0.5 * dual) / (gain + 0.5)
             row_loss, row_gap = shortfall * shortfall, (shortfall - 0.5 * dual) ** 2
-        else:
+        elif loss == HINGE:
             new = min(max(dual + shortfall / (gain + 1e-300), 0.0), 1.0)
             row_loss, row_gap = excess, excess - dual * shortfall
+        else:
+            raise ValueError("The loss with this code has no dual step.")
         gaps[number] = weight[i] * row_gap
         least_loss += weight[i] * row_loss
         if new != dual:

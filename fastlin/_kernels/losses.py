@@ -1,4 +1,6 @@
-"""The smooth losses, fused with the products so that one read of X gives the loss and its gradient."""
+"""Every loss, as kernels compute it. One read of X gives a smooth loss and its gradient."""
+
+import math
 
 import numpy as np
 
@@ -11,8 +13,57 @@ from fastlin._types import Array, Floats
 
 # With more than one score to a row, LOGISTIC is the softmax loss.
 LOGISTIC, SQUARED_HINGE, HINGE, SQUARED = range(4)
+# Only SGD takes these.
+PERCEPTRON, MODIFIED_HUBER, HALF_SQUARED, HUBER, EPSILON_INSENSITIVE, SQUARED_EPSILON_INSENSITIVE = range(
+    4, 10
+)
 
-# Each of these turns the scores into the slopes of the weighted loss, and returns that loss.
+# Keeps one step of SGD finite.
+_STEEPEST = 1e12
+
+
+@inline
+def margin_loss(loss: int, margin: float, epsilon: float) -> tuple[float, float]:
+    """For SGD: the loss at ``margin = sign * score``, and minus its derivative."""
+    short = 1.0 - margin
+    if loss == PERCEPTRON:
+        # A tie counts as a mistake, or training could never leave w = 0.
+        return (-margin, 1.0) if margin <= 0 else (0.0, 0.0)
+    if loss == HINGE:
+        return (short, 1.0) if margin <= 1 else (0.0, 0.0)
+    if loss == LOGISTIC:
+        e = math.exp(-abs(margin))
+        return math.log1p(e) + max(-margin, 0.0), (e if margin > 0 else 1.0) / (1.0 + e)
+    if loss == MODIFIED_HUBER and margin < -1:
+        return -4.0 * margin, 4.0
+    if loss == HUBER and abs(short) > epsilon:
+        return epsilon * (abs(short) - 0.5 * epsilon), math.copysign(epsilon, short)
+    if loss == HALF_SQUARED or loss == HUBER:  # noqa: SIM109 (Numba's "in" is a loop)
+        return 0.5 * short * short, min(max(short, -_STEEPEST), _STEEPEST)
+    if loss == SQUARED_HINGE or loss == MODIFIED_HUBER:  # noqa: SIM109
+        excess = max(short, 0.0)
+    else:
+        excess = max(abs(short) - epsilon, 0.0)
+        if loss == EPSILON_INSENSITIVE:
+            return excess, math.copysign(1.0, short) if excess > 0 else 0.0
+        if loss != SQUARED_EPSILON_INSENSITIVE:
+            raise ValueError("SGD has no loss with this code.")
+    return excess * excess, math.copysign(min(2.0 * excess, _STEEPEST), short)
+
+
+@inline
+def _parabola(loss: int, width: float) -> tuple[float, float, float]:
+    """A loss that is u^2 / (2 width) in the shortfall u = 1 - margin, and turns straight at two slopes."""
+    if loss == SQUARED_HINGE:
+        return 0.5, 0.0, np.inf
+    if loss == HINGE:
+        return width, 0.0, 1.0
+    if loss == SQUARED:
+        return 0.5, -np.inf, np.inf
+    raise ValueError("The solvers have no loss with this code.")
+
+
+# Each function of slopes turns the scores into the derivatives of the weighted loss, and returns that loss.
 
 
 @inline
@@ -31,11 +82,8 @@ def _logistic_slopes(z: Floats, y: Array, weight: Floats) -> float:
 
 
 @inline
-def _hinge_slopes(
-    z: Floats, y: Array, weight: Floats, width: float, flattest: float, steepest: float
-) -> float:
-    """A parabola u^2 / (2 width) in the shortfall u, which turns straight at the two given slopes."""
-    total = 0.0
+def _parabola_slopes(z: Floats, y: Array, weight: Floats, shape: tuple[float, float, float]) -> float:
+    (width, flattest, steepest), total = shape, 0.0
     for i in range(len(y)):
         sign = 2.0 * y[i] - 1.0
         shortfall = 1.0 - sign * z[i]
@@ -74,8 +122,26 @@ def binary_slopes(
     labels, weights = y[start : start + count], weight[start:]
     if loss == LOGISTIC:
         return _logistic_slopes(Z[0], labels, weights)
-    flattest, steepest = -np.inf if loss == SQUARED else 0.0, 1.0 if loss == HINGE else np.inf
-    return _hinge_slopes(Z[0], labels, weights, width if loss == HINGE else 0.5, flattest, steepest)
+    return _parabola_slopes(Z[0], labels, weights, _parabola(loss, width))
+
+
+@inline
+def binary_curvatures(z: Floats, y: Array, loss: int, width: float, out: Floats) -> None:
+    """The loss's second derivative at each score."""
+    if loss == LOGISTIC:
+        for i in range(len(z)):
+            e = exp_nonpositive(-abs(z[i]))
+            out[i] = e / ((1 + e) * (1 + e))
+        return
+    width, flattest, steepest = _parabola(loss, width)
+    for i in range(len(z)):
+        slope = (1.0 - (2.0 * y[i] - 1.0) * z[i]) / width
+        out[i] = 1 / width if flattest < slope < steepest else 0.0
+
+
+@kernel
+def curvatures(z: Floats, y: Array, loss: int, width: float, out: Floats) -> None:
+    binary_curvatures(z, y, loss, width, out)
 
 
 @kernel

@@ -4,17 +4,16 @@ Each binary problem holds its weights as w = scale * v, and the sum of its itera
 and averaging then change two numbers, so that a step costs only the row's stored entries.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fastlin._kernels.jit import by_storage, inline, kernel
+from fastlin._kernels.losses import PERCEPTRON, margin_loss
 from fastlin._kernels.prefetch import prefetch
 from fastlin._kernels.rows import Rows, entries, place_prefetch, row_axpy, row_dot, row_prefetch, row_square
 from fastlin._types import Floats, Integers
 
-PERCEPTRON, HINGE, SQUARED_HINGE, LOG, MODIFIED_HUBER, SQUARED, HUBER, TUBE, SQUARED_TUBE = range(9)
 CONSTANT, OPTIMAL, INVERSE_POWER, AGGRESSIVE_1, AGGRESSIVE_2 = range(5)
 
 # The columns of ``state``, which has one row for each binary problem.
@@ -24,7 +23,6 @@ MASS, BIAS_SUM, AVERAGED = range(7, 10)
 LOSS, MISTAKES = range(10, 12)
 STATE_WIDTH = 24  # More than is used, so that no two threads write to one cache line.
 
-_STEEPEST = 1e12
 # Below this scale, mass * v + u would lose too many digits.
 _LEAST_SCALE = 1e-5
 # Prefetches run a tile ahead: enough to hide the memory's delay, too little to flood the cache.
@@ -45,30 +43,6 @@ class Rule(NamedTuple):
     l1: float
     l2: float
     average_from: float  # the first step that is averaged; infinity for none
-
-
-@inline
-def _loss_and_pull(kind: int, margin: float, epsilon: float) -> tuple[float, float]:
-    """The loss at ``margin = sign * score``, and minus its derivative."""
-    short = 1.0 - margin
-    if kind == PERCEPTRON:
-        # A tie counts as a mistake, or training could never leave w = 0.
-        return (-margin, 1.0) if margin <= 0 else (0.0, 0.0)
-    if kind == HINGE:
-        return (short, 1.0) if margin <= 1 else (0.0, 0.0)
-    if kind == LOG:
-        e = math.exp(-abs(margin))
-        return math.log1p(e) + max(-margin, 0.0), (e if margin > 0 else 1.0) / (1.0 + e)
-    if kind == MODIFIED_HUBER and margin < -1:
-        return -4.0 * margin, 4.0
-    if kind == HUBER and abs(short) > epsilon:
-        return epsilon * (abs(short) - 0.5 * epsilon), math.copysign(epsilon, short)
-    if kind == SQUARED or kind == HUBER:  # noqa: SIM109 (Numba's "in" is a loop)
-        return 0.5 * short * short, min(max(short, -_STEEPEST), _STEEPEST)
-    excess = max(abs(short) - epsilon if kind >= TUBE else short, 0.0)
-    if kind == TUBE:
-        return excess, math.copysign(1.0, short) if excess > 0 else 0.0
-    return excess * excess, math.copysign(min(2.0 * excess, _STEEPEST), short)
 
 
 def _sparse_tile_rows(X: Rows) -> int:
@@ -147,7 +121,7 @@ def _learn(
     state: Floats,
 ) -> None:
     """Step t of problem k: shrink, follow the loss's gradient, truncate, and add to the average."""
-    loss, pull = _loss_and_pull(rule.loss, margin, rule.epsilon)
+    loss, pull = margin_loss(rule.loss, margin, rule.epsilon)
     state[k, LOSS] += importance * loss
     state[k, MISTAKES] += (margin <= 0) & (importance > 0)
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from fastlin._kernels.elementary import exp_nonpositive
 from fastlin._kernels.jit import inline, kernel
-from fastlin._kernels.losses import LOGISTIC, binary_slopes, softmax_slopes
+from fastlin._kernels.losses import LOGISTIC, binary_curvatures, binary_slopes, softmax_slopes
 from fastlin._kernels.rows import row_axpy, row_dot
 from fastlin._types import Array, Floats
 
@@ -69,14 +68,6 @@ def _products(A: Floats, curvature: Floats, scaled: Floats, out: Floats) -> None
 
 
 @inline
-def _binary_curvatures(z: Floats, y: Array, weight: Floats, loss: int, out: Floats) -> None:
-    for i in range(len(z)):
-        e = exp_nonpositive(-abs(z[i]))
-        is_short = (2.0 * y[i] - 1.0) * z[i] < 1
-        out[i] = weight[i] * (e / ((1 + e) * (1 + e)) if loss == LOGISTIC else 2.0 * is_short)
-
-
-@inline
 def _softmax_hessian(
     A: Floats, R: Floats, y: Array, weight: Floats, work: Floats, M: Floats, H: Floats
 ) -> None:
@@ -115,16 +106,16 @@ def small_newton(
     weight: Floats,
     loss: int | None,
     softmax_scratch: Floats | None,
-    ridge: tuple[float, float],
+    l2: Floats,
     tolerance: float,
     theta: Floats,
     values: Floats,
 ) -> int:
     """Take full steps from ``theta`` (weights, then biases), and record each objective in ``values``.
 
-    One score takes a ``loss``, and several a scratch array of shape (2, rows). Returns how many steps
-    reached a relative decrement under ``tolerance``, or 0 at the first sign of trouble, which is then for
-    the general solver.
+    ``l2`` has the penalty on each column and then on the bias. One score takes a ``loss``, and several a
+    scratch array of shape (2, rows). Returns how many steps reached a relative decrement under
+    ``tolerance``, or 0 at the first sign of trouble, which is then for the general solver.
     """
     n, d = X.shape
     width, size = d + 1, len(theta)
@@ -139,7 +130,7 @@ def small_newton(
         for i in range(n):
             A[j, i] = X[i, j]
             total += A[j, i]
-        mean[j] = total / n if ridge[1] == 0 else 0.0
+        mean[j] = total / n if l2[d] == 0 else 0.0
         for i in range(n):
             A[j, i] -= mean[j]
     for k in range(K):
@@ -162,7 +153,9 @@ def small_newton(
             value = binary_slopes(R, y, weight, 0, n, loss, 0.0)
             is_stale |= loss != LOGISTIC  # A hinge's curvature jumps.
             if is_stale:
-                _binary_curvatures(Z[0], y, weight, loss, work[0])
+                binary_curvatures(Z[0], y, loss, 0.0, work[0])
+                for i in range(n):
+                    work[0, i] *= weight[i]
                 _products(A, work[0], work[1], H)
         if softmax_scratch is not None:
             value = softmax_slopes(R, y, weight, softmax_scratch)
@@ -170,7 +163,7 @@ def small_newton(
                 _softmax_hessian(A, R, y, weight, work, np.empty((width, width)), H)
         for k in range(K):
             for j in range(width):
-                a, penalty = k * width + j, ridge[0] if j < d else ridge[1]
+                a, penalty = k * width + j, l2[j]
                 value += 0.5 * penalty * point[a] * point[a]
                 step[a] = gradient[a] = row_dot(A, j, R[k]) + penalty * point[a]
                 H[a, a] += penalty * is_stale

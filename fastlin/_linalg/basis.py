@@ -88,12 +88,12 @@ class Basis:
         kept[..., self.replaced] = 0
         return kept + weights[..., self.replaced] @ self.combinations.T
 
-    def add_penalty(self, matrix: Floats, strength: float) -> None:
+    def add_penalty(self, matrix: Floats, strength: Floats | float) -> None:
         """Add the Hessian of an L2 penalty on the weights of X."""
         if self.is_plain:
             np.einsum("jj->j", matrix)[:] += strength
-        elif strength:
-            matrix += strength * self.forward(self.forward(np.eye(len(matrix))).T)
+        elif np.any(strength):
+            matrix += self.forward(self.forward(strength * np.eye(len(matrix))).T)
 
     def original_sizes(self, squares: Floats) -> Floats:
         """About the lengths of the columns of X, from the sums of squares of those of Z."""

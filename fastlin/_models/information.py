@@ -15,12 +15,13 @@ from fastlin._data.blocks import Block
 from fastlin._data.inputs import as_table
 from fastlin._data.vectors import frozen
 from fastlin._linalg.semidefinite import noise_level, own_scale, solve_definite
-from fastlin._objective.curvature import Request, exact_terms, probabilities
-from fastlin._objective.hessians import Centred
-from fastlin._objective.problem import Problem
+from fastlin._objective.curvature import Request, exact_terms
+from fastlin._objective.loss import probabilities
+from fastlin._objective.preconditioners import Centred
+from fastlin._objective.problem import Point, Problem
 from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._solvers.plan import find_optimum
-from fastlin._solvers.stopping import Point
+from fastlin._solvers.stopping import Start, Stopping
 from fastlin._stats.moments import ScatterMoments
 from fastlin._types import Array, Floats
 
@@ -86,7 +87,7 @@ def _uncentre(matrix: Floats, centre: Floats) -> Floats:
 
 def _information(problem: Problem, theta: Floats) -> Centred:
     terms = exact_terms(problem, Request(theta, by_pair=True))
-    centred = Centred(problem.layout, terms, problem.has_bias)
+    centred = Centred(problem.layout, terms, problem.penalty.has_bias)
     squares = sum(t.scatter.diagonal() + t.weight * (t.mean - centred.centre) ** 2 for t in terms)
     rounding = sum(t.weight for t in terms) * (_LEAST_SPREAD * centred.centre) ** 2
     # The solvers want a little curvature along a constant column. Here it must show as having none.
@@ -170,7 +171,7 @@ def null_loss(problem: Problem) -> float:
         return problem.null_value()
     source = problem.resident
     blank = replace(problem, source=replace(source, table=as_table(np.zeros((source.n_rows, 1)))))
-    return blank.evaluate(find_optimum(blank, None, tol=1e-6, max_iter=100).theta).value
+    return blank.evaluate(find_optimum(blank, Start(), Stopping(1e-6, 100)).theta).value
 
 
 def saturated_loss(problem: Problem) -> float:

@@ -28,6 +28,7 @@ from fastlin._linalg.inequalities import forced_zeros, sparse_solution
 from fastlin._models.information import Information
 from fastlin._objective.problem import Problem
 from fastlin._solvers.plan import find_optimum
+from fastlin._solvers.stopping import Start, Stopping
 from fastlin._stats.sums import sum_over
 from fastlin._types import Array, Floats
 
@@ -86,7 +87,7 @@ def limiting_model(problem: Problem, theta: Floats, information: Information) ->
 
 def _nearer_optimum(problem: Problem, theta: Floats) -> Floats:
     """The search is right from any point, but quick only from near the optimum."""
-    near = find_optimum(problem, theta, tol=1e-5, max_iter=30).theta
+    near = find_optimum(problem, Start(theta), Stopping(1e-5, 30)).theta
     return near if np.isfinite(near).all() else theta
 
 

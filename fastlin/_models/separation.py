@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastlin._data.blocks import Block
-from fastlin._objective.preconditioners import Ladder
+from fastlin._objective.hessians import Hessians
+from fastlin._objective.preconditioners import preconditioner
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._stats.sums import sum_over
@@ -22,7 +23,8 @@ def is_separated(problem: Problem, theta: Floats) -> bool:
     """
     if _gain_and_harm(problem, theta, theta)[1] < 0:
         return True
-    step = -Ladder(problem).preconditioner(theta, 50).inverse.solve(problem.evaluate(theta).gradient)
+    inverse = preconditioner(problem.layout, problem.penalty, Hessians(problem).estimate(theta, 50))
+    step = -inverse.solve(problem.evaluate(theta).gradient)
     gain, harm = _gain_and_harm(problem, theta, step)
     return gain > _LEAST_GAIN and harm < _MOST_HARM * gain
 

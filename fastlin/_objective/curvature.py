@@ -12,7 +12,6 @@ from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import take_rows
 from fastlin._data.source import Source
 from fastlin._kernels import products
-from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._kernels.rows import scaled_norms
 from fastlin._linalg.basis import PLAIN, Basis
 from fastlin._objective.problem import LossGradient, Problem
@@ -40,28 +39,9 @@ class Request(NamedTuple):
     faded_at: Floats | None = None  # If given, only the rows that have faded at these weights count.
 
 
-def probabilities(Z: Floats) -> Floats:
-    """Softmax along the first axis, in place."""
-    Z -= Z.max(axis=0)
-    np.exp(Z, out=Z)
-    Z /= Z.sum(axis=0)
-    return Z
-
-
 def row_factors(problem: Problem, block: Block, theta: Floats) -> Floats:
     """With shape (scores, rows): the loss's second derivative for one score, probabilities for several."""
-    Z = problem.block_scores(block, theta)
-    if len(Z) > 1:
-        return probabilities(Z)
-    if problem.loss == LOGISTIC:
-        e = np.exp(-np.abs(Z))
-        return e / (1 + e) ** 2
-    if problem.loss == SQUARED:
-        return np.full_like(Z, 2.0)
-    shortfall = 1 - (2 * block.y - 1) * Z
-    if problem.loss == SQUARED_HINGE:
-        return 2.0 * (shortfall > 0)
-    return ((shortfall > 0) & (shortfall < problem.width)) / problem.width
+    return problem.loss.curvature(problem.block_scores(block, theta), block.y)
 
 
 def all_row_factors(problem: Problem, theta: Floats) -> Floats:

@@ -5,12 +5,11 @@ while adding nothing to the loss. The decrement is then tiny long before the opt
 outlier no longer counts.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from fastlin._data.blocks import Block
 from fastlin._objective.curvature import Request, has_faded, row_curvatures, row_factors
 from fastlin._objective.problem import Problem
-from fastlin._solvers.stopping import Inverse
 from fastlin._stats.sums import sum_over
 from fastlin._stats.terms import Term
 from fastlin._types import Floats
@@ -19,7 +18,7 @@ from fastlin._types import Floats
 _MOST_FADED_SHARE = 0.7
 
 
-def any_row_fades(problem: Problem, before: Floats, after: Floats) -> bool:
+def _any_row_fades(problem: Problem, before: Floats, after: Floats) -> bool:
     def count(block: Block) -> int:
         then, now = (
             row_curvatures(row_factors(problem, block, t), block.weight, False) for t in (before, after)
@@ -31,15 +30,15 @@ def any_row_fades(problem: Problem, before: Floats, after: Floats) -> bool:
 
 def curvature_fades(
     problem: Problem,
-    inverse: Inverse,
     terms_of: Callable[[Request], list[Term]],
     request: Request,
+    greatest_share: Callable[[Sequence[Term]], float],
     after: Floats,
 ) -> bool:
     """Whether the rows that fade by ``after`` held most of the curvature along any direction.
 
-    ``inverse`` was made of ``terms_of(request)``.
+    ``greatest_share`` compares their terms with ``terms_of(request)``.
     """
-    if not (request.damping or any_row_fades(problem, request.theta, after)):
+    if not (request.damping or _any_row_fades(problem, request.theta, after)):
         return False
-    return not inverse.greatest_share(terms_of(request._replace(faded_at=after))) <= _MOST_FADED_SHARE
+    return not greatest_share(terms_of(request._replace(faded_at=after))) <= _MOST_FADED_SHARE

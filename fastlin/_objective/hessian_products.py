@@ -22,10 +22,7 @@ class HessianAt:
         problem = self.problem
         cost = 2 + problem.layout.n_scores / 4
         product = problem.source.reduce(lambda: _Product(self, v), size=len(v), cost=cost).total
-        (W, b), (V, c) = problem.layout.split(product), problem.layout.split(v)
-        W += problem.ridge.weights * V
-        b[:] = b + problem.ridge.bias * c if problem.has_bias else 0
-        return product
+        return problem.penalised(v, 0.0, product).gradient
 
 
 class _Product:

@@ -1,239 +1,231 @@
-"""Approximate inverses of a linear model's Hessian, built from curvature-weighted moments of the columns.
+"""Estimates of the loss's Hessian: from its diagonal up to the exact matrix, as far as is worth paying for.
 
-Each works about the columns' means and on unit diagonals, which is what makes a fit indifferent to the
-columns' offsets and units.
+Conditioning cannot be known in advance. So a fit may spend on its next estimate twice what it has spent so
+far: an easy problem never pays for a dear one, and a hard one gets it at a constant factor of delay.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from enum import Enum
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fastlin._linalg.cholesky import JITTER, NO_CURVATURE, Cholesky
-from fastlin._objective.layout import Layout
+from fastlin._linalg.basis import LEAST_ROUNDING_SHARE, PLAIN, ROUNDING_SHARE, Basis
+from fastlin._objective.costs import LEAST_ROWS_PER_COLUMN, Costs
+from fastlin._objective.curvature import (
+    CurvatureSampler,
+    PartSampler,
+    Request,
+    Scatters,
+    diagonal_terms,
+    exact_terms,
+    total_curvature,
+)
+from fastlin._objective.fading import curvature_fades
+from fastlin._objective.problem import Point, Problem
+from fastlin._runtime.cached import cached_property
+from fastlin._runtime.memory import has_room
+from fastlin._stats.collinear import is_resolved, resolve
+from fastlin._stats.null_space import NullSpace
 from fastlin._stats.terms import ColumnTerms, Curvature, Term
-from fastlin._types import Floats
+from fastlin._types import Floats, Integers
 
-# A constant column's centred gradient is rounding noise; this much variance keeps it from taking a step.
-_CONSTANT_VARIANCE = 1e-12
-# Where no penalty bounds the gap, this share of a column's curvature stands in for one. A gradient that
-# passes then is within a few digits of its own rounding.
-LEAST_CURVATURE_SHARE = 1e-18
-
-
-class Ridge(NamedTuple):
-    """Half the squared weights and biases are multiplied by these. Infinity means no bias at all."""
-
-    weights: float
-    bias: float
-
-
-def _floor(variance: Floats, weight: Floats | float, mean: Floats) -> Floats:
-    return np.where(variance > 0, 0.0, _CONSTANT_VARIANCE * weight * mean * mean)
+_MOST_BLOCK_ROWS_PER_COLUMN = 20
+_FIRST_DAMPING = 0.1
+_FLOAT32_ROUNDING = 1e-6
+# A column is stiff if its curvature is this many times the penalty's, over the square of the passes spent:
+# L-BFGS takes about the root of that ratio in steps to find a direction that a diagonal hides.
+_STIFF = 1e9
+_LEAST_BLOCK_COLUMNS = 32
+# Each step solves with the block, at this many nanoseconds an entry. That may cost as much as a pass, and one
+# more for each so many spent.
+_SOLVE_COST, _PASSES_PER_SOLVE = 3.0, 1500
+# A penalty under this share of the objective cannot matter to the gap.
+_FAINT_PENALTY = 1e-9
 
 
-def _dots(A: Floats, B: Floats) -> Floats:
-    return np.einsum("kj,kj->k", A, B)
+class Hessian(NamedTuple):
+    """An estimate, without the penalty. Whoever factorises it may overwrite its terms."""
+
+    blocks: Curvature | None  # a matrix for each score, or for each pair of classes if it is complete
+    diagonal: ColumnTerms | None  # for the columns that the blocks leave out
+    cost: float  # in passes
+    is_complete: bool  # it couples every pair of weights, so its Newton decrement estimates the gap
+    # Whether much of its curvature is gone at another point, given a way to compare terms with it.
+    fades: Callable[[Callable[[Sequence[Term]], float], Floats], bool]
+    overstatement: float = np.inf  # the most by which it can exceed the true curvature, as a factor
+    rounding: float = 0.0  # the relative error of its sums
+
+    @property
+    def is_exact(self) -> bool:
+        return self.overstatement == 1
 
 
-class ByScore:
-    """Treats each score as a model of its own, and eliminates its bias exactly.
+class Flaw(Enum):
+    """What was wrong with the last estimate."""
 
-    The columns of ``blocks`` get a full matrix, and any others their variance from ``diagonal``. With one
-    score and all columns in the block, this is the whole Hessian.
-    """
+    OVERSHOT = "its steps were far too long"
+    BLOCKED = "its step met a steep row at once"
+    FADED = "it counted curvature that does not last"
 
-    def __init__(
-        self,
-        layout: Layout,
-        ridge: Ridge,
-        blocks: Curvature | None,
-        diagonal: ColumnTerms | None = None,
-        rounding: float = 0.0,
-        each: Callable[[Callable[[Term], Cholesky], Sequence[Term]], Sequence[Cholesky]] | None = None,
-    ) -> None:
-        """``rounding`` is the scatters' relative error, and ``each`` a ``map`` that may use threads."""
-        self._layout, self._ridge = layout, ridge
-        terms, self._basis, floor = blocks or Curvature([])
-        self._block = slice(None) if self._basis.columns is None else self._basis.columns
-        self._diagonal: Floats | None = None
-        if diagonal is None:
-            weight, self._centre = np.array([t.weight for t in terms]), np.array([t.mean for t in terms])
+
+class Hessians:
+    """The estimates for one fit. ``couplings`` says which may serve: complete ones, blocks, or both."""
+
+    def __init__(self, problem: Problem, couplings: tuple[bool, ...] = (True, False)) -> None:
+        self.problem, self.costs, self._couplings = problem, Costs(problem), couplings
+        self._damping, self._basis, self._least_value = 0.0, PLAIN, problem.null_value()
+        self._float32_resolves, self._rounding_share = True, ROUNDING_SHARE
+        self._null: NullSpace | None = None
+        # Where reading is most of a pass, Newton's method takes its Hessian along with each gradient.
+        self._looks_ahead = False
+        self._ahead: tuple[Request, Scatters] | None = None
+
+    def evaluate(self, theta: Floats) -> Point:
+        if self._looks_ahead:
+            request = Request(theta, True, self._basis)
+            self._ahead = request, Scatters.of(self.problem, request, with_loss=True)
+            (total,) = self._ahead[1].losses
+            point = self.problem.penalised(theta, total.loss, total.gradient)
         else:
-            weight, self._centre = diagonal.weight, diagonal.mean
-            self._diagonal = diagonal.scatter + max(ridge.weights, NO_CURVATURE)
-            for centre, term in zip(self._centre, terms, strict=False):
-                centre[self._block] = term.mean
+            point = self.problem.evaluate(theta)
+        self._least_value = min(self._least_value, point.value)
+        return point
 
-        def factor(term: Term) -> Cholesky:
-            weight, mean, matrix = term
-            np.einsum("jj->j", matrix)[:] += floor + _floor(matrix.diagonal(), weight, mean)
-            self._basis.add_penalty(matrix, ridge.weights)
-            return Cholesky(matrix, JITTER + rounding)
+    def estimate(self, theta: Floats, spent: float, flaw: Flaw | None = None) -> Hessian:
+        """The best that is worth its cost once ``spent`` passes have not been enough."""
+        problem, costs = self.problem, self.costs
+        layout, budget = problem.layout, costs.budget(spent)
+        # On nearly separable data most rows have no curvature, yet stop any step that reaches them.
+        if flaw in (Flaw.OVERSHOT, Flaw.BLOCKED):
+            self._damping = min(max(4 * self._damping, _FIRST_DAMPING), 1.0)
+        else:
+            self._damping = 0.0 if flaw is Flaw.FADED else self._damping / 2
+        for complete in self._couplings if layout.n_scores > 1 else (True,):
+            rows, request = costs.rows_within(budget, complete), Request(theta, complete)
+            if complete:
+                exact = costs.exact(True) <= budget
+                request = request._replace(damping=self._damping * (flaw is Flaw.BLOCKED))
+            else:  # Blocks only approximate the Hessian, so more rows and more digits would be wasted.
+                exact = costs.exact(False) <= costs.budget(0) and not self._damping
+                rows = min(rows, _MOST_BLOCK_ROWS_PER_COLUMN * layout.n_columns)
+                request = request._replace(damping=self._damping)
+            enough = min(LEAST_ROWS_PER_COLUMN * layout.n_columns, problem.source.n_rows)
+            if exact or self._couplings == (True,):
+                return self._exact(request)
+            if rows >= enough and self._can_sample():
+                return self._sampled(request, int(min(rows, problem.source.n_rows)))
+        return self._diagonal(theta, spent)
 
-        self._factors = list((each or map)(factor, terms))
-        weight = np.maximum(weight, np.finfo(float).tiny)
-        self._bias_inverse = 1 / (weight + ridge.bias)
-        # The share of the mean that the bias absorbs; the rest stays in the Hessian, as left * mean mean'.
-        self._absorbed = weight * self._bias_inverse
-        if ridge.bias > 0:
-            self._left = weight if ridge.bias == np.inf else self._absorbed * ridge.bias
-            self._towards_mean = self._solve_scatter(self._centre.copy(order="K"))
-            self._mean_length = _dots(self._towards_mean, self._centre)
+    def of_columns(self, theta: Floats, columns: Integers) -> Curvature:
+        """The exact and complete Hessian of some columns."""
+        return self._resolved(partial(exact_terms, self.problem), Request(theta, True, Basis(columns)))
 
-    def solve(self, gradient: Floats) -> Floats:
-        centred, g, mean_move = self._centred(gradient)
-        W = self._solve_scatter(centred)
-        if self._ridge.bias > 0:  # A mean that dwarfs the spread magnifies the rounding errors along it.
-            error = mean_move - _dots(self._centre, W)
-            W += self._towards_mean * (error / np.maximum(self._mean_length, 1e-300))[:, None]
-        b = g * self._bias_inverse - self._absorbed * _dots(self._centre, W)
-        if not self._basis.is_plain:
-            W[:, self._block] = self._basis.weights(W[:, self._block])
-        if len(b) > 1:  # Moving all classes alike changes no probability.
-            W -= W.mean(axis=0)
-            b -= b.mean()
-        return self._layout.join(W, b)
+    def is_drowned(self, theta: Floats) -> bool:
+        """Whether the last estimate lost directions to a few huge rows, and so proves nothing."""
+        null, problem = self._null, self.problem
+        return null is not None and null.is_drowned(problem.source, partial(total_curvature, problem, theta))
 
-    def penalty_bound(self, gradient: Floats) -> float:
-        if self._ridge.weights == 0 or not self._basis.is_plain:
-            return np.inf
-        centred, g, mean_move = self._centred(gradient)
-        return float(_dots(centred, centred).sum()) / (2 * self._ridge.weights) + self._bias_gap(g, mean_move)
+    def recover_signal(self, point: Point) -> bool:
+        """If the labels depend on a direction that was set aside, keep it from now on and return True."""
+        if (null := self._null) is None:
+            return False
+        problem, covered = self.problem, slice(None) if null.basis.columns is None else null.basis.columns
+        G, g = problem.layout.split(point.gradient)
+        if problem.penalty.has_bias:  # About the means, since a direction may also take a constant.
+            G = G - diagonal_terms(problem, point.theta).mean * g[:, None]
+        row_weight = problem.class_totals.sum() / problem.source.n_rows
+        if not null.holds_signal(null.basis.forward(G[:, covered])[:, null.columns], row_weight):
+            return False
+        self._rounding_share = LEAST_ROUNDING_SHARE
+        return True
 
-    def gap_bound(self, gradient: Floats) -> float:
-        """A Newton step on the block, and then the penalty's bound on the other columns.
+    def _exact(self, request: Request) -> Hessian:
+        costs, complete = self.costs, request.by_pair
+        is_read_bound = not self.problem.is_resident and costs.exact(True) <= 3 * costs.one_pass
+        self._looks_ahead |= complete and is_read_bound
+        curvature = self._resolved(self._exact_terms, request)
+        fades, cost = self._fading(partial(exact_terms, self.problem), request), costs.exact(complete)
+        overstatement = 1.0 if complete and not request.damping else np.inf
+        return Hessian(curvature, None, cost / costs.one_pass, complete, fades, overstatement)
 
-        That step changes their gradient by at most the root of its decrement times their curvature's trace.
-        """
-        if not self._factors:
-            return self.penalty_bound(gradient)
-        centred, g, mean_move = self._centred(gradient)
-        inside = centred[:, self._block]
-        decrement = np.array([abs(row @ f.solve(row)) for row, f in zip(inside, self._factors, strict=True)])
-        outside = 0.0
-        if self._diagonal is not None:
-            least = self._ridge.weights + LEAST_CURVATURE_SHARE * self._diagonal
-            squares, traces = centred * centred / least, (self._diagonal - self._ridge.weights) / least
-            squares[:, self._block] = traces[:, self._block] = 0
-            outside = np.square(np.sqrt(squares.sum(axis=1)) + np.sqrt(decrement * traces.sum(axis=1))).sum()
-        return float(decrement.sum() + outside) / 2 + self._bias_gap(g, mean_move)
+    def _exact_terms(self, request: Request) -> list[Term]:
+        ahead, self._ahead = self._ahead, None  # The caller overwrites the terms, so they serve once.
+        is_plain = request.by_pair and not request.damping
+        if ahead and is_plain and ahead[0].theta is request.theta and ahead[0].basis is request.basis:
+            return ahead[1].terms(self.problem.source)
+        return exact_terms(self.problem, request)
 
-    def greatest_share(self, terms: Sequence[Term]) -> float:
-        shares = [0.0]
-        for k, (weight, mean, scatter) in enumerate(terms):
-            if weight > 0:
-                distance = mean - self._centre[k, self._block]
-                shares.append(
-                    self._factors[k].greatest_share(scatter + np.outer(weight * distance, distance))
-                )
-                shares.append(weight * self._bias_inverse[k])
-        return float(np.max(shares))
+    def _sampled(self, request: Request, n_rows: int) -> Hessian:
+        complete, seed = request.by_pair, int(self._random.integers(1 << 62))
+        terms_of = partial(self._sampler.terms, n_rows=n_rows, precision=np.float32, seed=seed)
+        is_rough = not complete and self._float32_resolves and self._sampler.fits_float32
+        if is_rough:
+            curvature, self._basis, self._null = Curvature(terms_of(request)), PLAIN, None
+            is_rough = is_resolved(curvature.terms, self.problem.penalty.l2, rounding=_FLOAT32_ROUNDING)
+            self._float32_resolves = is_rough
+        if not is_rough:
+            terms_of = partial(terms_of, precision=np.float64)
+            curvature = self._resolved(terms_of, request)
+        cost = self.costs.sampled(n_rows, complete) / self.costs.one_pass
+        fades = self._fading(terms_of, request)
+        return Hessian(curvature, None, cost, complete, fades, rounding=is_rough * _FLOAT32_ROUNDING)
 
-    def _solve_scatter(self, rows: Floats) -> Floats:
-        """In place, with the Hessian less its term of the mean."""
-        inside = [f.solve(row[self._block]) for row, f in zip(rows, self._factors, strict=False)]
-        if self._diagonal is not None:
-            rows /= self._diagonal
-        if inside:
-            rows[:, self._block] = inside
-        return rows
+    def _diagonal(self, theta: Floats, spent: float) -> Hessian:
+        """Each column's variance, and a full matrix for as many of the stiff columns as are affordable."""
+        problem, diagonal = self.problem, diagonal_terms(self.problem, theta, self._damping)
+        columns = self._stiff_columns(diagonal.scatter.max(axis=0), spent)
+        if not len(columns):
+            return Hessian(None, diagonal, 2, False, lambda *_: False)
+        request = Request(theta, False, Basis(columns), self._damping)
+        blocks = self._resolved(terms_of := partial(exact_terms, problem), request)
+        cost = 2 + Costs(problem, len(columns)).exact(False) / self.costs.one_pass
+        return Hessian(blocks, diagonal, cost, False, self._fading(terms_of, request))
 
-    def _centred(self, gradient: Floats) -> tuple[Floats, Floats, Floats | float]:
-        """What the scatter must answer of the gradient, the biases' gradient, and the mean row's step.
+    def _stiff_columns(self, curvature: Floats, spent: float) -> Integers:
+        problem, costs = self.problem, self.costs
+        stiffness = curvature / np.maximum(problem.penalty.l2, 1e-150)
+        (columns,) = (stiffness > _STIFF / (1 + spent) ** 2).nonzero()
+        entries = costs.one_pass * (1 + spent / _PASSES_PER_SOLVE) / _SOLVE_COST / problem.layout.n_scores
+        count = min(len(columns), max(int(entries**0.5), _LEAST_BLOCK_COLUMNS))
+        while count > _LEAST_BLOCK_COLUMNS and not Costs(problem, count).exact(False) <= costs.budget(spent):
+            count = count * 3 // 4
+        return np.sort(columns[np.argsort(-stiffness[columns], kind="stable")[:count]])
 
-        That step is Sherman and Morrison's, for the mean that a bias which is not free leaves behind.
-        """
-        G, g = self._layout.split(gradient)
-        if not self._basis.is_plain:
-            G = G.copy()
-            G[:, self._block] = self._basis.forward(G[:, self._block])
-        centred = self._centre * -(self._absorbed * g)[:, None]
-        centred += G
-        if self._ridge.bias == 0:
-            return centred, g, 0.0
-        mean_move = _dots(self._towards_mean, centred) / (1 + self._left * self._mean_length)
-        centred -= self._centre * (self._left * mean_move)[:, None]
-        return centred, g, mean_move
+    def _resolved(self, terms_of: Callable[[Request], list[Term]], request: Request) -> Curvature:
+        problem, known, columns = self.problem, self._basis, request.basis.columns
+        penalty = problem.penalty.of_columns(columns)
+        is_faint = problem.penalty_value(request.theta) <= _FAINT_PENALTY * self._least_value
+        curvature, self._null = resolve(
+            lambda basis: terms_of(request._replace(basis=basis)),
+            known if known.covers(columns) else request.basis,
+            penalty.least_curvature(self._least_value),
+            counts_penalty=not (is_faint or penalty.has_l1),
+            about_zero=request.by_pair and needs_sums_about_zero(problem),
+            rounding_share=self._rounding_share,
+        )
+        self._basis = curvature.basis
+        return curvature
 
-    def _bias_gap(self, g: Floats, mean_move: Floats | float) -> float:
-        along_mean = np.sum(self._left * mean_move * mean_move) if self._ridge.bias > 0 else 0.0
-        return float(g * self._bias_inverse @ g + along_mean)
+    def _fading(self, terms_of: Callable[[Request], list[Term]], request: Request) -> Callable[..., bool]:
+        return partial(curvature_fades, self.problem, terms_of, request._replace(basis=self._basis))
 
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(self.problem.seed)
 
-class Centred:
-    """The whole Hessian of the loss, for weights on columns less ``centre``, each score's bias last.
+    @cached_property
+    def _sampler(self) -> CurvatureSampler | PartSampler:
+        return (CurvatureSampler if self.problem.is_resident else PartSampler)(self.problem)
 
-    There is one term for a single score. For softmax there is one for each pair of classes, weighted by
-    p_k p_l, which unlike p_k - p_k^2 loses no digits when a class is nearly certain.
-    """
-
-    def __init__(
-        self, layout: Layout, terms: Sequence[Term], free_bias: bool, centre: Floats | None = None
-    ) -> None:
-        K, d = layout.n_scores, layout.n_columns
-        heaviest = max(terms, key=lambda term: term.weight)
-        self._layout, self.centre = layout, heaviest.mean * free_bias if centre is None else centre
-        blocks = np.zeros((K, d + 1, K, d + 1))
-        pairs = combinations(range(K), 2) if K > 1 else [(0, 0)]
-        for (k, other), (weight, mean, scatter) in zip(pairs, terms, strict=True):
-            distance = np.append(mean - self.centre, 1.0)
-            block = np.outer(weight * distance, distance)
-            block[:d, :d] += scatter
-            block[range(d), range(d)] += _floor(block.diagonal()[:d], weight, mean)
-            blocks[k, :, k] += block
-            if K > 1:
-                blocks[other, :, other] += block
-                blocks[k, :, other] = blocks[other, :, k] = -block
-        self.matrix = blocks.reshape(layout.size, layout.size)
-
-    def gradient(self, gradient: Floats) -> Floats:
-        G, g = self._layout.split(gradient)
-        return np.column_stack([G - np.outer(g, self.centre), g]).ravel()
-
-    def step(self, step: Floats) -> Floats:
-        """A step in these coordinates, in those of the layout."""
-        by_score = step.reshape(self._layout.n_scores, -1)
-        W = by_score[:, :-1]
-        return self._layout.join(W, by_score[:, -1] - W @ self.centre)
+    def _can_sample(self) -> bool:
+        """A sampler of resident rows holds every row's scores."""
+        problem = self.problem
+        return not problem.is_resident or has_room(problem.source.n_rows * (problem.layout.n_scores + 4))
 
 
-class Joint:
-    """The whole softmax Hessian."""
-
-    def __init__(self, layout: Layout, ridge: Ridge, curvature: Curvature) -> None:
-        K, d = layout.n_scores, layout.n_columns
-        self._layout, self._basis, self._has_bias = layout, curvature.basis, ridge.bias == 0
-        centred = Centred(layout, curvature.terms, self._has_bias)
-        self._centre, blocks = centred.centre, centred.matrix.reshape(K, d + 1, K, d + 1)
-        # Moving all classes alike has no curvature and no gradient; give it a typical curvature.
-        blocks += np.einsum("kikj->ij", blocks)[None, :, None, :] / K**2
-        penalty = np.eye(d) * curvature.floor
-        self._basis.add_penalty(penalty, ridge.weights)
-        np.einsum("kikj->kij", blocks)[:, :d, :d] += penalty
-        self._factor = Cholesky(self._without_absent_bias(centred.matrix))
-
-    def solve(self, gradient: Floats) -> Floats:
-        G, g = self._layout.split(gradient)
-        slope = np.column_stack([self._basis.forward(G) - np.outer(g, self._centre), g])
-        step = self._factor.solve(slope.ravel()).reshape(slope.shape)
-        step -= step.mean(axis=0)
-        W = step[:, :-1]
-        return self._layout.join(self._basis.weights(W), step[:, -1] - W @ self._centre)
-
-    def penalty_bound(self, gradient: Floats) -> float:
-        return np.inf
-
-    def gap_bound(self, gradient: Floats) -> float:
-        return abs(float(gradient @ self.solve(gradient))) / 2
-
-    def greatest_share(self, terms: Sequence[Term]) -> float:
-        matrix = Centred(self._layout, terms, self._has_bias, self._centre).matrix
-        return self._factor.greatest_share(self._without_absent_bias(matrix))
-
-    def _without_absent_bias(self, matrix: Floats) -> Floats:
-        if not self._has_bias:
-            biases = slice(self._layout.n_columns, None, self._layout.n_columns + 1)
-            matrix[biases] = matrix[:, biases] = 0
-        return matrix
+def needs_sums_about_zero(problem: Problem) -> bool:
+    """Whether a complete Hessian is factorised with the columns' means in it, which costs digits."""
+    penalty = problem.penalty
+    return not penalty.has_free_bias and (problem.layout.n_scores > 1 or not penalty.is_smooth)

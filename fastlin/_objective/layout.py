@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fastlin._runtime.memory import require_room_for_model
-from fastlin._types import Floats
+from fastlin._types import Array, Floats
 
 
 class Layout(NamedTuple):
@@ -26,5 +26,5 @@ class Layout(NamedTuple):
         K = self.n_scores
         return theta[:-K].reshape((K, self.n_columns), order=self.order), theta[-K:]
 
-    def join(self, W: Floats, b: Floats) -> Floats:
+    def join(self, W: Array, b: Array) -> Array:
         return np.concatenate([W.ravel(self.order), b])

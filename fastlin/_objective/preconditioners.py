@@ -1,269 +1,269 @@
-"""The choice of preconditioner: from the diagonal up to the exact Hessian, as far as is worth paying for.
+"""Approximate inverses of a linear model's Hessian, built from curvature-weighted moments of the columns.
 
-Conditioning cannot be known in advance. So a fit may spend on its next preconditioner twice what it has spent
-so far: an easy problem never pays for a dear one, and a hard one gets it at a constant factor of delay.
+Each works about the columns' means and on unit diagonals, which is what makes a fit indifferent to the
+columns' offsets and units.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Protocol
 
 import numpy as np
 
-from fastlin._linalg.basis import LEAST_ROUNDING_SHARE, PLAIN, ROUNDING_SHARE, Basis
-from fastlin._objective.curvature import (
-    CurvatureSampler,
-    PartSampler,
-    Request,
-    Scatters,
-    count_terms,
-    diagonal_terms,
-    exact_terms,
-    total_curvature,
-)
-from fastlin._objective.fading import curvature_fades
-from fastlin._objective.hessians import ByScore, Joint
-from fastlin._objective.problem import Problem
-from fastlin._runtime.cached import cached_property
-from fastlin._runtime.memory import has_room
+from fastlin._linalg.cholesky import JITTER, NO_CURVATURE, Cholesky
+from fastlin._objective.hessians import Hessian
+from fastlin._objective.layout import Layout
+from fastlin._objective.penalty import Penalty
 from fastlin._runtime.threads import parallel_map
-from fastlin._solvers.stopping import Flaw, Inverse, Point, Preconditioner
-from fastlin._stats.collinear import is_resolved, resolve
-from fastlin._stats.moments import DENSE_SHARE
-from fastlin._stats.null_space import NullSpace
 from fastlin._stats.terms import Curvature, Term
-from fastlin._types import Floats, Integers
+from fastlin._types import Array, Floats
 
-# The first budget, in passes, and the nanoseconds that are always affordable.
-_FIRST_BUDGET = 8.0
-_FREE_TIME = 2e6
-_MOST_MATRIX_ENTRIES = 1 << 26
-_LEAST_ROWS_PER_COLUMN = 4
-_MOST_BLOCK_ROWS_PER_COLUMN = 20
-_FIRST_DAMPING = 0.1
-_FLOAT32_ROUNDING = 1e-6
-# A column is stiff if its curvature is this many times the penalty's, over the square of the passes spent:
-# L-BFGS takes about the root of that ratio in steps to find a direction that a diagonal hides.
-_STIFF = 1e9
-_LEAST_BLOCK_COLUMNS = 32
-# Each step solves with the block, at this many nanoseconds an entry. That may cost as much as a pass, and one
-# more for each so many spent.
-_SOLVE_COST, _PASSES_PER_SOLVE = 3.0, 1500
-# A penalty under this share of the objective cannot matter to the gap.
-_FAINT_PENALTY = 1e-9
+# A constant column's centred gradient is rounding noise; this much variance keeps it from taking a step.
+_CONSTANT_VARIANCE = 1e-12
+# Where no penalty bounds the gap, this share of a column's curvature stands in for one. A gradient that
+# passes then is within a few digits of its own rounding.
+LEAST_CURVATURE_SHARE = 1e-18
+# A weight at its bound gets this many times its curvature on top, so that other steps do not count on it.
+_HOLD = 10.0
 
 
-class Costs:
-    """Rough nanoseconds on one core, from the shape alone, so that a fit never depends on a clock."""
+class Preconditioner(Protocol):
+    def solve(self, gradient: Floats) -> Floats:
+        """An approximate inverse of the Hessian, times ``gradient``."""
+
+    def penalty_bound(self, gradient: Floats) -> float:
+        """The gap f - f* if the penalty were the weights' only curvature; the loss can only add to it."""
+
+    def gap_bound(self, gradient: Floats) -> float:
+        """A limit on the gap that also counts the loss's curvature, among the columns that this couples.
+
+        It holds however the columns are correlated, for as long as that curvature lasts.
+        """
+
+    def greatest_share(self, terms: Sequence[Term]) -> float:
+        """The most of this curvature, along any direction, that other terms of the same columns amount to."""
+
+
+def preconditioner(layout: Layout, penalty: Penalty, hessian: Hessian) -> Preconditioner:
+    if hessian.blocks and hessian.is_complete and layout.n_scores > 1:
+        return Joint(layout, penalty, hessian.blocks)
+    return ByScore(layout, penalty, hessian)
+
+
+def _floor(variance: Floats, weight: Floats | float, mean: Floats) -> Floats:
+    return np.where(variance > 0, 0.0, _CONSTANT_VARIANCE * weight * mean * mean)
+
+
+def _dots(A: Floats, B: Floats) -> Floats:
+    return np.einsum("kj,kj->k", A, B)
+
+
+class ByScore:
+    """Treats each score as a model of its own, and eliminates its bias exactly.
+
+    The columns of ``blocks`` get a full matrix, and any others their variance from ``diagonal``. With one
+    score and all columns in the block, this is the whole Hessian.
+    """
+
+    def __init__(self, layout: Layout, penalty: Penalty, hessian: Hessian, held: Array | None = None) -> None:
+        """Steps leave the weights that are ``held`` at their bounds nearly alone."""
+        self._layout, self._l2 = layout, penalty.l2
+        terms, self._basis, floor = hessian.blocks or Curvature([])
+        self._block = slice(None) if self._basis.columns is None else self._basis.columns
+        self._diagonal: Floats | None = None
+        if hessian.diagonal is None:
+            weight, self._centre = np.array([t.weight for t in terms]), np.array([t.mean for t in terms])
+        else:
+            weight, self._centre, variance = hessian.diagonal
+            self._diagonal = variance + np.maximum(penalty.l2, NO_CURVATURE)
+            for centre, term in zip(self._centre, terms, strict=False):
+                centre[self._block] = term.mean
+        if held is not None:
+            self.curvatures = np.empty(held.shape) if self._diagonal is None else self._diagonal.copy()
+        l2, jitter = penalty.of_columns(self._basis.columns).l2, JITTER + hessian.rounding
+
+        def factor(k: int) -> tuple[Cholesky, Cholesky]:
+            weight, mean, matrix = terms[k]
+            np.einsum("jj->j", matrix)[:] += floor + _floor(matrix.diagonal(), weight, mean)
+            self._basis.add_penalty(matrix, l2)
+            if held is None:
+                return (Cholesky(matrix, jitter),) * 2
+            own = self.curvatures[k, self._block] = self._basis.original_sizes(matrix.diagonal()) ** 2
+            self._basis.add_penalty(stiffened := matrix.copy(), _HOLD * own * held[k, self._block])
+            return Cholesky(matrix, jitter), Cholesky(stiffened, jitter)
+
+        pairs = parallel_map(factor, range(len(terms)))
+        self._factors, self._step_factors = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        weight, on_bias = np.maximum(weight, np.finfo(float).tiny), penalty.bias_l2
+        self._has_free_bias = penalty.has_free_bias
+        self._bias_inverse = 1 / (weight + on_bias) * penalty.has_bias
+        # The share of the mean that the bias absorbs; the rest stays in the Hessian, as left * mean mean'.
+        self._absorbed = weight * self._bias_inverse
+        self._left = self._absorbed * on_bias if penalty.has_bias else weight
+        self._towards_mean = self._mean_step(self._factors)
+
+    def solve(self, gradient: Floats, free: Array | None = None) -> Floats:
+        """With ``free``, only those weights move."""
+        towards = self._towards_mean if free is None else self._mean_step(self._step_factors, free)
+        centred, g, mean_move = self._centred(gradient, towards)
+        W = self._solve_scatter(centred, self._step_factors, free)
+        if towards is not None:  # A mean that dwarfs the spread magnifies the rounding errors along it.
+            error = mean_move - _dots(self._centre, W)
+            W += towards * (error / np.maximum(_dots(towards, self._centre), 1e-300))[:, None]
+        b = g * self._bias_inverse - self._absorbed * _dots(self._centre, W)
+        if not self._basis.is_plain:
+            W[:, self._block] = self._basis.weights(W[:, self._block])
+        if len(b) > 1 and free is None:  # Moving all classes alike changes no probability.
+            W -= W.mean(axis=0)
+            b -= b.mean()
+        return self._layout.join(W, b)
+
+    def penalty_bound(self, gradient: Floats) -> float:
+        if not (np.all(self._l2) and self._basis.is_plain):
+            return np.inf
+        centred, g, mean_move = self._centred(gradient, self._towards_mean)
+        squares = np.einsum("kj,kj->j", centred, centred) / self._l2
+        return float(squares.sum()) / 2 + self._bias_gap(g, mean_move)
+
+    def gap_bound(self, gradient: Floats) -> float:
+        """A Newton step on the block, and then the penalty's bound on the other columns.
+
+        That step changes their gradient by at most the root of its decrement times their curvature's trace.
+        """
+        if not self._factors:
+            return self.penalty_bound(gradient)
+        centred, g, mean_move = self._centred(gradient, self._towards_mean)
+        inside = centred[:, self._block]
+        decrement = np.array([abs(row @ f.solve(row)) for row, f in zip(inside, self._factors, strict=True)])
+        outside = 0.0
+        if self._diagonal is not None:
+            least = self._l2 + LEAST_CURVATURE_SHARE * self._diagonal
+            squares, traces = centred * centred / least, (self._diagonal - self._l2) / least
+            squares[:, self._block] = traces[:, self._block] = 0
+            outside = np.square(np.sqrt(squares.sum(axis=1)) + np.sqrt(decrement * traces.sum(axis=1))).sum()
+        return float(decrement.sum() + outside) / 2 + self._bias_gap(g, mean_move)
+
+    def greatest_share(self, terms: Sequence[Term]) -> float:
+        shares = [0.0]
+        for k, (weight, mean, scatter) in enumerate(terms):
+            if weight > 0:
+                distance = mean - self._centre[k, self._block]
+                shares.append(
+                    self._factors[k].greatest_share(scatter + np.outer(weight * distance, distance))
+                )
+                shares.append(weight * self._bias_inverse[k])
+        return float(np.max(shares))
+
+    def _solve_scatter(self, rows: Floats, factors: Sequence[Cholesky], free: Array | None) -> Floats:
+        """In place, with the Hessian less its term of the mean."""
+        if free is not None and self._basis.is_plain:
+            rows *= free
+        inside = [f.solve(row[self._block]) for row, f in zip(rows, factors, strict=False)]
+        if self._diagonal is not None:
+            rows /= self._diagonal
+        if inside:
+            rows[:, self._block] = inside
+        if free is not None and self._basis.is_plain:
+            rows *= free
+        return rows
+
+    def _mean_step(self, factors: Sequence[Cholesky], free: Array | None = None) -> Floats | None:
+        """The scatter's solve of the mean row, unless the bias absorbs that."""
+        return None if self._has_free_bias else self._solve_scatter(self._centre.copy("K"), factors, free)
+
+    def _centred(self, gradient: Floats, towards: Floats | None) -> tuple[Floats, Floats, Floats | float]:
+        """What the scatter must answer of the gradient, the biases' gradient, and the mean row's step.
+
+        That step is Sherman and Morrison's, for the mean that a bias which is not free leaves behind.
+        """
+        G, g = self._layout.split(gradient)
+        if not self._basis.is_plain:
+            G = G.copy()
+            G[:, self._block] = self._basis.forward(G[:, self._block])
+        centred = self._centre * -(self._absorbed * g)[:, None]
+        centred += G
+        if towards is None:
+            return centred, g, 0.0
+        mean_move = _dots(towards, centred) / (1 + self._left * _dots(towards, self._centre))
+        centred -= self._centre * (self._left * mean_move)[:, None]
+        return centred, g, mean_move
+
+    def _bias_gap(self, g: Floats, mean_move: Floats | float) -> float:
+        return float(g * self._bias_inverse @ g + np.sum(self._left * mean_move * mean_move))
+
+
+class Centred:
+    """The whole Hessian of the loss, for weights on columns less ``centre``, each score's bias last.
+
+    There is one term for a single score. For softmax there is one for each pair of classes, weighted by
+    p_k p_l, which unlike p_k - p_k^2 loses no digits when a class is nearly certain.
+    """
 
     def __init__(
-        self, problem: Problem, block_columns: int | None = None, block_stored: float = np.inf
+        self, layout: Layout, terms: Sequence[Term], free_bias: bool, centre: Floats | None = None
     ) -> None:
-        """With ``block_columns``, the matrices cover only those, of which a row stores ``block_stored``."""
-        source, (K, d, _) = problem.source, problem.layout
-        stored = source.n_values / source.n_rows
-        per_value = 1.5 + 0.5 * K if source.is_sparse else 0.35 + 0.12 * K
-        self.one_pass = 4e4 + source.n_rows * (4 + 6 * K + stored * per_value) + 15 * K * d + source.read_cost
-        if block_columns is not None:
-            d, stored = block_columns, min(stored, block_columns, block_stored)
-        self._n, self._K, self._d, self._read = source.n_rows, K, d, source.read_cost
-        self._row_scatter = 8 * stored + 0.8 * stored**2 if stored < DENSE_SHARE * d else 2 * d + 0.04 * d * d
+        K, d = layout.n_scores, layout.n_columns
+        heaviest = max(terms, key=lambda term: term.weight)
+        self._layout, self.centre = layout, heaviest.mean * free_bias if centre is None else centre
+        blocks = np.zeros((K, d + 1, K, d + 1))
+        pairs = combinations(range(K), 2) if K > 1 else [(0, 0)]
+        for (k, other), (weight, mean, scatter) in zip(pairs, terms, strict=True):
+            distance = np.append(mean - self.centre, 1.0)
+            block = np.outer(weight * distance, distance)
+            block[:d, :d] += scatter
+            block[range(d), range(d)] += _floor(block.diagonal()[:d], weight, mean)
+            blocks[k, :, k] += block
+            if K > 1:
+                blocks[other, :, other] += block
+                blocks[k, :, other] = blocks[other, :, k] = -block
+        self.matrix = blocks.reshape(layout.size, layout.size)
 
-    def _fixed(self, by_pair: bool) -> float:
-        """All but the rows' products: their curvatures, the merges and the factorisations."""
-        K, d = self._K, self._d
-        order, count = (K * (d + 1), 1) if by_pair else (d, K)
-        if count * order**2 * (4 if by_pair and K > 1 else 1) > _MOST_MATRIX_ENTRIES:  # Pairs need copies.
-            return np.inf
-        per_term = 6e4 + 10 * self._n + 10 * d * d
-        return count_terms(K, by_pair) * per_term + count * (0.015 * order + 15) * order**2
+    def gradient(self, gradient: Floats) -> Floats:
+        G, g = self._layout.split(gradient)
+        return np.column_stack([G - np.outer(g, self.centre), g]).ravel()
 
-    def exact(self, by_pair: bool) -> float:
-        products = count_terms(self._K, by_pair) * self._n * self._row_scatter
-        return (self.one_pass + self._read) / 2 + self._fixed(by_pair) + products
-
-    def sampled(self, rows: float, by_pair: bool) -> float:
-        products = count_terms(self._K, by_pair) * rows * (self._row_scatter + 20)
-        return self.one_pass + self._fixed(by_pair) + products
-
-    def rows_within(self, budget: float, by_pair: bool) -> float:
-        """How many sampled rows each term can have."""
-        return (budget - self.sampled(0, by_pair)) / (
-            count_terms(self._K, by_pair) * (self._row_scatter + 20)
-        )
-
-    def affords_complete(self) -> bool:
-        """Whether a fit can start with a preconditioner that couples all weights."""
-        budget = self.budget(0)
-        return (
-            self.exact(True) <= budget or self.rows_within(budget, True) >= _LEAST_ROWS_PER_COLUMN * self._d
-        )
-
-    def budget(self, spent: float) -> float:
-        return max(max(_FIRST_BUDGET, 2 * spent) * self.one_pass, _FREE_TIME)
+    def step(self, step: Floats) -> Floats:
+        """A step in these coordinates, in those of the layout."""
+        by_score = step.reshape(self._layout.n_scores, -1)
+        W = by_score[:, :-1]
+        return self._layout.join(W, by_score[:, -1] - W @ self.centre)
 
 
-def inverse_of(
-    problem: Problem, curvature: Curvature, complete: bool = True, rounding: float = 0.0
-) -> Inverse:
-    """Of a curvature over all columns, whose terms it overwrites."""
-    if complete and problem.layout.n_scores > 1:
-        return Joint(problem.layout, problem.ridge, curvature)
-    return ByScore(problem.layout, problem.ridge, curvature, None, rounding, parallel_map)
+class Joint:
+    """The whole softmax Hessian."""
 
+    def __init__(self, layout: Layout, penalty: Penalty, curvature: Curvature) -> None:
+        K, d = layout.n_scores, layout.n_columns
+        self._layout, self._basis, self._has_bias = layout, curvature.basis, penalty.has_bias
+        centred = Centred(layout, curvature.terms, self._has_bias)
+        self._centre, blocks = centred.centre, centred.matrix.reshape(K, d + 1, K, d + 1)
+        # Moving all classes alike has no curvature and no gradient; give it a typical curvature.
+        blocks += np.einsum("kikj->ij", blocks)[None, :, None, :] / K**2
+        added = np.eye(d) * curvature.floor
+        self._basis.add_penalty(added, penalty.l2)
+        np.einsum("kikj->kij", blocks)[:, :d, :d] += added
+        self._factor = Cholesky(self._without_absent_bias(centred.matrix))
 
-class Ladder:
-    """A problem as the ``Objective`` of a solver."""
+    def solve(self, gradient: Floats) -> Floats:
+        G, g = self._layout.split(gradient)
+        slope = np.column_stack([self._basis.forward(G) - np.outer(g, self._centre), g])
+        step = self._factor.solve(slope.ravel()).reshape(slope.shape)
+        step -= step.mean(axis=0)
+        W = step[:, :-1]
+        return self._layout.join(self._basis.weights(W), step[:, -1] - W @ self._centre)
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.costs = problem, Costs(problem)
-        self._damping, self._basis, self._least_value = 0.0, PLAIN, problem.null_value()
-        self._float32_resolves, self._rounding_share = True, ROUNDING_SHARE
-        self._null: NullSpace | None = None
-        # Where reading is most of a pass, Newton's method takes its Hessian along with each gradient.
-        self._looks_ahead = False
-        self._ahead: tuple[Request, Scatters] | None = None
+    def penalty_bound(self, gradient: Floats) -> float:
+        return np.inf
 
-    def evaluate(self, theta: Floats) -> Point:
-        if self._looks_ahead:
-            request = Request(theta, True, self._basis)
-            self._ahead = request, Scatters.of(self.problem, request, with_loss=True)
-            point = self.problem.penalised(theta, self._ahead[1].losses[0])
-        else:
-            point = self.problem.evaluate(theta)
-        self._least_value = min(self._least_value, point.value)
-        return point
+    def gap_bound(self, gradient: Floats) -> float:
+        return abs(float(gradient @ self.solve(gradient))) / 2
 
-    def preconditioner(self, theta: Floats, spent: float, flaw: Flaw | None = None) -> Preconditioner:
-        problem, costs = self.problem, self.costs
-        layout, budget = problem.layout, costs.budget(spent)
-        # On nearly separable data most rows have no curvature, yet stop any step that reaches them.
-        if flaw in (Flaw.OVERSHOT, Flaw.BLOCKED):
-            self._damping = min(max(4 * self._damping, _FIRST_DAMPING), 1.0)
-        else:
-            self._damping = 0.0 if flaw is Flaw.FADED else self._damping / 2
-        for complete in (True, False) if layout.n_scores > 1 else (True,):
-            rows, request = costs.rows_within(budget, complete), Request(theta, complete)
-            if complete:
-                exact = costs.exact(True) <= budget
-                request = request._replace(damping=self._damping * (flaw is Flaw.BLOCKED))
-            else:  # Blocks only approximate the Hessian, so more rows and more digits would be wasted.
-                exact = costs.exact(False) <= costs.budget(0) and not self._damping
-                rows = min(rows, _MOST_BLOCK_ROWS_PER_COLUMN * layout.n_columns)
-                request = request._replace(damping=self._damping)
-            if exact:
-                return self._exact(request)
-            enough = min(_LEAST_ROWS_PER_COLUMN * layout.n_columns, problem.source.n_rows)
-            if rows >= enough and self._can_sample():
-                return self._sampled(request, int(min(rows, problem.source.n_rows)))
-        return self._diagonal(theta, spent)
+    def greatest_share(self, terms: Sequence[Term]) -> float:
+        matrix = Centred(self._layout, terms, self._has_bias, self._centre).matrix
+        return self._factor.greatest_share(self._without_absent_bias(matrix))
 
-    def is_drowned(self, theta: Floats) -> bool:
-        """Whether the last preconditioner lost directions to a few huge rows, and so proves nothing."""
-        null, problem = self._null, self.problem
-        return null is not None and null.is_drowned(problem.source, partial(total_curvature, problem, theta))
-
-    def recover_signal(self, theta: Floats) -> bool:
-        """If the labels depend on a direction that was set aside, keep it from now on and return True."""
-        if (null := self._null) is None:
-            return False
-        problem, covered = self.problem, slice(None) if null.basis.columns is None else null.basis.columns
-        G, g = problem.layout.split(problem.evaluate(theta).gradient)
-        if problem.has_bias:  # About the means, since a direction may also take a constant.
-            G = G - diagonal_terms(problem, theta).mean * g[:, None]
-        row_weight = problem.class_totals.sum() / problem.source.n_rows
-        if not null.holds_signal(null.basis.forward(G[:, covered])[:, null.columns], row_weight):
-            return False
-        self._rounding_share = LEAST_ROUNDING_SHARE
-        return True
-
-    def _exact(self, request: Request) -> Preconditioner:
-        costs, complete = self.costs, request.by_pair
-        is_read_bound = not self.problem.is_resident and costs.exact(True) <= 3 * costs.one_pass
-        self._looks_ahead |= complete and is_read_bound
-        curvature = self._resolved(self._exact_terms, request)
-        inverse = inverse_of(self.problem, curvature, complete)
-        fades_at = self._fading(inverse, partial(exact_terms, self.problem), request)
-        cost = costs.exact(complete) / costs.one_pass
-        return Preconditioner(inverse, cost, complete, complete and not request.damping, fades_at)
-
-    def _exact_terms(self, request: Request) -> list[Term]:
-        ahead, self._ahead = self._ahead, None  # The caller overwrites the terms, so they serve once.
-        is_plain = request.by_pair and not request.damping
-        if ahead and is_plain and ahead[0].theta is request.theta and ahead[0].basis is request.basis:
-            return ahead[1].terms(self.problem.source)
-        return exact_terms(self.problem, request)
-
-    def _sampled(self, request: Request, n_rows: int) -> Preconditioner:
-        complete, seed = request.by_pair, int(self._random.integers(1 << 62))
-        terms_of = partial(self._sampler.terms, n_rows=n_rows, precision=np.float32, seed=seed)
-        is_rough = not complete and self._float32_resolves and self._sampler.fits_float32
-        if is_rough:
-            curvature, self._basis, self._null = Curvature(terms_of(request)), PLAIN, None
-            is_rough = is_resolved(curvature.terms, self.problem.ridge.weights, rounding=_FLOAT32_ROUNDING)
-            self._float32_resolves = is_rough
-        if not is_rough:
-            terms_of = partial(terms_of, precision=np.float64)
-            curvature = self._resolved(terms_of, request)
-        inverse = inverse_of(self.problem, curvature, complete, is_rough * _FLOAT32_ROUNDING)
-        cost = self.costs.sampled(n_rows, complete) / self.costs.one_pass
-        return Preconditioner(inverse, cost, complete, False, self._fading(inverse, terms_of, request))
-
-    def _diagonal(self, theta: Floats, spent: float) -> Preconditioner:
-        """Each column's variance, and a full matrix for as many of the stiff columns as are affordable."""
-        problem = self.problem
-        layout, ridge, diagonal = problem.layout, problem.ridge, diagonal_terms(problem, theta, self._damping)
-        columns = self._stiff_columns(diagonal.scatter.max(axis=0), spent)
-        if not len(columns):
-            return Preconditioner(ByScore(layout, ridge, None, diagonal), 2, False, False, lambda _: False)
-        request, terms_of = (
-            Request(theta, False, Basis(columns), self._damping),
-            partial(exact_terms, problem),
-        )
-        inverse = ByScore(layout, ridge, self._resolved(terms_of, request), diagonal, each=parallel_map)
-        cost = 2 + Costs(problem, len(columns)).exact(False) / self.costs.one_pass
-        return Preconditioner(inverse, cost, False, False, self._fading(inverse, terms_of, request))
-
-    def _stiff_columns(self, curvature: Floats, spent: float) -> Integers:
-        (columns,) = (curvature > self.problem.ridge.weights * _STIFF / (1 + spent) ** 2).nonzero()
-        entries = (
-            self.costs.one_pass * (1 + spent / _PASSES_PER_SOLVE) / _SOLVE_COST / self.problem.layout.n_scores
-        )
-        count, budget = (
-            min(len(columns), max(int(entries**0.5), _LEAST_BLOCK_COLUMNS)),
-            self.costs.budget(spent),
-        )
-        while count > _LEAST_BLOCK_COLUMNS and not Costs(self.problem, count).exact(False) <= budget:
-            count = count * 3 // 4
-        return np.sort(columns[np.argsort(-curvature[columns], kind="stable")[:count]])
-
-    def _resolved(self, terms_of: Callable[[Request], list[Term]], request: Request) -> Curvature:
-        problem, known, columns = self.problem, self._basis, request.basis.columns
-        is_faint = problem.ridge_value(request.theta) <= _FAINT_PENALTY * self._least_value
-        curvature, self._null = resolve(
-            lambda basis: terms_of(request._replace(basis=basis)),
-            known if known.covers(columns) else request.basis,
-            problem.ridge.weights,
-            counts_penalty=not is_faint,
-            about_zero=request.by_pair and problem.layout.n_scores > 1 and not problem.has_free_bias,
-            rounding_share=self._rounding_share,
-        )
-        self._basis = curvature.basis
-        return curvature
-
-    def _fading(
-        self, inverse: Inverse, terms_of: Callable[[Request], list[Term]], request: Request
-    ) -> Callable[[Floats], bool]:
-        return partial(curvature_fades, self.problem, inverse, terms_of, request._replace(basis=self._basis))
-
-    @cached_property
-    def _random(self) -> np.random.Generator:
-        return np.random.default_rng(self.problem.seed)
-
-    @cached_property
-    def _sampler(self) -> CurvatureSampler | PartSampler:
-        return (CurvatureSampler if self.problem.is_resident else PartSampler)(self.problem)
-
-    def _can_sample(self) -> bool:
-        """A sampler of resident rows holds every row's scores."""
-        problem = self.problem
-        return not problem.is_resident or has_room(problem.source.n_rows * (problem.layout.n_scores + 4))
+    def _without_absent_bias(self, matrix: Floats) -> Floats:
+        if not self._has_bias:
+            biases = slice(self._layout.n_columns, None, self._layout.n_columns + 1)
+            matrix[biases] = matrix[:, biases] = 0
+        return matrix

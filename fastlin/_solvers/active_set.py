@@ -1,36 +1,35 @@
-"""A proximal Newton step for an L1 penalty and few weights, on their Hessian itself.
+"""Minimise a quadratic with L1 terms and bounds, given its matrix, by an active-set method.
 
-Coordinate descent finds the signs, and a linear solve the values.
+Coordinate descent finds which weights are at 0 or at a bound, and a linear solve the others, as in the
+feature-sign search of Lee, Battle, Raina and Ng (2007).
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import block_diag, qr
 from scipy.linalg.blas import dtrsv
 
 from fastlin._kernels.coordinate import matrix_sweeps
-from fastlin._linalg.basis import PLAIN, ROUNDING_SHARE, Basis
+from fastlin._linalg.basis import ROUNDING_SHARE
 from fastlin._linalg.cholesky import JITTER, Cholesky
-from fastlin._objective.curvature import Request, exact_terms
-from fastlin._objective.hessians import Centred
 from fastlin._objective.layout import Layout
-from fastlin._objective.problem import Problem
-from fastlin._solvers.stopping import Point
-from fastlin._stats.collinear import resolve
-from fastlin._stats.null_space import NullSpace
-from fastlin._stats.terms import Curvature
-from fastlin._types import Floats, Integers
+from fastlin._objective.preconditioners import Centred
+from fastlin._objective.problem import Point, Problem
+from fastlin._stats.terms import Curvature, Term
+from fastlin._types import Array, Floats, Integers
 
 _MOST_ROUNDS = 200
 _SWEEPS_PER_ROUND = 5
 # Between nearly equal columns, a few exchanges that gain nothing may lead to one that gains much.
 _MOST_IDLE_ROUNDS, _IDLE_GAIN = 5, 1e-12
-# A slope that exceeds the lasso by less than this share is a tie, as between duplicated columns.
+# A slope that exceeds the L1 strength by less than this share is a tie, as between duplicated columns.
 _TIE = 1e-9
-# One factorisation serves for this many changes of sign.
+# One factorisation serves for this many kinks.
 _MOST_TURNS = 200
 
 
-class _Hessian:
+class _Matrix:
     def __init__(self, matrix: Floats) -> None:
         self.matrix = matrix
 
@@ -42,7 +41,7 @@ class _Hessian:
         return Cholesky(self.matrix[np.ix_(support, support)]).root
 
 
-class _RootHessian(_Hessian):
+class _Root(_Matrix):
     """Works with a root R of the matrix R'R, which keeps the differences between nearly equal columns."""
 
     def __init__(self, root: Floats) -> None:
@@ -55,91 +54,94 @@ class _RootHessian(_Hessian):
         return np.asfortranarray(qr(self._root[:, support], mode="r", check_finite=False)[0][: len(support)])
 
 
-class MatrixModel:
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._basis = problem, PLAIN
-        self.null: NullSpace | None = None  # of the last Hessian
+class QuadraticModel:
+    """The objective's second-order model in the biases and in the columns that ``curvature`` covers."""
 
-    def minimum(self, point: Point, columns: Integers | None = None) -> tuple[Floats, bool]:
-        """The minimiser over the biases and these columns, or all; and whether the search finished."""
-        problem, chosen = self._problem, slice(None) if columns is None else columns
-        (W, b), (G, g) = problem.layout.split(point.theta), problem.layout.split(point.gradient)
-        start, curvature = np.column_stack([W[:, chosen], b]), self._curvature(point, columns)
-        layout = Layout(len(b), start.shape[1] - 1, "C")
-        centred = Centred(layout, curvature.terms, problem.has_free_bias)
-        centre = curvature.basis.backward(centred.centre)
-        slope = np.column_stack([G[:, chosen] - np.outer(g, centre), g]).ravel()
-        lasso = np.tile(problem.column_penalties(layout.n_columns)[0], len(b))
-        hessian = self._hessian(centred.matrix, curvature, np.maximum(slope**2 / point.value, 1e-200))
-        value = np.array(start, order="C")
-        is_exact = _descend(hessian, lasso, value.reshape(-1), slope, _IDLE_GAIN * point.value)
-        theta = point.theta.copy()
-        W, b = problem.layout.split(theta)
-        W[:, chosen] = value[:, :-1]
-        b[:] = value[:, -1] - (value - start)[:, :-1] @ centre
-        return theta, is_exact
-
-    def _curvature(self, point: Point, columns: Integers | None) -> Curvature:
-        problem, known = self._problem, self._basis
-        curvature, self.null = resolve(
-            lambda basis: exact_terms(problem, Request(point.theta, True, basis)),
-            known if known.covers(columns) else Basis(columns),
-            problem.least_curvature(point.value),
-            counts_penalty=False,
-            about_zero=not problem.has_free_bias,
-        )
-        self._basis = curvature.basis
-        return curvature
-
-    def _hessian(self, matrix: Floats, curvature: Curvature, flat: Floats) -> _Hessian:
-        """A coordinate with no curvature gets ``flat``, so that its step promises at most the whole value."""
-        K, basis = self._problem.layout.n_scores, curvature.basis
-        width = len(matrix) // K
-        # A step along a null direction ends where a weight reaches 0, so it needs no more than the noise.
-        penalty = np.zeros((width, width))
-        np.fill_diagonal(penalty[:-1, :-1], curvature.floor * ROUNDING_SHARE**2 / JITTER)
-        basis.add_penalty(penalty[:-1, :-1], self._problem.ridge.weights)
+    def __init__(self, problem: Problem, curvature: Curvature, point: Point) -> None:
+        terms, basis, floor = curvature
+        K, width = problem.layout.n_scores, len(terms[0].mean) + 1
+        self._problem, self._layout = problem, Layout(K, width - 1, "C")
+        self._columns = slice(None) if basis.columns is None else basis.columns
+        penalty = self._penalty = problem.penalty.of_columns(basis.columns)
+        centred = Centred(self._layout, terms, penalty.has_free_bias)
+        self._basis_centre, self._centre = centred.centre, basis.backward(centred.centre)
+        self._kinks = np.tile(penalty.kinks(width - 1), (K, 1))
+        # A step along a null direction ends at a kink, so it needs no more curvature than the noise.
+        has_kink = (penalty.l1 > 0) | ((penalty.lower > -np.inf) & (penalty.upper < np.inf))
+        added = np.zeros((width, width))
+        np.fill_diagonal(added[:-1, :-1], floor * np.where(has_kink, ROUNDING_SHARE**2 / JITTER, 1.0))
+        basis.add_penalty(added[:-1, :-1], penalty.l2)
+        added[-1, -1] = penalty.bias_l2
+        matrix = self._matrix = centred.matrix
         diagonal = np.einsum("jj->j", matrix)
         diagonal *= 1 + JITTER
-        np.einsum("kikj->kij", matrix.reshape(K, width, K, width))[:] += penalty
+        np.einsum("kikj->kij", matrix.reshape(K, width, K, width))[:] += added
+        # A coordinate with no curvature gets enough that its step promises at most the whole value.
+        flat = np.maximum(self._slope(point) ** 2 / point.value, 1e-200)
         diagonal[:] = np.where(diagonal > 0, diagonal, flat)
         if basis.is_plain:
-            return _Hessian(matrix)
-        inverse = block_diag(basis.backward(np.eye(width - 1)), 1.0)
-        return _RootHessian((Cholesky(matrix).root.reshape(-1, width) @ inverse).reshape(matrix.shape))
+            self._hessian = _Matrix(matrix)
+        else:
+            inverse = block_diag(basis.backward(np.eye(width - 1)), 1.0)
+            root = Cholesky(matrix.copy()).root.reshape(-1, width) @ inverse
+            self._hessian = _Root(root.reshape(matrix.shape))
+
+    def minimum(self, point: Point) -> tuple[Floats, bool]:
+        """The minimiser of the model about ``point``, and whether the search for it finished."""
+        W, b = self._problem.layout.split(theta := point.theta.copy())
+        start = np.column_stack([W[:, self._columns], b])
+        value, negligible = np.array(start, order="C"), _IDLE_GAIN * point.value
+        is_finished = _descend(self._hessian, self._kinks, value.reshape(-1), self._slope(point), negligible)
+        self._penalty.centre_classes(value[:, :-1])
+        W[:, self._columns] = value[:, :-1]
+        b[:] = value[:, -1] - (value - start)[:, :-1] @ self._centre
+        return theta, is_finished
+
+    def greatest_share(self, terms: Sequence[Term]) -> float:
+        other = Centred(self._layout, terms, self._penalty.has_free_bias, self._basis_centre).matrix
+        return Cholesky(self._matrix.copy()).greatest_share(other)
+
+    def _slope(self, point: Point) -> Floats:
+        G, g = self._problem.layout.split(point.gradient)
+        return np.column_stack([G[:, self._columns] - np.outer(g, self._centre), g]).ravel()
 
 
-def _descend(hessian: _Hessian, lasso: Floats, value: Floats, slope: Floats, negligible: float) -> bool:
+def _descend(hessian: _Matrix, kinks: Floats, value: Floats, slope: Floats, negligible: float) -> bool:
     """Move ``value``, where the model's gradient is ``slope``, to the minimum; return whether it arrived."""
-    idle = 0
+    (l1, lower, upper), idle = kinks.T, 0
     for _ in range(_MOST_ROUNDS):
         before, slope_before = value.copy(), slope.copy()
-        matrix_sweeps(hessian.matrix, lasso, _SWEEPS_PER_ROUND, value, slope)
+        matrix_sweeps(hessian.matrix, kinks, _SWEEPS_PER_ROUND, value, slope)
         # A sweep between these solves would bring back each weight that they drop.
         for _ in range(len(value) + 1):
-            if _solve_on_support(hessian, lasso, value, slope):
+            if _solve_for_free(hessian, kinks, value, slope):
                 break
-        gain = (before - value) @ (slope_before + slope) / 2 + lasso @ (abs(before) - abs(value))
+        gain = (before - value) @ (slope_before + slope) / 2 + l1 @ (abs(before) - abs(value))
         idle = 0 if gain > negligible else idle + 1
-        if (
-            idle == _MOST_IDLE_ROUNDS
-            or not ((value == 0) & (np.abs(slope) > lasso * (1 + _TIE)) & (lasso > 0)).any()
-        ):
+        would_rise = (value < upper) & (slope + np.where(value >= 0, l1, -l1) < -_TIE * l1)
+        would_fall = (value > lower) & (slope + np.where(value > 0, l1, -l1) > _TIE * l1)
+        if idle == _MOST_IDLE_ROUNDS or not ((would_rise | would_fall) & ~_is_free(value, kinks)).any():
             return True
     return False
 
 
-def _solve_on_support(hessian: _Hessian, lasso: Floats, value: Floats, slope: Floats) -> bool:
-    """Move towards the minimum over the weights in use; return True if all kept their signs on the way.
+def _is_free(value: Floats, kinks: Floats) -> Array:
+    l1, lower, upper = kinks.T
+    return ((value != 0) | (l1 == 0)) & (lower < value) & (value < upper)
 
-    A weight that stops at 0 stays there. In coordinates where the Hessian is the identity, that is a
+
+def _solve_for_free(hessian: _Matrix, kinks: Floats, value: Floats, slope: Floats) -> bool:
+    """Move towards the minimum over the weights that are at no kink; return True if none met one on the way.
+
+    A weight that stops at a kink stays there. In coordinates where the Hessian is the identity, that is a
     projection of what is left of the step, which needs no new factorisation.
     """
-    (support,) = ((value != 0) | (lasso == 0)).nonzero()
+    (support,) = _is_free(value, kinks).nonzero()
     if len(support) == 0:
         return True
-    now, lasso, upper = value[support], lasso[support], hessian.factor(support)
-    left = -dtrsv(upper, slope[support] + lasso * np.sign(now), trans=1)
+    now, kinks, triangle = value[support], kinks[support], hessian.factor(support)
+    (l1, lower, upper), is_free = kinks.T, np.ones(len(now), bool)
+    left = -dtrsv(triangle, slope[support] + l1 * np.sign(now), trans=1)
     normals, turns = np.empty((0, len(now))), 0
 
     def projected(vector: Floats) -> Floats:
@@ -148,37 +150,41 @@ def _solve_on_support(hessian: _Hessian, lasso: Floats, value: Floats, slope: Fl
         return vector
 
     while turns < _MOST_TURNS and np.isfinite(left).all():
-        step = dtrsv(upper, left) * ((now != 0) | (lasso == 0))
-        length, stopped = _best_length(now, step, lasso, float(left @ left))
-        before, now = now, now + length * step
+        step = dtrsv(triangle, left) * is_free
+        length, stopped = _best_length(now, step, l1, float(left @ left))
+        bound, place = np.where(step > 0, upper, lower), 0.0
+        room = np.divide(bound - now, step, out=np.full(len(now), np.inf), where=step != 0)
+        if room[first := int(room.argmin())] <= length:
+            length, stopped, place = room[first], first, bound[first]
+        before, now = now, np.clip(now + length * step, lower, upper)
         if stopped is not None:
-            now[stopped] = 0.0
-        change = lasso * (np.sign(now) - np.sign(before))
-        if not change.any():
+            now[stopped] = place
+        change, was_free, is_free = l1 * (np.sign(now) - np.sign(before)), is_free, _is_free(now, kinks)
+        if not (change.any() or (was_free != is_free).any()):
             break
         turns += 1
-        for j in np.flatnonzero((change != 0) & (now == 0)):
-            normal = projected(dtrsv(upper, np.arange(len(now)) == j, trans=1))
+        for j in np.flatnonzero(was_free != is_free):
+            normal = projected(dtrsv(triangle, np.arange(len(now)) == j, trans=1))
             normals = np.vstack([normals, normal / np.linalg.norm(normal)])
-        left = projected((1 - length) * left - dtrsv(upper, change * (now != 0), trans=1))
+        left = projected((1 - length) * left - dtrsv(triangle, change * is_free, trans=1))
     slope += hessian.dot(now - value[support], support)
     value[support] = now
     return turns == 0
 
 
-def _best_length(now: Floats, step: Floats, lasso: Floats, decrement: float) -> tuple[float, int | None]:
+def _best_length(now: Floats, step: Floats, l1: Floats, decrement: float) -> tuple[float, int | None]:
     """The exact minimum along a Newton step, and the weight at whose zero it lies, if any.
 
     The slope at length t is (t - 1) * decrement, and jumps up as each weight passes 0.
     """
-    (crossing,) = ((lasso > 0) & (now * step < 0) & (np.abs(now) <= np.abs(step))).nonzero()
+    (crossing,) = ((l1 > 0) & (now * step < 0) & (np.abs(now) <= np.abs(step))).nonzero()
     crossing = crossing[np.argsort(-now[crossing] / step[crossing])]
     jumps = 0.0
     for j in crossing.tolist():
         length = -now[j] / step[j]
         if (length - 1) * decrement + jumps >= 0:
             break
-        jumps += 2 * lasso[j] * abs(step[j])
+        jumps += 2 * l1[j] * abs(step[j])
         if (length - 1) * decrement + jumps >= 0:
             return length, j
     return 1 - jumps / decrement if jumps else 1.0, None

@@ -1,4 +1,7 @@
-"""A proximal Newton step for an L1 penalty and many weights: coordinate descent on a working set."""
+"""Minimise a quadratic model with L1 terms and bounds, and many weights, by coordinate descent.
+
+As in glmnet (Friedman et al., 2010), with Anderson's extrapolation (Bertrand and Massias, 2021).
+"""
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,9 +13,8 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels.coordinate import column_curvatures, column_sweep
 from fastlin._linalg.cholesky import Cholesky
 from fastlin._objective.curvature import all_row_factors, row_curvatures
-from fastlin._objective.problem import Problem
+from fastlin._objective.problem import Point, Problem
 from fastlin._runtime.memory import require_room_for_table
-from fastlin._solvers.stopping import Point
 from fastlin._stats.sums import sum_over
 from fastlin._types import Floats, Integers
 
@@ -65,17 +67,15 @@ class ColumnModel:
         return int(np.diff(self._transposed.indptr)[:-1][np.isin(self._held, columns)].sum())
 
     def _hold_violators(self, W: Floats, G: Floats) -> None:
-        """Copy out the columns in use and those that most want to be."""
-        lasso, used = self._problem.lasso[0], W.any(axis=0)
-        urge = np.abs(G).max(axis=0)
-        urge[used] = np.inf
-        urge[self._held] = 0
-        if (urge > lasso).any():
-            # Each copy takes a pass, so it also takes the columns that are nearly wanted.
-            (new,) = (urge > 0.7 * lasso).nonzero()
-            room = max(_LEAST_NEW_COLUMNS, 4 * int(used.sum()))
+        """Copy out the columns in use and those that most violate the KKT conditions."""
+        violation = self._problem.penalty.violation(W, G)
+        violation[self._held] = 0
+        if (violation > 1).any():
+            # Each copy takes a pass, so it also takes the columns that are nearly violators.
+            (new,) = (violation > 0.7).nonzero()
+            room = max(_LEAST_NEW_COLUMNS, 4 * int(W.any(axis=0).sum()))
             if len(new) > room:
-                new = np.sort(new[np.argpartition(-urge[new], room)[:room]])
+                new = np.sort(new[np.argpartition(-violation[new], room)[:room]])
             self._hold(new)
 
     def _hold(self, new: Integers) -> None:
@@ -88,7 +88,7 @@ class ColumnModel:
             added.data[source.weight[added.indices] == 0] = 0
             added.eliminate_zeros()
             n_rows = int(np.count_nonzero(source.weight))
-        if self._problem.has_free_bias:
+        if self._problem.penalty.has_free_bias:
             # A mostly full column is centred, or its mean would tie it to the bias and slow every sweep.
             is_full = np.diff(added.indptr) > n_rows / 2
             if is_full.any():
@@ -102,7 +102,9 @@ class ColumnModel:
     def _descend(self, point: Point, start: Floats, slope: Floats, negligible: float) -> Floats:
         problem, (K, m), n = self._problem, start.shape, self._problem.resident.n_rows
         columns = csr(self._transposed.data, self._transposed.indices, self._transposed.indptr, n)
-        lasso, ridge = problem.column_penalties(m - 1)
+        penalty = problem.penalty.of_columns(self._held)
+        kinks, l2 = penalty.kinks(m - 1), penalty.l2_with_bias(m - 1)
+        l1, lower, upper = kinks.T
         weight = 1.0 if problem.resident.weight is None else problem.resident.weight
 
         factors = np.ascontiguousarray(all_row_factors(problem, point.theta).T)
@@ -110,7 +112,7 @@ class ColumnModel:
         for out, of_rows in zip(diagonal, row_curvatures(factors, weight, False), strict=True):
             column_curvatures(columns, of_rows, out)
         diagonal = np.maximum(
-            diagonal * (1 + _DAMPING) + ridge, np.maximum(slope**2 / point.value / 1e6, 1e-200)
+            diagonal * (1 + _DAMPING) + l2, np.maximum(slope**2 / point.value / 1e6, 1e-200)
         )
         inverse_curvature = np.divide(1, curvature[0], out=np.zeros(n), where=curvature[0] > 1e-300)
 
@@ -120,28 +122,29 @@ class ColumnModel:
                 quadratic = moved[0] * inverse_curvature @ moved[0]
             else:
                 quadratic = np.vdot(curvature, np.square(moved[:-1] - moved[-1]))
-            rest = step * (slope + ridge * step / 2) + lasso * (np.abs(value) - np.abs(start))
+            rest = step * (slope + l2 * step / 2) + l1 * (np.abs(value) - np.abs(start))
             return float(quadratic / 2 + rest.sum())
 
-        fixed = (curvature, factors, diagonal, slope - ridge * start, ridge, lasso)
+        fixed = (curvature, factors, diagonal, slope - l2 * start, l2, kinks)
         value, moved, levels = start.copy(), np.zeros((K + (K > 1), n)), [0.0]
-        wanted = np.flatnonzero((np.abs(slope) > 0.9 * lasso) | (start != 0))
+        wanted = np.flatnonzero((np.abs(slope) > 0.9 * l1) | (start != 0))
         for _ in range(_MOST_ROUNDS):
             # Extrapolation needs the same map at each sweep, so the order changes only between rounds.
             column_sweep(columns, frozen(self._random.permutation(wanted)), *fixed, value, moved)
-            order = frozen(self._random.permutation(np.flatnonzero((value != 0) | (lasso == 0))))
+            order = frozen(self._random.permutation(np.flatnonzero((value != 0) | (l1 == 0))))
             trail = [(value.copy(), moved.copy())]
             for _ in range(_SWEEPS_PER_ROUND):
                 column_sweep(columns, order, *fixed, value, moved)
                 trail.append((value.copy(), moved.copy()))
             levels.append(model(value, moved))
             halfway = levels[len(levels) // 2] if len(levels) > 2 else model(*trail[len(trail) // 2])
-            leap = _extrapolate(trail)
-            if (level := model(*leap)) < levels[-1]:
-                (value, moved), levels[-1] = leap, level
+            guess = _extrapolate(trail)
+            is_feasible = np.allclose(guess[0], np.clip(guess[0], lower, upper), rtol=1e-12, atol=0)
+            if is_feasible and (level := model(*guess)) < levels[-1]:
+                (value, moved), levels[-1] = guess, level
             if halfway - levels[-1] <= _SETTLED * -levels[-1] + negligible * point.value:
                 break
-        # A leap may leave a weight just off zero; a sweep puts it back.
+        # Extrapolation may leave a weight just off its kink; a sweep puts it back.
         column_sweep(columns, order, *fixed, value, moved)
         return value
 

@@ -1,22 +1,21 @@
-"""Dual coordinate ascent, for an L2 penalty and few rows beside the columns, where rows barely interact."""
+"""Minimise a loss with an L2 penalty by dual coordinate descent (Hsieh et al., 2008; Yu et al., 2011).
+
+It is fast with few rows beside the columns, where rows barely interact.
+"""
 
 import math
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.special import entr, log_softmax
 
 from fastlin._data.blocks import Block, Visit
 from fastlin._kernels.dual import binary_epoch, softmax_epoch
-from fastlin._kernels.losses import LOGISTIC, SQUARED, SQUARED_HINGE
 from fastlin._objective.problem import Problem
-from fastlin._runtime.memory import has_room
-from fastlin._solvers.stopping import Outcome, Solution, gap_target
+from fastlin._solvers.stopping import ROUNDING, Outcome, Solution, Start, Stopping
 from fastlin._stats.magnitudes import refuse_overflow
 from fastlin._stats.sums import row_norms, sum_over
 from fastlin._types import Floats
 
-_MOST_ROWS_PER_COLUMN = 2
 # A free bias moves as if its column held this share of a typical row's squared length.
 _BIAS_SHARE = 0.1
 _TRIAL_EPOCHS = 6
@@ -28,7 +27,18 @@ _STUCK_BUDGET = 2.0
 _CALL_ROWS = 20
 
 
-class DualAscent:
+def dual_cd(problem: Problem, start: Start, stop: Stopping) -> Solution:
+    """From duals of 0, whatever the start. It needs rows in memory, and one L2 strength for all columns."""
+    solver = _DualDescent(problem)
+    solution = solver.solve(stop)
+    if solution.outcome is Outcome.CONVERGED:
+        return solution
+    return solution._replace(
+        handover=Start(solver.theta if start.theta is None else start.theta, duals=solver.duals)
+    )
+
+
+class _DualDescent:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         source, K = problem.resident, problem.layout.n_scores
@@ -43,49 +53,41 @@ class DualAscent:
         typical = float(self._norms.mean())
         if not math.isfinite(typical):
             refuse_overflow(source)
-        rate = 1 / problem.ridge.weights
-        bias_rate = rate * _BIAS_SHARE * typical if problem.has_free_bias else 1 / problem.ridge.bias
+        penalty, rate = problem.penalty, 1 / float(problem.penalty.l2)
+        if penalty.has_free_bias:
+            bias_rate = rate * _BIAS_SHARE * typical
+        else:
+            bias_rate = 1 / penalty.bias_l2 if penalty.has_bias else 0.0
         self._rates = (rate, bias_rate)
         # A free bias is penalised about a centre that follows it, which leaves no penalty in the limit.
         self._bias_centre = np.zeros(K)
 
-    @staticmethod
-    def suits(problem: Problem) -> bool:
-        source = problem.resident
-        has_classes = source.y is not None and source.y.dtype.kind == "i"
-        is_wide = source.n_rows <= _MOST_ROWS_PER_COLUMN * source.n_columns
-        is_plain = problem.ridge.weights > 0 and has_classes and source.offset is None
-        return (
-            is_plain
-            and is_wide
-            and has_room(source.n_rows * problem.layout.n_scores + 2 * problem.layout.size)
-        )
-
-    def solve(self, *, tol: float, max_epochs: int) -> Solution:
+    def solve(self, stop: Stopping) -> Solution:
         """Run until a duality gap proves convergence, or until the pace shows that it would take too long."""
-        target, estimates, values = max(gap_target(tol), 1e-14), [], []
-        for epoch in range(1, max_epochs + 1):
+        target, estimates = max(stop.gap, ROUNDING), []
+        values: list[float] = []
+        for epoch in range(1, stop.max_iter + 1):
             estimates.append(self._epoch(epoch))
             # The rows met their gaps along the way, so the gap now is about that of the next epoch.
             if estimates[-1] ** 2 <= target * max(estimates[-2:]):
                 value, gap = self._value_and_gap()
-                values.append(value)
-                if gap <= target * (value - gap):
+                stop.record(values, value)
+                if stop.accepts(gap, value - gap):
                     return Solution(self.theta, Outcome.CONVERGED, epoch, values)
-            if epoch >= _TRIAL_EPOCHS and epoch + _epochs_to_go(estimates, target) > max_epochs:
+            if epoch >= _TRIAL_EPOCHS and epoch + _epochs_to_go(estimates, target) > stop.max_iter:
                 break
-        return Solution(self.theta, Outcome.EXHAUSTED, len(estimates), values)
+        return Solution(self.theta, Outcome.HANDED_OVER, len(estimates), values)
 
     def _epoch(self, number: int) -> float:
         """Returns an estimate of the relative gap."""
         problem = self._problem
         _, b = problem.layout.split(self.theta)
-        if problem.has_free_bias:
+        if problem.penalty.has_free_bias:
             b[:], self._bias_centre = 2 * b - self._bias_centre, b.copy()
         least_loss = self._sweep(problem.resident.walk(problem.seed + number))
         gap = self._gaps.sum()
         self._revisit(gap / len(self._gaps))
-        return float(gap / (least_loss + problem.ridge_value(self.theta)))
+        return float(gap / (least_loss + problem.penalty_value(self.theta)))
 
     def _revisit(self, mean_gap: float) -> None:
         """Often a few rows hold most of the gap: near copies, which pass it back and forth in tiny steps."""
@@ -105,7 +107,9 @@ class DualAscent:
         state, least_loss = (self._rates, self._norms, self.duals, self._gaps), 0.0
         for (X, y, weight, *_), rows, numbers in visits:
             if len(b) == 1:
-                least_loss += binary_epoch(X, y, weight, rows, numbers, self._problem.loss, *state, W[0], b)
+                least_loss += binary_epoch(
+                    X, y, weight, rows, numbers, self._problem.loss.code, *state, W[0], b
+                )
             else:
                 least_loss += softmax_epoch(X, y, weight, rows, numbers, *state, W, b)
         return least_loss
@@ -116,37 +120,18 @@ class DualAscent:
         def sums(block: Block) -> Floats:
             duals = self.duals[block.start : block.start + len(block.y)]
             return (
-                _losses_and_gaps(problem, block, problem.block_scores(block, self.theta), duals)
+                problem.loss.loss_and_gap(problem.block_scores(block, self.theta), block.y, duals)
                 @ block.weight
             )
 
         loss, gap = sum_over(problem.resident, sums, cost=1 + problem.layout.n_scores / 4)
-        if problem.has_free_bias and self._rates[1] > 0:
+        if problem.penalty.has_free_bias and self._rates[1] > 0:
             # The duals miss their constraint by move / rate, which costs that times the bias's own error.
             move = problem.layout.split(self.theta)[1] - self._bias_centre
             gap += 10 * (move @ move) / self._rates[1]
-        elif problem.has_free_bias:
+        elif problem.penalty.has_free_bias:
             gap = math.inf
-        return float(loss) + problem.ridge_value(self.theta), float(gap)
-
-
-def _losses_and_gaps(problem: Problem, block: Block, Z: Floats, duals: Floats) -> Floats:
-    """Each row's loss, and by how much its dual variables fall short of it (the Fenchel-Young gap)."""
-    if problem.loss != LOGISTIC:
-        shortfall = 1 - (2 * block.y - 1) * Z[0]
-        excess = shortfall if problem.loss == SQUARED else np.maximum(shortfall, 0)
-        if problem.loss in (SQUARED, SQUARED_HINGE):
-            return np.array([excess**2, (excess - duals / 2) ** 2 + duals * (excess - shortfall)])
-        return np.array([excess, excess - duals * shortfall])
-    if len(Z) == 1:  # The row's own class first, and the other second.
-        Z, own = np.array([(2 * block.y - 1) * Z[0], np.zeros(len(duals))]), np.zeros_like(block.y)
-        duals = np.column_stack([1 - duals, duals])
-    else:
-        own = block.y
-    # In logarithms, since a probability that underflows would hide how far off its row is.
-    logs = log_softmax(Z, axis=0)
-    divergence = np.exp(logs) - duals.T - duals.T * logs - entr(duals.T)
-    return np.array([-logs[own, np.arange(len(own))], divergence.sum(axis=0)])
+        return float(loss) + problem.penalty_value(self.theta), float(gap)
 
 
 def _epochs_to_go(estimates: list[float], target: float) -> float:

@@ -1,217 +1,141 @@
-"""Minimise a smooth, convex, positive function by L-BFGS on top of a preconditioner that is rebuilt at times.
+"""Minimise a smooth objective by L-BFGS (Liu and Nocedal, 1989), on top of a preconditioner.
 
-One iteration is one preconditioner. Where that is the exact Hessian and cheap, it serves one step, and the
-method is Newton's.
-
-A small decrement alone never ends a fit, since a preconditioner that cannot see two nearly equal columns
-makes it small far from the optimum. A bound on the gap must agree, and the curvature behind it must last.
+Under bounds it is a two-metric projection method (Bertsekas, 1982): the weights that are about to reach a
+bound go there, and the others take the L-BFGS step.
 """
 
-import math
 from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
 from scipy.linalg.blas import daxpy
 
-from fastlin._solvers.line_search import MOST_TRIES, line_search
-from fastlin._solvers.stopping import (
-    CLOSE_ENOUGH,
-    ROUNDING,
-    Flaw,
-    Objective,
-    Outcome,
-    Point,
-    Preconditioner,
-    Solution,
-    gap_target,
-)
-from fastlin._types import Floats
+from fastlin._objective.hessians import Hessian
+from fastlin._objective.preconditioners import ByScore, preconditioner
+from fastlin._objective.problem import Point, Problem
+from fastlin._solvers.descent import Method, descend
+from fastlin._solvers.stopping import Solution, Start, Stopping
+from fastlin._stats.terms import Term
+from fastlin._types import Array, Floats
 
 # On a large model, each remembered step costs memory and serial time, and the older ones save no passes.
 _MEMORY, _LARGE_MEMORY, _LARGE_MODEL = 12, 5, 100_000
-_MOST_STEPS_PER_ITERATION = 100
-# In multiples of the next step: how far the curvature must last, and where a fading row has none left.
-LOOK_AHEAD, FAR_AHEAD = 5, 1000
-# Each Newton step divides a fading row's loss by e. From this decrement on, one long step takes their place.
-FLAT = 1e-12
-# Beyond this relative gap, a bound costs more than its digits are worth, and the decrement decides.
-_LEAST_PROVEN_GAP = 1e-10
-_MOST_STALLS, _STALL_BUDGET = 3, 8
+
+# A step, the change of gradient along it, and their product.
+Pair = tuple[Floats, Floats, float]
 
 
-class _History:
-    """The last steps and the changes of gradient along them."""
+def lbfgs(problem: Problem, start: Start, stop: Stopping) -> Solution:
+    return descend((_ProjectedLbfgs if problem.penalty.is_bounded else _Lbfgs)(problem), start, stop)
 
-    def __init__(self, size: int) -> None:
-        length = _LARGE_MEMORY if size > _LARGE_MODEL else _MEMORY
-        self.pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=length)
 
-    def record(self, before: Point, after: Point) -> None:
-        step, change = after.theta - before.theta, after.gradient - before.gradient
-        curvature = float(step @ change)
-        if curvature > 0:
-            self.pairs.append((step, change, curvature))
+class _Lbfgs(Method):
+    copies = 22
 
-    def direction(self, gradient: Floats, preconditioner: Preconditioner) -> Floats:
-        vector, shares = -gradient, []
-        for step, change, curvature in reversed(self.pairs):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._pairs: deque[Pair] = deque(
+            maxlen=_LARGE_MEMORY if problem.layout.size > _LARGE_MODEL else _MEMORY
+        )
+
+    def take(self, hessian: Hessian, point: Point) -> None:
+        self._is_scaled = not hessian.is_complete
+        if hessian.is_exact:
+            self.forget()
+        self._factorise(hessian, point)
+
+    def _factorise(self, hessian: Hessian, point: Point) -> None:
+        self._inverse = preconditioner(self.problem.layout, self.problem.penalty, hessian)
+
+    def step(self, point: Point) -> tuple[Floats, float]:
+        direction = self._two_loops(-point.gradient, self._pairs, self._inverse.solve)
+        # Rounding can turn the direction uphill, which must not pass for a small decrement.
+        return direction, abs(float(point.gradient @ direction))
+
+    def _two_loops(self, vector: Floats, pairs: Iterable[Pair], solve: Callable[[Floats], Floats]) -> Floats:
+        pairs, shares = [pair for pair in pairs if pair[2] > 0], []
+        for step, change, curvature in reversed(pairs):
             shares.append(step @ vector / curvature)
             daxpy(change, vector, a=-shares[-1])
-        vector = preconditioner.inverse.solve(vector)
-        if self.pairs and not preconditioner.complete:
-            _, change, curvature = self.pairs[-1]
-            expected = change @ preconditioner.inverse.solve(change)
+        vector = solve(vector)
+        if pairs and self._is_scaled:
+            _, change, curvature = pairs[-1]
+            expected = change @ solve(change)
             vector *= curvature / expected if expected > 0 else 1.0
-        for step, change, curvature in self.pairs:
+        for step, change, curvature in pairs:
             daxpy(step, vector, a=shares.pop() - change @ vector / curvature)
         return vector
 
+    def _gradient(self, point: Point) -> Floats:
+        return point.gradient
 
-def minimise(
-    objective: Objective,
-    point: Point,
-    *,
-    tol: float,
-    max_iter: int,
-    negligible: float = 0.0,
-    borrowed: Preconditioner | None = None,
-) -> Solution:
-    """Descend from ``point``, or stop at a value of ``negligible`` where the infimum is 0.
+    def gap_bound(self, point: Point) -> float:
+        return self._inverse.gap_bound(self._gradient(point))
 
-    ``borrowed`` comes from a related problem, and is dropped at its first poor step.
-    """
-    values, history = [point.value], _History(len(point.theta))
-    decrements: list[float] = []
-    target, spent, wasted, stalls = gap_target(tol), 0.0, 0, 0
-    preconditioner, has_faded, is_blocked = borrowed, False, False
-    for iteration in range(1, max_iter + 1):
-        on_trial = borrowed is not None and iteration == 1
-        if preconditioner is None or not on_trial:
-            flaw = (
-                Flaw.BLOCKED
-                if is_blocked
-                else Flaw.FADED
-                if has_faded
-                else Flaw.OVERSHOT
-                if wasted > 1
-                else None
-            )
-            preconditioner = objective.preconditioner(point.theta, spent, flaw)
-            spent, wasted, has_faded, is_blocked = spent + preconditioner.cost, 0, False, False
-        if preconditioner.exact:
-            history.pairs.clear()
-        patience, inverse = _patience(preconditioner, iteration), preconditioner.inverse
-        goal = target / (100 if preconditioner.complete else 10)
-        for steps in range(_MOST_STEPS_PER_ITERATION):
-            if point.value <= negligible:
-                return Solution(point.theta, Outcome.VANISHED, iteration, values)
-            if steps >= patience and _steps_to_go(decrements, goal) > 1 + patience / 2:
-                break
-            direction = history.direction(point.gradient, preconditioner)
-            # Rounding can turn the direction uphill, which must not pass for a small decrement.
-            decrements.append(abs(float(point.gradient @ direction)) / point.value)
-            is_fresh = steps == 0 and not on_trial
-            is_done = _is_proven(point, preconditioner, decrements[-1], target)
-            if not is_done and _looks_done(preconditioner, is_fresh, values, decrements, target):
-                excess = inverse.gap_bound(point.gradient) / (max(target, _LEAST_PROVEN_GAP) * point.value)
-                if excess <= 1:
-                    has_faded = preconditioner.fades_at(point.theta + LOOK_AHEAD * direction)
-                    is_done = not has_faded
-                else:
-                    goal = max(min(goal, decrements[-1] / excess), 1e-300)
-            if is_done:
-                if preconditioner.exact:  # One more Newton step doubles the digits.
-                    point = line_search(objective.evaluate, point, direction, 1)[0] or point
-                return Solution(point.theta, Outcome.CONVERGED, iteration, values)
-            if has_faded and not is_fresh:  # The preconditioner may just be old.
-                decrements.pop()
-                history.pairs.clear()
-                break
-            tries = MOST_TRIES if not on_trial else 1 if decrements[-1] < 1 else 0
-            found, evaluations = line_search(objective.evaluate, point, direction, tries)
-            spent, wasted = spent + evaluations, wasted + (evaluations - 1) * (evaluations > 2)
-            if has_faded and (found is None or decrements[-1] <= FLAT):
-                found = _past_fading_rows(objective, point, direction, spent)
-                if found is None:  # The objective's account of its last curvature must be that of this point.
-                    objective.preconditioner(point.theta, spent, None)
-                    return Solution(point.theta, Outcome.CONVERGED, iteration, values)
-            if found is None:
-                if is_fresh and not history.pairs:
-                    if max(decrements[-1], inverse.gap_bound(point.gradient) / point.value) <= CLOSE_ENOUGH:
-                        return Solution(point.theta, Outcome.CONVERGED, iteration, values)
-                    if stalls == _MOST_STALLS:
-                        return Solution(point.theta, Outcome.STALLED, iteration, values)
-                    # A dearer preconditioner, which also sees the rows ahead, may still find a way down.
-                    stalls, spent, is_blocked = stalls + 1, _STALL_BUDGET * spent, True
-                decrements.pop()
-                history.pairs.clear()
-                break
-            history.record(point, found)
-            point = found
-            values.append(point.value)
-            if has_faded or wasted > preconditioner.cost / 10:
-                break
-    return Solution(point.theta, Outcome.EXHAUSTED, max_iter, values)
+    def penalty_bound(self, point: Point) -> float:
+        return self._inverse.penalty_bound(self._gradient(point))
+
+    def greatest_share(self, terms: Sequence[Term]) -> float:
+        return self._inverse.greatest_share(terms)
+
+    def patience(self, hessian: Hessian, iteration: int) -> float:
+        """About as much work as the estimate costs."""
+        if hessian.is_exact:
+            return 1 if hessian.cost <= 3 else hessian.cost / 2
+        if hessian.is_complete:
+            return max(hessian.cost / 2, 2 * iteration, 3)
+        return max(0.7 * hessian.cost, 2 * iteration, 8)  # A rough one gains less from being fresh.
+
+    def record(self, before: Point, after: Point) -> None:
+        step, change = after.theta - before.theta, after.gradient - before.gradient
+        if (curvature := float(step @ change)) > 0:
+            self._pairs.append((step, change, curvature))
+            self.has_memory = True
+
+    def forget(self) -> None:
+        self._pairs.clear()
+        self.has_memory = False
 
 
-def _past_fading_rows(objective: Objective, point: Point, direction: Floats, spent: float) -> Point | None:
-    """A clearly lower point, by a step from so far along ``direction`` that the fading rows are gone.
+class _ProjectedLbfgs(_Lbfgs):
+    couplings, copies = (False,), 50
+    _inverse: ByScore
 
-    A value such as 1e30 still holds its column's curvature when its row's loss has sunk below rounding.
-    """
-    far = objective.evaluate(point.theta + FAR_AHEAD * direction)
-    if not far.value <= 2 * point.value:
-        return None
-    inverse = objective.preconditioner(far.theta, spent, Flaw.FADED).inverse
-    found, _ = line_search(objective.evaluate, far, -inverse.solve(far.gradient))
-    return found if found and found.value < point.value * (1 - CLOSE_ENOUGH) else None
+    def _factorise(self, hessian: Hessian, point: Point) -> None:
+        layout, penalty = self.problem.layout, self.problem.penalty
+        held = penalty.is_blocked(layout.split(point.theta)[0], -layout.split(point.gradient)[0])
+        self._inverse = ByScore(layout, penalty, hessian, held)
 
+    def step(self, point: Point) -> tuple[Floats, float]:
+        layout, penalty = self.problem.layout, self.problem.penalty
+        (W, b), (G, _) = layout.split(point.theta), layout.split(point.gradient)
+        alone = W - G / self._inverse.curvatures  # where each weight would go if no other moved
+        free = (penalty.lower < alone) & (alone < penalty.upper)
+        mask = layout.join(free, np.ones(len(b), bool))
+        masked = ((step * mask, change * mask) for step, change, _ in self._pairs)
+        direction = self._two_loops(
+            -point.gradient * mask,
+            [(step, change, float(step @ change)) for step, change in masked],
+            lambda vector: self._solve(vector, free) * mask,
+        )
+        D, _ = layout.split(direction)
+        np.copyto(D, np.clip(alone, penalty.lower, penalty.upper) - W, where=~free)
+        return direction, abs(self.problem.slope(point, direction))
 
-def _patience(preconditioner: Preconditioner, iteration: int) -> float:
-    """The steps after which a rebuild is considered: about as much work as it costs."""
-    if preconditioner.exact:
-        return 1 if preconditioner.cost <= 3 else preconditioner.cost / 2
-    if preconditioner.complete:
-        return max(preconditioner.cost / 2, 2 * iteration, 3)
-    return max(0.7 * preconditioner.cost, 2 * iteration, 8)  # A rough one gains less from being fresh.
+    def _solve(self, vector: Floats, free: Array) -> Floats:
+        """Where all classes are free to move alike, that changes no probability, and only the penalty."""
+        layout, l2 = self.problem.layout, self.problem.penalty.l2
+        if layout.n_scores == 1:
+            return self._inverse.solve(vector, free)
+        (V, v), is_shared = layout.split(vector), free.all(axis=0)
+        common = V.mean(axis=0) * is_shared
+        solved = self._inverse.solve(layout.join(V - common, v - v.mean()), free)
+        S, s = layout.split(solved)
+        S += np.where(l2 > 0, common / np.maximum(l2, 1e-300), 0.0) - S.mean(axis=0) * is_shared
+        s -= s.mean()
+        return solved
 
-
-def _steps_to_go(decrements: list[float], goal: float) -> float:
-    """How many more steps would reach ``goal`` at the recent rate."""
-    recent = decrements[-4:]
-    if len(recent) < 2 or not 0 < recent[-1] < recent[0]:
-        return math.inf
-    rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)
-    return math.log(recent[-1] / goal) / rate
-
-
-def _has_settled(values: list[float], share: float) -> bool:
-    """Whether the last fifth of the steps has gained less than this share of the value."""
-    window = max(3, len(values) // 5)
-    return len(values) > window and values[-1 - window] - values[-1] <= max(share, ROUNDING) * values[-1]
-
-
-def _is_proven(point: Point, preconditioner: Preconditioner, decrement: float, target: float) -> bool:
-    """Whether the penalty alone shows the gap to be small."""
-    if decrement == 0:
-        return True
-    if preconditioner.complete or decrement > 4 * target:
-        return False
-    return preconditioner.inverse.penalty_bound(point.gradient) <= target * point.value
-
-
-def _looks_done(
-    preconditioner: Preconditioner,
-    is_fresh: bool,
-    values: list[float],
-    decrements: list[float],
-    target: float,
-) -> bool:
-    """Whether the decrement is small and the value has settled. That calls for a bound, and is none."""
-    if decrements[-1] <= max(target / 10, ROUNDING) and _has_settled(values, 0):
-        return True
-    if not preconditioner.complete:
-        return decrements[-1] <= target / 10 and _has_settled(values, target / 4)
-    is_racing = len(decrements) > 1 and decrements[-1] <= decrements[-2] / 10
-    if is_racing or (is_fresh and preconditioner.exact):
-        return decrements[-1] <= target / 100
-    return decrements[-1] <= target / 100 and _has_settled(values, target)
+    def _gradient(self, point: Point) -> Floats:
+        layout = self.problem.layout
+        (W, _), (G, g) = layout.split(point.theta), layout.split(point.gradient)
+        return layout.join(self.problem.penalty.projected_gradient(W, G), g)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastlin._solvers.stopping import ROUNDING, Point
-from fastlin._types import Floats
+from fastlin._objective.problem import Point
+from fastlin._solvers.stopping import ROUNDING
 
 _SUFFICIENT_DECREASE = 1e-4
 _FLATTER = 0.9
@@ -21,34 +21,35 @@ class _Probe(NamedTuple):
 
 
 def line_search(
-    evaluate: Callable[[Floats], Point], point: Point, direction: Floats, tries: int = MOST_TRIES
+    evaluate: Callable[[float], tuple[Point, float]], value: float, slope: float, tries: int
 ) -> tuple[Point | None, int]:
     """A lower point, or None, and the number of evaluations. The full step is taken if it is good enough.
 
-    Otherwise something steep is in the way, such as an outlier or a hinge's corner, of which the direction
-    knew nothing. The search then goes right up to it, so that the next Hessian can see it.
+    ``evaluate`` gives the point at a length, with the slope there; ``value`` and ``slope`` are those at 0.
+
+    A full step fails where something steep is in the way, such as an outlier or a hinge's corner, of which
+    the direction knew nothing. The search then goes right up to it, so that the next Hessian can see it.
     """
-    slope = float(point.gradient @ direction)
     if not (tries and -math.inf < slope < 0):
         return None, 0
-    low, high, best, creeping = _Probe(0.0, point.value, slope), None, None, False
-    length = min(1.0, 4 * point.value / -slope)  # No step can gain more than the whole value.
+    low, high, best, creeping = _Probe(0.0, value, slope), None, None, False
+    length = min(1.0, 4 * value / -slope)  # No step can gain more than the whole value.
     for evaluations in range(1, tries + 1):
-        trial = evaluate(point.theta + (direction if length == 1 else length * direction))
-        probe = _Probe(length, trial.value, float(trial.gradient @ direction))
-        change = probe.value - point.value
+        trial, trial_slope = evaluate(length)
+        probe = _Probe(length, trial.value, trial_slope)
+        change = probe.value - value
         is_lower = change <= _SUFFICIENT_DECREASE * length * slope
         if is_lower and (high is None or probe.slope >= _FLATTER * slope):
             return trial, evaluations
         # Where the value is too flat or noisy to judge, a smaller slope still shows progress.
-        if change <= _NOISE * point.value and abs(probe.slope) <= _FLATTER * -slope:
+        if change <= _NOISE * value and abs(probe.slope) <= _FLATTER * -slope:
             return trial, evaluations
         if is_lower:
             low, best = probe, trial
         else:
             high = probe
         assert high is not None
-        if -slope * (high.length - low.length) <= ROUNDING * point.value:
+        if -slope * (high.length - low.length) <= ROUNDING * value:
             break
         length = _between(low, high, creeping and is_lower)
         creeping = is_lower

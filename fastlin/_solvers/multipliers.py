@@ -1,8 +1,7 @@
-"""Minimise the hinge loss with an L2 penalty.
+"""Minimise the hinge loss with an L2 penalty by the method of multipliers (Hestenes, 1969; Powell, 1969).
 
-Dual coordinate ascent is tried first. Where it is slow, as on tall or unscaled data, the method of
-multipliers takes over: it solves a short run of problems whose corners are rounded, each shifted by the last
-one's dual variables, and so reaches the exact hinge without the rounding having to vanish.
+It solves a short run of problems whose corners are rounded, each shifted by the last one's duals, and
+so reaches the exact hinge without the rounding having to vanish.
 """
 
 from dataclasses import replace
@@ -11,14 +10,13 @@ import numpy as np
 
 from fastlin._data.blocks import Block
 from fastlin._data.vectors import frozen
-from fastlin._objective.preconditioners import Costs
+from fastlin._objective.loss import Hinge
 from fastlin._objective.problem import Problem
-from fastlin._solvers.dual_cd import DualAscent
-from fastlin._solvers.smooth import minimise_smooth
-from fastlin._solvers.stopping import CLOSE_ENOUGH, Outcome, Solution, gap_target
+from fastlin._solvers.lbfgs import lbfgs
+from fastlin._solvers.stopping import CLOSE_ENOUGH, Outcome, Solution, Start, Stopping
 from fastlin._types import Floats
 
-_FIRST_WIDTH = 1.0
+_RESOLUTION = 1e-13
 _NARROWING = 4
 _LEAST_WIDTH = 1e-5
 _MOST_INNER_ITERATIONS = 100
@@ -26,40 +24,32 @@ _MOST_INNER_ITERATIONS = 100
 _COPIES = 32
 
 
-def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_iter: int) -> Solution:
-    source, costs = problem.resident, Costs(problem)
-    theta, duals = warm, np.zeros(source.n_rows)
-    if not costs.affords_complete() and max_iter > 0:
-        ascent = DualAscent(problem)
-        solution = ascent.solve(tol=tol, max_epochs=max_iter)
-        if solution.outcome is Outcome.CONVERGED:
-            return solution
-        theta, duals = solution.theta if warm is None else warm, ascent.duals
+def multipliers(problem: Problem, start: Start, stop: Stopping) -> Solution:
+    source = problem.resident
+    duals = np.zeros(source.n_rows) if start.duals is None else start.duals
     problem.layout.require_room(_COPIES)
     assert source.y is not None
     sign, weight = 2.0 * source.y - 1, 1.0 if source.weight is None else source.weight
-    target, width, values, relative_gap = max(gap_target(tol), 1e-13), _FIRST_WIDTH, [], 1.0
-    reach, total_weight, negligible = width, float(problem.class_totals.sum()), problem.negligible_value()
-    for iteration in range(1, max_iter + 1):
+    target, width, relative_gap = max(stop.gap, _RESOLUTION), problem.loss.width, 1.0
+    values: list[float] = []
+    start = start._replace(point=None)
+    reach, total_weight, negligible = width, float(problem.class_totals.sum()), stop.negligible_value(problem)
+    for iteration in range(1, stop.max_iter + 1):
         shifted = replace(source, offset=frozen((-width * sign * duals)[:, None]))
         inner_tol = max(min(relative_gap, 1e-2), target) ** 0.5 / 30
-        inner = minimise_smooth(
-            replace(problem, source=shifted, width=width),
-            theta,
-            tol=inner_tol,
-            max_iter=_MOST_INNER_ITERATIONS,
-        )
-        theta = inner.theta
+        rounded = replace(problem, source=shifted, loss=Hinge(width))
+        inner = lbfgs(rounded, start, Stopping(inner_tol, _MOST_INNER_ITERATIONS, negligible=0.0))
+        start = Start(theta := inner.theta)
         shortfall = 1 - sign * _scores(problem, theta)
         duals = np.clip(duals + shortfall / width, 0, 1)
         # The weights minimise the Lagrangian at the new duals, so its value is a lower bound.
-        bound = float((weight * duals * shortfall).sum()) + problem.ridge_value(theta)
+        bound = float((weight * duals * shortfall).sum()) + problem.penalty_value(theta)
         value, stretch = _best_stretch(problem, theta, shortfall, weight, target / 20)
-        values.append(value)
+        stop.record(values, value)
         if value <= negligible:
             return Solution(stretch * theta, Outcome.VANISHED, iteration, values)
         earlier_gap, relative_gap = relative_gap, abs(1 - bound / value)
-        is_closed = relative_gap <= target / 2 and inner_tol**2 <= target / 100
+        is_closed = stop.accepts(2 * relative_gap, 1.0, _RESOLUTION) and inner_tol**2 <= target / 100
         is_rounding = reach == _LEAST_WIDTH and earlier_gap / 2 <= relative_gap <= CLOSE_ENOUGH
         if (is_closed or is_rounding) and inner.outcome is Outcome.CONVERGED:
             return Solution(stretch * theta, Outcome.CONVERGED, iteration, values)
@@ -69,7 +59,8 @@ def minimise_hinge(problem: Problem, warm: Floats | None, *, tol: float, max_ite
         reach = max(reach / _NARROWING, _LEAST_WIDTH)
         # Rounding may hide them all, but their weighted sum is about the objective.
         width = reach / max(duals.max(where=weight > 0, initial=0), min(value / total_weight, 1.0))
-    return Solution(problem.null_model() if theta is None else theta, Outcome.EXHAUSTED, max_iter, values)
+    theta = problem.null_model() if start.theta is None else start.theta
+    return Solution(theta, Outcome.EXHAUSTED, stop.max_iter, values)
 
 
 def _best_stretch(
@@ -79,7 +70,7 @@ def _best_stretch(
 
     At a hard margin, a shortfall of mere rounding can outweigh the penalty.
     """
-    ridge = problem.ridge_value(theta)
+    ridge = problem.penalty_value(theta)
     plain = (float((weight * np.maximum(shortfall, 0)).sum()) + ridge, 1.0)
     worst = float(shortfall.max(where=weight > 0, initial=0))
     if worst >= 1:

@@ -1,10 +1,7 @@
 """Values so far beyond the rest, such as a code of 1e30, that a fit only seems to have converged."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from fastlin._kernels.losses import HINGE
 from fastlin._objective.problem import Problem
 from fastlin._stats.drowning import row_differences, typical_gaps
 from fastlin._types import Floats
@@ -22,8 +19,8 @@ def is_pinned(problem: Problem, theta: Floats) -> bool:
     if differences is None or (sizes * (typical := typical_gaps(differences))).max() >= _IDLE:
         return False
     share = 0.03
-    if problem.loss == HINGE:  # It has no gradient at its optimum, so only the row's pull at 0 can show.
-        problem, theta, share = replace(problem, width=1.0), np.zeros_like(theta), 1e9
+    if problem.loss.width:  # It has no gradient at its optimum, so only the row's pull at 0 can show.
+        theta, share = np.zeros_like(theta), 1e9
     gradient = problem.evaluate(theta).gradient
-    slopes = np.abs(problem.layout.split(gradient)[0]) - problem.lasso[0]
+    slopes = np.abs(problem.layout.split(gradient)[0]) - problem.penalty.l1
     return bool((slopes > share * problem.class_totals.sum() * typical)[:, typical > 0].any())

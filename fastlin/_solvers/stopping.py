@@ -1,62 +1,63 @@
-"""All that a solver knows of its problem, and what it reports."""
+"""When a fit has converged, and what a solver takes and returns.
 
-from collections.abc import Callable, Sequence
+There is one rule: a bound on the gap f - f* must be within ``Stopping.gap`` of f. The bound is a duality gap,
+the gradient over the penalty, or a Newton decrement under a Hessian whose curvature lasts. Each holds
+however the columns are correlated. A small step or a small gradient only prompts a solver to work one out.
+"""
+
+from collections.abc import Callable
 from enum import Enum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from fastlin._stats.terms import Term
+from fastlin._objective.hessians import Hessian
+from fastlin._objective.problem import Point, Problem
 from fastlin._types import Floats
 
 # Relative changes of the objective below this are rounding.
 ROUNDING = 1e-14
-# A fit that rounding stops within this relative decrement has still found the optimum.
+# A fit that rounding stops within this relative gap has still found the optimum.
 CLOSE_ENOUGH = 1e-7
 
 
-class Point(NamedTuple):
-    theta: Floats
-    value: float
-    gradient: Floats
+class Stopping(NamedTuple):
+    tol: float
+    max_iter: int
+    # A value at which to stop, where the infimum may be 0. None leaves it to the problem.
+    negligible: float | None = None
+    log: Callable[[str], object] | None = None
+
+    @property
+    def gap(self) -> float:
+        """The relative gap to reach: 1e-6 at the default ``tol``."""
+        return 100 * min(max(self.tol, 1e-11), 1e100) ** 2
+
+    @property
+    def decrement(self) -> float:
+        """The same for a squared Newton decrement. The margin covers the error of the quadratic model."""
+        return self.gap / 100
+
+    def accepts(self, bound: float, value: float, resolution: float = ROUNDING) -> bool:
+        """Whether ``bound`` on the gap ends the fit. Its kind cannot show gaps under ``resolution``."""
+        return bound <= max(self.gap, resolution) * value
+
+    def negligible_value(self, problem: Problem) -> float:
+        return problem.negligible_value() if self.negligible is None else self.negligible
+
+    def record(self, values: list[float], value: float) -> None:
+        """Add the objective at an accepted point."""
+        if self.log:
+            self.log(f"step {len(values)}, objective {value:.12g}")
+        values.append(value)
 
 
-class Inverse(Protocol):
-    def solve(self, gradient: Floats) -> Floats:
-        """An approximate inverse of the Hessian, times ``gradient``."""
+class Start(NamedTuple):
+    """Where a solver starts, and what is known there. Without ``theta``, at the null model."""
 
-    def penalty_bound(self, gradient: Floats) -> float:
-        """The gap f - f* if the penalty were the weights' only curvature; the loss can only add to it."""
-
-    def gap_bound(self, gradient: Floats) -> float:
-        """A limit on the gap that also counts the loss's curvature, among the columns that this couples.
-
-        It holds however the columns are correlated, for as long as that curvature lasts.
-        """
-
-    def greatest_share(self, terms: Sequence[Term]) -> float:
-        """The most of this curvature, along any direction, that other terms of the same columns amount to."""
-
-
-class Preconditioner(NamedTuple):
-    inverse: Inverse
-    cost: float  # of building it, in evaluations of the objective
-    complete: bool  # it couples every pair of weights, so its Newton decrement estimates the gap
-    exact: bool  # complete, and from every row
-    fades_at: Callable[[Floats], bool]  # whether much of its curvature is gone at another point
-
-
-class Flaw(Enum):
-    """What was wrong with the last preconditioner."""
-
-    OVERSHOT = "its steps were far too long"
-    BLOCKED = "its step met a steep row at once"
-    FADED = "it counted curvature that does not last"
-
-
-class Objective(Protocol):
-    def evaluate(self, theta: Floats) -> Point: ...
-
-    def preconditioner(self, theta: Floats, spent: float, flaw: Flaw | None) -> Preconditioner:
-        """The best that is worth building once ``spent`` evaluations have not been enough."""
+    theta: Floats | None = None
+    point: Point | None = None  # the objective at theta, which spares a pass
+    # A cheap estimate to try first, for a problem, its weights, and the couplings that ``Hessians`` takes.
+    hessian: Callable[[Problem, Floats, tuple[bool, ...]], Hessian | None] | None = None
+    duals: Floats | None = None
 
 
 class Outcome(Enum):
@@ -64,6 +65,7 @@ class Outcome(Enum):
     VANISHED = "the objective fell to nothing"
     EXHAUSTED = "it reached max_iter"
     STALLED = "rounding errors stopped its progress"
+    HANDED_OVER = "it left the rest to the next solver"
 
 
 class Solution(NamedTuple):
@@ -71,11 +73,12 @@ class Solution(NamedTuple):
     outcome: Outcome
     iterations: int
     values: list[float]  # the objective, each time that it was found at an accepted point
+    handover: Start | None = None  # what the next solver can use, if that is more than theta
+    solver: str = ""  # the names of the solvers that ran, joined by "+"
+
+    @property
+    def start(self) -> Start:
+        return self.handover or Start(self.theta)
 
 
-def gap_target(tol: float) -> float:
-    """The relative gap that a proof must show: 1e-6 at the default ``tol``.
-
-    A mere estimate, the squared Newton decrement, must be a hundred times smaller.
-    """
-    return 100 * min(max(tol, 1e-11), 1e100) ** 2
+Solver = Callable[[Problem, Start, Stopping], Solution]

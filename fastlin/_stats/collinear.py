@@ -55,7 +55,7 @@ def add_in_basis(moments: ScatterMoments, X: Rows, weight: Floats, basis: Basis)
 
 
 def is_resolved(
-    terms: Sequence[Term], strength: float, *, about_zero: bool = False, rounding: float = JITTER
+    terms: Sequence[Term], strength: Floats | float, *, about_zero: bool = False, rounding: float = JITTER
 ) -> bool:
     """Whether the curvature along every direction, with an L2 penalty's, stands clear of ``rounding``."""
     if _is_outweighed(terms, strength, about_zero, rounding):
@@ -85,7 +85,7 @@ class Resolved(NamedTuple):
 def resolve(
     terms_in: Callable[[Basis], Sequence[Term]],
     known: Basis,
-    strength: float,
+    strength: Floats | float,
     *,
     counts_penalty: bool = True,
     about_zero: bool = False,
@@ -111,7 +111,7 @@ def find_basis(
     terms_in: Callable[[Basis], Sequence[Term]],
     basis: Basis,
     terms: Sequence[Term],
-    strength: float,
+    strength: Floats | float,
     about_zero: bool,
     rounding_share: float,
 ) -> Resolved:
@@ -128,9 +128,11 @@ def find_basis(
     return Resolved(basis, terms, factors)
 
 
-def _is_outweighed(terms: Sequence[Term], strength: float, about_zero: bool, rounding: float) -> bool:
-    greatest = max((t.scatter.diagonal() + about_zero * t.weight * t.mean * t.mean).max() for t in terms)
-    return bool(strength >= rounding * greatest)
+def _is_outweighed(
+    terms: Sequence[Term], strength: Floats | float, about_zero: bool, rounding: float
+) -> bool:
+    squares = (t.scatter.diagonal() + about_zero * t.weight * t.mean * t.mean for t in terms)
+    return all((strength >= rounding * square).all() for square in squares)
 
 
 def _squares(terms: Sequence[Term]) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlin._data.blocks import Block
-from fastlin._data.rows import take_rows, to_scipy
+from fastlin._data.rows import take_rows, to_scipy, without_repeats
 from fastlin._data.source import Source
 from fastlin._kernels.rows import Csr
 from fastlin._linalg.basis import LEAST_ROUNDING_SHARE, Basis
@@ -48,7 +48,7 @@ class NullSpace(NamedTuple):
             rows, total = np.flatnonzero(weights(block) > 0), np.zeros((2, directions.shape[1]))
             step = max(_TILE_VALUES // directions.shape[1], 2)
             for start in range(0, len(rows), step):
-                tile = take_rows(block.X, rows[start : start + step])
+                tile = without_repeats(take_rows(block.X, rows[start : start + step]))
                 X = to_scipy(tile) if isinstance(tile, Csr) else tile
                 X = X if columns is None else X[:, columns]
                 sums, sizes = X @ directions, abs(X) @ np.abs(directions)

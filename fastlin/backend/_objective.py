@@ -9,9 +9,9 @@ from fastlin._data.inputs import as_table
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats, as_weights
-from fastlin._kernels.losses import LOGISTIC, SQUARED_HINGE
 from fastlin._objective.hessian_products import HessianAt
-from fastlin._objective.hessians import Ridge
+from fastlin._objective.loss import LOGISTIC, SQUARED_HINGE
+from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._store.pickles import public
@@ -86,7 +86,7 @@ class LossGradient(StatisticBase):
 
     def _summarise(self, source: ResidentSource) -> Totals:
         weight = TrainingSet(source, self.classes).class_totals
-        problem = Problem(source, weight, _LOSSES[self.loss], Ridge(0.0, 0.0))
+        problem = Problem(source, weight, _LOSSES[self.loss], Penalty())
         point = problem.evaluate_checked(problem.layout.join(self.coef, self.intercept))
         return dict(
             zip(self._TOTALS, (weight, point.value, *problem.layout.split(point.gradient)), strict=True)
@@ -145,11 +145,9 @@ class Objective:
             data = TrainingSet(
                 ResidentSource(table, codes_among(y, n, known), as_weights(sample_weight, n)), known
             )
-        K, penalty = _count_scores(loss, data.classes), 1 / float(C)
-        on_bias = math.inf if not fit_intercept else penalty if penalize_intercept else 0.0
-        self._problem: Problem = Problem(
-            data.source, data.class_totals, _LOSSES[loss], Ridge(penalty, on_bias)
-        )
+        K, l2 = _count_scores(loss, data.classes), 1 / float(C)
+        penalty = Penalty(l2=l2, bias_l2=l2 if penalize_intercept else 0.0, has_bias=bool(fit_intercept))
+        self._problem: Problem = Problem(data.source, data.class_totals, _LOSSES[loss], penalty)
         self._shape: tuple[int, int] = (K, data.source.n_columns)
         self._hessian: HessianAt | None = None
         self.classes: Array = data.classes
@@ -220,13 +218,13 @@ class Objective:
         """
         K = self._shape[0]
         b = np.zeros(K) if intercept is None else _finite(intercept, "intercept", (K,))
-        if b.any() and not self._problem.has_bias:
+        if b.any() and not self._problem.penalty.has_bias:
             raise ValueError("intercept is not 0, but fit_intercept is False. Leave it out.")
         return self._join(_finite(coef, "coef", self._shape), b)
 
     def _split(self, w: Input, name: str) -> tuple[Floats, Floats]:
         flat, (K, d) = _finite(w, name, (self.size,)), self._shape
-        return flat[: K * d].reshape(K, d), flat[K * d :] if self._problem.has_bias else np.zeros(K)
+        return flat[: K * d].reshape(K, d), flat[K * d :] if self._problem.penalty.has_bias else np.zeros(K)
 
     def _join(self, coef: Floats, intercept: Floats) -> Floats:
         return np.concatenate([coef.ravel(), intercept])[: self.size]

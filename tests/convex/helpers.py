@@ -1,4 +1,3 @@
-import pkgutil
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -48,24 +47,10 @@ def text_like(n, d, classes=2, seed=0, per_row=30):
     return X, (X @ rng.normal(0, 3, (d, classes)) + rng.gumbel(size=(n, classes))).argmax(axis=1)
 
 
-SOLVERS = {
-    "newton": "fastlin._solvers.plan.small_newton",
-    "dual_cd": "fastlin._solvers.dual_cd.DualAscent.solve",
-    "sample": "fastlin._solvers.start.draw_sample",
-    "lbfgs": "fastlin._solvers.smooth.minimise",
-    "prox_newton": "fastlin._solvers.prox_newton._newton_step",
-    "working_set": "fastlin._solvers.prox_newton._WorkingSetSteps.step",
-    "multipliers": "fastlin._solvers.multipliers.minimise_smooth",
-    "continuation": "fastlin._solvers.plan.at_hard_margin",
-    "cholesky": "fastlin._solvers.least_squares.ridge._from_moments",
-    "cg": "fastlin._solvers.least_squares.ridge.conjugate_gradients",
-}
-
-
 @contextmanager
 def count_passes():
     """Counts the rows that statistics and row-by-row solvers read, in units of the largest source."""
-    count, rows, largest = SimpleNamespace(passes=0.0, solvers=""), [], [1]
+    count, rows, largest = SimpleNamespace(passes=0.0), [], [1]
 
     def counting(method, rows_of):
         def counted(source, *arguments, **keywords):
@@ -82,11 +67,5 @@ def count_passes():
             )
         patch.setattr(ResidentSource, "visit", counting(ResidentSource.visit, lambda _, order: len(order)))
         patch.setattr(StreamSource, "reduce", counting(StreamSource.reduce, lambda *_: 0))
-        ran = {}
-        for name, path in SOLVERS.items():
-            solver = pkgutil.resolve_name(path)
-            patch.setattr(
-                path, lambda *a, name=name, solver=solver, **k: ran.update({name: 0}) or solver(*a, **k)
-            )
         yield count
-    count.passes, count.solvers = sum(rows) / max(largest), " ".join(ran)
+    count.passes = sum(rows) / max(largest)

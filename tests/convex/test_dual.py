@@ -7,21 +7,21 @@ from numpy.testing import assert_allclose
 from fastlin import reference
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.dual import _logistic_dual
-from fastlin._kernels.losses import HINGE, LOGISTIC, SQUARED, SQUARED_HINGE
-from fastlin._objective.hessians import Ridge
+from fastlin._objective.loss import HINGE, LOGISTIC, SQUARED, SQUARED_HINGE
+from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
-from fastlin._solvers.dual_cd import DualAscent
-from fastlin._solvers.stopping import Outcome
+from fastlin._solvers.dual_cd import dual_cd
+from fastlin._solvers.stopping import Outcome, Start, Stopping
 from tests.convex.helpers import text_like
 
 # Far from 1 in both directions, so that a step or a gap that forgets them is far wrong.
 WEIGHT = np.resize([0, 0.05, 1, 20], 24)
 
 
-def ascend(X, y, loss, ridge, tol=1e-4):
+def ascend(X, y, loss, penalty, tol=1e-4):
     data = TrainingSet.of(X, y, WEIGHT[: len(y)])
-    problem = Problem(data.source, data.class_totals, loss, ridge)
-    solution = DualAscent(problem).solve(tol=tol, max_epochs=300)
+    problem = Problem(data.source, data.class_totals, loss, penalty)
+    solution = dual_cd(problem, Start(), Stopping(tol, 300))
     assert solution.outcome is Outcome.CONVERGED
     return problem.layout.split(solution.theta)
 
@@ -30,7 +30,7 @@ def ascend(X, y, loss, ridge, tol=1e-4):
 def test_weighted_hinges_reach_the_optimum(loss, name):
     X, y = text_like(24, 60, per_row=10)
     planes = (
-        ascend(X, y, loss, Ridge(10.0, 10.0)),
+        ascend(X, y, loss, Penalty(l2=10.0, bias_l2=10.0)),
         reference.linear_svm(X.toarray(), y, 0.1, name, "l2", WEIGHT),
     )
     found, best = (reference.svm_objective(X, y, *plane, 0.1, name, "l2", WEIGHT) for plane in planes)
@@ -42,7 +42,7 @@ def test_weighted_hinges_reach_the_optimum(loss, name):
 def test_the_gap_with_a_free_bias_is_as_small_as_promised(classes, tol):
     X, y = text_like(24, 60, classes, per_row=10)
     planes = (
-        ascend(X, y, LOGISTIC, Ridge(1.0, 0.0), tol),
+        ascend(X, y, LOGISTIC, Penalty(l2=1.0), tol),
         reference.logistic_regression(X.toarray(), y, 1, sample_weight=WEIGHT),
     )
     found, best = (reference.logistic_objective(X, y, *plane, 1, 0, WEIGHT) for plane in planes)
@@ -53,7 +53,7 @@ def test_the_gap_with_a_free_bias_is_as_small_as_promised(classes, tol):
 @pytest.mark.parametrize(("loss", "classes"), [(HINGE, 2), (SQUARED, 2), (LOGISTIC, 2), (LOGISTIC, 3)])
 def test_a_few_long_rows_meet_the_optimality_conditions(loss, classes, dense):
     X, y, weight = text_like(6, 30, per_row=18)[0], np.arange(6) % classes, WEIGHT[:6]
-    W, b = ascend(X.toarray() if dense else X, y, loss, Ridge(50.0, 50.0))
+    W, b = ascend(X.toarray() if dense else X, y, loss, Penalty(l2=50.0, bias_l2=50.0))
     A, sign = np.c_[X.toarray(), np.ones(6)], 2 * y - 1
     if loss == LOGISTIC:
         pull = -np.column_stack(reference.logistic_gradient(X, y, W, b, weight))

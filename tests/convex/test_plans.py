@@ -52,10 +52,10 @@ PINS = [
     ("logistic", "tiny", "newton", 0),
     ("logistic", "tiny, 3 classes", "newton", 0),
     ("logistic", "medium", "lbfgs", 12),
-    ("logistic", "tall", "sample lbfgs", 5),
-    ("logistic", "tall, unscaled", "sample lbfgs", 5),
-    ("logistic", "tall, 5 classes", "sample lbfgs", 5),
-    ("logistic", "tall, in batches", "sample lbfgs", 5),
+    ("logistic", "tall", "sample+lbfgs", 5),
+    ("logistic", "tall, unscaled", "sample+lbfgs", 5),
+    ("logistic", "tall, 5 classes", "sample+lbfgs", 5),
+    ("logistic", "tall, in batches", "sample+lbfgs", 5),
     ("logistic", "square", "lbfgs", 28),
     ("logistic", "20 classes", "lbfgs", 17),
     ("logistic", "few rows", "dual_cd", 11),
@@ -63,35 +63,35 @@ PINS = [
     ("logistic", "text, 5 classes", "dual_cd", 8),
     ("logistic", "long text", "lbfgs", 10),
     ("lasso", "tiny", "prox_newton", 14),
-    ("lasso", "tall", "prox_newton", 14),
-    ("lasso", "tall, 5 classes", "prox_newton", 14),
-    ("lasso", "square", "working_set prox_newton", 24),
-    ("lasso", "few rows", "working_set prox_newton", 23),
-    ("lasso", "text", "working_set prox_newton", 15),
+    ("lasso", "tall", "sample+prox_newton", 7),
+    ("lasso", "tall, 5 classes", "sample+prox_newton", 7),
+    ("lasso", "square", "working_set", 24),
+    ("lasso", "few rows", "working_set", 23),
+    ("lasso", "text", "working_set", 15),
     ("squared hinge", "tiny", "newton", 0),
-    ("squared hinge", "tall", "sample lbfgs", 5),
+    ("squared hinge", "tall", "sample+lbfgs", 5),
     ("squared hinge", "square", "lbfgs", 33),
     ("squared hinge", "few rows", "dual_cd", 16),
     ("squared hinge", "text", "dual_cd", 22),
-    ("hinge", "tiny", "multipliers lbfgs", 131),
-    ("hinge", "tall", "multipliers sample lbfgs", 39),
-    ("hinge", "square", "dual_cd multipliers lbfgs", 1016),
+    ("hinge", "tiny", "multipliers", 131),
+    ("hinge", "tall", "sample+multipliers", 39),
+    ("hinge", "square", "dual_cd+multipliers", 1016),
     ("hinge", "text", "dual_cd", 53),
-    ("hard margin", "few rows", "dual_cd lbfgs continuation", 1116),
+    ("hard margin", "few rows", "dual_cd+lbfgs+continuation", 1116),
     ("ridge", "tall", "cholesky", 1),
-    ("ridge", "square", "", 4),
-    ("ridge", "few rows", "cg", 2),
-    ("ridge", "text", "dual_cd", 14),
-    ("ridge", "text, 5 classes", "cg", 14),
-    ("path", "medium", "lbfgs", 217),
-    ("path", "tall", "sample lbfgs", 62),
+    ("ridge", "square", "cholesky", 4),
+    ("ridge", "few rows", "cholesky", 2),
+    ("ridge", "text", "dual", 14),
+    ("ridge", "text, 5 classes", "sparse_cg", 14),
+    ("path", "medium", "lbfgs", 186),
+    ("path", "tall", "sample+lbfgs", 62),
 ]
 
 
 @pytest.mark.parametrize(("model", "data", "solver", "passes"), PINS)
 def test_the_solver_and_its_passes(model, data, solver, passes):
     with count_passes() as count:
-        clone(MODELS[model]).fit(*DATA[data]())
-    assert count.solvers == solver
+        fitted = clone(MODELS[model]).fit(*DATA[data]())
+    assert fitted.solver_ == solver
     # Rounding differs between processors, and may cost a step.
     assert count.passes <= 1.1 * passes + 1

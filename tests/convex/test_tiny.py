@@ -5,16 +5,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastlin import LinearSVC, LogisticRegression
-from fastlin._solvers import plan as optimum
+from fastlin._solvers import plan
 from tests.convex.helpers import logistic_gap
 from tests.support import classification
 
 
 def only(route, monkeypatch):
     if route == "tiny":
-        monkeypatch.setattr(optimum, "_solve", lambda *_: pytest.fail("The general solver ran."))
+        monkeypatch.setattr(plan, "_guarded", lambda *_: pytest.fail("The general solver ran."))
     else:
-        monkeypatch.setattr(optimum, "_TINY", 0)
+        monkeypatch.setattr(plan, "_TINY", 0)
 
 
 @pytest.mark.parametrize("route", ["tiny", "general"])

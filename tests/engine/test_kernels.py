@@ -6,9 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastlin import num_threads, reference
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.elementary import exp_nonpositive, log1p_nonnegative
-from fastlin._kernels.losses import LOGISTIC
 from fastlin._objective.curvature import Request, diagonal_terms, exact_terms
-from fastlin._objective.hessians import Centred, Ridge
+from fastlin._objective.loss import LOGISTIC
+from fastlin._objective.penalty import Penalty
+from fastlin._objective.preconditioners import Centred
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._stats.moments import ColumnMoments, ScatterMoments
@@ -25,7 +26,7 @@ def test_our_exp_and_log1p_are_right_to_the_last_digits():
 
 def problem_at_random_point(X, y, weight=None):
     data = TrainingSet.of(X, y, weight)
-    problem = Problem(data.source, data.class_totals, LOGISTIC, Ridge(0.0, 0.0))
+    problem = Problem(data.source, data.class_totals, LOGISTIC, Penalty())
     return problem, np.random.default_rng(0).standard_normal(problem.layout.size)
 
 

@@ -89,7 +89,9 @@ def test_attributes_are_those_of_scikit_learn(classes, legacy, settings):
 def test_a_tall_path_reaches_each_optimum_in_few_passes(monkeypatch):
     X, y = classification(40_000, 6)
     passes, evaluate = [], Problem.evaluate
-    monkeypatch.setattr(Problem, "evaluate", lambda p, w: passes.append(p.source.n_rows) or evaluate(p, w))
+    monkeypatch.setattr(
+        Problem, "evaluate", lambda p, w, **k: passes.append(p.source.n_rows) or evaluate(p, w, **k)
+    )
     model = LogisticRegressionCV(use_legacy_attributes=False).fit(X, y)
     assert passes.count(len(y)) <= 2 * model.scores_.size
     assert worst_gap(model, X, y, StratifiedKFold(5).split(X, y)) <= 1e-6

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from fastlin._objective.hessians import LEAST_CURVATURE_SHARE
+from fastlin._objective.preconditioners import LEAST_CURVATURE_SHARE
 from fastlin._types import Array, Floats, Integers
 
 # A loss below this share of its value at W = 0 counts as an exact fit.

@@ -13,19 +13,20 @@ from fastlin._data.rows import stack_rows, to_scipy
 from fastlin._data.source import Source
 from fastlin._data.streams.stream_source import StreamSource
 from fastlin._data.vectors import frozen
-from fastlin._kernels.losses import SQUARED
 from fastlin._linalg.semidefinite import definite_solver, own_scale, solve_semidefinite
-from fastlin._objective import hessians
-from fastlin._objective.preconditioners import Costs
+from fastlin._objective.costs import Costs
+from fastlin._objective.loss import SQUARED
+from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import parallel_fold
-from fastlin._solvers.dual_cd import DualAscent
+from fastlin._solvers.dual_cd import dual_cd
+from fastlin._solvers.lbfgs import lbfgs
 from fastlin._solvers.least_squares.normal_equations import NormalEquations, centred_products
 from fastlin._solvers.least_squares.quadratic import conjugate_gradients, minimise_nonnegative, refine
 from fastlin._solvers.least_squares.residuals import LeastSquares
-from fastlin._solvers.smooth import minimise_smooth
-from fastlin._solvers.stopping import Outcome
+from fastlin._solvers.plan import suits_dual
+from fastlin._solvers.stopping import Outcome, Start, Stopping
 from fastlin._stats.means import grand_mean
 from fastlin._stats.sums import gather_blocks
 from fastlin._types import Floats, Integers
@@ -82,7 +83,7 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
         dual = n < d and (n <= _SMALL_SIDE or (not source.is_sparse and _affordable(n, source)))
         dual = dual and (not source.read_cost or source.n_values <= _MOST_GATHERED_VALUES)
         start = _from_dual(problem, ridge) if dual else np.zeros_like(problem.diagonal)
-        costs = Costs(Problem(source, np.ones(2), SQUARED, hessians.Ridge(0.0, 0.0)))
+        costs = Costs(Problem(source, np.ones(2), SQUARED, Penalty()))
         steps = min(ridge.max_iter, int(np.clip(costs.exact(True) / costs.one_pass, *_GRADIENT_STEPS)))
         W, iterations, is_solved = conjugate_gradients(problem, start, ridge.tol, steps)
         method = "sparse_cg" if iterations.any() or not dual else "cholesky"
@@ -93,11 +94,10 @@ def fit_ridge(source: Source, targets: Floats, totals: Floats, ridge: Ridge) -> 
             b[k] = level[k] - W[k] @ problem.centre
         else:
             with np.errstate(all="ignore"):
-                theta, outcome, _, values = minimise_smooth(
+                theta, outcome, _, values, *_ = lbfgs(
                     _one_target(source, targets, totals, ridge, k),
-                    np.append(W[k], b[k]),
-                    tol=ridge.tol,
-                    max_iter=min(ridge.max_iter - iterations[k], _MOST_PRECONDITIONERS),
+                    Start(np.append(W[k], b[k])),
+                    Stopping(ridge.tol, min(ridge.max_iter - iterations[k], _MOST_PRECONDITIONERS)),
                 )
             iterations[k] = min(iterations[k] + len(values), ridge.max_iter)
             W[k], b[k], is_solved[k] = theta[:-1], theta[-1], outcome in (Outcome.CONVERGED, Outcome.VANISHED)
@@ -117,7 +117,7 @@ def _one_target(source: Source, targets: Floats, totals: Floats, ridge: Ridge, k
         source = replace(source, codes=labels[source.codes])
     elif isinstance(source, ResidentSource):
         source = replace(source, y=frozen(labels[source.y]))
-    penalty = hessians.Ridge(2 * float(ridge.alpha[k]), 0.0 if ridge.fit_intercept else np.inf)
+    penalty = Penalty(l2=2 * float(ridge.alpha[k]), has_bias=ridge.fit_intercept)
     return Problem(source, np.bincount(labels, totals, 2).astype(np.float64), SQUARED, penalty)
 
 
@@ -144,10 +144,10 @@ def _by_dual_ascent(source: Source, targets: Floats, totals: Floats, ridge: Ridg
     if not (is_plain and source.is_sparse and source.n_rows > _SMALL_SIDE and not source.read_cost):
         return None
     problem = _one_target(source, targets, totals, ridge, 0)
-    if not DualAscent.suits(problem):
+    if not suits_dual(problem, Start()):
         return None
     with np.errstate(all="ignore"):
-        found = DualAscent(problem).solve(tol=ridge.tol / 10, max_epochs=min(ridge.max_iter, _MOST_EPOCHS))
+        found = dual_cd(problem, Start(), Stopping(ridge.tol / 10, min(ridge.max_iter, _MOST_EPOCHS)))
     if found.outcome is not Outcome.CONVERGED:
         return None
     return RidgeFit(*problem.layout.split(found.theta), "dual", np.array([found.iterations], np.int32))

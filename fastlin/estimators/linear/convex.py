@@ -1,6 +1,7 @@
 """What logistic regression and the SVM share: a start, a seed, and a report on how the solver ended."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastlin._data.training_set import TrainingSet
 from fastlin._runtime.warn import warn
-from fastlin._solvers.stopping import Outcome, Solution
+from fastlin._solvers.stopping import Outcome, Solution, Stopping
 from fastlin._types import Floats
 from fastlin.estimators._linear import SparseCoefficients
 from fastlin.estimators._parameters import check_flags, check_number, draw_seed
@@ -18,6 +19,7 @@ class ConvexClassifier(SparseCoefficients):
     fit_intercept: bool
     max_iter: int
     random_state: Any
+    tol: float
     verbose: int
     warm_start: bool
 
@@ -40,11 +42,16 @@ class ConvexClassifier(SparseCoefficients):
         n_scores = len(data.classes) if len(data.classes) > 2 else 1
         return (W, b * self.fit_intercept) if W.shape == (n_scores, data.source.n_columns) else None
 
+    def _stopping(self, label: str = "") -> Stopping:
+        """``label`` tells the fit's log from those of others beside it."""
+
+        def log(line: str) -> None:
+            sys.stderr.write(f"{type(self).__name__}{label}: {line}\n")
+
+        return Stopping(self.tol, self.max_iter, log=log if self.verbose else None)
+
     def _report(self, solution: Solution) -> None:
         model = type(self).__name__
-        if self.verbose:
-            for step, value in enumerate(solution.values):
-                print(f"{model}: step {step}, objective {value:.12g}", file=sys.stderr)
         if not np.isfinite(solution.theta).all():
             raise ValueError(f"{model} overflowed: C, X or the weights are too large or small. Rescale them.")
         if solution.outcome is Outcome.EXHAUSTED:
@@ -56,3 +63,8 @@ class ConvexClassifier(SparseCoefficients):
         else:
             return
         warn(f"{model} failed to converge: {solution.outcome.value}. {advice}", ConvergenceWarning)
+
+
+def solvers_of(solutions: Iterable[Solution]) -> str:
+    """The ``solver_`` of several fits: each solver that ran in any, in the order of first use."""
+    return "+".join(dict.fromkeys(name for found in solutions for name in found.solver.split("+") if name))

@@ -1,6 +1,5 @@
 """From a fitted logistic regression and its rows to a summary, with the reasons not to trust it."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,10 +18,10 @@ from fastlin._data.streams.dataset import Dataset
 from fastlin._data.streams.stream_set import stream_set
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_row_values, as_weights
-from fastlin._kernels.losses import LOGISTIC
 from fastlin._models.information import Information, covariances, null_loss, saturated_loss
 from fastlin._models.recession import Limit, limiting_model
-from fastlin._objective.hessians import Ridge
+from fastlin._objective.loss import LOGISTIC
+from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
@@ -94,8 +93,7 @@ def _summary(
     base = 0 if reference is None else labels.index(reference)
     others = [k for k in range(len(labels)) if k != base]
 
-    ridge = Ridge(0.0, 0.0 if model.fit_intercept else math.inf)
-    problem = Problem(data.source, data.class_totals, LOGISTIC, ridge)
+    problem = Problem(data.source, data.class_totals, LOGISTIC, Penalty(has_bias=model.fit_intercept))
     W, b = model._hyperplanes()
     d, scores = data.source.n_columns, others if len(W) > 1 else [0]
     is_free = np.zeros((len(W), d + 1), bool)

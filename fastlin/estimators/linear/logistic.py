@@ -11,15 +11,15 @@ from fastlin._data.binomial import as_offset, binomial_training_set, with_offset
 from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES, SCORES, apply_link
-from fastlin._kernels.losses import LOGISTIC
 from fastlin._models.prediction import link_width
 from fastlin._models.separation import is_separated
-from fastlin._objective.hessians import Ridge
+from fastlin._objective.loss import LOGISTIC
+from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.warn import warn
 from fastlin._solvers.gradient_descent import gradient_descent
 from fastlin._solvers.plan import find_optimum
-from fastlin._solvers.stopping import Outcome, Solution
+from fastlin._solvers.stopping import Outcome, Solution, Start
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted, ProbabilisticClassifier
@@ -66,7 +66,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         The most iterations. One is a model of the curvature with the steps taken under it, an epoch of the
         dual solver, or a step of "gd".
     verbose : int, default=0
-        If positive, print the objective's course to standard error.
+        If positive, print the plan of solvers and the objective's course to standard error.
     warm_start : bool, default=False
         Start from the last fit's coefficients, if they have the right shape.
     n_jobs : int, optional
@@ -80,6 +80,8 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
     coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
     intercept_ : ndarray of shape (1,) or (n_classes,)
     n_iter_ : ndarray of shape (1,)
+    solver_ : str
+        The solvers that ran, joined by "+", such as "sample+lbfgs". The page on models lists them.
     loss_curve_ : list of float
         The objective divided by ``C * sum(weight)``, at each accepted point where the solver measured it.
     n_features_in_ : int
@@ -93,7 +95,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
     ['yes']
     """
 
-    _stored_as = LinearSchema("n_iter_", "loss_curve_")
+    _stored_as = LinearSchema("n_iter_", "loss_curve_", "solver_")
 
     def __init__(
         self,
@@ -304,8 +306,8 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         data = data.with_class_weight(self.class_weight)
         data.require_two_labels()
         l2, l1 = self._penalties()
-        ridge = Ridge(l2, 0.0 if self.fit_intercept else math.inf)
-        problem = Problem(data.source, data.class_totals, LOGISTIC, ridge, (l1, 0.0), seed=self._seed())
+        penalty = Penalty(l1, l2, has_bias=self.fit_intercept)
+        problem = Problem(data.source, data.class_totals, LOGISTIC, penalty, seed=self._seed())
         with thread_limit(self.n_jobs):
             solution = self._solve(problem, self._warm_start(data, problem))
         (W, b), total = problem.layout.split(solution.theta), sum(data.class_totals.tolist())
@@ -313,19 +315,15 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             "coef_": W.copy(order="K"),
             "intercept_": b - b.mean() if len(b) > 1 else b.copy(),
             "n_iter_": np.array([solution.iterations], np.int32),
+            "solver_": solution.solver,
             "loss_curve_": [value / total for value in solution.values],
         }
 
-    def _warm_start(self, data: TrainingSet, problem: Problem) -> Floats | None:
+    def _warm_start(self, data: TrainingSet, problem: Problem) -> Start:
         hyperplanes = self._warm_hyperplanes(data)
-        if hyperplanes is None:
-            return None
-        W, b = hyperplanes
-        if len(b) > 1 and not problem.lasso[0]:  # The smooth solvers keep the classes' sum where it starts.
-            W = W - W.mean(axis=0)
-        return problem.layout.join(W, b)
+        return Start(None if hyperplanes is None else problem.feasible(problem.layout.join(*hyperplanes)))
 
-    def _solve(self, problem: Problem, warm: Floats | None) -> Solution:
+    def _solve(self, problem: Problem, start: Start) -> Solution:
         if self.fit_intercept and np.count_nonzero(problem.class_totals) < 2:
             warn(
                 "Only one class has any weight, so the likelihood has no maximum, and the model always "
@@ -334,14 +332,12 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             )
             return Solution(problem.null_model(), Outcome.VANISHED, 0, [])
         if self.solver == "gd":
-            solution = gradient_descent(
-                problem, warm, rate=self.learning_rate, tol=self.tol, max_iter=self.max_iter
-            )
+            solution = gradient_descent(problem, start, self._stopping(), self.learning_rate)
         else:
-            solution = find_optimum(problem, warm, tol=self.tol, max_iter=self.max_iter)
+            solution = find_optimum(problem, start, self._stopping())
         is_final = solution.outcome is not Outcome.EXHAUSTED and self.solver != "gd"
         if solution.outcome is Outcome.VANISHED or (
-            is_final and not problem.is_penalised and is_separated(problem, solution.theta)
+            is_final and problem.penalty.is_zero and is_separated(problem, solution.theta)
         ):
             warn(
                 "The classes are separable, wholly or in part, so without a penalty the likelihood has no "

@@ -20,10 +20,10 @@ from fastlin._data.memory.views import copy_rows, view_rows
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
 from fastlin._kernels.links import PROBABILITIES, SCORES, apply_link
-from fastlin._kernels.losses import LOGISTIC
 from fastlin._models.prediction import linear_outputs
 from fastlin._models.separation import is_separated
-from fastlin._objective.hessians import Ridge
+from fastlin._objective.loss import LOGISTIC
+from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
@@ -44,7 +44,7 @@ from fastlin.estimators._selection.scoring import (
     responses_of,
 )
 from fastlin.estimators._selection.splits import Split, fold_rounds
-from fastlin.estimators.linear.convex import ConvexClassifier
+from fastlin.estimators.linear.convex import ConvexClassifier, solvers_of
 from fastlin.estimators.linear.logistic import LogisticRegression
 from fastlin.metrics._inputs import require_same_kind
 
@@ -80,7 +80,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
 
     Attributes
     ----------
-    classes_, coef_, intercept_, n_features_in_, feature_names_in_
+    classes_, coef_, intercept_, solver_, n_features_in_, feature_names_in_
         As for ``LogisticRegression``.
     Cs_, l1_ratios_ : ndarray
         The grid. ``l1_ratios_`` is ``[None]`` if none were given.
@@ -100,7 +100,9 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
     [1.0]
     """
 
-    _stored_as = LinearSchema("n_iter_", "C_", "Cs_", "l1_ratio_", "l1_ratios_", "scores_", "coefs_paths_")
+    _stored_as = LinearSchema(
+        "n_iter_", "C_", "Cs_", "l1_ratio_", "l1_ratios_", "scores_", "coefs_paths_", "solver_"
+    )
     warm_start = False
 
     def __init__(
@@ -234,8 +236,9 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
 
     def _search(self, data: TrainingSet, splits: Iterator[Split], score: Callable[..., Floats]) -> Fitted:
         (Cs, ratios), seed = self._grid(), self._seed()
-        ridge = Ridge(0.0, 0.0 if self.fit_intercept else math.inf)
-        whole = Problem(data.source, data.class_totals, LOGISTIC, ridge, seed=seed)
+        whole = Problem(
+            data.source, data.class_totals, LOGISTIC, Penalty(has_bias=self.fit_intercept), seed=seed
+        )
         order, layout = np.argsort(Cs, kind="stable"), whole.layout
         neighbours: list[Any] = [None] * len(ratios)
         paths, fold_scores, solutions = [], [], []
@@ -283,14 +286,15 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             "coef_": best[:, :-1].copy(layout.order),
             "intercept_": best[:, -1].copy(),
             "Cs_": Cs,
+            "solver_": solvers_of(solutions),
             "l1_ratios_": np.array([None] if self.l1_ratios is None else self.l1_ratios),
         } | found
 
     def _walk(self, problem: Problem, Cs: Floats, ratio: float, neighbour: Any) -> list[Solution]:
         if np.count_nonzero(problem.class_totals) < 2:  # No weights can improve on "always that class".
             return [Solution(problem.null_model(), Outcome.CONVERGED, 0, [])] * len(Cs)
-        penalties = [(float((1 - ratio) / C), float(ratio / C)) for C in Cs]
-        return walk_path(problem, penalties, neighbour, tol=self.tol, max_iter=self.max_iter)
+        penalties = [problem.penalty._replace(l1=float(ratio / C), l2=float((1 - ratio) / C)) for C in Cs]
+        return list(walk_path(problem, penalties, self._stopping(), neighbour))
 
     def _test_scores(
         self, X: Input, data: TrainingSet, to_score: Keywords | None, test: Integers, path: Floats, Cs: Floats

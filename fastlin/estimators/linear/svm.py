@@ -1,6 +1,5 @@
 """The linear support vector machine."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,17 +7,17 @@ import numpy as np
 
 from fastlin._data.inputs import needs_memory
 from fastlin._data.training_set import TrainingSet
-from fastlin._kernels.losses import HINGE, SQUARED_HINGE
-from fastlin._objective.hessians import Ridge
+from fastlin._objective.loss import HINGE, SQUARED_HINGE
+from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._solvers.plan import find_optimum
-from fastlin._solvers.stopping import Outcome, Solution
+from fastlin._solvers.stopping import Outcome, Solution, Start
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_number, invalid
 from fastlin.estimators._schemas import LinearSchema
-from fastlin.estimators.linear.convex import ConvexClassifier
+from fastlin.estimators.linear.convex import ConvexClassifier, solvers_of
 
 
 class LinearSVC(ConvexClassifier):
@@ -48,7 +47,7 @@ class LinearSVC(ConvexClassifier):
         Multiplies the sample weights. With more than two classes, a class's weight counts only in its own
         problem against the rest, as in scikit-learn.
     verbose : int, default=0
-        If positive, print the objective's course to standard error.
+        If positive, print the plan of solvers and the objective's course to standard error.
     random_state : int or RandomState, optional
         Seeds the solvers' sampling and shuffling. By default the seed is fixed, so that fits repeat exactly.
     max_iter : int, default=1000
@@ -62,12 +61,14 @@ class LinearSVC(ConvexClassifier):
     intercept_ : ndarray of shape (1,) or (n_classes,); 0.0 without ``fit_intercept``
     n_iter_ : int
         The most iterations that any class took.
+    solver_ : str
+        The solvers that ran, joined by "+", such as "dual_cd+multipliers". The page on models lists them.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had string column names.
     """
 
-    _stored_as = LinearSchema("n_iter_")
+    _stored_as = LinearSchema("n_iter_", "solver_")
 
     def __init__(
         self,
@@ -132,9 +133,11 @@ class LinearSVC(ConvexClassifier):
                 pair = pair.with_class_factors(np.array([1.0, factors[k]]) if n_classes > 2 else factors)
             if n_classes == 2:
                 pair.require_two_labels()
-            start = None if warm is None else np.append(warm[0][k], warm[1][k])
             problem = replace(self._problem(pair), seed=seed)
-            return find_optimum(problem, start, tol=self.tol, max_iter=self.max_iter)
+            start = Start(None if warm is None else problem.feasible(np.append(warm[0][k], warm[1][k])))
+            return find_optimum(
+                problem, start, self._stopping(f", class {data.classes[k]}" * (n_classes > 2))
+            )
 
         # Whole problems share the threads best, unless there are too few of them or each reads a stream.
         scores = range(n_classes if n_classes > 2 else 1)
@@ -145,16 +148,15 @@ class LinearSVC(ConvexClassifier):
         return {
             "coef_": thetas[:, :-1].copy(),
             "intercept_": thetas[:, -1].copy() if self.fit_intercept else 0.0,
+            "solver_": solvers_of(solutions),
             "n_iter_": max(solution.iterations for solution in solutions),
         }
 
     def _problem(self, data: TrainingSet) -> Problem:
         strength, scaling = 1 / float(self.C), float(self.intercept_scaling)
         if self.penalty == "l2":
-            ridge, lasso = Ridge(strength, strength / scaling / scaling), (0.0, 0.0)
+            penalty = Penalty(l2=strength, bias_l2=min(strength / scaling / scaling, 1e300))
         else:
-            ridge, lasso = Ridge(0.0, 0.0), (strength, min(strength / scaling, 1e300))
-        if not self.fit_intercept:
-            ridge = ridge._replace(bias=math.inf)
+            penalty = Penalty(l1=strength, bias_l1=min(strength / scaling, 1e300))
         loss = HINGE if self.loss == "hinge" else SQUARED_HINGE
-        return Problem(data.source, data.class_totals, loss, ridge, lasso)
+        return Problem(data.source, data.class_totals, loss, penalty._replace(has_bias=self.fit_intercept))

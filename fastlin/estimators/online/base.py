@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_floats
-from fastlin._kernels import sgd
+from fastlin._kernels import losses, sgd
 from fastlin._kernels.jit import filters_lock
 from fastlin._models.online import EpochHistory, EpochPlan, Progress, descend
 from fastlin._runtime.memory import require_room_for_model
@@ -29,15 +29,15 @@ from fastlin.estimators._parameters import (
 )
 
 LOSSES = {
-    "hinge": sgd.HINGE,
-    "log_loss": sgd.LOG,
-    "modified_huber": sgd.MODIFIED_HUBER,
-    "squared_hinge": sgd.SQUARED_HINGE,
-    "perceptron": sgd.PERCEPTRON,
-    "squared_error": sgd.SQUARED,
-    "huber": sgd.HUBER,
-    "epsilon_insensitive": sgd.TUBE,
-    "squared_epsilon_insensitive": sgd.SQUARED_TUBE,
+    "hinge": losses.HINGE,
+    "log_loss": losses.LOGISTIC,
+    "modified_huber": losses.MODIFIED_HUBER,
+    "squared_hinge": losses.SQUARED_HINGE,
+    "perceptron": losses.PERCEPTRON,
+    "squared_error": losses.HALF_SQUARED,
+    "huber": losses.HUBER,
+    "epsilon_insensitive": losses.EPSILON_INSENSITIVE,
+    "squared_epsilon_insensitive": losses.SQUARED_EPSILON_INSENSITIVE,
 }
 SCHEDULES = {
     "constant": sgd.CONSTANT,

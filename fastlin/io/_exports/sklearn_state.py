@@ -41,8 +41,10 @@ _NO_COVARIANCE = (
 
 
 def copy_attributes(model: Any, twin: Any, convert: Callable[[Any], Any], inward: bool) -> None:
+    # In scikit-learn, only ridge says which solver ran.
+    not_copied = _NOT_COPIED if hasattr(model, "alpha") else {*_NOT_COPIED, "solver_"}
     for name, value in vars(model).items():
-        if name.endswith("_") and not name.startswith("_") and name not in _NOT_COPIED:
+        if name.endswith("_") and not name.startswith("_") and name not in not_copied:
             setattr(twin, name, _widened(value) if inward and name != "classes_" else deepcopy(value))
     if hasattr(model, "_sklearn_output_config"):  # What set_output chose.
         twin._sklearn_output_config = deepcopy(model._sklearn_output_config)
