@@ -284,6 +284,15 @@ def test_a_late_fault_leaves_the_old_output(refused, fitted, monkeypatch):
     assert "line 302, column 'x'" in refused("predict m.fastlin broken.csv -o scores.csv")
 
 
+def test_only_a_fit_is_advised_to_change_a_type(refused, fitted, monkeypatch):
+    monkeypatch.setattr(csv_reader, "CHUNK_BYTES", 2000)
+    Path("broken.csv").write_text(Path("train.csv").read_text() + "oops,no,Oslo,1\n")
+    as_missing = "list it in --missing if it marks a missing value"
+    assert refused("predict m.fastlin broken.csv -o o.csv").endswith(f"Mend it, or {as_missing}.\n")
+    fit = refused("fit broken.csv -t label --type x=number -o o.fastlin")
+    assert fit.endswith(f"Mend it, {as_missing}, or pass --type 'x'=text.\n")
+
+
 def test_an_empty_last_column_without_a_header(run):
     Path("train.csv").write_text("1,a,no\n2,b,yes\n3,a,no\n4,b,yes\n")
     Path("new.csv").write_text("1,\n4,\n")

@@ -91,7 +91,7 @@ def test_text_is_read_and_hashed_once(temporary_files):
 def test_basis_functions_are_not_stored_whole(monkeypatch):
     X, y = classification(600)
     basis, sizes = PolynomialFeatures(4).fit(X), []
-    append = fl._data.spool.Spool.append
+    append = fl._data.streams.spool.Spool.append
     monkeypatch.setattr(
         "fastlin._data.streams.spool.Spool.append", lambda s, p: sizes.append(p.size) or append(s, p)
     )
