@@ -43,6 +43,8 @@ _LEAST_BLOCK_COLUMNS = 32
 _SOLVE_COST, _PASSES_PER_SOLVE = 3.0, 1500
 # A penalty under this share of the objective cannot matter to the gap.
 _FAINT_PENALTY = 1e-9
+# The share of the objective that the rounding of the scores may add.
+_MOST_NOISE, _EPSILON = 1e-6, float(np.finfo(np.float64).eps)
 
 
 class Hessian(NamedTuple):
@@ -122,10 +124,18 @@ class Hessians:
         """The exact and complete Hessian of some columns."""
         return self._resolved(partial(exact_terms, self.problem), Request(theta, True, Basis(columns)))
 
-    def is_drowned(self, theta: Floats) -> bool:
-        """Whether the last estimate lost directions to a few huge rows, and so proves nothing."""
+    def is_lost_in_rounding(self, point: Point) -> bool:
+        """Whether columns cancel beyond float64's digits, so that the last estimate proves nothing."""
         null, problem = self._null, self.problem
-        return null is not None and null.is_drowned(problem.source, partial(total_curvature, problem, theta))
+        if null is None and self._basis.is_plain:
+            return False
+        weight, mean, scatter = diagonal_terms(problem, point.theta)
+        terms = np.square(problem.layout.split(point.theta)[0]) * (scatter + weight[:, None] * mean * mean)
+        if _EPSILON**2 * terms.sum() > _MOST_NOISE * point.value:
+            return True
+        return null is not None and null.is_drowned(
+            problem.source, partial(total_curvature, problem, point.theta)
+        )
 
     def recover_signal(self, point: Point) -> bool:
         """If the labels depend on a direction that was set aside, keep it from now on and return True."""

@@ -79,7 +79,7 @@ def descend(method: Method, start: Start, stop: Stopping) -> Solution:
     outcome = run.iterate(first)
     if outcome is Outcome.CONVERGED and run.hessians.recover_signal(run.point):
         outcome = run.iterate(None)
-    if outcome is Outcome.CONVERGED and run.hessians.is_drowned(run.point.theta):
+    if outcome is not Outcome.VANISHED and run.hessians.is_lost_in_rounding(run.point):
         outcome = Outcome.STALLED
     theta = run.point.theta
     return Solution(theta, outcome, run.iteration, run.values, Start(theta, run.point, start.hessian))

@@ -16,7 +16,6 @@ from fastlin._solvers.dual_cd import dual_cd
 from fastlin._solvers.lbfgs import lbfgs
 from fastlin._solvers.multipliers import multipliers
 from fastlin._solvers.newton import newton
-from fastlin._solvers.outliers import is_pinned
 from fastlin._solvers.prox_newton import prox_newton
 from fastlin._solvers.sample_start import sample_start
 from fastlin._solvers.stopping import Outcome, Solution, Solver, Start, Stopping
@@ -54,14 +53,7 @@ def find_optimum(problem: Problem, start: Start, stop: Stopping) -> Solution:
     if stop.log:
         stages = list(stages)
         stop.log(f"plan: {', then '.join(stage.name for stage in stages)}, as far as is needed")
-    solution = _run(stages, problem, start)
-    if (
-        solution.solver != "newton"
-        and solution.outcome is Outcome.CONVERGED
-        and is_pinned(problem, solution.theta)
-    ):
-        return solution._replace(outcome=Outcome.STALLED)
-    return solution
+    return _run(stages, problem, start)
 
 
 def plan(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:

@@ -4,10 +4,13 @@ Mixing columns by an invertible map changes no score that a model can give. The 
 that the penalty on them is negligible, so the optimum is worth at most that of the unmixed ones.
 """
 
+import warnings
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.linalg import block_diag, null_space
 from scipy.special import logsumexp
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -205,3 +208,47 @@ def test_a_row_beyond_float64s_reach_is_never_passed_over(form):
     X[6], y[5:7] = 1e30, [0, 1]
     with pytest.warns(ConvergenceWarning, match="huge value"):
         LogisticRegression().fit(*FORMS[form](X, y))
+
+
+def nanosecond_trips(seconds):
+    others, start, length, y = trips(2000, 5, 3e7, 10**6)
+    duration = np.round(1e3 * seconds * length)
+    return np.c_[others, 1e9 * start, 1e9 * start + duration], np.c_[others, start, duration], y
+
+
+@pytest.mark.parametrize("name", ["logistic", "lasso", "ridge"])
+def test_times_in_nanoseconds_keep_a_hundredth_of_a_second(name):
+    X, easy, y = nanosecond_trips(0.01)
+    found, expected = (clone(MODELS[name]).fit(rows, y).decision_function(rows) for rows in (X, easy))
+    assert_allclose(found, expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("name", ["logistic", "lasso"])
+@pytest.mark.parametrize("seconds", [1e-3, 1e-4])
+def test_a_difference_too_fine_for_the_scores_warns(name, seconds):
+    X, _, y = nanosecond_trips(seconds)
+    with pytest.warns(ConvergenceWarning, match="subtract columns"):
+        clone(MODELS[name]).fit(X, y)
+
+
+@pytest.mark.parametrize("name", ["logistic", "squared hinge", "lasso"])
+@pytest.mark.parametrize("code", [9999999999, 1e20, 9.97e36])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_code_in_three_columns_of_one_row_is_fitted_or_reported(name, code, seed):
+    """On the wrong side of the plane, the row holds the sum of the three weights at 0."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((2000, 10))
+    y = (X @ rng.standard_normal(10) + rng.logistic(size=2000) > 0).astype(int)
+    best = clone(MODELS[name]).fit(X[1:], y[1:])
+    if (2 * y[0] - 1) * best.coef_[0, :3].sum() < 0:
+        summing_to_0 = block_diag(null_space(np.ones((1, 3))), np.eye(7))
+        best.coef_ = best.fit(X[1:] @ summing_to_0, y[1:]).coef_ @ summing_to_0.T
+    X[0, :3] = code
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        found = clone(MODELS[name]).fit(X, y)
+    if caught:
+        assert code > 1e15
+        assert "huge value" in str(caught[0].message)
+    else:
+        assert objective(found, X, y) <= (1 + 1e-6) * objective(best, X[1:], y[1:])

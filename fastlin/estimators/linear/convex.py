@@ -58,7 +58,8 @@ class ConvexClassifier(SparseCoefficients):
             advice = f"Raise max_iter (now {self.max_iter}), or lower C."
         elif solution.outcome is Outcome.STALLED:
             advice = (
-                "Centre any column whose mean dwarfs its spread, look for a huge value or weight, or lower C."
+                "Centre any column whose mean dwarfs its spread, subtract columns that are nearly equal, "
+                "look for a huge value or weight, or lower C."
             )
         else:
             return
