@@ -11,6 +11,7 @@ from benchmarks import analysis_cases, backend_cases, encoder_cases, expected, m
 from benchmarks.entries import (
     THREADS,
     Entry,
+    by_column,
     function,
     glum,
     intelex_logistic,
@@ -34,7 +35,17 @@ from benchmarks.judges import (
     same_model,
     same_prediction,
 )
-from benchmarks.objectives import Hinge, L1Logistic, Logistic, Softmax, Squared, SquaredHinge
+from benchmarks.objectives import (
+    Bounds,
+    ElasticNetByColumn,
+    Factors,
+    Hinge,
+    L1Logistic,
+    Logistic,
+    Softmax,
+    Squared,
+    SquaredHinge,
+)
 
 _LINEAR, _BAYES = "sklearn.linear_model", "sklearn.naive_bayes"
 _LDA = "discriminant_analysis.LinearDiscriminantAnalysis"
@@ -58,6 +69,12 @@ def _logistic(name, workload, peers, *targets, C=1.0, objective=Logistic, **more
     default = model(f"{_LINEAR}.LogisticRegression", "default", C=C)
     entries = [model("fastlin.LogisticRegression", C=C), *peers, default]
     return Case(name, title, workload, Optimum(objective, C), entries, *targets, **more)
+
+
+def _by_column(name, title, objective, **glum_setting):
+    C = 1e-3  # Beside a million rows, a weaker penalty would leave the factors nothing to do.
+    entries = by_column(objective, C, **glum_setting)
+    return Case(name, f"{title}, C={C:g}", "tall", Optimum(objective, C), entries, 5)
 
 
 def _epochs(name, cls, workload, *targets):
@@ -223,6 +240,9 @@ _MORE = [
         sklearn_logistic("newton-cholesky", tol=1e-2),
         glum(l1_ratio=0, gradient_tol=1e-3),
     ]),
+    _by_column("columns_factors", "Logistic, factors", Factors, gradient_tol=1e-2),
+    _by_column("columns_bounds", "Logistic, bounds", Bounds, gradient_tol=1e-3),
+    _by_column("columns_elastic_net", "Elastic net, both", ElasticNetByColumn, gradient_tol=1e-3),
     Case("l1_imdb", "L1 logistic", "imdb", Optimum(L1Logistic, tight=_TIGHT_L1), [
         model("fastlin.LogisticRegression", l1_ratio=1.0),
         liblinear("", f"-s 6 -B 1 -R -e 1e-4 {_M}"),

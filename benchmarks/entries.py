@@ -121,6 +121,24 @@ def glum(**setting):
     return Entry("glum.GeneralizedLinearRegressor", _fit_mean_loss, {"family": "binomial", **setting})
 
 
+def by_column(objective, C, **glum_setting):
+    """fastlin and glum, with the factors and bounds of an ``objectives.ByColumn``."""
+
+    def ours(cls, X, y):
+        factor, bounds = objective.setting(X.shape[1])
+        return cls(C=C, l1_ratio=objective.l1_ratio, penalty_factor=factor, bounds=bounds).fit(X, y)
+
+    def theirs(cls, X, y, **setting):
+        factor, bounds = objective.setting(X.shape[1])
+        if factor is not None:
+            setting |= {"P1": factor, "P2": factor}
+        if bounds is not None:
+            setting |= {"lower_bounds": bounds[0], "upper_bounds": bounds[1]}
+        return _fit_mean_loss(cls, X, y, C, l1_ratio=objective.l1_ratio, **setting)
+
+    return [Entry("fastlin.LogisticRegression", ours, {}), replace(glum(**glum_setting), call=theirs)]
+
+
 def skglm(**setting):
     return Entry("skglm.SparseLogisticRegression", _fit_mean_loss, setting)
 

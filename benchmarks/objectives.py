@@ -215,6 +215,66 @@ class L1Logistic(Logistic):
         return W
 
 
+class ByColumn(Logistic):
+    """The logistic loss with the penalty factor * (l1_ratio |w| + (1 - l1_ratio) w^2 / 2), within bounds."""
+
+    l1_ratio, has_factors, has_bounds = 0.0, False, False
+
+    @classmethod
+    def setting(cls, d):
+        """The first column has no penalty and no bound. Of the other weights, a third may not be negative and
+        a third may not be positive."""
+        j = np.arange(d)
+        factor = np.where(j > 0, 2.0 ** (j % 7 - 3), 0.0)
+        bounds = np.where(j % 3 == 1, 0.0, -np.inf), np.where(j % 3 == 2, 0.0, np.inf)
+        return factor if cls.has_factors else None, bounds if cls.has_bounds else None
+
+    def __init__(self, X, y, C):
+        super().__init__(X, y, C)
+        factor, bounds = self.setting(X.shape[1])
+        self.penalised[:-1, 0] = 1.0 if factor is None else factor
+        self.l1, self.penalised = self.l1_ratio * self.penalised, (1 - self.l1_ratio) * self.penalised
+        self.lower, self.upper = np.full(self.l1.shape, -np.inf), np.full(self.l1.shape, np.inf)
+        if bounds is not None:
+            self.lower[:-1, 0], self.upper[:-1, 0] = bounds
+
+    def value(self, W):
+        is_within = np.all((self.lower <= W) & (self.upper >= W))
+        return super().value(W) + np.sum(self.l1 * np.abs(W)) if is_within else np.inf
+
+    def bracket(self, W):
+        """The loss lies above its tangent, and the tangent plus the penalty has its minimum in closed form.
+
+        That is finite only where the weights without a penalty are at their best, so Newton steps come first.
+        """
+        W = W.copy()
+        for _ in range(4):
+            free = np.flatnonzero((W != 0) | (self.penalised == 0))
+            face = Logistic(self.X[:, free[:-1]], self.y, self.C)
+            face.penalised = self.penalised[free]
+            gradient = face.gradient(W[free]) + (self.l1 * np.sign(W))[free]
+            W[free] -= face._newton_step(W[free], gradient, enough=1e-11)
+            W = np.clip(W, self.lower, self.upper)
+        g, is_free = self._gather(self.slopes(self.scores(W))), self.penalised == 0
+        assert np.abs(g[is_free]).max() < 1e-9 * self.value(W)
+        best = -np.sign(g) * np.maximum(np.abs(g) - self.l1, 0) / np.where(is_free, 1, self.penalised)
+        best = np.where(is_free, W, np.clip(best, self.lower, self.upper))
+        slack = g * (W - best) + self.l1 * (np.abs(W) - np.abs(best)) + self.penalised * (W**2 - best**2) / 2
+        return self.value(W) - slack.sum(), self.value(W)
+
+
+class Factors(ByColumn):
+    has_factors = True
+
+
+class Bounds(ByColumn):
+    has_bounds = True
+
+
+class ElasticNetByColumn(ByColumn):
+    l1_ratio, has_factors, has_bounds = 0.5, True, True
+
+
 def parameters(model):
     """The array W of a fitted linear model."""
     coef = np.atleast_2d(np.asarray(model.coef_, dtype=np.float64))

@@ -1,17 +1,22 @@
-"""Whether an unpenalised likelihood has no maximum, because a plane separates some rows without error."""
+"""Whether a likelihood has no maximum, because the unpenalised columns separate some rows without error."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from fastlin._data.blocks import Block
 from fastlin._objective.hessians import Hessians
+from fastlin._objective.penalty import Penalty
 from fastlin._objective.preconditioners import preconditioner
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._stats.sums import sum_over
-from fastlin._types import Floats
+from fastlin._types import Array, Floats
 
 _LEAST_GAIN = 1e-9
 _MOST_HARM = 0.02
+# An L2 penalty that keeps a column out of Newton's step.
+_HOLDING_STRENGTH = 1e100
 
 
 @serial_blas
@@ -21,12 +26,30 @@ def is_separated(problem: Problem, theta: Floats) -> bool:
 
     Or ``theta`` itself is such a step, which holds even where rounding has spoilt Newton's.
     """
-    if _gain_and_harm(problem, theta, theta)[1] < 0:
+    layout, bare = problem.layout, Penalty(has_bias=problem.penalty.has_bias)
+    W, b = layout.split(theta)
+    if not (is_free := _may_diverge(problem.penalty, W)).any():
+        return False
+    mask = layout.join(np.broadcast_to(is_free, W.shape), np.ones(len(b)))
+    if _gain_and_harm(problem, theta, mask * theta)[1] < 0:
         return True
-    inverse = preconditioner(problem.layout, problem.penalty, Hessians(problem).estimate(theta, 50))
-    step = -inverse.solve(problem.evaluate(theta).gradient)
+    holding = bare if is_free.all() else bare._replace(l2=np.where(is_free, 0.0, _HOLDING_STRENGTH))
+    inverse = preconditioner(layout, holding, Hessians(replace(problem, penalty=holding)).estimate(theta, 50))
+    step = -mask * inverse.solve(mask * replace(problem, penalty=bare).evaluate(theta).gradient)
     gain, harm = _gain_and_harm(problem, theta, step)
     return gain > _LEAST_GAIN and harm < _MOST_HARM * gain
+
+
+def _may_diverge(penalty: Penalty, W: Floats) -> Array:
+    """The columns whose weights neither a penalty nor a bound keeps from growing further."""
+    has_floor, has_ceiling = np.isfinite(penalty.lower), np.isfinite(penalty.upper)
+    if len(W) > 1:  # To raise one class is to lower the others, so one open side is enough.
+        is_open = ~(has_floor & has_ceiling)
+    else:
+        is_open = (
+            np.where(W[0] > 0, ~has_ceiling, ~has_floor) & (W[0] > penalty.lower) & (W[0] < penalty.upper)
+        )
+    return np.broadcast_to(is_open & (penalty.l1 + penalty.l2 == 0), W.shape[1])
 
 
 def _gain_and_harm(problem: Problem, theta: Floats, step: Floats) -> tuple[float, float]:

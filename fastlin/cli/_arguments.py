@@ -148,12 +148,20 @@ def _add_evaluate(command: ArgumentParser) -> None:
     add("--map-near", action="store_true", help="map labels that differ only in case, quotes or a final stop")
 
 
+class _BareWords(ast.NodeTransformer):
+    """Reads ``{age: (0, inf)}`` as ``{"age": (0, math.inf)}``."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Constant:
+        return ast.Constant(_WORDS.get(node.id.lower(), node.id))
+
+
 def _parameter(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
     try:
-        return name, ast.literal_eval(value)
+        tree = ast.parse(value.strip(), mode="eval")
+        return name, ast.literal_eval(_BareWords().visit(tree) if value.strip()[:1] in "([{" else tree)
     except (ValueError, SyntaxError, TypeError):
         return name, _WORDS.get(value.lower(), value)
 

@@ -102,8 +102,8 @@ class Classifier(ClassifierMixin, Storable):
         self._check_streamable()
         with stream_set(X, y, sample_weight, bool(getattr(self, "verbose", False))) as data, serial_blas:
             check_class_count(data.classes, data.source.n_rows, self._MOST_LONE_CLASSES)
+            data.source.schema = with_origin(data.source.schema, X)
             fitted = self._learn(data, **options)
-        data.source.schema = with_origin(data.source.schema, X)
         return self._commit(data, fitted | file_attributes(X))
 
     def _check_streamable(self) -> None:

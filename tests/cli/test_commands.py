@@ -345,3 +345,14 @@ def test_a_column_that_was_empty_at_the_fit_may_hold_anything(run, table, fitted
     table.assign(note=["odd", *range(299)]).to_csv("new.csv", index=False)
     run("fit empty.csv -t label -o m")
     assert run("predict m new.csv").out == run("predict m empty.csv").out
+
+
+def test_bounds_and_factors_by_column(run, table):
+    settings = (
+        """--set 'bounds={{x: (-inf, 0.5), "town=Oslo": (0, 0)}}' --set 'penalty_factor={{town: 1e9}}'"""
+    )
+    run(f"fit train.csv -t label -o m.fastlin {settings}")
+    encoder, model = fastlin.load("m.fastlin")
+    found = dict(zip(encoder.get_feature_names_out(), model.coef_[0], strict=True))
+    assert (found["x"], found["town=Oslo"]) == (0.5, 0)
+    assert 0 < abs(found["town=Rome"]) < 1e-6

@@ -83,9 +83,18 @@ def _strengths(model):
     return model.C, float(model.penalty == "l1") if isinstance(model, fastlin.LinearSVC) else model.l1_ratio
 
 
+def _by_column(model, d):
+    """The table gives its factors by position."""
+    if model.penalty_factor is None:
+        return {}
+    factor = np.array([model.penalty_factor.get(j, 1) for j in range(d)])
+    return {"penalty_factor": factor, "bounds": model.bounds}
+
+
 def _total(model, data, losses, weights):
     C, l1_ratio = _strengths(model)
-    penalty = (1 - l1_ratio) * np.sum(weights**2) / 2 + l1_ratio * np.abs(weights).sum()
+    factor = _by_column(model, weights.shape[1]).get("penalty_factor", 1)
+    penalty = np.sum(factor * ((1 - l1_ratio) * weights**2 / 2 + l1_ratio * np.abs(weights)))
     return Objective(data.w @ losses + penalty / C)
 
 
@@ -105,9 +114,10 @@ def _row_weights(model, data):
 
 def _logistic(model, data):
     (C, l1_ratio), weight = _strengths(model), _row_weights(model, data)
-    data = _rotated(data, l1_ratio)
-    if l1_ratio:
-        W, b = reference.elastic_net_logistic_regression(data.X, data.y, C, l1_ratio, weight)
+    by_column = _by_column(model, data.X.shape[1])
+    data = data if by_column else _rotated(data, l1_ratio)
+    if l1_ratio or by_column:
+        W, b = reference.elastic_net_logistic_regression(data.X, data.y, C, l1_ratio, weight, **by_column)
     else:
         if np.isinf(C):
             data = data.mapped(lambda X: X[:, : data.rank])
@@ -150,12 +160,16 @@ def _positives(data):
 
 
 def svm_optimum(model, data):
-    data, total = _rotated(data, model.penalty == "l1"), 0.0
+    by_column = _by_column(model, data.X.shape[1])
+    data, total = data if by_column else _rotated(data, model.penalty == "l1"), 0.0
     for y in _positives(data):
         options = model.C, model.loss, model.penalty, data.w
-        W, b = reference.linear_svm(data.X, 1 * y, *options)
+        W, b = reference.linear_svm(data.X, 1 * y, *options, **by_column)
         # At a hard margin the reference's last shortfall, some 1e-10, can be 1e-6 of the objective.
-        total += min(reference.svm_objective(data.X, 1 * y, s * W, s * b, *options) for s in (1, 1 + 1e-8))
+        planes = ((s * W, s * b) for s in (1, 1 + 1e-8))
+        total += min(
+            reference.svm_objective(data.X, 1 * y, *plane, *options, **by_column) for plane in planes
+        )
     return Objective(total)
 
 

@@ -119,6 +119,8 @@ def em(inner, *rules):
 LDA, QDA = fl.LinearDiscriminantAnalysis, fl.QuadraticDiscriminantAnalysis
 GAUSSIAN_NB = answer.bayes(reference.gaussian_nb, "var_smoothing")
 TIGHT_LOGISTIC = fl.LogisticRegression(tol=TIGHT_TOL)
+# The bounds are symmetric, since the labels' spelling decides the weights' sign.
+BY_COLUMN = {"penalty_factor": {0: 0.25}, "bounds": (-0.4, 0.4)}
 
 MODELS = {
     "logistic": optimum(fl.LogisticRegression(), ANY, PENALISED),
@@ -136,6 +138,10 @@ MODELS = {
     ),
     "logistic, L1": optimum(fl.LogisticRegression(l1_ratio=1, solver="saga"), ANY, PENALISED, RESIDENT),
     "logistic, elastic net": optimum(fl.LogisticRegression(l1_ratio=0.5, C=3), ANY, PENALISED, RESIDENT),
+    "logistic, by column": optimum(fl.LogisticRegression(**BY_COLUMN), NARROW, PENALISED),
+    "logistic, L1 by column": optimum(
+        fl.LogisticRegression(l1_ratio=1, **BY_COLUMN), NARROW, PENALISED, RESIDENT
+    ),
     "logistic, balanced": model(
         fl.LogisticRegression(tol=TIGHT_TOL, class_weight="balanced"),
         answer.posterior,
@@ -176,6 +182,7 @@ MODELS = {
     "SVM": optimum(fl.LinearSVC(), ANY, PENALISED),
     "SVM, hinge": optimum(fl.LinearSVC(loss="hinge"), ANY, PENALISED, RESIDENT),
     "SVM, L1": optimum(fl.LinearSVC(penalty="l1"), ANY, PENALISED, RESIDENT),
+    "SVM, by column": optimum(fl.LinearSVC(**BY_COLUMN), NARROW, PENALISED),
     "ridge": ridge(ANY, PENALISED),
     "ridge, no penalty": ridge(POOLED, alpha=0),
     "ridge, no intercept": ridge(ANY, PENALISED, fit_intercept=False),

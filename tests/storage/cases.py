@@ -85,6 +85,18 @@ CASES = {
     "lda_imported": ("dense", imported(theirs.LinearDiscriminantAnalysis())),
     "lda_wide": ("wide", fit(lambda: F.LinearDiscriminantAnalysis(shrinkage=0.5))),
     "logistic": ("named", fit(lambda: F.LogisticRegression(C=0.5, class_weight={"bee": 3}))),
+    "logistic_by_name": (
+        "named",
+        fit(
+            lambda: F.LogisticRegression(
+                penalty_factor={"é": 0.5, "a": 2.0}, bounds={"a": (0, None), "b": (-np.inf, 0.1)}
+            )
+        ),
+    ),
+    "logistic_cv_by_column": (
+        "binary",
+        fit(lambda: F.LogisticRegressionCV(Cs=2, cv=2, penalty_factor=[1, 0.5, 2], bounds=(-1, 1))),
+    ),
     "logistic_cv": ("dense", fit(lambda: F.LogisticRegressionCV(Cs=np.array([0.1, 1.0]), cv=2))),
     "logistic_sparse": ("sparse", lambda X, y: F.LogisticRegression().fit(X, y).sparsify()),
     "mixed": ("mixed", fit(F.NaiveBayes)),
@@ -117,6 +129,14 @@ CASES = {
     "ridge_multilabel": ("sparse_multilabel", fit(F.RidgeClassifier)),
     "sgd": ("dense", fit(lambda: F.SGDClassifier("log_loss", alpha=0.1, shuffle=False, average=5))),
     "svm": ("dense", fit(lambda: F.LinearSVC(random_state=np.random.RandomState(3)))),
+    "svm_by_column": (
+        "dense",
+        fit(
+            lambda: F.LinearSVC(
+                penalty_factor=np.array([0, 1, 3.0]), bounds=(np.array([0, -np.inf, 0.1]), None)
+            )
+        ),
+    ),
     "unfitted": ("dense", lambda X, y: F.OneVsRestClassifier(F.GaussianNB(var_smoothing=0.1))),
 }
 

@@ -180,7 +180,7 @@ def loop():
         (GaussianNB(), "model is a tests.*GaussianNB"),
         (F.GaussianNB, "model is the callable fastlin.GaussianNB"),
         (F.GaussianNB(priors=np.array([1j])), "model.priors has dtype complex128"),
-        (F.GaussianNB(priors=pd.Series([0.5, 0.5])), "model.priors is a pandas.*Series.*list or array"),
+        (F.GaussianNB(priors=pd.Index([0.5, 0.5])), "model.priors is a pandas.*Index.*list or array"),
         (F.GaussianNB(class_weight=Counter(y)), "model.class_weight is a collections.Counter.*plain dict"),
         (GridSearchCV(F.GaussianNB(), {}, cv=2).fit(X, y), "model is a .*GridSearchCV.*its best_estimator_"),
         (F.GaussianNB(priors=loop()), "holds itself"),

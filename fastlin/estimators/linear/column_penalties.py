@@ -14,20 +14,34 @@ from fastlin._data.encoded import encoded_columns, with_origin
 from fastlin._data.inputs import as_table
 from fastlin._data.schema import Schema
 from fastlin._data.streams.dataset import Dataset
+from fastlin._objective.penalty import ByColumn, Penalty
 from fastlin._runtime.cached import cached_property
 from fastlin._text import some
 from fastlin._types import Floats, Input
+
+# A factor over C must stay finite.
+_MOST_STRENGTH = 1e300
 
 # One value for all columns, one for each, or some by name or position.
 Given = float | Floats | dict[Any, float]
 
 
 class ColumnPenalties(NamedTuple):
-    """Each is one number if the columns all have the default."""
+    """Each is one number if all columns have the same, which leaves the choice of solver open."""
 
-    factor: float | Floats
-    lower: float | Floats
-    upper: float | Floats
+    factor: ByColumn
+    lower: ByColumn
+    upper: ByColumn
+
+    def penalty(self, l1: float, l2: float, has_bias: bool) -> Penalty:
+        """``l1`` and ``l2`` are the strengths for a factor of 1."""
+        if self is UNIFORM:
+            return Penalty(l1, l2, has_bias=has_bias)
+        return Penalty(self._times(l1), self._times(l2), self.lower, self.upper, has_bias=has_bias)
+
+    @np.errstate(over="ignore")
+    def _times(self, strength: float) -> ByColumn:
+        return _collapsed(np.minimum(strength * np.atleast_1d(self.factor), _MOST_STRENGTH))
 
 
 _DEFAULTS = (1.0, -math.inf, math.inf)
@@ -62,10 +76,11 @@ def column_penalties(
     if (is_crossed := lower > upper).any():
         j = int(is_crossed.argmax())
         raise _crossed(columns.names[j] if columns.names else j, lower[j], upper[j])
-    resolved = zip((factor, lower, upper), UNIFORM, strict=True)
-    return ColumnPenalties(
-        *(default if (values == default).all() else values for values, default in resolved)
-    )
+    return ColumnPenalties(*map(_collapsed, (factor, lower, upper)))
+
+
+def _collapsed(values: Floats) -> ByColumn:
+    return float(values[0]) if (values == values[0]).all() else values
 
 
 def check_against_stream(model: Any, X: Input) -> None:

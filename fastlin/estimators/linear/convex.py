@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -10,14 +10,22 @@ from sklearn.exceptions import ConvergenceWarning
 from fastlin._data.training_set import TrainingSet
 from fastlin._runtime.warn import warn
 from fastlin._solvers.stopping import Outcome, Solution, Stopping
-from fastlin._types import Floats
+from fastlin._types import Floats, Input
 from fastlin.estimators._linear import SparseCoefficients
 from fastlin.estimators._parameters import check_flags, check_number, draw_seed
+from fastlin.estimators.linear.column_penalties import (
+    ColumnPenalties,
+    check_against_stream,
+    check_column_penalties,
+    column_penalties,
+)
 
 
 class ConvexClassifier(SparseCoefficients):
+    bounds: Any
     fit_intercept: bool
     max_iter: int
+    penalty_factor: Any
     random_state: Any
     tol: float
     verbose: int
@@ -29,6 +37,14 @@ class ConvexClassifier(SparseCoefficients):
         check_number(self, "intercept_scaling", above=0)
         check_number(self, "verbose", at_least=0, integer=True)
         check_flags(self, "fit_intercept", "warm_start")
+        check_column_penalties(self)
+
+    def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
+        check_against_stream(self, X)
+        return super()._fit_stream(X, y, sample_weight, **options)
+
+    def _column_penalties(self, data: TrainingSet) -> ColumnPenalties:
+        return column_penalties(self, data.source.n_columns, data.source.schema)
 
     def _seed(self) -> int:
         """Randomness changes only the route to the optimum, so by default it is fixed and fits repeat."""

@@ -13,6 +13,7 @@ from scipy.special import gammaln
 from fastlin._data.binomial import binomial_training_set, with_offset
 from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.memory.resident import ResidentSource
+from fastlin._data.schema import schema_of
 from fastlin._data.source import Source
 from fastlin._data.streams.dataset import Dataset
 from fastlin._data.streams.stream_set import stream_set
@@ -30,6 +31,7 @@ from fastlin._tables.outputs import remembered_names
 from fastlin._text import some
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._columns import check_columns
+from fastlin.estimators.linear.column_penalties import column_penalties
 from fastlin.estimators.linear.summary import Summary
 
 # One matrix of this order takes 200 MB, and about ten are held at once.
@@ -97,8 +99,11 @@ def _summary(
     W, b = model._hyperplanes()
     d, scores = data.source.n_columns, others if len(W) > 1 else [0]
     is_free = np.zeros((len(W), d + 1), bool)
-    is_free[scores] = np.append(np.ones(d, bool), model.fit_intercept)
-    is_penalised = any(model._penalties())
+    columns = column_penalties(model, d, schema_of(model), terms[-d:])
+    is_penalised = any(model._penalties()) and bool(np.any(columns.factor))
+    # One class at a bound holds nothing in softmax, since all classes can shift together.
+    is_held = ((columns.lower >= W) | (columns.upper <= W)).sum(axis=0) >= min(len(W), 2)
+    is_free[scores] = np.append(~is_held, model.fit_intercept)
     with serial_blas:
         point = problem.evaluate_checked(problem.layout.join(W, b))
         with np.errstate(all="ignore"):
@@ -141,10 +146,18 @@ def _summary(
             "figures are not valid. Pass the rows, weights, offset and trials of the fit, or fit again "
             "with a lower tol or a higher max_iter."
         )
+    if is_held.any():
+        caveats["bounds"] = (
+            f"The weights of {_listed(terms[-d:], is_held)} lie on their bounds and have no standard errors. "
+            "The other errors take them as known."
+        )
     if limit.n_separated:
         is_lost = ~is_known.all(axis=0) & ~is_separating & ~is_collinear
         caveats["separation"] = _on_separation(
-            _listed(terms, is_separating), _listed(terms, is_lost), limit.n_separated, bool(is_known.any())
+            _listed(terms, is_separating),
+            _listed(terms, is_lost),
+            limit.n_separated,
+            bool((is_known & tabled(is_free)).any()),
         )
     if is_collinear.any():
         caveats["collinearity"] = (
@@ -161,7 +174,7 @@ def _summary(
         caveats["weights"] = "The classical errors do not hold under class_weight. Pass robust=True."
     for text in caveats.values():
         warn(text)
-    unknown = ~is_known.ravel()
+    unknown = ~(is_known & tabled(is_free)).ravel()
     for covariance in (classical, sandwich):
         covariance[unknown] = covariance[:, unknown] = np.nan
     return Summary(

@@ -14,7 +14,6 @@ from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES, SCORE
 from fastlin._models.prediction import link_width
 from fastlin._models.separation import is_separated
 from fastlin._objective.loss import LOGISTIC
-from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.warn import warn
 from fastlin._solvers.gradient_descent import gradient_descent
@@ -27,6 +26,7 @@ from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 from fastlin.estimators._schemas import LinearSchema
 from fastlin.estimators._streaming import by_parts
+from fastlin.estimators.linear.column_penalties import refuse_column_penalties
 from fastlin.estimators.linear.convex import ConvexClassifier
 from fastlin.estimators.linear.inference import summarise
 from fastlin.estimators.linear.summary import Summary
@@ -73,6 +73,13 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         The most threads for ``fit``. None and -1 mean ``fastlin.get_num_threads()``, -2 all but one.
     learning_rate : float, optional
         The step of ``solver="gd"`` on the mean objective. By default, one that is sure to descend.
+    penalty_factor : array-like of shape (n_features,) or dict, optional
+        Multiplies each column's L1 and L2 terms, so 0 leaves a column unpenalised. A dict or a Series goes by
+        column name or position, and leaves the others at 1.
+    bounds : (lower, upper) or dict, optional
+        Limits on the weights: each a number, an array of shape (n_features,), or None for no limit. A dict
+        gives such a pair for some columns. All classes have the same factors and bounds, and the intercept
+        has neither.
 
     Attributes
     ----------
@@ -115,6 +122,8 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
         learning_rate: float | None = None,
+        penalty_factor: Any = None,
+        bounds: Any = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -131,6 +140,8 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.learning_rate = learning_rate
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
 
     def fit(
         self,
@@ -286,6 +297,8 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             raise invalid(self, "learning_rate", "None unless solver='gd'")
         if self.solver == "gd" and self._penalties()[1] > 0:
             raise invalid(self, "solver", "other than 'gd' for an L1 penalty, which has no gradient")
+        if self.solver == "gd":
+            refuse_column_penalties(self, "solver='gd'", "Use the default solver")
 
     def _check_streamable(self) -> None:
         if self._penalties()[1] > 0:
@@ -306,7 +319,7 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         data = data.with_class_weight(self.class_weight)
         data.require_two_labels()
         l2, l1 = self._penalties()
-        penalty = Penalty(l1, l2, has_bias=self.fit_intercept)
+        penalty = self._column_penalties(data).penalty(l1, l2, self.fit_intercept)
         problem = Problem(data.source, data.class_totals, LOGISTIC, penalty, seed=self._seed())
         with thread_limit(self.n_jobs):
             solution = self._solve(problem, self._warm_start(data, problem))
@@ -337,11 +350,12 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             solution = find_optimum(problem, start, self._stopping())
         is_final = solution.outcome is not Outcome.EXHAUSTED and self.solver != "gd"
         if solution.outcome is Outcome.VANISHED or (
-            is_final and problem.penalty.is_zero and is_separated(problem, solution.theta)
+            is_final and problem.penalty.spares_a_column and is_separated(problem, solution.theta)
         ):
+            advice = "Give them a penalty_factor above 0" if any(self._penalties()) else "Use a finite C"
             warn(
-                "The classes are separable, wholly or in part, so without a penalty the likelihood has no "
-                "maximum and the size of the coefficients is arbitrary. Use a finite C.",
+                "The classes are separable, wholly or in part, by columns without a penalty, so the "
+                f"likelihood has no maximum and their coefficients' size is arbitrary. {advice}.",
                 ConvergenceWarning,
             )
             solution = solution._replace(outcome=Outcome.VANISHED)

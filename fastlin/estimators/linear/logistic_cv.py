@@ -1,6 +1,5 @@
 """Logistic regression that chooses its penalty by cross-validation."""
 
-import math
 import numbers
 import sys
 from collections.abc import Callable, Iterator
@@ -44,6 +43,7 @@ from fastlin.estimators._selection.scoring import (
     responses_of,
 )
 from fastlin.estimators._selection.splits import Split, fold_rounds
+from fastlin.estimators.linear.column_penalties import ColumnPenalties
 from fastlin.estimators.linear.convex import ConvexClassifier, solvers_of
 from fastlin.estimators.linear.logistic import LogisticRegression
 from fastlin.metrics._inputs import require_same_kind
@@ -77,6 +77,8 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         The older way to choose the penalty. Only "elasticnet" uses ``l1_ratios``.
     fit_intercept, dual, solver, tol, max_iter, n_jobs, verbose, intercept_scaling, random_state
         As for ``LogisticRegression``, but without ``solver="gd"``.
+    penalty_factor, bounds
+        A factor on each column's penalty, and limits on its weight, as for ``LogisticRegression``.
 
     Attributes
     ----------
@@ -125,6 +127,8 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         intercept_scaling: float = 1.0,
         random_state: Any = None,
         use_legacy_attributes: bool = True,
+        penalty_factor: Any = None,
+        bounds: Any = None,
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
@@ -143,6 +147,8 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         self.intercept_scaling = intercept_scaling
         self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
 
     def fit(
         self, X: Input, y: Input = None, sample_weight: Input = None, *, groups: Input = None, **params: Any
@@ -235,9 +241,9 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         return Cs, spellings.grid_of_l1_ratios(self.penalty, ratios)
 
     def _search(self, data: TrainingSet, splits: Iterator[Split], score: Callable[..., Floats]) -> Fitted:
-        (Cs, ratios), seed = self._grid(), self._seed()
+        (Cs, ratios), seed, columns = self._grid(), self._seed(), self._column_penalties(data)
         whole = Problem(
-            data.source, data.class_totals, LOGISTIC, Penalty(has_bias=self.fit_intercept), seed=seed
+            data.source, data.class_totals, LOGISTIC, columns.penalty(0.0, 0.0, self.fit_intercept), seed=seed
         )
         order, layout = np.argsort(Cs, kind="stable"), whole.layout
         neighbours: list[Any] = [None] * len(ratios)
@@ -247,7 +253,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             layout.require_room(copies=(fold + 3) * len(ratios) * len(Cs))
             problem = _training_problem(whole, split, data.classes)
             for r, ratio in enumerate(ratios):
-                walked = self._walk(problem, Cs[order], ratio, neighbours[r])
+                walked = self._walk(problem, columns, Cs[order], ratio, neighbours[r])
                 neighbours[r] = [solution.theta for solution in walked]
                 in_order = [walked[step] for step in np.argsort(order)]
                 solutions += in_order
@@ -264,10 +270,14 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         best_C, best_ratio = np.divmod(judged.reshape(len(judged), -1).argmax(axis=1), len(ratios))
         C, ratio = Cs[best_C].mean(), ratios[best_ratio].mean()
         best = coefs[np.arange(len(coefs)), best_ratio, best_C].mean(axis=0)
+        best[:, :-1] = best[:, :-1].clip(columns.lower, columns.upper)  # A mean may round past a bound.
         if self.refit:
-            solutions += self._walk(whole, np.array([C]), ratio, [layout.join(best[:, :-1], best[:, -1])])
+            solutions += self._walk(
+                whole, columns, np.array([C]), ratio, [layout.join(best[:, :-1], best[:, -1])]
+            )
             best = np.column_stack(layout.split(solutions[-1].theta))
-        self._report_worst(solutions, is_separated=math.isinf(C) and self._separates(whole, best))
+        chosen = replace(whole, penalty=self._penalty(columns, C, ratio))
+        self._report_worst(solutions, chosen.penalty.spares_a_column and self._separates(chosen, best))
         if layout.n_scores > 1:
             for values in (best, coefs):
                 values[..., -1] -= values[..., -1].mean(axis=-1, keepdims=True)
@@ -290,11 +300,16 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             "l1_ratios_": np.array([None] if self.l1_ratios is None else self.l1_ratios),
         } | found
 
-    def _walk(self, problem: Problem, Cs: Floats, ratio: float, neighbour: Any) -> list[Solution]:
+    def _walk(
+        self, problem: Problem, columns: ColumnPenalties, Cs: Floats, ratio: float, neighbour: Any
+    ) -> list[Solution]:
         if np.count_nonzero(problem.class_totals) < 2:  # No weights can improve on "always that class".
             return [Solution(problem.null_model(), Outcome.CONVERGED, 0, [])] * len(Cs)
-        penalties = [problem.penalty._replace(l1=float(ratio / C), l2=float((1 - ratio) / C)) for C in Cs]
+        penalties = [self._penalty(columns, C, ratio) for C in Cs]
         return list(walk_path(problem, penalties, self._stopping(), neighbour))
+
+    def _penalty(self, columns: ColumnPenalties, C: float, ratio: float) -> Penalty:
+        return columns.penalty(float(ratio / C), float((1 - ratio) / C), self.fit_intercept)
 
     def _test_scores(
         self, X: Input, data: TrainingSet, to_score: Keywords | None, test: Integers, path: Floats, Cs: Floats
@@ -338,7 +353,11 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
     def _report_worst(self, solutions: list[Solution], is_separated: bool) -> None:
         """One warning stands for all the fits."""
         if is_separated or any(solution.outcome is Outcome.VANISHED for solution in solutions):
-            warn("The classes are separable, so C=inf has no optimum. Use finite Cs.", ConvergenceWarning)
+            advice = "Use finite Cs" + ", and a penalty_factor above 0" * (self.penalty_factor is not None)
+            warn(
+                f"The classes are separable by columns without a penalty, so there is no optimum. {advice}.",
+                ConvergenceWarning,
+            )
         failed = (s for s in solutions if s.outcome in (Outcome.EXHAUSTED, Outcome.STALLED))
         self._report(next(failed, solutions[-1]))
 

@@ -57,8 +57,8 @@ class Summary:
     n_parameters : int
         The number of independent coefficients, which collinear columns do not add to.
     caveats : dict
-        Empty if the figures are valid. Otherwise an explanation under each of "penalty", "separation",
-        "collinearity", "convergence" and "weights" that applies.
+        Empty if the figures are valid. Otherwise an explanation under each of "penalty", "bounds",
+        "separation", "collinearity", "convergence" and "weights" that applies.
     separating : list of str
         The columns that separate the classes, wholly or in part: as few as were found to be enough.
     n_separated : int

@@ -8,7 +8,6 @@ import numpy as np
 from fastlin._data.inputs import needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._objective.loss import HINGE, SQUARED_HINGE
-from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import get_num_threads, parallel_map
@@ -17,6 +16,7 @@ from fastlin._solvers.stopping import Outcome, Solution, Start
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_number, invalid
 from fastlin.estimators._schemas import LinearSchema
+from fastlin.estimators.linear.column_penalties import ColumnPenalties, refuse_column_penalties
 from fastlin.estimators.linear.convex import ConvexClassifier, solvers_of
 
 
@@ -53,6 +53,9 @@ class LinearSVC(ConvexClassifier):
     max_iter : int, default=1000
     warm_start : bool, default=False
         Start from the last fit's coefficients, if they have the right shape.
+    penalty_factor, bounds
+        A factor on each column's penalty, and limits on its weight, as for ``LogisticRegression``. They need
+        the squared hinge.
 
     Attributes
     ----------
@@ -86,6 +89,8 @@ class LinearSVC(ConvexClassifier):
         random_state: Any = None,
         max_iter: int = 1000,
         warm_start: bool = False,
+        penalty_factor: Any = None,
+        bounds: Any = None,
     ) -> None:
         self.penalty = penalty
         self.loss = loss
@@ -100,6 +105,8 @@ class LinearSVC(ConvexClassifier):
         self.random_state = random_state
         self.max_iter = max_iter
         self.warm_start = warm_start
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -109,6 +116,8 @@ class LinearSVC(ConvexClassifier):
         check_number(self, "C", above=0)
         if self.penalty == "l1" and self.loss == "hinge":
             raise invalid(self, "penalty", "'l2' when loss='hinge' (for zeros, use loss='squared_hinge')")
+        if self.loss == "hinge":
+            refuse_column_penalties(self, "loss='hinge'", "Use loss='squared_hinge'")
         if self.multi_class != "ovr":
             raise invalid(
                 self, "multi_class", "'ovr' (for a joint model of all classes, use LogisticRegression)"
@@ -125,7 +134,7 @@ class LinearSVC(ConvexClassifier):
         data.require_two_labels()
         n_classes, factors = len(data.classes), data.class_factors(self.class_weight)
         require_room_for_model(n_classes if n_classes > 2 else 1, data.source.n_columns, copies=3)
-        warm, seed = self._warm_hyperplanes(data), self._seed()
+        warm, seed, columns = self._warm_hyperplanes(data), self._seed(), self._column_penalties(data)
 
         def solve(k: int) -> Solution:
             pair = data.one_against_rest(k) if n_classes > 2 else data
@@ -133,7 +142,7 @@ class LinearSVC(ConvexClassifier):
                 pair = pair.with_class_factors(np.array([1.0, factors[k]]) if n_classes > 2 else factors)
             if n_classes == 2:
                 pair.require_two_labels()
-            problem = replace(self._problem(pair), seed=seed)
+            problem = replace(self._problem(pair, columns), seed=seed)
             start = Start(None if warm is None else problem.feasible(np.append(warm[0][k], warm[1][k])))
             return find_optimum(
                 problem, start, self._stopping(f", class {data.classes[k]}" * (n_classes > 2))
@@ -152,11 +161,13 @@ class LinearSVC(ConvexClassifier):
             "n_iter_": max(solution.iterations for solution in solutions),
         }
 
-    def _problem(self, data: TrainingSet) -> Problem:
+    def _problem(self, data: TrainingSet, columns: ColumnPenalties) -> Problem:
         strength, scaling = 1 / float(self.C), float(self.intercept_scaling)
         if self.penalty == "l2":
-            penalty = Penalty(l2=strength, bias_l2=min(strength / scaling / scaling, 1e300))
+            penalty = columns.penalty(0.0, strength, self.fit_intercept)
+            penalty = penalty._replace(bias_l2=min(strength / scaling / scaling, 1e300))
         else:
-            penalty = Penalty(l1=strength, bias_l1=min(strength / scaling, 1e300))
+            penalty = columns.penalty(strength, 0.0, self.fit_intercept)
+            penalty = penalty._replace(bias_l1=min(strength / scaling, 1e300))
         loss = HINGE if self.loss == "hinge" else SQUARED_HINGE
-        return Problem(data.source, data.class_totals, loss, penalty._replace(has_bias=self.fit_intercept))
+        return Problem(data.source, data.class_totals, loss, penalty)

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastlin._data.classes import check_class_count, classes_of_batches, encode, encode_as, label_column
 from fastlin._data.columns.frames import eager, is_frame
+from fastlin._data.encoded import origin_of, remember_origin
 from fastlin._data.inputs import as_table, require_resident
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.memory.table import Selection, Table
@@ -50,6 +51,8 @@ class BinaryInput(NamedTuple):
 
     def select(self, rows: Integers, is_pairwise: bool) -> "BinaryInput":
         X = Selection(self.X, rows) if isinstance(self.X, Table) else _safe_indexing(self.X, rows)
+        if origin := origin_of(self.X):  # The inner model may name the encoder's columns.
+            remember_origin(X, origin)
         keywords = of_rows(self.keywords, rows, self.n_rows)
         return BinaryInput(_safe_indexing(X, rows, axis=1) if is_pairwise else X, keywords, self.is_partial)
 

@@ -218,7 +218,10 @@ def _warn_of_lost_options(model: Any, twin: Any) -> None:
     defaults, kept = signature(type(model)).parameters, twin.get_params(deep=False)
     for name, value in model.get_params(deep=False).items():
         # A warm start changes only the route to the optimum.
-        if name not in kept and name != "warm_start" and value != defaults[name].default:
+        if name in kept or name == "warm_start":
+            continue
+        default = defaults[name].default
+        if value is not default and (default is None or value != default):
             warn(
                 f"scikit-learn's {type(model).__name__} has no option {name!r}. The copy predicts as this "
                 f"model does, but any further fitting will go without {name}={value!r}."

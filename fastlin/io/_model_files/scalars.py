@@ -84,6 +84,12 @@ _PANDAS = {
         lambda p: [p.ordinal, p.freqstr],
         lambda ordinal, freq: _pandas().Period(ordinal=ordinal, freq=freq),
     ),
+    "Series": Scalar(
+        "pandas_series",
+        (list, list, bool),
+        lambda s: [s.index.tolist(), s.tolist(), s.dtype == object],
+        lambda index, values, is_object: _pandas().Series(values, index, object if is_object else None),
+    ),
     "Timedelta": Scalar(
         "pandas_timedelta", np.timedelta64, lambda t: t.to_timedelta64(), lambda t: _pandas().Timedelta(t)
     ),
