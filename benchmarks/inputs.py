@@ -114,6 +114,12 @@ _BUILDERS = {
     "tall(200, 20)": lambda quick: workloads.tall(200, 20),
     "tall(200000, 50, classes=5)": lambda quick: workloads.tall(5_000 if quick else 200_000, classes=5),
     "tall, 10 levels a column": _levels,
+    "convolutions(300, 20000)": lambda quick: workloads.convolutions(
+        *((60, 200) if quick else (300, 20_000))
+    ),
+    "convolutions(2000, 10000)": lambda quick: workloads.convolutions(
+        *((90, 300) if quick else (2000, 10_000))
+    ),
     "fashion": _real(workloads.fashion, _small_images),
     "imdb": _real(workloads.imdb, _small_texts),
     "imdb, 10,000 rows": lambda quick: head(load("imdb", quick), 10_000),

@@ -10,6 +10,7 @@ from benchmarks.objectives import Logistic
 
 _FOLDS = 10
 _PATH = {"Cs": 10, "cv": 5, "l1_ratios": (0.0,), "scoring": "neg_log_loss", "use_legacy_attributes": False}
+_ALPHAS = np.logspace(-3, 3, 10)
 # A peer that is further off than this was given a poor setting.
 _PEER_GAP = 1e-2
 
@@ -52,6 +53,28 @@ def _gap(objective, w):
     return float(objective.value(w[:, None]) / lower - 1)
 
 
+def _least_left_out_error(X, y):
+    """By the singular vectors of the centred rows, which give each row's residual and leverage."""
+    T = 2.0 * (y[:, None] == np.arange(y.max() == 1, y.max() + 1)) - 1
+    U, s, _ = np.linalg.svd(X - X.mean(axis=0, dtype=np.float64), full_matrices=False)
+    T, errors = T - T.mean(axis=0), []
+    for alpha in _ALPHAS:
+        shrunk = U * (s * s / (s * s + alpha))
+        unexplained = 1 - 1 / len(y) - np.einsum("ij,ij->i", shrunk, U)
+        errors.append(np.mean(np.square((T - shrunk @ (U.T @ T)) / unexplained[:, None])))
+    return np.array([_ALPHAS[np.argmin(errors)], min(errors)])
+
+
+def _ridge_cv(name, workload):
+    entries = [
+        model(f"{home}.RidgeClassifierCV", alphas=_ALPHAS.tolist())
+        for home in ("fastlin", "sklearn.linear_model")
+    ]
+    # At the weakest penalty on wide rows, 1 - leverage costs the expected value half of its digits.
+    judge = Equal(_least_left_out_error, lambda fit, X, y: np.array([fit.alpha_, -fit.best_score_]), 1e-7)
+    return name, "RidgeClassifierCV, leave-one-out x 10 alpha", workload, judge, entries, 3, 3
+
+
 def rows():
     """The fields of each ``Case``."""
     path = [
@@ -67,4 +90,7 @@ def rows():
         ("k_fold_lda", f"LDA, {_FOLDS} folds", "tall", *lda),
         ("k_fold_gaussian", f"GaussianNB, {_FOLDS} folds", "tall", *bayes),
         ("logistic_cv", "LogisticRegressionCV, 5 folds x 10 C", "tall", _whole_path, path, 15, 15),
+        _ridge_cv("ridge_cv_tall", "tall"),
+        _ridge_cv("ridge_cv_few_series", "convolutions(300, 20000)"),
+        _ridge_cv("ridge_cv_many_series", "convolutions(2000, 10000)"),
     ]

@@ -57,6 +57,23 @@ def wide(n=500_000, d=200_000, per_row=60, seed=0):
     return X, (z - np.median(z) + rng.logistic(size=n) > 0).astype(np.int64)
 
 
+def convolutions(n, kernels, classes=5, length=128, seed=0):
+    """Time series as ROCKET sees them: for each random kernel, the share of its outputs above a bias.
+
+    The float32 columns are standardised, and strongly correlated.
+    """
+    rng, y = np.random.default_rng(seed), np.arange(n) % classes
+    series = rng.standard_normal((classes, length))[y] / 4 + rng.standard_normal((n, length))
+    series, columns = series.cumsum(axis=1).astype(np.float32), []
+    for _ in range(kernels // 100):
+        step, weights = int(rng.integers(1, 12)), rng.standard_normal((9, 100), np.float32)
+        windows = np.lib.stride_tricks.sliding_window_view(series, 8 * step + 1, axis=1)[:, :, ::step]
+        outputs = np.ascontiguousarray(windows) @ (weights - weights.mean(axis=0))
+        columns.append((outputs > rng.uniform(-1, 1, 100).astype(np.float32)).mean(axis=1, dtype=np.float32))
+    X = np.hstack(columns)
+    return (X - X.mean(axis=0)) / X.std(axis=0), y
+
+
 def scores(n=10_000_000, positive_rate=0.1, seed=0):
     """int64 labels and distinct float64 scores with an AUC near 0.86."""
     rng = np.random.default_rng(seed)

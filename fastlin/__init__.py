@@ -23,6 +23,7 @@ _HOMES = {
     "Perceptron": "estimators.online.perceptron",
     "QuadraticDiscriminantAnalysis": "estimators.generative.qda",
     "RidgeClassifier": "estimators.linear.ridge",
+    "RidgeClassifierCV": "estimators.linear.ridge_cv",
     "SGDClassifier": "estimators.online.sgd",
     "Summary": "estimators.linear.summary",
     "TableEncoder": "estimators.tables.encoder",

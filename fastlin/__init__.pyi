@@ -34,6 +34,7 @@ from fastlin.estimators.generative.qda import QuadraticDiscriminantAnalysis as Q
 from fastlin.estimators.linear.logistic import LogisticRegression as LogisticRegression
 from fastlin.estimators.linear.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
 from fastlin.estimators.linear.ridge import RidgeClassifier as RidgeClassifier
+from fastlin.estimators.linear.ridge_cv import RidgeClassifierCV as RidgeClassifierCV
 from fastlin.estimators.linear.summary import Summary as Summary
 from fastlin.estimators.linear.svm import LinearSVC as LinearSVC
 from fastlin.estimators.multiclass.one_vs_one import OneVsOneClassifier as OneVsOneClassifier

@@ -18,6 +18,8 @@ from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
+from fastlin._solvers.least_squares.problem import LeastSquares
+from fastlin._solvers.least_squares.sketch import solve_by_sketch
 from fastlin._types import Array
 
 _SEEDED = {"max_iter": 2, "tol": None, "random_state": 0}
@@ -29,6 +31,7 @@ _SETTINGS: dict[str, list[dict[str, Any]]] = {
     "Perceptron": [_SEEDED, _SEEDED | {"penalty": "l1"}],
     "SGDClassifier": [_SEEDED | {"loss": "log_loss"}, _SEEDED | {"penalty": "l1", "early_stopping": True}],
     "RidgeClassifier": [{}],
+    "RidgeClassifierCV": [{}, {"alphas": [1.0], "cv": 2}],
     "LinearDiscriminantAnalysis": [{}, {"solver": "lsqr", "shrinkage": "auto"}],
     "QuadraticDiscriminantAnalysis": [{"reg_param": 0.5}],
     "FisherDiscriminant": [{"shrinkage": 0.5}],
@@ -45,6 +48,7 @@ _SHAPES = ((60, 3, 0.9), (20_000, 12, 0.5), (600, 120, 0.1), (60, 3_000, 0.02))
 # These are slow on wide data, and need no other kernels for it.
 _NARROW, _MOST_NARROW_COLUMNS = ("QuadraticDiscriminantAnalysis", "NaiveBayes"), 200
 _CONVEX = {"LogisticRegression", "LogisticRegressionCV", "LinearSVC"}
+_RIDGE = {"RidgeClassifier", "RidgeClassifierCV"}
 _DTYPES = ("float64", "float32")
 _FORMATS = ("dense", "csr", "csr64")
 
@@ -92,6 +96,8 @@ def warmup(
                 _predict(model.fit(X, y), [X, *(form[:n] for form in forms for n in (1, 50))])
             if _CONVEX.intersection(names) and X.shape[1] <= _MOST_NARROW_COLUMNS:
                 _run_preconditioners(X, y)
+            if _RIDGE.intersection(names) and not sp.issparse(X) and X.shape[1] <= _MOST_NARROW_COLUMNS:
+                _run_sketch(X, y)
     if "metrics" in names:
         _run_metrics()
     if cache.unsaved:
@@ -173,6 +179,14 @@ def _run_preconditioners(X: Any, y: Array) -> None:
     for precision in (np.float64, np.float32):
         sampler.terms(Request(theta, by_pair=False), len(y) // 2, precision, seed=0)
     diagonal_terms(problem, theta, 0.0)
+
+
+@serial_blas
+def _run_sketch(X: Array, y: Array) -> None:
+    """Ridge samples its rows only on large data."""
+    data, alpha = TrainingSet.of(X, y, None), np.ones(1)
+    problem = LeastSquares(data.source, np.eye(len(data.classes), 1), data.class_totals, alpha[None])
+    solve_by_sketch(problem, alpha, len(y) // 2, tol=1.0, max_iter=1)
 
 
 def _run_metrics() -> None:

@@ -1,5 +1,19 @@
 """The classifiers of ``sklearn.linear_model`` that fastlin has, under the same path."""
 
-from fastlin import LogisticRegression, LogisticRegressionCV, Perceptron, RidgeClassifier, SGDClassifier
+from fastlin import (
+    LogisticRegression,
+    LogisticRegressionCV,
+    Perceptron,
+    RidgeClassifier,
+    RidgeClassifierCV,
+    SGDClassifier,
+)
 
-__all__ = ["LogisticRegression", "LogisticRegressionCV", "Perceptron", "RidgeClassifier", "SGDClassifier"]
+__all__ = [
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "Perceptron",
+    "RidgeClassifier",
+    "RidgeClassifierCV",
+    "SGDClassifier",
+]

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from fastlin._runtime.interrupts import interruptible_if_large
-from fastlin._types import Floats
+from fastlin._types import Array, Floats
 
 _EPSILON = float(np.finfo(np.float64).eps)
 # Below this reciprocal condition number, a Cholesky factor may owe its existence to rounding.
@@ -50,3 +50,29 @@ def solve_semidefinite(A: Floats, B: Floats, scale: Floats) -> Floats:
     values, vectors = np.linalg.eigh(A / scale / scale[:, None])
     kept, column = values > noise_level(values), scale[:, None]
     return vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ (B / column)) / column
+
+
+@interruptible_if_large
+def float32_solver(lower: Array, least_reciprocal_condition: float) -> Callable[[Floats], Floats] | None:
+    """About B -> B A^-1, from A's lower triangle, which it overwrites; None if A is close to singular."""
+    scale = own_scale(lower.diagonal())
+    lower /= scale
+    lower /= scale[:, None]
+    if least_reciprocal_condition:
+        sizes = np.abs(lower)
+        norm = (sizes.sum(axis=0) + sizes.sum(axis=1)).max()
+    factor, failed = lapack.spotrf(lower, lower=True, overwrite_a=True, clean=False)
+    if failed or (
+        least_reciprocal_condition and not lapack.spocon(factor, norm, "L")[0] >= least_reciprocal_condition
+    ):
+        return None
+
+    def solve(B: Floats) -> Floats:
+        scaled = B / scale
+        size = own_scale(np.square(scaled).sum(axis=1, keepdims=True))  # keeps B within float32's range
+        sides = (scaled / size).astype(np.float32)
+        if len(B) == 1:  # LAPACK would first repack the whole factor.
+            return size * blas.strsv(factor, blas.strsv(factor, sides[0], lower=1), lower=1, trans=1) / scale
+        return size * lapack.spotrs(factor, sides.T, lower=True)[0].T / scale
+
+    return solve

@@ -49,7 +49,8 @@ class NullSpace(NamedTuple):
             step = max(_TILE_VALUES // directions.shape[1], 2)
             for start in range(0, len(rows), step):
                 tile = without_repeats(take_rows(block.X, rows[start : start + step]))
-                X = to_scipy(tile) if isinstance(tile, Csr) else tile
+                # A copy, since SciPy sorts the entries in place before it takes their sizes.
+                X = to_scipy(tile).copy() if isinstance(tile, Csr) else tile
                 X = X if columns is None else X[:, columns]
                 sums, sizes = X @ directions, abs(X) @ np.abs(directions)
                 # Differences between rows, since a direction may also take a constant.

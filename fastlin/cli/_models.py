@@ -17,6 +17,7 @@ MODELS = {
     "logistic": Choice("LogisticRegression"),
     "svm": Choice("LinearSVC"),
     "ridge": Choice("RidgeClassifier"),
+    "ridge-cv": Choice("RidgeClassifierCV"),
     "sgd": Choice("SGDClassifier", {"random_state": 0}),
     "perceptron": Choice("Perceptron"),
     "lda": Choice("LinearDiscriminantAnalysis"),

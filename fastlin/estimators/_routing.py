@@ -16,16 +16,18 @@ from fastlin._types import Integers
 Keywords = dict[str, Any]
 
 
-def router_of(model: Any, own_request: Any) -> Any:
+def router_of(model: Any, own_request: Any, *, score_uses_scoring: bool = True) -> Any:
     """The metadata router. A splitter or scorer object makes its own requests; otherwise the model's hold."""
     router, own = MetadataRouter(owner=model), get_routing_for_object(own_request)
     if hasattr(model.cv, "split"):
         router.add(splitter=model.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
         own.fit.add_request(param="groups", alias=own.fit.requests.get("groups") or False)
     if callable(model.scoring):
-        methods = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        methods = MethodMapping().add(caller="fit", callee="score")
+        if score_uses_scoring:
+            methods.add(caller="score", callee="score")
+            own.score.add_request(param="sample_weight", alias=False)
         router.add(scorer=model.scoring, method_mapping=methods)
-        own.score.add_request(param="sample_weight", alias=False)
     return router.add_self_request(own)
 
 

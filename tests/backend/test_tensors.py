@@ -91,7 +91,7 @@ ESTIMATORS = {
     for name in (
         *("BernoulliNB", "CategoricalNB", "GaussianNB", "MultinomialNB", "NaiveBayes", "FisherDiscriminant"),
         *("LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis", "RidgeClassifier"),
-        *("LogisticRegression", "LogisticRegressionCV"),
+        *("LogisticRegression", "LogisticRegressionCV", "RidgeClassifierCV"),
     )
 } | {
     "LinearSVC": lambda: fastlin.LinearSVC(random_state=0),

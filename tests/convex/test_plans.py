@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from sklearn.base import clone
 
 from fastlin import Dataset, LinearSVC, LogisticRegression, LogisticRegressionCV, RidgeClassifier
@@ -13,6 +14,13 @@ def dense(n, d, classes=2, spread=1.0):
     X = rng.standard_normal((n, d))
     y = (X @ rng.normal(0, 2 / d**0.5, (d, classes)) + rng.gumbel(size=(n, classes))).argmax(axis=1)
     return X * np.geomspace(1, spread, d), y
+
+
+def with_two_times(X, y):
+    """A start and an end, whose difference tells of the label."""
+    rng = np.random.default_rng(0)
+    start = 1.7e12 + 3e10 * rng.random(len(y))
+    return sp.hstack([X, np.c_[start, start + 1e3 * (y + rng.exponential(size=len(y)))]], format="csr"), y
 
 
 def in_batches(X, y):
@@ -33,9 +41,11 @@ DATA = {
     "tall, in batches": lambda: in_batches(*dense(200_000, 30)),
     "square": lambda: dense(3000, 600),
     "20 classes": lambda: dense(8000, 100, 20),
+    "long and broad": lambda: dense(15_000, 600),
     "few rows": lambda: dense(300, 2000),
     "text": lambda: text_like(5000, 20_000),
     "text, 5 classes": lambda: text_like(5000, 20_000, 5),
+    "text, two times": lambda: with_two_times(*text_like(3000, 1000)),
     "long text": lambda: text_like(50_000, 5000),
 }
 MODELS = {
@@ -45,6 +55,7 @@ MODELS = {
     "hinge": LinearSVC(loss="hinge"),
     "hard margin": LinearSVC(C=1e12),
     "ridge": RidgeClassifier(),
+    "positive ridge": RidgeClassifier(positive=True),
     "path": LogisticRegressionCV(cv=3),
 }
 # Model, data, the solvers in the order that they ran, and passes over all rows.
@@ -79,10 +90,17 @@ PINS = [
     ("hinge", "text", "dual_cd", 53),
     ("hard margin", "few rows", "dual_cd+lbfgs+continuation", 1116),
     ("ridge", "tall", "cholesky", 1),
-    ("ridge", "square", "cholesky", 4),
+    ("ridge", "tall, in batches", "cholesky", 1),
+    ("ridge", "long and broad", "sparse_cg", 13),
+    ("ridge", "square", "cholesky", 3),
     ("ridge", "few rows", "cholesky", 2),
     ("ridge", "text", "dual", 14),
     ("ridge", "text, 5 classes", "sparse_cg", 14),
+    ("ridge", "long text", "sparse_cg", 12),
+    ("ridge", "text, two times", "lbfgs", 68),
+    ("positive ridge", "tall", "nnls", 1),
+    ("positive ridge", "few rows", "lbfgs", 325),
+    ("positive ridge", "text", "lbfgs", 10),
     ("path", "medium", "lbfgs", 186),
     ("path", "tall", "sample+lbfgs", 62),
 ]

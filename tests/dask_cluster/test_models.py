@@ -31,6 +31,7 @@ ONE_PASS = [
     fl.LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
     fl.QuadraticDiscriminantAnalysis(),
     fl.FisherDiscriminant(),
+    fl.RidgeClassifierCV(),
     fl.RidgeClassifier(class_weight="balanced"),
 ]
 CONVEX = [fl.LogisticRegression(), fl.LinearSVC()]
@@ -241,3 +242,11 @@ def test_a_worker_dies_in_mid_fit(client, monkeypatch, tmp_path, model):
     assert_array_equal(clone(model).fit(X, y).coef_, expected.coef_)
     client.wait_for_workers(2, timeout=60)
     assert len(workers - set(client.run(os.getpid).values())) == 1
+
+
+def test_leave_one_out_keeps_the_order_of_rows_and_refits_an_isolated_one(client):
+    X, y = counts(3)
+    X[-5, 0] = 1e9
+    model = fl.RidgeClassifierCV(scoring="accuracy", store_cv_results=True)
+    found, expected = clone(model).fit(chunked(X), chunked(y)), model.fit(X, y)
+    assert_allclose(found.cv_results_, expected.cv_results_, rtol=1e-7, atol=1e-7)

@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import nnls
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 import fastlin
 from benchmarks.workloads import wide
 from fastlin import RidgeClassifier, reference
-from tests.convex.helpers import text_like
+from fastlin._data.training_set import TrainingSet
+from fastlin._solvers.least_squares.problem import LeastSquares
+from fastlin._solvers.plan import ridge_path
+from tests.convex.helpers import count_passes, text_like
 from tests.support import FORMS, classification, col
 
 # One shape for each method: rows, columns, density, storage, and the solver that it reaches.
@@ -67,6 +71,24 @@ def test_each_class_may_have_its_own_alpha(shape):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+def test_a_path_of_alphas_shares_its_preparation(shape):
+    n, d, density, store, solver = SHAPES[shape]
+    X, y = classification(n, d, 3, density=density)
+    data, alphas = TrainingSet.of(store(X), y), np.repeat([[8.0], [4], [2], [1]], 3, axis=1)
+    with count_passes() as together:
+        fits = list(
+            ridge_path(LeastSquares(data.source, 2 * np.eye(3) - 1, data.class_totals, alphas), 1e-4, 99)
+        )
+    with count_passes() as apart:
+        for alpha, fit in zip(alphas[:, 0], fits, strict=True):
+            RidgeClassifier(alpha).fit(store(X), y)
+            best = losses(X, signs(y), *reference.ridge(X, signs(y), alpha), alpha)
+            assert_allclose(losses(X, signs(y), fit.W, fit.b, alpha), best, rtol=1e-7)
+            assert (fit.solver, fit.is_solved.all()) == (solver, True)
+    assert together.passes <= apart.passes - 3
+
+
+@pytest.mark.parametrize("shape", SHAPES)
 def test_no_penalty_on_rank_deficient_data(shape):
     n, d, density, store, solver = SHAPES[shape]
     X, y = classification(n, d, 3, density=density)
@@ -112,6 +134,18 @@ def test_positive_weights_meet_the_optimality_conditions(shape):
     # With alpha = 1, the squared projected gradient bounds the gap.
     gap = (np.where(model.coef_ > 0, descent, descent.clip(0)) ** 2).sum(axis=1)
     assert (gap <= 1e-6 * losses(X, signs(y), model.coef_, model.intercept_, 1)).all()
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.parametrize("n", [40, 400])
+def test_positive_weights_on_a_wide_stream(n, alpha):
+    X, y = classification(n, 520)
+    rows = fastlin.Dataset.from_batches(lambda: [(X[:25], y[:25]), (X[25:], y[25:])])
+    model = RidgeClassifier(alpha, positive=True).fit(rows)
+    stacked = np.r_[X - X.mean(axis=0), np.sqrt(alpha) * np.eye(520)]
+    best = nnls(stacked, np.r_[2 * (y - y.mean()), np.zeros(520)])[1] ** 2
+    assert model.coef_.min() >= 0
+    assert_allclose(losses(X, signs(y), model.coef_, model.intercept_, alpha), best, rtol=1e-6, atol=1e-9)
 
 
 @pytest.mark.parametrize("store", [np.array, sp.csr_array])
@@ -164,12 +198,12 @@ def test_wide_data_needs_no_square_matrix_and_repeats_on_any_threads():
     assert_array_equal(threaded.coef_, serial.coef_)
 
 
-@pytest.mark.parametrize("positive", [False, True])
-def test_stopping_early_warns(positive):
+@pytest.mark.parametrize("positive, max_iter", [(False, 2), (True, 1)])  # With bounds, 2 are enough.
+def test_stopping_early_warns(positive, max_iter):
     X, y = classification(700, 520, density=0.02)
-    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
-        model = RidgeClassifier(max_iter=2, positive=positive).fit(sp.csr_array(X), y)
-    assert model.n_iter_.tolist() == [2]
+    with pytest.warns(ConvergenceWarning, match=f"max_iter={max_iter}"):
+        model = RidgeClassifier(max_iter=max_iter, positive=positive).fit(sp.csr_array(X), y)
+    assert model.n_iter_.tolist() == [max_iter]
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -27,6 +27,7 @@ def every_model():
         fastlin.Perceptron(max_iter=3, tol=None),
         fastlin.SGDClassifier(max_iter=3, tol=None, early_stopping=True, random_state=0),
         fastlin.RidgeClassifier(),
+        fastlin.RidgeClassifierCV(),
         fastlin.LinearDiscriminantAnalysis(),
         fastlin.QuadraticDiscriminantAnalysis(reg_param=0.1),
         fastlin.FisherDiscriminant(),

@@ -15,7 +15,8 @@ from fastlin._kernels.rows import scaled_norms
 from fastlin._kernels.shuffle import fill_permutation, fill_walk
 from fastlin._kernels.transpose import copy_by_columns
 from fastlin._solvers import working_set
-from fastlin._solvers.least_squares.residuals import LeastSquares
+from fastlin._solvers.least_squares.problem import LeastSquares
+from fastlin._solvers.least_squares.residuals import RidgeObjective
 from fastlin.metrics import Ranking, precision_recall_curve
 from tests.convex.helpers import logistic_gap
 from tests.support import FORMS, classification
@@ -35,8 +36,8 @@ def test_the_least_squares_pass_gives_the_weighted_loss_and_its_slope(form):
     X, y = classification(67, 5, 3)
     weight, targets, alpha = np.linspace(0, 3, 67), 2 * np.eye(3) - 1, np.array([0.5, 1, 2])
     data, W = TrainingSet.of(FORMS[form](X), y, weight), np.random.default_rng(0).normal(size=(3, 5))
-    problem = LeastSquares(data.source, targets, data.class_totals, alpha, centred=False)
-    loss, slope = problem.evaluate(W, np.arange(3))
+    problem = LeastSquares(data.source, targets, data.class_totals, alpha[None], fit_intercept=False)
+    loss, slope = RidgeObjective(problem, alpha).evaluate(W, np.arange(3))
     residuals = targets[y] - X @ W.T
     assert_allclose(loss, weight @ residuals**2 + alpha * (W**2).sum(axis=1))
     assert_allclose(slope, (weight * residuals.T) @ X - alpha[:, None] * W)

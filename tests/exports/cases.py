@@ -21,6 +21,7 @@ SHARED = [
     ("Perceptron", {}),
     ("RidgeClassifier", {}),
     ("RidgeClassifier", {"fit_intercept": False}),
+    ("RidgeClassifierCV", {"store_cv_results": True}),
     ("SGDClassifier", {"loss": "log_loss", "alpha": 0.1, "random_state": 0, "average": True}),
     ("SGDClassifier", {"loss": "modified_huber", "alpha": 0.1, "random_state": 0}),
 ]

@@ -318,7 +318,7 @@ def test_refusals_name_the_model():
         (to_sklearn, selecting, "RidgeClassifier inside a SelectFromModel"),
         (to_sklearn, naive_bayes.GaussianNB(), "already scikit-learn's"),
         (from_sklearn, fastlin.GaussianNB(), "already fastlin's"),
-        (from_sklearn, linear_model.RidgeClassifierCV(), "RidgeClassifierCV"),
+        (from_sklearn, linear_model.RidgeCV(), "RidgeCV"),
         (from_sklearn, make_pipeline(StandardScaler(), svm.SVC()), "convert SVC"),
         (from_sklearn, multiclass.OneVsRestClassifier(svm.SVC()), "convert SVC"),
     ]:

@@ -21,6 +21,7 @@ FAMILIES = ONE_PASS | {
     "logistic": fl.LogisticRegression,
     "logistic-l1": lambda: fl.LogisticRegression(l1_ratio=1),
     "logistic-cv": lambda: fl.LogisticRegressionCV(Cs=[0.01, 0.1], cv=2),
+    "ridge-cv": fl.RidgeClassifierCV,
     "svm": fl.LinearSVC,
     "svm-hinge": lambda: fl.LinearSVC(loss="hinge"),
     "sgd": lambda: fl.SGDClassifier(max_iter=1, tol=None, shuffle=False),

@@ -20,7 +20,7 @@ def _estimators(module, *names):
 
 _LOGISTIC = _estimators("linear_model", "LogisticRegression", "LogisticRegressionCV")
 _ONLINE = _estimators("linear_model", "Perceptron", "SGDClassifier")
-_RIDGE = _estimators("linear_model", "RidgeClassifier")
+_RIDGE = _estimators("linear_model", "RidgeClassifier", "RidgeClassifierCV")
 _SVM = _estimators("svm", "LinearSVC")
 _METRICS = {
     ("sklearn.metrics", name): getattr(fastlin.metrics, name)

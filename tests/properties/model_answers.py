@@ -55,6 +55,10 @@ def fold_scores(model, rows, names, data):
     return next(iter(model.scores_.values())).ravel()
 
 
+def left_out_error(model, rows, names, data):
+    return np.array([-model.best_score_])
+
+
 def objective(model, rows, names, data):
     """What an iterative fit promises. Scores would not do: an L1 optimum need not be unique."""
     found, weights = scores(model, rows, names, data)[: len(data.y)], model.coef_
@@ -177,6 +181,16 @@ def ridge(model, data):
     targets = 2.0 * np.transpose(_positives(data)) - 1
     W, b = reference.ridge(data.X, targets, model.alpha, data.w, model.fit_intercept)
     return _by_class(all_rows(data) @ W.T + b)
+
+
+def ridge_left_out(model, data):
+    targets, numbers = 2.0 * np.transpose(_positives(data)) - 1, np.arange(len(data.y))
+
+    def error(alpha, i):
+        W, b = reference.ridge(data.X, targets, alpha, data.w * (numbers != i))
+        return data.w[i] * np.mean((targets[i] - W @ data.X[i] - b) ** 2)
+
+    return np.array([min(np.mean([error(alpha, i) for i in numbers]) for alpha in model.alphas)])
 
 
 def perceptron(model, data):

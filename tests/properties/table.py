@@ -184,6 +184,17 @@ MODELS = {
     "SVM, L1": optimum(fl.LinearSVC(penalty="l1"), ANY, PENALISED, RESIDENT),
     "SVM, by column": optimum(fl.LinearSVC(**BY_COLUMN), NARROW, PENALISED),
     "ridge": ridge(ANY, PENALISED),
+    "ridge CV": model(
+        fl.RidgeClassifierCV([0.5, 20.0]),
+        answer.left_out_error,
+        answer.ridge_left_out,
+        FOLDS,
+        SOLVED,
+        ONE_CALL,
+        PENALISED,
+        no("a row is left out with all its copies, and the mean counts rows", P.REPETITION, P.ABSENCE),
+        no("a class without weight adds a target", P.ABSENT_CLASS),
+    ),
     "ridge, no penalty": ridge(POOLED, alpha=0),
     "ridge, no intercept": ridge(ANY, PENALISED, fit_intercept=False),
     "ridge, positive": ridge(

@@ -127,6 +127,8 @@ CASES = {
     ),
     "ridge": ("binary", fit(lambda: F.RidgeClassifier(fit_intercept=False))),
     "ridge_multilabel": ("sparse_multilabel", fit(F.RidgeClassifier)),
+    "ridge_cv": ("dense", fit(lambda: F.RidgeClassifierCV([0.5, 5.0], store_cv_results=True))),
+    "ridge_cv_multilabel": ("sparse_multilabel", fit(lambda: F.RidgeClassifierCV(cv=2))),
     "sgd": ("dense", fit(lambda: F.SGDClassifier("log_loss", alpha=0.1, shuffle=False, average=5))),
     "svm": ("dense", fit(lambda: F.LinearSVC(random_state=np.random.RandomState(3)))),
     "svm_by_column": (

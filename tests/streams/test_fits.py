@@ -27,6 +27,7 @@ ONE_PASS = [
     fl.FisherDiscriminant(),
     fl.RidgeClassifier(),
     fl.RidgeClassifier(class_weight="balanced", fit_intercept=False),
+    fl.RidgeClassifierCV(np.geomspace(1, 1000, 7)),
 ]
 CONVEX = [
     fl.LogisticRegression(),

@@ -1,14 +1,12 @@
-"""Penalised least squares as passes over the rows, for data too wide for a d x d matrix."""
+"""Ridge regression's objective as passes over the rows, which need no square matrix."""
 
 from typing import Literal
 
 import numpy as np
 
 from fastlin._data.blocks import Block
-from fastlin._data.source import Source
 from fastlin._kernels.least_squares import residual_products
-from fastlin._stats.magnitudes import require_in_range
-from fastlin._stats.moments import UngroupedMoments
+from fastlin._solvers.least_squares.problem import LeastSquares
 from fastlin._types import Floats, Integers
 
 
@@ -37,39 +35,34 @@ def _least_scale(squares: Floats, n_rows: int) -> float:
     return float(np.minimum(squares, np.partition(squares, rank)[rank]).sum() / n_rows)
 
 
-class LeastSquares:
-    """sum_i weight_i (targets[y_i, k] - w_k . (x_i - centre))^2 + alpha_k |w_k|^2, as ``Quadratics``.
+class RidgeObjective:
+    """f_k(w) = f_k(0) - 2 c_k . w + w' H_k w, at the best intercept. ``which`` has the k of each row of W."""
 
-    ``totals`` is the weight of each row of ``targets``, which are centred already if X is to be.
-    """
-
-    def __init__(self, source: Source, targets: Floats, totals: Floats, alpha: Floats, centred: bool) -> None:
-        self.source, self.targets, self.floor = source, targets, alpha
+    def __init__(self, problem: LeastSquares, alpha: Floats) -> None:
+        source, squares = problem.source, problem.squares
+        self._source, self._targets, self._centre = source, problem.targets - problem.level, problem.centre
+        self.alpha, self.at_zero = alpha, problem.totals @ self._targets**2
         self.order: Literal["C", "F"] = "F" if source.is_sparse else "C"
-        columns = UngroupedMoments.of(source, 1)
-        require_in_range(columns.scatter[0], columns.weight[0], columns.mean, source.names, alpha.min())
-        self.centre = columns.mean[0] if centred else np.zeros(source.n_columns)
-        squares = columns.scatter[0] + columns.weight[0] * (columns.mean[0] - self.centre) ** 2
         # A column with no spread explains nothing, and its weight must not follow the rounding errors.
         self._idle = np.flatnonzero(squares == 0)
         diagonal = np.maximum(squares + alpha[:, None], _least_scale(squares, source.n_rows))
-        self.diagonal = np.asarray(np.where(squares > 0, diagonal, 1.0), order=self.order)
-        self.at_zero = totals @ targets**2
+        self.diagonal = np.asarray(np.where(squares > 0, diagonal, 1.0), order=self.order)  # about H_k's
 
     def evaluate(self, W: Floats, which: Integers) -> tuple[Floats, Floats]:
-        squares, residual = self._pass(self.targets[:, which], W, which)
-        return squares + self.floor[which] * np.einsum("kj,kj->k", W, W), residual
+        """f_k(w_k), and the residuals c_k - H_k w_k, which are minus half the gradients."""
+        squares, residual = self._pass(self._targets[:, which], W, which)
+        return squares + self.alpha[which] * np.einsum("kj,kj->k", W, W), residual
 
     def hessian_dot(self, V: Floats, which: Integers) -> Floats:
-        residual = self._pass(np.zeros((len(self.targets), len(V))), V, which)[1]
+        residual = self._pass(np.zeros((len(self._targets), len(V))), V, which)[1]
         return np.negative(residual, out=residual)
 
     def _pass(self, targets: Floats, W: Floats, which: Integers) -> tuple[Floats, Floats]:
         targets, W = np.ascontiguousarray(targets), np.asarray(W, order=self.order)
-        b = -(W @ self.centre)
-        found = self.source.reduce(lambda: _Residuals(targets, W, b), size=W.size, cost=1 + len(W) / 2)
+        b = -(W @ self._centre)
+        found = self._source.reduce(lambda: _Residuals(targets, W, b), size=W.size, cost=1 + len(W) / 2)
         scratch = np.empty_like(W)
-        found.products -= np.multiply(found.sums[0][:, None], self.centre, out=scratch)
-        found.products -= np.multiply(self.floor[which, None], W, out=scratch)
+        found.products -= np.multiply(found.sums[0][:, None], self._centre, out=scratch)
+        found.products -= np.multiply(self.alpha[which, None], W, out=scratch)
         found.products[:, self._idle] = 0.0
         return found.sums[1], found.products

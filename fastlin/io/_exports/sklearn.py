@@ -30,6 +30,7 @@ _COUNTERPARTS: dict[str, tuple[str, state.Completion, state.Completion]] = {
     "Perceptron": ("linear_model", state.online_out, state.online_in),
     "QuadraticDiscriminantAnalysis": ("discriminant_analysis", state.qda_out, state.qda_in),
     "RidgeClassifier": ("linear_model", state.ridge_out, state.ridge_in),
+    "RidgeClassifierCV": ("linear_model", state.ridge_out, state.ridge_in),
     "SGDClassifier": ("linear_model", state.online_out, state.online_in),
 }
 # In fastlin these stand for what scikit-learn does after it has warned of a coming change of default.
