@@ -122,6 +122,11 @@ def find_basis(
         factors = factorise(matrix, rounding_share**2 * basis.term_squares(_squares(terms)))
         if not len(factors.blurred) or round_number == _MOST_ROUNDS:
             break
+        if round_number and not np.isin(factors.blurred, basis.replaced).all():
+            # The replaced columns are mostly the last regression's error, and have taken the pivots of whole
+            # columns. To regress those on them gives huge weights, so they are regressed again instead.
+            factors = factorise(matrix, 10 * matrix.diagonal() * np.isin(range(len(matrix)), basis.replaced))
+            factors = factors._replace(blurred=np.union1d(factors.blurred, factors.null))
         is_outdated = round_number == 0 and not basis.is_plain  # Bases piled on each other lose digits.
         basis = Basis(basis.columns) if is_outdated else basis.refined(factors)
         terms = terms_in(basis)

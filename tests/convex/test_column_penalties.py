@@ -103,6 +103,15 @@ def test_correlated_columns_in_any_units(name, classes):
     assert gap(model_of(name, **columns(10, scale=scale)).fit(X, y), X, y) <= GAP
 
 
+@pytest.mark.parametrize(("seed", "kind"), [(21, "penalty_factor"), (31, "both"), (106, "bounds")])
+def test_wide_and_correlated_columns_in_any_units(seed, kind):
+    rng = np.random.default_rng(seed)
+    n, d = rng.choice([30, 80]), rng.choice([60, 150])
+    (X, y), scale = classification(n, d, 2, seed, 1.0), 10 ** rng.uniform(-3, 3, d)
+    X = (X + 10 ** rng.uniform(0, 3) * rng.standard_normal((n, 1)) + 50 * rng.integers(2)) * scale
+    assert gap(model_of("elastic net", C=1, **columns(d, kind, scale)).fit(X, y), X, y) <= GAP
+
+
 @every_model
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_weights_with_and_without_an_intercept(name, fit_intercept):
