@@ -16,6 +16,7 @@ import fastlin as fl
 from benchmarks.cluster import traffic
 from benchmarks.objectives import Logistic, Softmax, parameters
 from benchmarks.workloads import tall, wide
+from fastlin import reference
 from fastlin._data.dask.parts import DaskParts
 from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed, sorted_rows, weights
 from tests.support import outputs
@@ -250,3 +251,25 @@ def test_leave_one_out_keeps_the_order_of_rows_and_refits_an_isolated_one(client
     model = fl.RidgeClassifierCV(scoring="accuracy", store_cv_results=True)
     found, expected = clone(model).fit(chunked(X), chunked(y)), model.fit(X, y)
     assert_allclose(found.cv_results_, expected.cv_results_, rtol=1e-7, atol=1e-7)
+
+
+def test_factors_and_bounds_by_name(scheduler):
+    X, y = sorted_rows(3)
+    model = fl.LogisticRegression(C=0.01, tol=1e-6, penalty_factor={"x0": 0}, bounds={"x1": (0.1, 0.2)})
+    found = model.fit(framed(X), framed(y)).coef_
+    lower, upper = np.array([[-np.inf, 0.1, *[-np.inf] * 3], [np.inf, 0.2, *[np.inf] * 3]])
+    right, _ = reference.logistic_regression(
+        X, y, 0.01, penalty_factor=np.arange(5) > 0, bounds=(lower, upper)
+    )
+    assert_allclose(found[:, 1:], right[:, 1:], atol=1e-4)
+    assert_allclose(np.diff(found[:, 0]), np.diff(right[:, 0]), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The classes are separable")
+def test_a_summary_under_separation(scheduler):
+    X, y = sorted_rows(3)
+    X[:, 4] = (y == 1) & (np.arange(len(y)) % 9 == 0)
+    model = fl.LogisticRegression(C=np.inf).fit(X, y)
+    found = model.summary(chunked(X), chunked(y))
+    assert (found.separating, found.n_separated) == (["x4"], X[:, 4].sum())
+    assert_allclose(found.std_error, model.summary(X, y).std_error, rtol=1e-8)
