@@ -14,6 +14,7 @@ from benchmarks.entries import (
     by_column,
     function,
     glum,
+    in_float64,
     intelex_logistic,
     liblinear,
     model,
@@ -22,6 +23,7 @@ from benchmarks.entries import (
     reference_bayes,
     skglm,
     sklearn_logistic,
+    slow,
     snapml,
     wrapped,
 )
@@ -77,6 +79,23 @@ def _by_column(name, title, objective, **glum_setting):
     return Case(name, f"{title}, C={C:g}", "tall", Optimum(objective, C), entries, 5)
 
 
+def _probe(name, workload, C, peers, *targets, trial=10):
+    """Softmax on dense rows. ``trial`` is the iterations of the default solver that choose its threads."""
+    ours, default = (
+        model("fastlin.LogisticRegression", C=C),
+        model(f"{_LINEAR}.LogisticRegression", "default", C=C),
+    )
+    entries = [ours, *peers, slow(default, trial) if trial else default]
+    judge = Optimum(Softmax, C, tight=model("fastlin.LogisticRegression", C=C, tol=1e-6, max_iter=1_000))
+    title = "Softmax" + ("" if C == 1 else f", C={C:g}")
+    return Case(name, title, workload, judge, entries, *targets, limit=measure.product_of_x)
+
+
+def _newton_cg(C, tol):
+    """The limit on iterations ends a run in which rounding keeps it from ``tol``."""
+    return sklearn_logistic("newton-cg", C=C, tol=tol, max_iter=40)
+
+
 def _epochs(name, cls, workload, *targets):
     setting = {"max_iter": EPOCHS, "tol": None, "random_state": 0}
     entries = [model(f"fastlin.{cls}", **setting), model(f"{_LINEAR}.{cls}", n_jobs=THREADS, **setting)]
@@ -91,7 +110,8 @@ def _bayes(name, cls, workload, fit, *targets, peer=None):
 
 
 def _svm(name, title, workload, objective, peers, *targets, tight=None, **setting):
-    entries = [model("fastlin.LinearSVC", **setting), *peers]
+    default = model("sklearn.svm.LinearSVC", "default", **setting)
+    entries = [model("fastlin.LinearSVC", **setting), *peers, default]
     return Case(name, title, workload, Optimum(objective, tight=tight), entries, *targets)
 
 
@@ -155,9 +175,6 @@ _FITTING = [
         sklearn_logistic("newton-cg", C=10, tol=1e-6),
     ], 4, 8, C=10),
     # Snap ML and LIBLINEAR fit one class against the rest, which is another model.
-    _logistic("softmax_fashion", "fashion", [
-        sklearn_logistic("newton-cg", tol=1e-4),
-    ], 5, 15, objective=Softmax),
     _logistic("softmax_newsgroups", "newsgroups", [
         sklearn_logistic("newton-cg", C=10, tol=1e-5),
     ], 5, 20, C=10, objective=Softmax),
@@ -198,6 +215,19 @@ _FITTING = [
         model(f"{_LINEAR}.RidgeClassifier"),
         reference(expected.ridge),
     ], 4, 9),
+]
+
+# newton-cholesky would need a matrix of all the weights squared.
+_MANY_CLASSES = [
+    _probe("probe_banking_1", "banking", 1, [_newton_cg(1, 1e-5)], 4, 8),
+    _probe("probe_banking_100", "banking", 100, [slow(_newton_cg(100, 1e-6), 7)], 8, 15),
+    # In float32, newton-cg takes so weak a curvature for none, and stalls.
+    _probe("probe_banking_10000", "banking", 1e4, [in_float64(slow(_newton_cg(1e4, 1e-8), 7))], 12, 25),
+    _probe("probe_few_shot", "few_shot", 1, [_newton_cg(1, 1e-4)], 2, 5, trial=None),
+    _probe("probe_embeddings", "embeddings", 10, [slow(_newton_cg(10, 1e-6), 2)], 5, 12, trial=4),
+    _probe("softmax_fashion", "fashion", 1, [slow(_newton_cg(1, 1e-4), 5)], 5, 15),
+    # No peer is known to get near the optimum. test_units.py compares the time with that on scaled pixels.
+    _probe("probe_pixels", "fashion, pixels from 0 to 255", 1, []),
 ]
 
 _EVALUATION = [
@@ -257,6 +287,7 @@ _MORE = [
         model("fastlin.RidgeClassifier"),
         model(f"{_LINEAR}.RidgeClassifier", "sparse_cg", solver="sparse_cg", tol=3e-4),
         model(f"{_LINEAR}.RidgeClassifier", "lsqr", solver="lsqr", tol=5e-5),
+        model(f"{_LINEAR}.RidgeClassifier", "default"),
     ]),
     _epochs("sgd_tall", "SGDClassifier", "tall"),
     _epochs("sgd_wide", "SGDClassifier", "wide"),
@@ -297,5 +328,5 @@ _MORE += [Case(**row) for row in analysis_cases.ROWS]
 _MORE += [Case(**row) for row in backend_cases.ROWS]
 _MORE += [Case(**row) for row in encoder_cases.ROWS]
 
-SECTIONS = {"fitting": _FITTING, "evaluation": _EVALUATION, "more": _MORE}
+SECTIONS = {"fitting": _FITTING, "many classes": _MANY_CLASSES, "evaluation": _EVALUATION, "more": _MORE}
 CASES = [case for cases in SECTIONS.values() for case in cases]

@@ -4,18 +4,17 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from benchmarks.cases import CASES
-from benchmarks.tables import duration, standing, times
+from benchmarks.tables import ratio_in, times
 
 _AHEAD, _BEHIND, _FAINT = "#2b6cb0", "#c53030", "#555555"
 
 
-def draw(results, path):
+def draw(standings, path):
     """Write the chart, and say whether there was anything to draw."""
-    rows = [(case, row) for case in CASES if case.floor and (row := standing(case, results))]
+    rows = [(case, row) for case, row in standings if case.floor and ratio_in(row)]
     if not rows:
         return False
-    ratios = [row.ratio for _, row in rows]
+    ratios = [ratio_in(row) for _, row in rows]
     figure = Figure(figsize=(10, 0.9 + 0.27 * len(rows)), layout="constrained")
     axes = figure.subplots()
     axes.set_xscale("log")
@@ -34,9 +33,7 @@ def draw(results, path):
     axes.spines[["left", "top", "right"]].set_visible(False)
 
     details = axes.secondary_yaxis("right")
-    labels = [
-        f"{duration(r.ours['seconds'])} vs {duration(r.peer['seconds'])}, {r.peer_name}" for _, r in rows
-    ]
+    labels = [f"{row['fastlin']} vs {row['Its time']}, {row['Fastest peer']}" for _, row in rows]
     details.set_yticks(range(len(rows)), labels)
     details.tick_params(labelsize=8, labelcolor=_FAINT, right=False)
     details.spines["right"].set_visible(False)

@@ -1,5 +1,6 @@
 """The contestants of a row: fastlin, its NumPy reference and the peers, each with a fixed setting."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -44,6 +45,7 @@ class Entry:
     setting: dict
     variant: str = ""
     prepare: Callable | None = None  # untimed: turns the target into another, such as a fitted model
+    trial: dict | None = None  # for a slow peer: a setting that ends it early, on which to choose its threads
 
     @property
     def package(self):
@@ -59,6 +61,18 @@ class Entry:
         module, _, name = self.path.rpartition(".")
         return getattr(import_module(module), name)
 
+    def on(self, threads):
+        """The same, with this number in the settings that count threads."""
+        setting = dict(self.setting)
+        if "n_jobs" in setting:
+            setting["n_jobs"] = threads
+        if "options" in setting:
+            setting["options"] = re.sub(r"-m \d+", f"-m {threads}", setting["options"])
+        return replace(self, setting=setting)
+
+    def shortened(self):
+        return replace(self, setting=self.setting | self.trial)
+
     def bind(self, arrays):
         """The call to time."""
         target = self.prepare(self.target(), *arrays) if self.prepare else self.target()
@@ -68,6 +82,20 @@ class Entry:
 def model(path, variant="", **setting):
     """A fit through scikit-learn's API."""
     return Entry(path, lambda cls, X, y, **setting: cls(**setting).fit(X, y), setting, variant)
+
+
+def slow(entry, iterations):
+    """A peer that takes many seconds. Its first iterations choose its threads, so that it runs once."""
+    return replace(entry, trial={"max_iter": iterations})
+
+
+def in_float64(entry):
+    """A fit on a float64 copy of X, which is part of its time."""
+
+    def call(target, X, y, **setting):
+        return entry.call(target, X.astype(np.float64), y, **setting)
+
+    return replace(entry, call=call, variant=f"{entry.variant}, float64")
 
 
 def predictor(path, rows=None, **setting):

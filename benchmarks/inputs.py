@@ -73,6 +73,15 @@ def _small_images():
     return X.astype(np.float32), y
 
 
+def _pixels(quick):
+    X, y = load("fashion", quick)
+    return np.rint(255 * X), y
+
+
+def _small_embeddings(n=500, d=24):
+    return workloads.embeddings(n, d, classes=25)
+
+
 def _small_texts(classes=2, columns=_QUICK_COLUMNS):
     X, _ = workloads.wide(_QUICK_ROWS, columns, per_row=20)
     rng = np.random.default_rng(1)
@@ -121,6 +130,10 @@ _BUILDERS = {
         *((90, 300) if quick else (2000, 10_000))
     ),
     "fashion": _real(workloads.fashion, _small_images),
+    "fashion, pixels from 0 to 255": _pixels,
+    "banking": _real(workloads.banking, _small_embeddings),
+    "few_shot": _real(workloads.few_shot, lambda: _small_embeddings(200, 128)),
+    "embeddings": _generated(workloads.embeddings, n=500, d=24, classes=25),
     "imdb": _real(workloads.imdb, _small_texts),
     "imdb, 10,000 rows": lambda quick: head(load("imdb", quick), 10_000),
     "newsgroups": _real(workloads.newsgroups, lambda: _small_texts(classes=5)),

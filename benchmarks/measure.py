@@ -8,14 +8,49 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 import fastlin
 
 _MOST_ROUNDS = 100_000
+# A call that takes less processor time than this for each second ran on one thread.
+_ONE_CORE = 1.05
+
+
+class Timing(NamedTuple):
+    durations: list[float]
+    answer: Any
+    threads: int
+
+    @property
+    def seconds(self):
+        return min(self.durations)
+
+
+def on_each_thread_count(call_on, seconds, counts=None, *, spawns=False):
+    """The timings of ``call_on(threads)`` on all threads and on one, the faster first.
+
+    Each is repeated for ``seconds``. A call that keeps to one core of its own accord is timed only so, unless
+    it ``spawns`` processes, whose work cannot be seen from here.
+    """
+    timings = []
+    for threads in counts or dict.fromkeys([fastlin.get_num_threads(), 1]):
+        call = call_on(threads)
+        with threadpool_limits(threads):
+            processor, start = time.process_time(), time.perf_counter()
+            answer = call()
+            first = time.perf_counter() - start
+            durations = [first, *rounds(call, seconds - first)]
+            is_serial = not spawns and time.process_time() - processor < _ONE_CORE * sum(durations)
+        timings.append(Timing(durations, answer, threads))
+        if is_serial:
+            break
+    return sorted(timings, key=lambda timing: timing.seconds)
 
 
 def rounds(call, seconds):
@@ -91,6 +126,15 @@ def read_of_all(arrays, seconds):
     parts = [part for buffer in words for part in np.array_split(buffer, threads)]
     with ThreadPoolExecutor(threads) as pool:
         return best_time(lambda: list(pool.map(np.max, parts)), seconds)
+
+
+def product_of_x(arrays, seconds):
+    """The time that BLAS, on fastlin's number of threads, takes to score every class once in float32."""
+    X, y = arrays
+    X = np.asarray(X, np.float32)
+    W = np.random.default_rng(0).standard_normal((X.shape[1], y.max() + 1), np.float32)
+    with threadpool_limits(fastlin.get_num_threads()):
+        return min(best_time(lambda: X @ W, seconds / 2), best_time(lambda: W.T @ X.T, seconds / 2))
 
 
 def sort_of_scores(arrays, seconds):

@@ -4,6 +4,8 @@ Each is ``C * sum of losses + penalty``. Parameters are one array W with a colum
 intercept in the last row. Nothing here imports fastlin.
 """
 
+from functools import cached_property
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import minimize
@@ -12,6 +14,7 @@ from scipy.special import entr, expit, logsumexp, softmax
 
 _MOST_HESSIAN_COLUMNS = 1_000
 _MOST_HESSIAN_VALUES = 8_000_000
+_MOST_HESSIAN_BLOCKS = 20
 
 
 class Smooth:
@@ -68,12 +71,15 @@ class Smooth:
             return W
         W, Z = W.copy(), self.scores(W)
         for _ in range(5):
-            bend = self.bend(Z)
-            hessian = np.array([bend(unit).sum(axis=0) for unit in np.eye(W.shape[1])])
-            step = np.linalg.lstsq(hessian, self.slopes(Z).sum(axis=0), rcond=1e-10)[0]
+            step = np.linalg.lstsq(self._intercept_hessian(Z), self.slopes(Z).sum(axis=0), rcond=1e-10)[0]
             W[-1] -= step
             Z -= step
+            if np.abs(step).max() < 1e-9:  # The next step would be about its square.
+                break
         return W
+
+    def _intercept_hessian(self, Z):
+        return np.diag(self.curvatures(Z).sum(axis=0))
 
     def _newton_step(self, W, gradient, enough):
         def operator(apply):
@@ -87,11 +93,18 @@ class Smooth:
         return step.reshape(W.shape)
 
     def _approximate_inverse(self, curvatures):
-        """Of the Hessian: one block for each score where the columns are few, or else the diagonal."""
+        """Of the Hessian: one block for each score where the columns are few, or else the diagonal.
+
+        Many scores share the rows' principal axes, and each has a diagonal in those.
+        """
         X = self.X
         if X.shape[1] > _MOST_HESSIAN_COLUMNS:
             diagonal = self.C * np.vstack([X.power(2).T @ curvatures, curvatures.sum(axis=0)]) + 1
             return lambda V: V / diagonal
+        if curvatures.shape[1] > _MOST_HESSIAN_BLOCKS and not sp.issparse(X):
+            axes, squares = self._principal_axes
+            diagonal = self.C * squares.T @ curvatures + 1
+            return lambda V: axes @ (axes.T @ V / diagonal)
         stride = 1 + X.size // _MOST_HESSIAN_VALUES
         ones = np.ones((X.shape[0], 1))[::stride]
         rows = sp.hstack([X[::stride], ones], "csr") if sp.issparse(X) else np.hstack([X[::stride], ones])
@@ -100,6 +113,13 @@ class Smooth:
             scaled = sp.diags_array(np.sqrt(self.C * stride * curvature)) @ rows
             inverses.append(np.linalg.inv(np.asarray(scaled.T @ scaled + np.eye(rows.shape[1]))))
         return lambda V: np.column_stack([inverse @ v for inverse, v in zip(inverses, V.T, strict=True)])
+
+    @cached_property
+    def _principal_axes(self):
+        """Of the rows with a 1 for the intercept; and the squares of the rows along them."""
+        rows = np.hstack([self.X, np.ones((len(self.X), 1))])
+        axes = np.linalg.eigh(rows.T @ rows)[1]
+        return axes, (rows @ axes) ** 2
 
 
 class Logistic(Smooth):
@@ -127,6 +147,10 @@ class Softmax(Smooth):
     def bend(self, Z):
         P = softmax(Z, axis=1)
         return lambda change: P * (change - (P * change).sum(axis=1, keepdims=True))
+
+    def _intercept_hessian(self, Z):
+        P = softmax(Z, axis=1)
+        return np.diag(P.sum(axis=0)) - P.T @ P
 
     # Adding one vector to every class changes no loss, so the minimum lies where the classes sum to zero.
     def minimise(self, W):

@@ -1,6 +1,6 @@
 """Run the benchmarks, then rewrite the tables in docs/performance.md and the chart beside it.
 
-Other arguments go to pytest: ``-k imdb`` runs and refreshes only those rows.
+Other arguments go to pytest: ``-k imdb`` runs and refreshes only those rows, and the page keeps the others.
 """
 
 import argparse
@@ -12,21 +12,23 @@ from pathlib import Path
 from benchmarks import chart, records, tables
 
 ROOT = Path(__file__).parents[1]
+_PART = re.compile(r"<!-- ([\w ]+) -->\n(.*?)<!-- /\1 -->", re.DOTALL)
 
 
-def write(quick):
-    """Fill each marked part of the page from the saved rows. A quick run leaves ``docs/`` alone."""
+def write(quick, keeps):
+    """Fill each marked part of the page from the saved rows. If it ``keeps``, the page's other rows stay.
+
+    A quick run leaves ``docs/`` alone.
+    """
     results = records.load(quick)
     if not results:
         sys.exit("No row has finished, so the page is unchanged.")
     folder = records.folder(quick) if quick else ROOT / "docs"
     page = (ROOT / "docs" / "performance.md").read_text(encoding="utf-8")
-    drawn = chart.draw(results, folder / "performance.svg")
-    parts = tables.parts(results)
+    parts, standings = tables.parts(results, dict(_PART.findall(page)) if keeps else {})
+    drawn = chart.draw(standings, folder / "performance.svg")
     parts["chart"] = "![How many times faster than the fastest peer](performance.svg)" if drawn else ""
-    for name, text in parts.items():
-        before, _, after = re.split(rf"(?<=<!-- {name} -->\n)(.*)(?=<!-- /{name} -->)", page, flags=re.DOTALL)
-        page = f"{before}\n{text}\n\n{after}"
+    page = _PART.sub(lambda part: f"<!-- {part[1]} -->\n\n{parts[part[1]]}\n\n<!-- /{part[1]} -->", page)
     (folder / "performance.md").write_text(page, encoding="utf-8")
     print(f"Wrote {(folder / 'performance.md').relative_to(ROOT)}")
 
@@ -45,7 +47,8 @@ def main():
             status = subprocess.call(command, cwd=ROOT)
         except KeyboardInterrupt:
             status = 130
-    write(options.quick)
+    # Only a whole run knows that a row without a result no longer exists.
+    write(options.quick, keeps=bool(rest) or options.no_run or status not in (0, 1))
     return status
 
 

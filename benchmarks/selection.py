@@ -23,15 +23,16 @@ def _k_fold(name, fit, peer, **setting):
 
         return k_fold(cls(), X, y, cv=_FOLDS).scores
 
-    def theirs(cls, X, y, **setting):
+    def theirs(cls, X, y, n_jobs, **setting):
         from sklearn.model_selection import cross_val_score
 
-        return cross_val_score(cls(**setting), X, y, cv=_FOLDS, n_jobs=THREADS)
+        return cross_val_score(cls(**setting), X, y, cv=_FOLDS, n_jobs=n_jobs)
 
     def accuracies(X, y):
         folds = StratifiedKFold(_FOLDS).split(X, y)
         return np.array([np.mean(fit(X[a], y[a]).predict_proba(X[b]).argmax(1) == y[b]) for a, b in folds])
 
+    setting["n_jobs"] = THREADS
     entries = [Entry(f"fastlin.{name}", ours, {}), Entry(f"sklearn.{peer}.{name}", theirs, setting)]
     return Equal(accuracies), entries
 

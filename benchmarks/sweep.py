@@ -3,17 +3,20 @@
 import math
 import time
 import warnings
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn import linear_model, svm
 
-from benchmarks import objectives, workloads
+from benchmarks import measure, objectives, workloads
 from benchmarks.judges import GAP
 
 # A peer is followed until it has taken this many times as long as fastlin.
 PATIENCE = 3
+_SECONDS = 0.1
+_CLEARLY = 1.2
 _MOST_HESSIAN_PRODUCTS = 3e11
 _FORMS = {
     "float64": lambda X: X,
@@ -130,21 +133,31 @@ SHAPES = [
 
 def timed(make, X, y):
     """The best of a few fits if they are short, and the model."""
-    times = []
-    while len(times) < 20 and sum(times) < 0.1:
-        start = time.perf_counter()
-        model = make().fit(X, y)
-        times.append(time.perf_counter() - start)
-    return min(times), model
+    start = time.perf_counter()
+    model = make().fit(X, y)
+    first = time.perf_counter() - start
+    return min([first, *islice(measure.rounds(lambda: make().fit(X, y), _SECONDS - first), 19)]), model
 
 
 def time_to_gap(peer, X, y, gap_of, most_seconds):
-    """The time of the fewest iterations that reach the gap, as if an oracle stopped the peer; or infinity."""
+    """The time of the fewest iterations that reach the gap, as if an oracle stopped the peer; or infinity.
+
+    The peer runs on one thread and on all, until one of those is clearly the faster.
+    """
+    counts = None
 
     def attempt(steps):
+        nonlocal counts
         with warnings.catch_warnings(action="ignore"):
-            seconds, model = timed(lambda: peer(steps), X, y)
-        return seconds, gap_of(model) <= GAP
+            timings = measure.on_each_thread_count(
+                lambda threads: lambda: peer(steps).fit(X, y), min(_SECONDS, 20 * most_seconds), counts
+            )
+        fastest = timings[0]
+        if steps > 1:  # A single iteration is mostly the checks of the input.
+            counts = sorted(
+                (t.threads for t in timings if t.seconds <= _CLEARLY * fastest.seconds), reverse=True
+            )
+        return fastest.seconds, gap_of(fastest.answer) <= GAP
 
     too_few, steps, best = 0, 1, math.inf
     while True:

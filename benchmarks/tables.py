@@ -1,50 +1,46 @@
-"""Saved results as Markdown tables."""
+"""Saved results as Markdown tables. A row without a saved result keeps the cells that the page has."""
 
+import re
 from collections import defaultdict
-from typing import NamedTuple
 
+from benchmarks import measure
 from benchmarks.cases import CASES, SECTIONS
 from benchmarks.entries import DEFAULT, OURS, REFERENCE
 from benchmarks.judges import GAP
 from benchmarks.sweep import PATIENCE
 
-
-class Standing(NamedTuple):
-    """fastlin's result in a row, and that of the fastest peer."""
-
-    ours: dict
-    peer_name: str
-    peer: dict
-
-    @property
-    def ratio(self):
-        return self.peer["seconds"] / self.ours["seconds"]
+_SPEED_COLUMNS = (
+    *("Call", "Workload", "fastlin", "Fastest peer", "Its time", "Ratio", "Floor", "Goal"),
+    *("Gap", "Peer's gap", "Default", "Default's gap", "Passes", "Memory", "Limit", "Products"),
+)
+_SHAPE_COLUMNS = ("Model", "Rows x columns", "Classes", "C", "Form")
+_ENTRY_COLUMNS = ("Row", "Entry", "Time", "Threads", "Rounds", "Gap", "Accuracy")
 
 
-def standing(case, results):
-    """None unless fastlin and a peer both gave a checked, timed answer."""
-    entries = results.get(case.name, {}).get("entries", {})
-    timed = {name: result for name, result in entries.items() if _is_timed(result)}
-    peers = [
-        name
-        for name, result in timed.items()
-        if name not in (OURS, REFERENCE) and (name != DEFAULT or result["gap"] <= GAP)
-    ]
-    if OURS not in timed or not peers:
-        return None
-    fastest = min(peers, key=lambda name: timed[name]["seconds"])
-    return Standing(timed[OURS], fastest, timed[fastest])
+def parts(results, published):
+    """The text for each marked part of the page, and each case with its cells.
 
-
-def parts(results):
-    """The text for each marked part of the page."""
+    ``published`` is the present text of the parts, or empty to keep nothing of it.
+    """
+    entries = _entries(results, _cells(published.get("entries", "")))
+    shown = {(r["Call"], r["Workload"]): r for name in SECTIONS for r in _cells(published.get(name, ""))}
+    rows = {case.name: _speed(case, results, shown, entries[case.name]) for case in CASES}
+    standings = [(case, rows[case.name]) for case in CASES]
     return {
-        "summary": _summary(results),
-        **{section: _speed(cases, results) for section, cases in SECTIONS.items()},
-        "resources": _resources(results),
-        "sweep": _sweep(results),
-        "entries": _entries(results),
-    }
+        "summary": f"{_summary(standings)}\n\n{_machines(results, published.get('summary', ''))}",
+        **{
+            name: _markdown([rows[case.name] for case in cases], _SPEED_COLUMNS)
+            for name, cases in SECTIONS.items()
+        },
+        "resources": _resources(results, _cells(published.get("resources", ""))),
+        "sweep": _sweep(results, published.get("sweep", "")),
+        "entries": _markdown([row for of_case in entries.values() for row in of_case], _ENTRY_COLUMNS),
+    }, standings
+
+
+def ratio_in(row):
+    """The number in a row's cell; 0 if it has none."""
+    return float(re.sub(r"[^\d.]", "", row.get("Ratio", "")) or 0)
 
 
 def duration(seconds):
@@ -60,104 +56,142 @@ def _is_timed(result):
     return result["status"] == "passed" and "seconds" in result
 
 
-def _summary(results):
-    targeted = [(case, standing(case, results)) for case in CASES if case.floor]
-    ratios = [(case, row.ratio) for case, row in targeted if row]
-    floors, goals = sum(r >= case.floor for case, r in ratios), sum(r >= case.goal for case, r in ratios)
+def _summary(standings):
+    targeted = [row for case, row in standings if case.floor]
+    floors, goals = (
+        sum(row.get(target, "").endswith(" met") for row in targeted) for target in ("Floor", "Goal")
+    )
     lines = [f"Of the {len(targeted)} rows with targets, {floors} reach their floor and {goals} their goal."]
-    if len(ratios) < len(targeted):
-        lines[0] += f" {len(targeted) - len(ratios)} have no result."
-    losses = [case for case in CASES if (row := standing(case, results)) and row.ratio < 1]
-    if losses:
-        lines.append("A peer is faster on: " + "; ".join(f"{c.title}, `{c.workload}`" for c in losses) + ".")
-
-    machines = defaultdict(list)
-    for name, record in results.items():
-        machines[record["machine"]].append(name)
-    usual, *others = sorted(machines, key=lambda machine: -len(machines[machine]))
-    lines.append(f"Measured on: {usual}")
-    lines += [f"But `{'`, `'.join(machines[machine])}` on: {machine}" for machine in others]
+    if missing := sum(not ratio_in(row) for row in targeted):
+        lines[0] += f" {missing} have no result."
+    if losses := [f"{row['Call']}, {row['Workload']}" for _, row in standings if 0 < ratio_in(row) < 1]:
+        lines.append(f"A peer is faster on: {'; '.join(losses)}.")
     return "\n\n".join(lines)
 
 
-def _speed(cases, results):
-    rows = []
-    for case in cases:
-        row = {"Call": case.title, "Workload": f"`{case.workload}`"}
-        rows.append(row)
-        if not (result := standing(case, results)):
-            entries = results.get(case.name, {}).get("entries", {})
-            ours = entries.get(OURS, {"status": "not run"})
-            row["fastlin"] = duration(ours["seconds"]) if _is_timed(ours) else ours["status"]
-            continue
-        ours, peer = result.ours, result.peer
-        row |= {
-            "fastlin": duration(ours["seconds"]),
-            "Fastest peer": result.peer_name,
-            "Its time": duration(peer["seconds"]),
-            "Ratio": f"**{times(result.ratio)}**",
-            "Floor": _verdict(result.ratio, case.floor),
-            "Goal": _verdict(result.ratio, case.goal),
-            "Gap": _gap(ours),
-            "Peer's gap": _gap(peer),
-            "Passes": ours["passes"] or "",
-            "Memory": f"{ours['memory'] / 1e6:.1f} MB",
-            "Limit": times(ours["seconds"] / ours["limit"]) if ours["limit"] else "",
-        }
-    return _markdown(rows)
-
-
-def _resources(results):
-    notes = sorted((record for record in results.values() if "what" in record), key=lambda r: r["order"])
-    return _markdown(
-        [
-            {"What": n["what"], "Measured": n["measured"], "Target": n["target"]}
-            | {"Met": "" if not n["target"] else "yes" if n["met"] else "**no**"}
-            for n in notes
-        ]
-    )
-
-
-def _sweep(results):
-    records = sorted((record for record in results.values() if "shape" in record), key=lambda r: r["order"])
-    close = [record for record in records if record["peer"]]
-    rows = [
-        {
-            "Model": shape["model"],
-            "Rows x columns": f"{shape['rows']:,} x {shape['columns']:,}",
-            "Classes": shape["classes"],
-            "C": f"{shape['C']:g}",
-            "Form": shape["form"],
-            "fastlin": duration(record["seconds"]),
-            "Its gap": _gap(record),
-            "Solver": record["peer"],
-            "Ratio": times(record["ratio"]) + (" **lost**" if record["ratio"] < 1 else ""),
-        }
-        for record in sorted(close, key=lambda record: record["ratio"])
-        for shape in [record["shape"]]
+def _machines(results, published):
+    """Where most rows were measured, and then the exceptions."""
+    exceptions = re.findall(r"(?m)^But `(.*?)` on: (.*)", published)
+    machine_of = {name: machine for names, machine in exceptions for name in names.split("`, `")}
+    machine_of |= {name: record["machine"] for name, record in results.items()}
+    rows = defaultdict(list)
+    for name, machine in machine_of.items():
+        rows[machine].append(name)
+    kept = re.search(r"(?m)^Measured on: (.*)", published)
+    usual = kept[1] if kept else max(rows, key=lambda machine: len(rows[machine]))
+    others = [
+        f"But `{'`, `'.join(names)}` on: {machine}" for machine, names in rows.items() if machine != usual
     ]
-    ahead = (
-        f"fastlin is over {PATIENCE} times as fast on {len(records) - len(close)} of {len(records)} shapes."
+    return "\n\n".join([f"Measured on: {usual}", *others])
+
+
+def _speed(case, results, shown, entries):
+    row = {"Call": case.title, "Workload": f"`{case.workload}`"}
+    if case.name in results:
+        row |= _standing(case, results[case.name]["entries"])
+    else:
+        row = shown.get(tuple(row.values()), row | {"fastlin": "not run"})
+    for entry in entries:
+        if entry["Entry"] == DEFAULT:
+            row |= {"Default": entry["Time"], "Default's gap": entry.get("Gap", "")}
+    return row
+
+
+def _standing(case, entries):
+    """The cells for fastlin, and for the fastest peer that gave a checked, timed answer."""
+    if not _is_timed(ours := entries[OURS]):
+        return {"fastlin": ours["status"]}
+    limit = "Products" if case.limit is measure.product_of_x else "Limit"
+    cells = {
+        "fastlin": duration(ours["seconds"]),
+        "Gap": _gap(ours),
+        "Passes": ours["passes"] or "",
+        "Memory": f"{ours['memory'] / 1e6:.1f} MB",
+        limit: times(ours["seconds"] / ours["limit"]) if ours["limit"] else "",
+    }
+    peers = {
+        name: result
+        for name, result in entries.items()
+        if _is_timed(result) and name not in (OURS, REFERENCE) and (name != DEFAULT or result["gap"] <= GAP)
+    }
+    if not peers:
+        return cells
+    name, peer = min(peers.items(), key=lambda item: item[1]["seconds"])
+    ratio = peer["seconds"] / ours["seconds"]
+    return cells | {
+        "Fastest peer": name,
+        "Its time": duration(peer["seconds"]),
+        "Ratio": f"**{times(ratio)}**",
+        "Floor": _verdict(ratio, case.floor),
+        "Goal": _verdict(ratio, case.goal),
+        "Peer's gap": _gap(peer),
+    }
+
+
+def _resources(results, shown):
+    rows = {row["What"]: row for row in shown}
+    for n in sorted((record for record in results.values() if "what" in record), key=lambda r: r["order"]):
+        met = "" if not n["target"] else "yes" if n["met"] else "**no**"
+        rows[n["what"]] = {"What": n["what"], "Measured": n["measured"], "Target": n["target"], "Met": met}
+    return _markdown(list(rows.values()), ("What", "Measured", "Target", "Met"))
+
+
+def _sweep(results, published):
+    """Only the shapes that are not far ahead have a row."""
+    rows = {tuple(row[column] for column in _SHAPE_COLUMNS): row for row in _cells(published)}
+    records = [record for record in results.values() if "shape" in record]
+    for record in records:
+        shape = record["shape"]
+        size = f"{shape['rows']:,} x {shape['columns']:,}"
+        key = (shape["model"], size, str(shape["classes"]), f"{shape['C']:g}", shape["form"])
+        rows[key] = dict(zip(_SHAPE_COLUMNS, key, strict=True))
+        if "seconds" not in record:
+            rows[key]["fastlin"] = "unfinished"
+        elif not record["peer"]:
+            del rows[key]
+        else:
+            rows[key] |= {
+                "fastlin": duration(record["seconds"]),
+                "Its gap": _gap(record),
+                "Solver": record["peer"],
+                "Ratio": times(record["ratio"]) + (" **lost**" if record["ratio"] < 1 else ""),
+            }
+    total = (
+        len(records) if not published else max(len(records), int(re.search(r"of (\d+) shapes", published)[1]))
     )
-    return f"{ahead} The others:\n\n{_markdown(rows)}" if rows else ahead
+    ahead = f"fastlin is over {PATIENCE} times as fast on {total - len(rows)} of {total} shapes."
+    columns = (*_SHAPE_COLUMNS, "fastlin", "Its gap", "Solver", "Ratio")
+    return (
+        f"{ahead} The others:\n\n{_markdown(sorted(rows.values(), key=ratio_in), columns)}" if rows else ahead
+    )
 
 
-def _entries(results):
-    rows = []
-    for case in CASES:
-        for name, result in results.get(case.name, {}).get("entries", {}).items():
-            outcome = ": ".join(result[key] for key in ("status", "reason") if key in result)
-            rows.append(
-                {
-                    "Row": f"`{case.name}`" if name == OURS else "",
-                    "Entry": name,
-                    "Time": duration(result["seconds"]) if _is_timed(result) else " ".join(outcome.split()),
-                    "Rounds": result.get("rounds", ""),
-                    "Gap": _gap(result),
-                    "Accuracy": f"{result['accuracy']:.3f}" if "accuracy" in result else "",
-                }
-            )
-    return _markdown(rows)
+def _entries(results, shown):
+    """By case, a row for each of its entries."""
+    published = defaultdict(list)
+    for row in shown:
+        if row["Row"]:
+            of_case = published[row["Row"].strip("`")]
+        of_case.append(row)
+    return {
+        case.name: [_entry(case, *item) for item in results[case.name]["entries"].items()]
+        if case.name in results
+        else published[case.name]
+        for case in CASES
+    }
+
+
+def _entry(case, name, result):
+    outcome = ": ".join(result[key] for key in ("status", "reason") if key in result)
+    return {
+        "Row": f"`{case.name}`" if name == OURS else "",
+        "Entry": name,
+        "Time": duration(result["seconds"]) if _is_timed(result) else " ".join(outcome.split()),
+        "Threads": result.get("threads", ""),
+        "Rounds": result.get("rounds", ""),
+        "Gap": _gap(result),
+        "Accuracy": f"{result['accuracy']:.3f}" if "accuracy" in result else "",
+    }
 
 
 def _verdict(ratio, target):
@@ -170,10 +204,16 @@ def _gap(result):
     return "<1e-9" if result["gap"] < 1e-9 else f"{result['gap']:.0e}".replace("e-0", "e-")
 
 
-def _markdown(rows):
+def _markdown(rows, columns):
     """A table of the columns that some row fills."""
     if not rows:
         return "Not run."
-    columns = [column for column in max(rows, key=len) if any(row.get(column) for row in rows)]
+    columns = [column for column in columns if any(row.get(column) for row in rows)]
     lines = [columns, ["---"] * len(columns), *([str(row.get(c, "")) for c in columns] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cells(text):
+    """The rows of the table in ``text``, by column."""
+    lines = [[cell.strip() for cell in line[1:-1].split(" | ")] for line in re.findall(r"(?m)^\|.*\|$", text)]
+    return [dict(zip(lines[0], line, strict=True)) for line in lines[2:]]

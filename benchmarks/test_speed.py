@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import inputs, measure, records
 from benchmarks.cases import CASES
-from benchmarks.entries import OURS, REFERENCE
+from benchmarks.entries import OURS, REFERENCE, THREADS
 
 
 @pytest.fixture(scope="module")
@@ -56,20 +56,44 @@ def _run(benchmark, record, case, entry, quick, seconds):
             raise
         pytest.skip(f"{entry.package} does not import: {error}")
     arrays = inputs.load(case.workload, quick)
-    call = entry.bind(arrays)
-
-    # A slice is enough to load a peer's code. fastlin might take another solver there, and compile it.
-    warm_up = call if entry.package == OURS else entry.bind(inputs.corner(arrays))
-    warm_up()
     benchmark.group = f"{case.title}: {case.workload}"
-    answer = benchmark.pedantic(call, rounds=1)
-    if benchmark.enabled:
-        # Only the first round tells how many more are affordable.
-        for duration in measure.rounds(call, seconds - benchmark.stats.stats.total):
-            benchmark.stats.update(duration)
-        record.update(seconds=benchmark.stats.stats.min, rounds=benchmark.stats.stats.rounds)
+    if entry.package != OURS:
+        timing = _time_peer(entry, arrays, seconds)
+        record.update(seconds=timing.seconds, rounds=len(timing.durations), threads=timing.threads)
+        _show(benchmark, timing.durations)
+        record.update(case.judge(case, entry, timing.answer, quick))
+        return
 
+    # The warm-up takes the whole input: on a slice fastlin might take another solver, and compile that.
+    call = entry.bind(arrays)
+    answer = call()
+    durations = list(measure.rounds(call, seconds))
+    record.update(seconds=min(durations), rounds=len(durations), threads=THREADS)
+    _show(benchmark, durations)
     record.update(case.judge(case, entry, answer, quick))
-    if entry.package == OURS:
-        (_, passes), memory = measure.extra_memory(lambda: measure.count_passes(call, arrays[0].shape[0]))
-        record.update(passes=passes, memory=memory, limit=case.limit and case.limit(arrays, seconds / 5))
+    (_, passes), memory = measure.extra_memory(lambda: measure.count_passes(call, arrays[0].shape[0]))
+    record.update(passes=passes, memory=memory, limit=case.limit and case.limit(arrays, seconds / 5))
+
+
+def _time_peer(entry, arrays, seconds):
+    """On the faster of one thread and all."""
+
+    def fastest(entry, seconds, counts=None):
+        # Only a setting for threads needs a call of its own; binding may fit a model.
+        call = entry.bind(arrays)
+
+        def call_on(threads):
+            return call if entry.on(threads) == entry else entry.on(threads).bind(arrays)
+
+        return measure.on_each_thread_count(call_on, seconds, counts, spawns="n_jobs" in entry.setting)[0]
+
+    # A slice is enough to load a peer's code.
+    (entry.shortened() if entry.trial else entry).bind(inputs.corner(arrays))()
+    return fastest(entry, seconds, entry.trial and [fastest(entry.shortened(), seconds / 3).threads])
+
+
+def _show(benchmark, durations):
+    """Put the rounds in pytest-benchmark's table. It cannot take them itself, since it times one call."""
+    benchmark.pedantic(lambda: None, rounds=1)
+    if benchmark.enabled:
+        benchmark.stats.stats.data[:] = durations

@@ -11,8 +11,9 @@ from benchmarks.objectives import parameters
 
 @pytest.mark.parametrize("shape", sweep.SHAPES, ids=str)
 def test_sweep(shape, quick):
-    name, order = f"sweep-{shape}", sweep.SHAPES.index(shape)
-    (records.folder(quick) / f"{name}.json").unlink(missing_ok=True)
+    name = f"sweep-{shape}"
+    record = {"shape": shape._asdict()}
+    records.save(name, record, quick)  # Should it fail, no earlier figure is left standing.
     shape = shape.shrunk() if quick else shape
     X, y = shape.data()
     objective, ours = shape.objective(X, y), getattr(fastlin, shape.model)(**shape.setting())
@@ -30,5 +31,5 @@ def test_sweep(shape, quick):
     for solver, peer in list(shape.peers().items())[: 1 if quick else None]:
         if (taken := sweep.time_to_gap(peer, X, y, gap_of, 0 if quick else best)) < best:
             best, fastest = taken, solver
-    record = {"shape": shape._asdict(), "order": order, "seconds": seconds, "peer": fastest}
+    record |= {"seconds": seconds, "peer": fastest}
     records.save(name, record | {"ratio": best / seconds, "gap": gap_of(model)}, quick)

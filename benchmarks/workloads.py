@@ -92,6 +92,32 @@ def fashion(part="train"):
     return X, read("labels-idx1", 8).astype(np.int64)
 
 
+def banking(part="train"):
+    """Customer queries as unit-length MiniLM embeddings: 10,003 x 384 (``test``: 3,080), 77 classes."""
+    stored = np.load(data_file("large/banking77/minilm.npz"))
+    rows = slice(10_003) if part == "train" else slice(10_003, None)
+    return stored["X"][rows].astype(np.float32), stored["y"][rows].astype(np.int64)
+
+
+def few_shot(shots=8):
+    """The first ``shots`` rows of each class of ``banking``."""
+    X, y = banking()
+    rows = np.concatenate([np.flatnonzero(y == k)[:shots] for k in range(y.max() + 1)])
+    return X[rows], y[rows]
+
+
+def embeddings(n=50_000, d=768, classes=200, seed=0):
+    """Unit-length float32 rows with a power-law spectrum and a common offset; classes come in alike fives."""
+    rng = np.random.default_rng(seed)
+    spectrum = (np.arange(d) + 3.0) ** -0.5
+    centres = 0.5 * rng.standard_normal((classes // 5 + 1, d))[np.arange(classes) // 5]
+    centres += 0.075 * rng.standard_normal((classes, d))
+    y = rng.integers(classes, size=n)
+    X = rng.standard_normal((n, d), np.float32) + centres.astype(np.float32)[y] + 0.5
+    X = X @ (spectrum[:, None] * np.linalg.qr(rng.standard_normal((d, d)))[0]).astype(np.float32)
+    return X / np.linalg.norm(X, axis=1, keepdims=True), y
+
+
 def imdb():
     """50,000 film reviews as TF-IDF of words and word pairs, 2 classes."""
     return _tfidf(["imdb/train.jsonl.gz", "imdb/test.jsonl.gz"], ngram_range=(1, 2))
