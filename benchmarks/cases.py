@@ -36,6 +36,7 @@ from benchmarks.judges import (
     procedure,
     same_model,
     same_prediction,
+    softmax_optimum,
 )
 from benchmarks.objectives import (
     Bounds,
@@ -86,9 +87,8 @@ def _probe(name, workload, C, peers, *targets, trial=10):
         model(f"{_LINEAR}.LogisticRegression", "default", C=C),
     )
     entries = [ours, *peers, slow(default, trial) if trial else default]
-    judge = Optimum(Softmax, C, tight=model("fastlin.LogisticRegression", C=C, tol=1e-6, max_iter=1_000))
     title = "Softmax" + ("" if C == 1 else f", C={C:g}")
-    return Case(name, title, workload, judge, entries, *targets, limit=measure.product_of_x)
+    return Case(name, title, workload, softmax_optimum(C), entries, *targets, limit=measure.product_of_x)
 
 
 def _newton_cg(C, tol):
@@ -223,6 +223,7 @@ _MANY_CLASSES = [
     _probe("probe_banking_100", "banking", 100, [slow(_newton_cg(100, 1e-6), 7)], 8, 15),
     # In float32, newton-cg takes so weak a curvature for none, and stalls.
     _probe("probe_banking_10000", "banking", 1e4, [in_float64(slow(_newton_cg(1e4, 1e-8), 7))], 12, 25),
+    Case(*selection.path_row(), 3, 6, measure.product_of_x),
     _probe("probe_few_shot", "few_shot", 1, [_newton_cg(1, 1e-4)], 2, 5, trial=None),
     _probe("probe_embeddings", "embeddings", 10, [slow(_newton_cg(10, 1e-6), 2)], 5, 12, trial=4),
     _probe("softmax_fashion", "fashion", 1, [slow(_newton_cg(1, 1e-4), 5)], 5, 15),

@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 import scipy.sparse as sp
 
-from benchmarks import inputs, objectives
+from benchmarks import entries, inputs, objectives
 from benchmarks.entries import DEFAULT, FITTED_ROWS, OURS, Entry
 
 GAP = 1e-6
@@ -28,14 +28,18 @@ class Optimum:
 
     objective: type
     C: float = 1.0
-    tight: Entry | None = None  # a much tighter solve, where Newton steps cannot refine fastlin's answer
+    tight: Entry | None = None  # a much tighter solve, where Newton steps from fastlin's answer would be slow
 
     def __call__(self, case, entry, model, quick):
+        return {"gap": _checked_gap(entry, model, *self.with_minimum(case, quick))}
+
+    def with_minimum(self, case, quick):
+        """The objective on the case's workload, and f*."""
         X, y = inputs.load(case.workload, quick)
         objective = self.objective(X, y, self.C)
         key = f"{self.objective} {self.C} {_digest(X, y)} {inspect.getsource(objectives)}"
         least = inputs.stored(f"least-{case.name}", key, lambda: self._least(case, objective, X, y))
-        return {"gap": _checked_gap(entry, objective, model, least)}
+        return objective, least
 
     def _least(self, case, objective, X, y):
         """A solver gives only the start: the bounds hold whatever that is."""
@@ -43,6 +47,11 @@ class Optimum:
         with warnings.catch_warnings(action="ignore"):
             start = (self.tight or case.entries[0]).bind((X, y))()
         return _lower_bound(objective, start)
+
+
+def softmax_optimum(C):
+    tight = entries.model("fastlin.LogisticRegression", C=C, tol=1e-6, max_iter=1_000)
+    return Optimum(objectives.Softmax, C, tight)
 
 
 def each_optimum(case, entry, scheme, quick):
@@ -56,7 +65,7 @@ def each_optimum(case, entry, scheme, quick):
     gaps = []
     for model, (rows, positive) in zip(scheme.estimators_, problems, strict=True):
         objective = objectives.Logistic(X[rows], y[rows] == positive, C=1.0)
-        gaps.append(_checked_gap(entry, objective, model, _lower_bound(objective, model)))
+        gaps.append(_checked_gap(entry, model, objective, _lower_bound(objective, model)))
     return {"gap": max(gaps)}
 
 
@@ -66,7 +75,7 @@ def _lower_bound(objective, start):
     return float(lower)
 
 
-def _checked_gap(entry, objective, model, least):
+def _checked_gap(entry, model, objective, least):
     gap = float(objective.value(objectives.parameters(model)) / least - 1)
     most = GAP if entry.package == OURS else np.inf if entry.name == DEFAULT else _PEER_GAP
     assert -1e-10 < gap <= most, f"{entry.name} is {gap:.1e} from the optimum"

@@ -1,14 +1,16 @@
-"""The rows for cross-validation. ``cases.py`` lists them with the others."""
+"""The rows for cross-validation and penalty paths. ``cases.py`` lists them with the others."""
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
+import fastlin
 from benchmarks import expected, inputs
-from benchmarks.entries import OURS, THREADS, Entry, model
-from benchmarks.judges import GAP, Equal
-from benchmarks.objectives import Logistic
+from benchmarks.entries import OURS, THREADS, Entry, model, slow
+from benchmarks.judges import GAP, Equal, softmax_optimum
+from benchmarks.objectives import Logistic, parameters
 
 _FOLDS = 10
+_CS = np.logspace(-4, 4, 10).tolist()
 _PATH = {"Cs": 10, "cv": 5, "l1_ratios": (0.0,), "scoring": "neg_log_loss", "use_legacy_attributes": False}
 _ALPHAS = np.logspace(-3, 3, 10)
 # A peer that is further off than this was given a poor setting.
@@ -74,6 +76,33 @@ def _ridge_cv(name, workload):
     # At the weakest penalty on wide rows, 1 - leverage costs the expected value half of its digits.
     judge = Equal(_least_left_out_error, lambda fit, X, y: np.array([fit.alpha_, -fit.best_score_]), 1e-7)
     return name, "RidgeClassifierCV, leave-one-out x 10 alpha", workload, judge, entries, 3, 3
+
+
+def _each_point(case, entry, models, quick):
+    """The worst gap. The peer runs at its defaults, and may be any distance away."""
+    gaps = []
+    for C, fitted in zip(_CS, models, strict=True):
+        objective, least = softmax_optimum(C).with_minimum(case, quick)
+        gaps.append(float(objective.value(parameters(fitted)) / least - 1))
+    assert min(gaps) > -1e-10
+    assert max(gaps) <= GAP or entry.package != OURS, f"{max(gaps):.1e} from an optimum"
+    return {"gap": max(gaps)}
+
+
+def path_row():
+    """The first fields of the ``Case`` for a sweep of C."""
+
+    def ours(penalty_path, X, y):
+        return penalty_path(fastlin.LogisticRegression(), X, y, Cs=_CS, progress=False)
+
+    def theirs(cls, X, y, **setting):
+        return [cls(C=C, **setting).fit(X, y) for C in _CS]
+
+    entries = [
+        Entry("fastlin.model_selection.penalty_path", ours, {}),
+        slow(Entry("sklearn.linear_model.LogisticRegression", theirs, {}, "at its defaults"), 3),
+    ]
+    return "probe_path", "Softmax, 10 values of C from 1e-4 to 1e4", "banking", _each_point, entries
 
 
 def rows():

@@ -1,5 +1,7 @@
 """What all classifiers share: the order of a fit, the checks before a prediction, and its forms."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +14,7 @@ from fastlin._data.inputs import as_table, is_stream
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.memory.table import Table
 from fastlin._data.schema import Schema
-from fastlin._data.streams.stream_set import stream_set
+from fastlin._data.streams.stream_set import StreamSet, stream_set
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES
 from fastlin._runtime.blas import serial_blas
@@ -99,12 +101,17 @@ class Classifier(ClassifierMixin, Storable):
             return self._commit(data, self._learn(data))
 
     def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
-        self._check_streamable()
-        with stream_set(X, y, sample_weight, bool(getattr(self, "verbose", False))) as data, serial_blas:
-            check_class_count(data.classes, data.source.n_rows, self._MOST_LONE_CLASSES)
+        with self._stream_set(X, y, sample_weight) as data, serial_blas:
             data.source.schema = with_origin(data.source.schema, X)
             fitted = self._learn(data, **options)
         return self._commit(data, fitted | file_attributes(X))
+
+    @contextmanager
+    def _stream_set(self, X: Input, y: Input, sample_weight: Input) -> Iterator[StreamSet]:
+        self._check_streamable()
+        with stream_set(X, y, sample_weight, bool(getattr(self, "verbose", False))) as data:
+            check_class_count(data.classes, data.source.n_rows, self._MOST_LONE_CLASSES)
+            yield data
 
     def _check_streamable(self) -> None:
         """Raise if the parameters ask for a solver that needs all rows in memory."""

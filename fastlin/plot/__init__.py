@@ -6,6 +6,7 @@ Each function draws on ``ax``, or else on a new figure, and returns the axes.
 from fastlin.plot._curves import calibration, precision_recall, roc, thresholds
 from fastlin.plot._matrix import confusion_matrix
 from fastlin.plot._models import fisher_projection, training_progress
+from fastlin.plot._paths import penalty_path
 from fastlin.plot._regions import decision_regions
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "confusion_matrix",
     "decision_regions",
     "fisher_projection",
+    "penalty_path",
     "precision_recall",
     "roc",
     "thresholds",

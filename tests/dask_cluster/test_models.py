@@ -18,6 +18,7 @@ from benchmarks.objectives import Logistic, Softmax, parameters
 from benchmarks.workloads import tall, wide
 from fastlin import reference
 from fastlin._data.dask.parts import DaskParts
+from fastlin.model_selection import penalty_path
 from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed, sorted_rows, weights
 from tests.support import outputs
 
@@ -273,3 +274,18 @@ def test_a_summary_under_separation(scheduler):
     found = model.summary(chunked(X), chunked(y))
     assert (found.separating, found.n_separated) == (["x4"], X[:, 4].sum())
     assert_allclose(found.std_error, model.summary(X, y).std_error, rtol=1e-8)
+
+
+@pytest.mark.parametrize("model", [*CONVEX, ONE_PASS[-1]], ids=repr)
+def test_a_penalty_path_gives_the_resident_models_and_scores(client, model):
+    (X, y), weight = counts(3), weights()
+    options = {"Cs": 3, "scoring": "balanced_accuracy", "early_stopping": False}
+    expected = penalty_path(model, X, y, validation=(X + 1, y, weight), sample_weight=weight, **options)
+    validation = chunked(X + 1), chunked(y), chunked(weight)
+    found = penalty_path(
+        model, chunked(X), chunked(y), validation=validation, sample_weight=weight, **options
+    )
+    assert_allclose(found.Cs, expected.Cs)
+    assert_allclose(found.scores, expected.scores)
+    for ours, theirs in zip(found, expected, strict=True):
+        assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-4)

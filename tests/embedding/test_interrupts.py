@@ -58,6 +58,36 @@ def test_any_model_is_left_as_it_was_and_fits_again():
     run(child, OPENBLAS_NUM_THREADS=2)
 
 
+def test_a_penalty_path_restores_the_threads():
+    def child():
+        from functools import partial
+        from unittest.mock import patch
+
+        import fastlin
+        from fastlin.estimators.linear import problems
+        from fastlin.model_selection import penalty_path
+        from tests.embedding.models import blas_threads, counts
+        from tests.embedding.trap import Trap
+
+        fastlin.set_num_threads(3)
+        (X, y), before = counts(classes=3), blas_threads()
+        for model in fastlin.LogisticRegression(n_jobs=2), fastlin.LinearSVC():
+            call, trap = partial(penalty_path, model, X, y, Cs=4, validation=(X, y)), Trap()
+
+            def walk(*arguments, trap=trap, walk_path=problems.walk_path):
+                for solution in walk_path(*arguments):
+                    yield solution
+                    trap.spring()
+
+            expected = call().scores.tolist()
+            with patch.object(problems, "walk_path", walk):
+                trap.interrupts(call)
+            assert (blas_threads(), fastlin.get_num_threads()) == (before, 3), model
+            assert call().scores.tolist() == expected
+
+    run(child, OPENBLAS_NUM_THREADS=2)
+
+
 def test_long_steps_are_not_waited_for():
     def child():
         import threading

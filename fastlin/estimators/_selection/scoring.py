@@ -26,7 +26,9 @@ class Metric(NamedTuple):
     takes_labels: bool = False
 
     def __call__(self, responses: Responses, codes: Array, weight: Floats | None, n_classes: int) -> float:
-        values = responses(self.response)
+        return self.of(responses(self.response), codes, weight, n_classes)
+
+    def of(self, values: Array, codes: Array, weight: Floats | None, n_classes: int) -> float:
         if self.response == PROBA and n_classes == 2:
             values = values[:, 1]
         options = {"labels": np.arange(n_classes)} if self.takes_labels else {}

@@ -1,16 +1,21 @@
 """What logistic regression and the SVM share: a start, a seed, and a report on how the solver ended."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fastlin._data.streams.stream_set import StreamSet
 from fastlin._data.training_set import TrainingSet
+from fastlin._models.penalty_range import l1_range, l1_threshold, l2_range
 from fastlin._runtime.warn import warn
 from fastlin._solvers.stopping import Outcome, Solution, Stopping
 from fastlin._types import Floats, Input
+from fastlin.estimators._base import Fitted
 from fastlin.estimators._linear import SparseCoefficients
 from fastlin.estimators._parameters import check_flags, check_number, draw_seed
 from fastlin.estimators.linear.column_penalties import (
@@ -19,6 +24,7 @@ from fastlin.estimators.linear.column_penalties import (
     check_column_penalties,
     column_penalties,
 )
+from fastlin.estimators.linear.problems import Problems
 
 
 class ConvexClassifier(SparseCoefficients):
@@ -39,9 +45,11 @@ class ConvexClassifier(SparseCoefficients):
         check_flags(self, "fit_intercept", "warm_start")
         check_column_penalties(self)
 
-    def _fit_stream(self, X: Input, y: Input, sample_weight: Input, **options: Any) -> Self:
+    @contextmanager
+    def _stream_set(self, X: Input, y: Input, sample_weight: Input) -> Iterator[StreamSet]:
         check_against_stream(self, X)
-        return super()._fit_stream(X, y, sample_weight, **options)
+        with super()._stream_set(X, y, sample_weight) as data:
+            yield data
 
     def _column_penalties(self, data: TrainingSet) -> ColumnPenalties:
         return column_penalties(self, data.source.n_columns, data.source.schema)
@@ -80,6 +88,43 @@ class ConvexClassifier(SparseCoefficients):
         else:
             return
         warn(f"{model} failed to converge: {solution.outcome.value}. {advice}", ConvergenceWarning)
+
+
+class PathClassifier(ConvexClassifier):
+    """A model with one ``C``. A subclass supplies ``_problems`` and ``_fitted``, and gains a path."""
+
+    C: float
+
+    def _problems(self, data: TrainingSet) -> Problems:
+        raise NotImplementedError
+
+    def _fitted(self, problems: Problems, C: float, solutions: Sequence[Solution], is_first: bool) -> Fitted:
+        """The attributes, after any warning. Only the first point need look for what no C can change."""
+        raise NotImplementedError
+
+    def _with_C(self, C: float) -> Self:
+        twin = copy(self)
+        twin.C = C
+        return twin
+
+    def _range_of_C(self, data: TrainingSet) -> tuple[float, float]:
+        problems = self._problems(data)
+        problems.data.require_two_classes()
+        source, totals = problems.data.source, problems.data.class_totals
+        if problems.l1_ratio:
+            threshold = min(problems.each(lambda k: l1_threshold(problems.at(1.0, k))))
+            return l1_range(source, threshold, problems.l1_ratio)
+        shares = totals / totals.sum()
+        # The hinge has no curvature of its own, and takes that of its square.
+        curvature = 2.0 if problems.loss.has_margin else float(np.mean(shares * (1 - shares)))
+        return l2_range(source, curvature, problems.columns.factor, self.fit_intercept)
+
+    def _learn_path(self, data: TrainingSet, Cs: Floats) -> Iterator[Fitted]:
+        """The attributes at each C, on demand."""
+        problems = self._problems(data)
+        problems.data.require_two_classes()
+        for step, solutions in enumerate(problems.walk(Cs, self._stopping)):
+            yield self._fitted(problems, Cs[step], solutions, step == 0)
 
 
 def solvers_of(solutions: Iterable[Solution]) -> str:

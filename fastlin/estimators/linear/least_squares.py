@@ -82,13 +82,17 @@ class LeastSquaresClassifier(LinearClassifier):
         return self._commit(replace(data, classes=np.arange(sets.shape[1])), fitted)
 
     def _learn(self, data: TrainingSet, **options: Any) -> Fitted:
+        return self._solve(*self._with_targets(data), **options)
+
+    def _with_targets(self, data: TrainingSet) -> tuple[TrainingSet, Floats]:
+        """The rows under their class weights, and the targets of each class."""
         if self.class_weight is not None:
             data = data.with_class_factors(data.unweighted().class_factors(self.class_weight))
         data.require_two_labels()
         K = len(data.classes)
         require_room_for_table((K, K), 4, "A target for each pair of classes", "Use LinearSVC or naive Bayes")
         targets = 2 * np.eye(K) - 1
-        return self._solve(data, targets[:, 1:] if len(targets) == 2 else targets, **options)
+        return data, targets[:, 1:] if len(targets) == 2 else targets
 
     def _solve(self, data: TrainingSet, targets: Floats, **options: Any) -> Fitted:
         """``targets`` has a row for each class. For multilabel y, a class is a row of indicators."""

@@ -1,6 +1,7 @@
 """Logistic and softmax regression."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -27,12 +28,13 @@ from fastlin.estimators._parameters import check_choice, check_flags, check_numb
 from fastlin.estimators._schemas import LinearSchema
 from fastlin.estimators._streaming import by_parts
 from fastlin.estimators.linear.column_penalties import refuse_column_penalties
-from fastlin.estimators.linear.convex import ConvexClassifier
+from fastlin.estimators.linear.convex import PathClassifier
 from fastlin.estimators.linear.inference import summarise
+from fastlin.estimators.linear.problems import Problems
 from fastlin.estimators.linear.summary import Summary
 
 
-class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
+class LogisticRegression(PathClassifier, ProbabilisticClassifier):
     """Logistic regression for two classes, softmax regression for more.
 
     Minimises ``C * sum(weight * cross_entropy) + (1 - l1_ratio) * |w|^2 / 2 + l1_ratio * |w|_1``. The
@@ -314,16 +316,30 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
         # The solvers hold BLAS themselves where they use it; a tiny fit would notice the cost.
         return self._commit(data, self._learn(data))
 
-    def _learn(self, data: TrainingSet) -> Fitted:
-        spellings.warn_if_penalty_overrides(self.penalty, self.C, self.l1_ratio)
+    def _problems(self, data: TrainingSet) -> Problems:
         data = data.with_class_weight(self.class_weight)
         data.require_two_labels()
-        l2, l1 = self._penalties()
-        penalty = self._column_penalties(data).penalty(l1, l2, self.fit_intercept)
-        problem = Problem(data.source, data.class_totals, LOGISTIC, penalty, seed=self._seed())
+        _, ratio = spellings.strength_and_l1_ratio(self.penalty, 1.0, self.l1_ratio)
+        return Problems(data, LOGISTIC, self._column_penalties(data), ratio, self.fit_intercept, self._seed())
+
+    def _learn(self, data: TrainingSet) -> Fitted:
+        spellings.warn_if_penalty_overrides(self.penalty, self.C, self.l1_ratio)
+        problem = self._problems(data).at(math.inf if self.penalty is None else self.C)
         with thread_limit(self.n_jobs):
-            solution = self._solve(problem, self._warm_start(data, problem))
-        (W, b), total = problem.layout.split(solution.theta), sum(data.class_totals.tolist())
+            return self._attributes(problem, self._solve(problem, self._warm_start(data, problem)))
+
+    def _learn_path(self, data: TrainingSet, Cs: Floats) -> Iterator[Fitted]:
+        spellings.warn_if_penalty_overrides(self.penalty, self.C, self.l1_ratio)
+        yield from super()._learn_path(data, Cs)
+
+    def _fitted(self, problems: Problems, C: float, solutions: Sequence[Solution], is_first: bool) -> Fitted:
+        problem = problems.at(C)
+        self._with_C(C)._review(problem, solutions[0], may_be_separated=is_first or math.isinf(C))
+        return self._attributes(problem, solutions[0])
+
+    @staticmethod
+    def _attributes(problem: Problem, solution: Solution) -> Fitted:
+        (W, b), total = problem.layout.split(solution.theta), sum(problem.class_totals.tolist())
         return {
             "coef_": W.copy(order="K"),
             "intercept_": b - b.mean() if len(b) > 1 else b.copy(),
@@ -348,7 +364,11 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             solution = gradient_descent(problem, start, self._stopping(), self.learning_rate)
         else:
             solution = find_optimum(problem, start, self._stopping())
-        is_final = solution.outcome is not Outcome.EXHAUSTED and self.solver != "gd"
+        self._review(problem, solution, may_be_separated=self.solver != "gd")
+        return solution
+
+    def _review(self, problem: Problem, solution: Solution, may_be_separated: bool) -> None:
+        is_final = may_be_separated and solution.outcome is not Outcome.EXHAUSTED
         if solution.outcome is Outcome.VANISHED or (
             is_final and problem.penalty.spares_a_column and is_separated(problem, solution.theta)
         ):
@@ -360,4 +380,3 @@ class LogisticRegression(ConvexClassifier, ProbabilisticClassifier):
             )
             solution = solution._replace(outcome=Outcome.VANISHED)
         self._report(solution)
-        return solution

@@ -18,38 +18,30 @@ from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.memory.views import copy_rows, view_rows
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
-from fastlin._kernels.links import PROBABILITIES, SCORES, apply_link
-from fastlin._models.prediction import linear_outputs
 from fastlin._models.separation import is_separated
 from fastlin._objective.loss import LOGISTIC
-from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
-from fastlin._solvers.path import walk_path
 from fastlin._solvers.stopping import Outcome, Solution
-from fastlin._types import Array, Floats, Input, Integers
+from fastlin._types import Floats, Input, Integers
 from fastlin.estimators._base import Fitted, ProbabilisticClassifier
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._parameters import LEAST_INVERTIBLE, check_choice, check_flags, invalid
 from fastlin.estimators._routing import Keywords, of_rows, routed, router_of
 from fastlin.estimators._schemas import LinearSchema
+from fastlin.estimators._selection.path_scores import path_scores
 from fastlin.estimators._selection.scoring import (
-    CODES,
-    DECISION,
     Metric,
     as_scorer,
     call_scorer,
     responses_of,
 )
 from fastlin.estimators._selection.splits import Split, fold_rounds
-from fastlin.estimators.linear.column_penalties import ColumnPenalties
 from fastlin.estimators.linear.convex import ConvexClassifier, solvers_of
 from fastlin.estimators.linear.logistic import LogisticRegression
+from fastlin.estimators.linear.problems import Problems
 from fastlin.metrics._inputs import require_same_kind
-
-# One reading of a test set yields up to this many scores for each row.
-_SCORES_PER_PASS = 12
 
 
 class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
@@ -242,18 +234,16 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
 
     def _search(self, data: TrainingSet, splits: Iterator[Split], score: Callable[..., Floats]) -> Fitted:
         (Cs, ratios), seed, columns = self._grid(), self._seed(), self._column_penalties(data)
-        whole = Problem(
-            data.source, data.class_totals, LOGISTIC, columns.penalty(0.0, 0.0, self.fit_intercept), seed=seed
-        )
-        order, layout = np.argsort(Cs, kind="stable"), whole.layout
+        whole = Problems(data, LOGISTIC, columns, 0.0, self.fit_intercept, seed)
+        order, layout = np.argsort(Cs, kind="stable"), whole.at(1.0).layout
         neighbours: list[Any] = [None] * len(ratios)
         paths, fold_scores, solutions = [], [], []
         for fold, split in enumerate(splits):
             # This fold's solutions and its path, and at the end a copy of all paths.
             layout.require_room(copies=(fold + 3) * len(ratios) * len(Cs))
-            problem = _training_problem(whole, split, data.classes)
-            for r, ratio in enumerate(ratios):
-                walked = self._walk(problem, columns, Cs[order], ratio, neighbours[r])
+            rows = _training_rows(data, split)
+            for r, ratio in enumerate(ratios.tolist()):
+                walked = self._walk(replace(whole, data=rows, l1_ratio=ratio), Cs[order], neighbours[r])
                 neighbours[r] = [solution.theta for solution in walked]
                 in_order = [walked[step] for step in np.argsort(order)]
                 solutions += in_order
@@ -271,12 +261,11 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
         C, ratio = Cs[best_C].mean(), ratios[best_ratio].mean()
         best = coefs[np.arange(len(coefs)), best_ratio, best_C].mean(axis=0)
         best[:, :-1] = best[:, :-1].clip(columns.lower, columns.upper)  # A mean may round past a bound.
+        whole.l1_ratio = float(ratio)
         if self.refit:
-            solutions += self._walk(
-                whole, columns, np.array([C]), ratio, [layout.join(best[:, :-1], best[:, -1])]
-            )
+            solutions += self._walk(whole, np.array([C]), [layout.join(best[:, :-1], best[:, -1])])
             best = np.column_stack(layout.split(solutions[-1].theta))
-        chosen = replace(whole, penalty=self._penalty(columns, C, ratio))
+        chosen = whole.at(C)
         self._report_worst(solutions, chosen.penalty.spares_a_column and self._separates(chosen, best))
         if layout.n_scores > 1:
             for values in (best, coefs):
@@ -300,22 +289,14 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             "l1_ratios_": np.array([None] if self.l1_ratios is None else self.l1_ratios),
         } | found
 
-    def _walk(
-        self, problem: Problem, columns: ColumnPenalties, Cs: Floats, ratio: float, neighbour: Any
-    ) -> list[Solution]:
-        if np.count_nonzero(problem.class_totals) < 2:  # No weights can improve on "always that class".
-            return [Solution(problem.null_model(), Outcome.CONVERGED, 0, [])] * len(Cs)
-        penalties = [self._penalty(columns, C, ratio) for C in Cs]
-        return list(walk_path(problem, penalties, self._stopping(), neighbour))
-
-    def _penalty(self, columns: ColumnPenalties, C: float, ratio: float) -> Penalty:
-        return columns.penalty(float(ratio / C), float((1 - ratio) / C), self.fit_intercept)
+    def _walk(self, problems: Problems, Cs: Floats, neighbour: list[Floats] | None) -> list[Solution]:
+        return [solution for (solution,) in problems.walk(Cs, self._stopping, neighbour)]
 
     def _test_scores(
         self, X: Input, data: TrainingSet, to_score: Keywords | None, test: Integers, path: Floats, Cs: Floats
     ) -> Floats:
         """The score of each model of a path, whose shape is (Cs, scores, columns and bias)."""
-        scorer, codes, K = self._scorer(), data.codes[test], path.shape[1]
+        scorer, codes = self._scorer(), data.codes[test]
         weight = None if data.source.weight is None else data.source.weight[test]
         if to_score is None and weight is not None and not weight.any():
             return np.full(len(path), np.nan)
@@ -329,16 +310,8 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
                 return np.array([call_scorer(scorer, model, rows, labels, weight) for model in models])
             keywords = of_rows(to_score, test, data.source.n_rows)
             return np.array([float(scorer(model, rows, labels, **keywords)) for model in models])
-        source, step = ResidentSource(view_rows(data.source.table, test)), max(_SCORES_PER_PASS // K, 1)
-        # Neighbouring penalties often share an optimum.
-        is_new = np.r_[True, (path[1:] != path[:-1]).any(axis=(1, 2))]
-        path, scores = path[is_new], []
-        for start in range(0, len(path), step):
-            stacked = np.concatenate(path[start : start + step])
-            Z = linear_outputs(source, stacked[:, :-1].copy(), stacked[:, -1].copy(), SCORES)
-            for own in np.split(Z, len(stacked) // K, axis=1):
-                scores.append(scorer(partial(_response, own), codes, weight, len(data.classes)))
-        return np.array(scores)[is_new.cumsum() - 1]
+        source = ResidentSource(view_rows(data.source.table, test), frozen(codes), weight)
+        return path_scores(scorer, source, [(m[:, :-1], m[:, -1]) for m in path], len(data.classes))
 
     def _require_finite(self, solutions: list[Solution]) -> None:
         for solution in solutions:
@@ -367,18 +340,18 @@ def _numbers(values: Any) -> Floats | None:
     return array.astype(np.float64) if array.ndim == 1 and array.size and array.dtype.kind in "iuf" else None
 
 
-def _training_problem(whole: Problem, split: Split, classes: Array) -> Problem:
+def _training_rows(data: TrainingSet, split: Split) -> TrainingSet:
     """A fold is a set of weights, unless most rows would then be read for nothing."""
-    source = whole.resident
+    source = data.source
     if split.train is not None and 2 * len(split.train) < source.n_rows:
         source = replace(source.select(split.train), table=view_rows(source.table, split.train))
     else:
         counts = split.train_counts(source.n_rows)
         source = replace(source, weight=frozen(counts if source.weight is None else counts * source.weight))
-    totals = TrainingSet(source, classes).class_totals
-    if not totals.any():
+    rows = TrainingSet(source, data.classes)
+    if not rows.class_totals.any():
         raise ValueError("A training set of cv has only rows of weight 0. Drop those rows, or change cv.")
-    return replace(whole, source=source, class_totals=totals)
+    return rows
 
 
 def _comparable(scores: Floats, pooled: bool) -> Floats:
@@ -388,16 +361,3 @@ def _comparable(scores: Floats, pooled: bool) -> Floats:
         raise ValueError("The score is undefined on a fold, so C cannot be chosen. Change cv or scoring.")
     scores = np.where(np.isnan(scores), -np.inf, scores)
     return scores[defined].sum(axis=0, keepdims=True) if pooled else scores
-
-
-def _response(Z: Floats, response: str) -> Array:
-    """What a model with these scores would answer."""
-    is_binary = Z.shape[1] == 1
-    if response == DECISION:
-        return Z[:, 0] if is_binary else Z
-    if response == CODES:
-        return (Z[:, 0] > 0).astype(np.int32) if is_binary else Z.argmax(axis=1)
-    proba = np.zeros((len(Z), Z.shape[1] + is_binary))
-    proba[:, -Z.shape[1] :] = Z
-    apply_link(proba, PROBABILITIES, proba)
-    return proba

@@ -1,5 +1,7 @@
 """Least squares on class indicators."""
 
+from collections.abc import Iterator
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastlin import _sklearn_spellings as spellings
 from fastlin._data.training_set import TrainingSet
+from fastlin._models.penalty_range import l2_range
 from fastlin._runtime.warn import warn
 from fastlin._solvers.least_squares.problem import LeastSquares
 from fastlin._solvers.plan import ridge_path
@@ -110,18 +113,34 @@ class RidgeClassifier(LeastSquaresClassifier):
         check_choice(self, "solver", *spellings.RIDGE_SOLVERS)
 
     def _solve(self, data: TrainingSet, targets: Floats, **options: Any) -> Fitted:
-        alphas, max_iter = self._alphas(targets.shape[1])[None], self.max_iter or DEFAULT_MAX_ITER
+        return next(self._fits(data, targets, self._alphas(targets.shape[1])[None]))
+
+    def _with_C(self, C: float) -> Self:
+        twin = copy(self)
+        twin.alpha = 1 / C
+        return twin
+
+    def _range_of_C(self, data: TrainingSet) -> tuple[float, float]:
+        return l2_range(self._with_targets(data)[0].source, 1.0, 1.0, self.fit_intercept)
+
+    def _learn_path(self, data: TrainingSet, Cs: Floats) -> Iterator[Fitted]:
+        data, targets = self._with_targets(data)
+        yield from self._fits(data, targets, np.repeat(1 / Cs[:, None], targets.shape[1], axis=1))
+
+    def _fits(self, data: TrainingSet, targets: Floats, alphas: Floats) -> Iterator[Fitted]:
+        """The attributes at each row of ``alphas``, on demand."""
+        max_iter = self.max_iter or DEFAULT_MAX_ITER
         problem = LeastSquares(
             data.source, targets, data.class_totals, alphas, self.fit_intercept, self.positive
         )
-        (fit,) = ridge_path(problem, self.tol, max_iter)
-        if not fit.is_solved.all():
-            warn(
-                f"RidgeClassifier stopped short of the optimum, with max_iter={max_iter}. "
-                "Raise max_iter, or raise alpha, which makes the problem easier.",
-                ConvergenceWarning,
-            )
-        return self._weights_of(fit) | {"n_iter_": np.maximum(fit.iterations, 1), "solver_": fit.solver}
+        for fit in ridge_path(problem, self.tol, max_iter):
+            if not fit.is_solved.all():
+                warn(
+                    f"RidgeClassifier stopped short of the optimum, with max_iter={max_iter}. "
+                    "Raise max_iter, or raise alpha, which makes the problem easier.",
+                    ConvergenceWarning,
+                )
+            yield self._weights_of(fit) | {"n_iter_": np.maximum(fit.iterations, 1), "solver_": fit.solver}
 
     def _alphas(self, n_targets: int) -> Floats:
         alpha = np.ravel(self.alpha)

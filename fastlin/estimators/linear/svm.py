@@ -1,6 +1,6 @@
 """The linear support vector machine."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,19 +8,18 @@ import numpy as np
 from fastlin._data.inputs import needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._objective.loss import HINGE, SQUARED_HINGE
-from fastlin._objective.problem import Problem
 from fastlin._runtime.memory import require_room_for_model
-from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._solvers.plan import find_optimum
 from fastlin._solvers.stopping import Outcome, Solution, Start
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_number, invalid
 from fastlin.estimators._schemas import LinearSchema
-from fastlin.estimators.linear.column_penalties import ColumnPenalties, refuse_column_penalties
-from fastlin.estimators.linear.convex import ConvexClassifier, solvers_of
+from fastlin.estimators.linear.column_penalties import refuse_column_penalties
+from fastlin.estimators.linear.convex import PathClassifier, solvers_of
+from fastlin.estimators.linear.problems import Problems
 
 
-class LinearSVC(ConvexClassifier):
+class LinearSVC(PathClassifier):
     """A linear support vector machine; one against the rest for more than two classes.
 
     Minimises ``C * sum(weight * loss) + penalty``, where the intercept is penalised as the weight of a column
@@ -130,28 +129,35 @@ class LinearSVC(ConvexClassifier):
                 needs_memory(f"LinearSVC({option})", f"Use LinearSVC() or SGDClassifier({option})")
             )
 
-    def _learn(self, data: TrainingSet) -> Fitted:
+    def _problems(self, data: TrainingSet) -> Problems:
         data.require_two_labels()
         n_classes, factors = len(data.classes), data.class_factors(self.class_weight)
         require_room_for_model(n_classes if n_classes > 2 else 1, data.source.n_columns, copies=3)
-        warm, seed, columns = self._warm_hyperplanes(data), self._seed(), self._column_penalties(data)
+        if n_classes == 2 and self.class_weight is not None:
+            data = data.with_class_factors(factors)
+            data.require_two_labels()
+        return Problems(
+            data,
+            HINGE if self.loss == "hinge" else SQUARED_HINGE,
+            self._column_penalties(data),
+            l1_ratio=float(self.penalty == "l1"),
+            has_bias=self.fit_intercept,
+            seed=self._seed(),
+            bias_column=float(self.intercept_scaling),
+            rest_factors=factors if n_classes > 2 else None,
+        )
+
+    def _learn(self, data: TrainingSet) -> Fitted:
+        problems, warm = self._problems(data), self._warm_hyperplanes(data)
 
         def solve(k: int) -> Solution:
-            pair = data.one_against_rest(k) if n_classes > 2 else data
-            if self.class_weight is not None:
-                pair = pair.with_class_factors(np.array([1.0, factors[k]]) if n_classes > 2 else factors)
-            if n_classes == 2:
-                pair.require_two_labels()
-            problem = replace(self._problem(pair, columns), seed=seed)
+            problem = problems.at(self.C, k)
             start = Start(None if warm is None else problem.feasible(np.append(warm[0][k], warm[1][k])))
-            return find_optimum(
-                problem, start, self._stopping(f", class {data.classes[k]}" * (n_classes > 2))
-            )
+            return find_optimum(problem, start, self._stopping(problems.label(k)))
 
-        # Whole problems share the threads best, unless there are too few of them or each reads a stream.
-        scores = range(n_classes if n_classes > 2 else 1)
-        side_by_side = len(scores) >= get_num_threads() and not data.source.read_cost
-        solutions = parallel_map(solve, scores) if side_by_side else list(map(solve, scores))
+        return self._fitted(problems, self.C, problems.each(solve), True)
+
+    def _fitted(self, problems: Problems, C: float, solutions: Sequence[Solution], is_first: bool) -> Fitted:
         self._report(next((s for s in solutions if s.outcome is not Outcome.CONVERGED), solutions[0]))
         thetas = np.array([solution.theta for solution in solutions])
         return {
@@ -160,14 +166,3 @@ class LinearSVC(ConvexClassifier):
             "solver_": solvers_of(solutions),
             "n_iter_": max(solution.iterations for solution in solutions),
         }
-
-    def _problem(self, data: TrainingSet, columns: ColumnPenalties) -> Problem:
-        strength, scaling = 1 / float(self.C), float(self.intercept_scaling)
-        if self.penalty == "l2":
-            penalty = columns.penalty(0.0, strength, self.fit_intercept)
-            penalty = penalty._replace(bias_l2=min(strength / scaling / scaling, 1e300))
-        else:
-            penalty = columns.penalty(strength, 0.0, self.fit_intercept)
-            penalty = penalty._replace(bias_l1=min(strength / scaling, 1e300))
-        loss = HINGE if self.loss == "hinge" else SQUARED_HINGE
-        return Problem(data.source, data.class_totals, loss, penalty)
