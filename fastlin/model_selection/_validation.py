@@ -56,8 +56,8 @@ class Validation:
             labels = data.classes[data.codes]
             return [call_scorer(self.scorer, model, self.X, labels, data.source.weight) for model in models]
         with _named():
-            path = [model._hyperplanes() for model in models]
-            return path_scores(self.scorer, data.source, path, len(data.classes)).tolist()
+            W, b = map(np.array, zip(*(model._hyperplanes() for model in models), strict=True))
+            return path_scores(self.scorer, data.source, W, b, len(data.classes)).tolist()
 
     def batch_size(self, training: TrainingSet, may_stop: bool) -> int:
         """How many models to score together. A path that may stop fits ahead only as long as a read takes."""

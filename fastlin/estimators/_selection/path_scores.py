@@ -1,6 +1,5 @@
 """The scores of several linear models on the same rows, from one product with all their weights."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -16,28 +15,32 @@ from fastlin.estimators._selection.scoring import CODES, DECISION, Metric
 # One product yields this many scores for each row, or more while they add up to no more than the second.
 _SCORES_PER_ROW, _SCORES_AT_ONCE = 12, 1 << 22
 
-Hyperplanes = tuple[Floats, Floats]
-
 
 def models_per_product(source: Source, n_scores: int) -> int:
     return max(max(_SCORES_PER_ROW, _SCORES_AT_ONCE // source.n_rows) // n_scores, 1)
 
 
-def path_scores(metric: Metric, source: Source, path: Sequence[Hyperplanes], n_classes: int) -> Floats:
-    """The labels of ``source`` are class codes. Any that the models never saw come after their own."""
+def path_scores(metric: Metric, source: Source, W: Floats, b: Floats, n_classes: int) -> Floats:
+    """For weights of shape (models, scores, columns), and biases of shape (models, scores).
+
+    The labels of ``source`` are class codes. Any that the models never saw come after their own.
+    """
     # Neighbouring penalties often share an optimum.
-    is_new = [not (i and all(map(np.array_equal, path[i], path[i - 1]))) for i in range(len(path))]
-    path = [model for model, new in zip(path, is_new, strict=True) if new]
-    step, scores = models_per_product(source, len(path[0][0])), []
-    for start in range(0, len(path), step):
-        group = path[start : start + step]
+    is_new = np.ones(len(W), bool)
+    is_new[1:] = (W[1:] != W[:-1]).any(axis=(1, 2)) | (b[1:] != b[:-1]).any(axis=1)
+    distinct, step, scores = np.flatnonzero(is_new), models_per_product(source, W.shape[1]), []
+    for start in range(0, len(distinct), step):
+        group, K = distinct[start : start + step], W.shape[1]
         link = BEST if metric.response == CODES and len(group) == 1 else SCORES
-        W, b = map(np.concatenate, zip(*group, strict=True))
-        Z, codes, weight = source.over_parts(partial(_Outputs.of, W, b, link, source.is_weighted)).joined()
-        for own in np.split(Z, len(group), axis=1):
+        stacked = W[group].reshape(-1, W.shape[2]), b[group].ravel()
+        Z, codes, weight = source.over_parts(
+            partial(_Outputs.of, *stacked, link, source.is_weighted)
+        ).joined()
+        for first in range(0, Z.shape[1], K):
+            own = Z[:, first : first + K]
             response = own[:, 0].astype(np.int32) if link == BEST else _response(own, metric, n_classes)
             scores.append(metric.of(response, codes, weight, n_classes))
-    return np.array(scores)[np.cumsum(is_new) - 1]
+    return np.array(scores)[is_new.cumsum() - 1]
 
 
 class _Outputs(NamedTuple):

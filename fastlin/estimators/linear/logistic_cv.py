@@ -311,7 +311,7 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             keywords = of_rows(to_score, test, data.source.n_rows)
             return np.array([float(scorer(model, rows, labels, **keywords)) for model in models])
         source = ResidentSource(view_rows(data.source.table, test), frozen(codes), weight)
-        return path_scores(scorer, source, [(m[:, :-1], m[:, -1]) for m in path], len(data.classes))
+        return path_scores(scorer, source, path[..., :-1], path[..., -1], len(data.classes))
 
     def _require_finite(self, solutions: list[Solution]) -> None:
         for solution in solutions:
