@@ -41,8 +41,8 @@ _LEAST_BLOCK_COLUMNS = 32
 # Each step solves with the block, at this many nanoseconds an entry. That may cost as much as a pass, and one
 # more for each so many spent.
 _SOLVE_COST, _PASSES_PER_SOLVE = 3.0, 1500
-# A penalty under this share of the objective cannot matter to the gap.
-_FAINT_PENALTY = 1e-9
+# A penalty or a loss under this share of the objective cannot matter to the gap.
+_FAINT = 1e-9
 # The share of the objective that the rounding of the scores may add.
 _MOST_NOISE, _EPSILON = 1e-6, float(np.finfo(np.float64).eps)
 
@@ -133,8 +133,10 @@ class Hessians:
         terms = np.square(problem.layout.split(point.theta)[0]) * (scatter + weight[:, None] * mean * mean)
         if _EPSILON**2 * terms.sum() > _MOST_NOISE * point.value:
             return True
+        # Rows far beyond the plane need not cancel along a null direction: they have no loss left to lose.
+        theta, least = point.theta, _FAINT * point.value / problem.source.n_rows
         return null is not None and null.is_drowned(
-            problem.source, partial(total_curvature, problem, point.theta)
+            problem.source, lambda block: total_curvature(problem, theta, block) > least
         )
 
     def recover_signal(self, point: Point) -> bool:
@@ -206,7 +208,7 @@ class Hessians:
     def _resolved(self, terms_of: Callable[[Request], list[Term]], request: Request) -> Curvature:
         problem, known, columns = self.problem, self._basis, request.basis.columns
         penalty = problem.penalty.of_columns(columns)
-        is_faint = problem.penalty_value(request.theta) <= _FAINT_PENALTY * self._least_value
+        is_faint = problem.penalty_value(request.theta) <= _FAINT * self._least_value
         curvature, self._null = resolve(
             lambda basis: terms_of(request._replace(basis=basis)),
             known if known.covers(columns) else request.basis,

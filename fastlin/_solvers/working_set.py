@@ -35,7 +35,7 @@ _NEARLY = 0.95
 
 
 def working_set(problem: Problem, start: Start, stop: Stopping) -> Solution:
-    problem.layout.require_room(copies=7)
+    problem.layout.require_room(copies=13)
     point, negligible = starting_point(problem, start), stop.negligible_value(problem)
     values: list[float] = []
     steps, outcome = _Steps(problem, point, stop), None

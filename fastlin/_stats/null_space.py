@@ -12,7 +12,7 @@ from fastlin._kernels.rows import Csr
 from fastlin._linalg.basis import LEAST_ROUNDING_SHARE, Basis
 from fastlin._stats.drowning import CANCELLED
 from fastlin._stats.sums import sum_over
-from fastlin._types import Floats, Integers
+from fastlin._types import Array, Floats, Integers
 
 _TILE_VALUES = 1 << 20
 # Of the rows that a direction touches.
@@ -37,15 +37,16 @@ class NullSpace(NamedTuple):
         is_clear = np.square(gradient) > _SIGNIFICANT * row_weight * (self.remainders + 4 * noise)
         return bool((is_clear & (self.remainders > noise)).any())
 
-    def is_drowned(self, source: Source, weights: Callable[[Block], Floats]) -> bool:
+    def is_drowned(self, source: Source, is_counted: Callable[[Block], Array]) -> bool:
         """Whether a direction only seems null, beside rows so large that the others count for nothing.
 
         Where columns are truly collinear, as with a total and its parts, they cancel in each row.
+        ``is_counted`` says which rows of a block matter to the fit.
         """
         columns, directions = self.basis.columns, self.directions
 
         def counts(block: Block) -> Floats:
-            rows, total = np.flatnonzero(weights(block) > 0), np.zeros((2, directions.shape[1]))
+            rows, total = np.flatnonzero(is_counted(block)), np.zeros((2, directions.shape[1]))
             step = max(_TILE_VALUES // directions.shape[1], 2)
             for start in range(0, len(rows), step):
                 tile = without_repeats(take_rows(block.X, rows[start : start + step]))

@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from fastlin import Dataset, LinearSVC, LogisticRegression, LogisticRegressionCV, RidgeClassifier
+from fastlin import Dataset, LinearSVC, LogisticRegression, LogisticRegressionCV, RidgeClassifier, reference
 
 MODELS = {
     "logistic": LogisticRegression(),
@@ -208,6 +208,25 @@ def test_a_row_beyond_float64s_reach_is_never_passed_over(form):
     X[6], y[5:7] = 1e30, [0, 1]
     with pytest.warns(ConvergenceWarning, match="huge value"):
         LogisticRegression().fit(*FORMS[form](X, y))
+
+
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_far_beyond_the_plane_are_not_taken_for_drowned(seed, l1_ratio):
+    """With more columns than rows, the rows that have lost their curvature leave null directions."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((80, 150))
+    y = (X @ rng.standard_normal(150) * 0.2 + rng.logistic(size=80) > 0).astype(int)
+    X = (X + 400 * np.random.default_rng(seed + 9).standard_normal((80, 1))) * np.logspace(-3, 3, 150)
+    with warnings.catch_warnings(action="error"):
+        model = LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
+    best = clone(model)
+    # Bounds that do not bind make the reference take Newton steps; gradient steps would never arrive.
+    best.coef_, best.intercept_ = reference.elastic_net_logistic_regression(
+        X, y, 1.0, l1_ratio, bounds=(-1e6, 1e6)
+    )
+    best.classes_ = model.classes_
+    assert_allclose(objective(model, X, y), objective(best, X, y), rtol=1e-6)
 
 
 def nanosecond_trips(seconds):

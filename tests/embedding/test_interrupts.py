@@ -106,7 +106,14 @@ def test_long_steps_are_not_waited_for():
 
         def outlasts(owner, name, call):
             trap, step = Trap(), getattr(owner, name)
-            with patch.object(owner, name, lambda *given, **named: trap.spring() or step(*given, **named)):
+
+            def trapped(first, *given, **named):
+                # A fit may begin with a small block of the Hessian, which is no long step.
+                if name != "cholesky" or len(first) >= 520:
+                    trap.spring()
+                return step(first, *given, **named)
+
+            with patch.object(owner, name, trapped):
                 return trap.interrupts(call)
 
         fastlin.set_num_threads(1)

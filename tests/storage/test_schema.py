@@ -15,6 +15,8 @@ from fastlin.io._model_files.scalars import BY_TAG
 from tests.storage.cases import CASES, FIXTURES, assert_same, build, life
 
 MANUAL = Path(__file__).parents[2] / "docs" / "model-format.md"
+# Attributes that prediction does not use, and that only a class's later fixtures hold.
+LATER_REPORTS = {name: {"solver_"} for name in ("LogisticRegression", "LogisticRegressionCV", "LinearSVC")}
 
 
 def estimator_nodes(file):
@@ -44,13 +46,29 @@ def test_a_file_restores_every_attribute_and_the_model_goes_on_alike(name, reloa
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_stored_names_are_those_of_the_fixture(name, path):
-    """New parameters may come; other changes need a new format version."""
+    """New parameters and ``LATER_REPORTS`` may come; other changes need a new format version."""
 
     def names(file):
-        return [(n["class"], set(n["attributes"]), set(n["state"])) for n in estimator_nodes(file)]
+        return [
+            (
+                node["class"],
+                set(node["attributes"]) - LATER_REPORTS.get(node["class"], set()),
+                set(node["state"]),
+            )
+            for node in estimator_nodes(file)
+        ]
 
     fastlin.save(build(name), path)
     assert names(path) == names(FIXTURES / f"v{pickles.FORMAT_VERSION}" / f"{name}.fastlin")
+
+
+@pytest.mark.parametrize("name", LATER_REPORTS)
+def test_fixtures_hold_each_later_report_and_lack_it(name):
+    """So ``test_fixtures.py`` opens models of both kinds."""
+    nodes = [node for file in FIXTURES.glob("v*/*.fastlin") for node in estimator_nodes(file)]
+    fitted = [node["attributes"] for node in nodes if node["class"] == name and node["attributes"]]
+    for report in LATER_REPORTS[name]:
+        assert {report in attributes for attributes in fitted} == {True, False}
 
 
 @pytest.mark.parametrize("attribute", ["novelty_", "_novelty_", "note"])

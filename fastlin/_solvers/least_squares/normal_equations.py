@@ -171,7 +171,7 @@ class NormalEquations:
             C = solve_triangular(root[:, kept], B[kept], trans="T", check_finite=False)
             if not null.holds_signal((B - root.T @ C)[null.columns].T, self._total / source.n_rows):
                 break
-        if len(null.columns) and null.is_drowned(source, lambda block: block.weight):
+        if len(null.columns) and null.is_drowned(source, lambda block: block.weight > 0):
             refuse_drowned(source)
         errors = np.sqrt(null.remainders + _EPSILON**2 * null.term_squares)
         neglected = found.basis.backward(np.eye(root.shape[1]))[null.columns].T * errors

@@ -18,6 +18,8 @@ from fastlin.estimators.linear.column_penalties import refuse_column_penalties
 from fastlin.estimators.linear.convex import PathClassifier, solvers_of
 from fastlin.estimators.linear.problems import Problems
 
+_LOSSES = {"squared_hinge": SQUARED_HINGE, "hinge": HINGE}
+
 
 class LinearSVC(PathClassifier):
     """A linear support vector machine; one against the rest for more than two classes.
@@ -110,7 +112,7 @@ class LinearSVC(PathClassifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice(self, "penalty", "l2", "l1")
-        check_choice(self, "loss", "squared_hinge", "hinge")
+        check_choice(self, "loss", *_LOSSES)
         check_choice(self, "dual", "auto", True, False)
         check_number(self, "C", above=0)
         if self.penalty == "l1" and self.loss == "hinge":
@@ -138,7 +140,7 @@ class LinearSVC(PathClassifier):
             data.require_two_labels()
         return Problems(
             data,
-            HINGE if self.loss == "hinge" else SQUARED_HINGE,
+            _LOSSES[self.loss],
             self._column_penalties(data),
             l1_ratio=float(self.penalty == "l1"),
             has_bias=self.fit_intercept,
