@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlin._data.blocks import Block
 from fastlin._data.vectors import frozen
-from fastlin._objective.loss import Hinge
+from fastlin._objective.loss import Hinge, shortfall
 from fastlin._objective.problem import Problem
 from fastlin._solvers.lbfgs import lbfgs
 from fastlin._solvers.stopping import CLOSE_ENOUGH, Outcome, Solution, Start, Stopping
@@ -40,11 +40,11 @@ def multipliers(problem: Problem, start: Start, stop: Stopping) -> Solution:
         rounded = replace(problem, source=shifted, loss=Hinge(width))
         inner = lbfgs(rounded, start, Stopping(inner_tol, _MOST_INNER_ITERATIONS, negligible=0.0))
         start = Start(theta := inner.theta)
-        shortfall = 1 - sign * _scores(problem, theta)
-        duals = np.clip(duals + shortfall / width, 0, 1)
+        short = _shortfalls(problem, theta)
+        duals = np.clip(duals + short / width, 0, 1)
         # The weights minimise the Lagrangian at the new duals, so its value is a lower bound.
-        bound = float((weight * duals * shortfall).sum()) + problem.penalty_value(theta)
-        value, stretch = _best_stretch(problem, theta, shortfall, weight, target / 20)
+        bound = float((weight * duals * short).sum()) + problem.penalty_value(theta)
+        value, stretch = _best_stretch(problem, theta, short, weight, target / 20)
         stop.record(values, value)
         if value <= negligible:
             return Solution(stretch * theta, Outcome.VANISHED, iteration, values)
@@ -64,23 +64,23 @@ def multipliers(problem: Problem, start: Start, stop: Stopping) -> Solution:
 
 
 def _best_stretch(
-    problem: Problem, theta: Floats, shortfall: Floats, weight: Floats | float, slack: float
+    problem: Problem, theta: Floats, short: Floats, weight: Floats | float, slack: float
 ) -> tuple[float, float]:
     """The objective at ``theta`` or, if no worse, at a multiple that clears every margin; and that factor.
 
     At a hard margin, a shortfall of mere rounding can outweigh the penalty.
     """
     ridge = problem.penalty_value(theta)
-    plain = (float((weight * np.maximum(shortfall, 0)).sum()) + ridge, 1.0)
-    worst = float(shortfall.max(where=weight > 0, initial=0))
+    plain = (float((weight * np.maximum(short, 0)).sum()) + ridge, 1.0)
+    worst = float(short.max(where=weight > 0, initial=0))
     if worst >= 1:
         return plain
     stretch = (1 + slack) / (1 - worst)
     return (stretch**2 * ridge, stretch) if stretch**2 * ridge <= plain[0] * (1 + 3 * slack) else plain
 
 
-def _scores(problem: Problem, theta: Floats) -> Floats:
+def _shortfalls(problem: Problem, theta: Floats) -> Floats:
     def fill(block: Block, out: Floats) -> None:
-        out[:, 0] = problem.block_scores(block, theta)[0]
+        out[:, 0] = shortfall(problem.block_scores(block, theta), block.y)
 
     return problem.resident.map(fill, 1)[:, 0]
