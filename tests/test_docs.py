@@ -85,6 +85,16 @@ def test_examples_run(page, request, tmp_path, monkeypatch):
             exec(compile("\n" * text.count("\n", 0, example.start(2)) + example[2], page, "exec"), names)
 
 
+def test_the_changes_that_add_a_loss_still_apply():
+    (diff,) = (block[2] for block in BLOCK.finditer(TEXTS[ROOT / "CONTRIBUTING.md"]) if block[1] == "diff")
+    files = re.findall(r"(?ms)^--- (\S+)\n(.*?)(?=^--- |\Z)", diff)
+    assert 1 <= len(files) <= 3
+    for path, changes in files:
+        for hunk in changes.split("@@\n"):
+            before = "".join(re.findall(r"(?m)^[ -](.*\n)", hunk))
+            assert (ROOT / path).read_text(encoding="utf-8").count(before) == 1, path
+
+
 def test_no_example_is_overlooked():
     assert {"README.md", "models.md", "command-line.md"} <= {page.name for page in filter(examples, TEXTS)}
     for page, text in TEXTS.items():

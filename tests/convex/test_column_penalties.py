@@ -16,6 +16,8 @@ from sklearn.pipeline import make_pipeline
 
 import fastlin
 from fastlin import Dataset, LinearSVC, LogisticRegression, LogisticRegressionCV, TableEncoder, reference
+from fastlin._objective import costs
+from fastlin._solvers import plan
 from tests.convex.helpers import text_like
 from tests.support import classification
 
@@ -92,6 +94,27 @@ def test_many_rows(name):
 def test_more_columns_than_rows(name, form):
     X, y = text_like(100, 250)
     assert gap(model_of(name, C=3, **columns(250)).fit(form(X), y), X, y) <= GAP
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [(name, form) for name in MODELS for form in ("dense", "sparse")] + [("L2", "stream"), ("SVM", "stream")],
+)
+def test_the_solvers_for_wide_rows(name, form, classes, monkeypatch):
+    """With Hessians priced out of reach, rows few enough for the reference take those routes."""
+    monkeypatch.setattr(plan, "_HESSIAN_PASSES", 0)
+    monkeypatch.setattr(costs, "_FREE_TIME", 0)
+    monkeypatch.setattr(costs, "_FIRST_BUDGET", 0.5)
+    X, y = classification(60, 30, classes)
+    X = X + 2 * X[:, -1:] + 1
+    if form == "stream":
+        rows = (Dataset.from_batches(lambda: [(X[:25], y[:25]), (X[25:], y[25:])]),)
+    else:
+        rows = sp.csr_array(X) if form == "sparse" else X, y
+    model = model_of(name, C=0.3, **columns(30)).fit(*rows)
+    assert model.solver_ == ("lbfgs" if name in ("L2", "SVM") else "working_set")
+    assert gap(model, X, y) <= GAP
 
 
 @every_model
