@@ -12,8 +12,10 @@ from sklearn.utils import get_tags
 import fastlin
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels import cache
+from fastlin._objective.class_preconditioners import ClassPreconditioner
 from fastlin._objective.curvature import CurvatureSampler, Request, diagonal_terms
 from fastlin._objective.loss import LOGISTIC
+from fastlin._objective.pair_hessian import PairHessian
 from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
@@ -96,6 +98,8 @@ def warmup(
                 _predict(model.fit(X, y), [X, *(form[:n] for form in forms for n in (1, 50))])
             if _CONVEX.intersection(names) and X.shape[1] <= _MOST_NARROW_COLUMNS:
                 _run_preconditioners(X, y)
+                if count > 2 and not sp.issparse(X):
+                    _run_many_classes(X, y)
             if _RIDGE.intersection(names) and not sp.issparse(X) and X.shape[1] <= _MOST_NARROW_COLUMNS:
                 _run_sketch(X, y)
     if "metrics" in names:
@@ -179,6 +183,22 @@ def _run_preconditioners(X: Any, y: Array) -> None:
     for precision in (np.float64, np.float32):
         sampler.terms(Request(theta, by_pair=False), len(y) // 2, precision, seed=0)
     diagonal_terms(problem, theta, 0.0)
+
+
+@serial_blas
+@np.errstate(all="ignore")
+def _run_many_classes(X: Array, y: Array) -> None:
+    """The kernels that only many classes on dense rows reach."""
+    data = TrainingSet.of(X, y, None)
+    problem = Problem(data.source, data.class_totals, LOGISTIC, Penalty(l2=1.0))
+    hessian, theta = PairHessian(problem), np.zeros(problem.layout.size)
+    for is_exact in (False, True):
+        hessian.advance(theta, 1.0, 0.0, is_exact)
+    hessian.dot(theta.astype(np.float32))
+    for products in (1, 1e9):
+        preconditioner = ClassPreconditioner(hessian, 0)
+        preconditioner.refresh(1.0, products)
+        preconditioner.solve(theta.astype(np.float32))
 
 
 @serial_blas

@@ -184,3 +184,28 @@ def loss_gradient(
                 subtotal += Z[k, i]
             b_gradient[k] += subtotal
     return total
+
+
+@kernel
+def softmax_residuals(
+    Z: Array, b: Floats, y: Array, weight: Floats, offset: Floats, R: Array, b_gradient: Floats
+) -> float:
+    """Return the loss at the scores Z + b + offset, which have a row for each row of X.
+
+    R, with shape (classes, rows), gets its derivatives, and ``b_gradient`` gains their sums.
+    """
+    K, n = R.shape
+    for k in range(K):
+        for i in range(n):
+            R[k, i] = Z[i, k] + b[k]
+    if len(offset):
+        for i in range(n):
+            for k in range(K):
+                R[k, i] += offset[i, k]
+    loss = softmax_slopes(R, y, weight, np.empty((2, n)))
+    for k in range(K):
+        total = 0.0
+        for i in range(n):
+            total += R[k, i]
+        b_gradient[k] += total
+    return loss

@@ -26,7 +26,7 @@ class Cholesky:
             np.fill_diagonal(matrix, 1 + jitter)
             try:
                 # The transpose is the upper factor in Fortran order, which BLAS takes without a copy.
-                self._upper = np.linalg.cholesky(matrix).T
+                self._upper, self.jitter = np.linalg.cholesky(matrix).T, jitter
                 return
             except np.linalg.LinAlgError:
                 if jitter > len(matrix):

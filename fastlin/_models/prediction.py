@@ -4,8 +4,9 @@ import numpy as np
 
 from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
-from fastlin._kernels.links import BEST, SCORES, predict_linear
+from fastlin._kernels.links import BEST, SCORES, apply_link, predict_linear
 from fastlin._stats.magnitudes import refuse_overflow
+from fastlin._stats.products import ManyScores, has_many_scores
 from fastlin._types import Floats
 
 
@@ -24,9 +25,19 @@ def linear_outputs(source: ResidentSource, W: Floats, b: Floats, link: int) -> F
     """The link of X W' + b for finite W of shape (scores, columns); raises if X is not finite."""
     W = laid_out_for(source, W)
     finite: list[bool] = []
+    is_tiled = not source.is_sparse and has_many_scores(len(W), source.n_rows, source.n_columns)
+    many = ManyScores(W, np.float64) if is_tiled else None
 
     def fill(block: Block, out: Floats) -> None:
-        finite.append(predict_linear(block.X, W, b, link, out))
+        if many is None:
+            finite.append(predict_linear(block.X, W, b, link, out))
+            return
+        for rows, _, Z in many.tiles(block.X):
+            with np.errstate(invalid="ignore", over="ignore"):
+                scores = np.add(Z[:, : len(b)], b, out=out[rows] if link == SCORES else None)
+            finite.append(bool(np.isfinite(scores).all()))
+            if link != SCORES:
+                apply_link(scores, link, out[rows])
 
     out = source.map(fill, link_width(len(W), link), cost=1 + len(W) / 4)
     if not all(finite):

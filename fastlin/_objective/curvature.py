@@ -170,6 +170,28 @@ def exact_terms(problem: Problem, request: Request) -> list[Term]:
     return Scatters.of(problem, request).terms(problem.source)
 
 
+def row_reach(source: ResidentSource) -> tuple[Floats, Floats]:
+    """About each row's squared distance from the mean, in standard deviations; and those deviations."""
+    d = source.n_columns
+    moments = source.reduce(lambda: UngroupedMoments(1, d), size=2 * d)
+    moments.require_finite(source)
+    mean, variance = moments.mean[0], moments.scatter[0] / moments.weight[0]
+    spread = np.sqrt(variance + mean * mean * source.is_sparse)
+    scale = np.divide(1, spread, out=np.zeros(d), where=spread > 0)
+    norms = source.map(lambda block, out: scaled_norms(block.X, mean, scale, out.reshape(-1)), 1)[:, 0]
+    return norms + norms.mean() + 1, spread
+
+
+def draw_rows(priority: Floats, n_rows: int, random: np.random.Generator) -> tuple[Integers, Floats]:
+    """About ``n_rows`` rows, with chances that follow ``priority``; and the chance that each had."""
+    chance = priority.copy()
+    for _ in range(3):  # What the certain rows cannot use goes to the others.
+        chance *= n_rows / max(chance.sum(), np.finfo(float).tiny * n_rows)
+        np.minimum(chance, 1, out=chance)
+    rows = np.flatnonzero(random.random(len(chance)) < chance)
+    return rows, chance[rows]
+
+
 class CurvatureSampler:
     """Estimates the terms from the rows that matter most to each.
 
@@ -179,14 +201,7 @@ class CurvatureSampler:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        source, d = problem.resident, problem.source.n_columns
-        moments = source.reduce(lambda: UngroupedMoments(1, d), size=2 * d)
-        moments.require_finite(source)
-        mean, variance = moments.mean[0], moments.scatter[0] / moments.weight[0]
-        spread = np.sqrt(variance + mean * mean * source.is_sparse)
-        scale = np.divide(1, spread, out=np.zeros(d), where=spread > 0)
-        norms = source.map(lambda block, out: scaled_norms(block.X, mean, scale, out.reshape(-1)), 1)[:, 0]
-        self._reach = norms + norms.mean() + 1
+        self._reach, spread = row_reach(problem.resident)
         self.fits_float32 = bool(np.all((spread == 0) | ((spread > 1e-9) & (spread < 1e9))))
 
     def terms(self, request: Request, n_rows: int, precision: type, seed: int) -> list[Term]:
@@ -203,7 +218,8 @@ class CurvatureSampler:
 
         later, samples = None if faded_at is None else curvatures(faded_at, 0.0), []
         for curvature in curvatures(theta, damping):
-            rows, weights = self._draw(curvature, n_rows, random)
+            rows, chance = draw_rows(curvature * self._reach, n_rows, random)
+            weights = curvature[rows] / chance
             counts = slice(None) if later is None else has_faded(curvature[rows], next(later)[rows])
             samples.append((rows[counts], weights[counts]))
 
@@ -222,15 +238,6 @@ class CurvatureSampler:
             return parallel_merge(piece, range(pieces))
 
         return _TermMoments(parallel_map(summarise, samples))
-
-    def _draw(self, curvature: Floats, n_rows: int, random: np.random.Generator) -> tuple[Integers, Floats]:
-        """About ``n_rows`` rows, with weights that make their sums unbiased."""
-        chance = curvature * self._reach
-        for _ in range(3):  # What the certain rows cannot use goes to the others.
-            chance *= n_rows / max(chance.sum(), np.finfo(float).tiny * n_rows)
-            np.minimum(chance, 1, out=chance)
-        rows = np.flatnonzero(random.random(len(chance)) < chance)
-        return rows, curvature[rows] / chance[rows]
 
 
 class PartSampler:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fastlin._runtime.memory import require_room_for_model
-from fastlin._types import Array, Floats
+from fastlin._types import Array
 
 
 class Layout(NamedTuple):
@@ -21,7 +21,7 @@ class Layout(NamedTuple):
         """Refuse a solver that holds more copies of the weights than fit in memory."""
         require_room_for_model(self.n_scores, self.n_columns, copies)
 
-    def split(self, theta: Floats) -> tuple[Floats, Floats]:
+    def split(self, theta: Array) -> tuple[Array, Array]:
         """Views of the weights, with shape (scores, columns), and of the biases."""
         K = self.n_scores
         return theta[:-K].reshape((K, self.n_columns), order=self.order), theta[-K:]

@@ -9,13 +9,15 @@ import numpy as np
 from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.source import Source
-from fastlin._kernels.losses import loss_gradient
+from fastlin._kernels.losses import loss_gradient, softmax_residuals
+from fastlin._kernels.matmul import add_product
 from fastlin._kernels.products import TILE_ROWS, scores
 from fastlin._objective.layout import Layout
 from fastlin._objective.loss import Loss
 from fastlin._objective.penalty import Penalty
 from fastlin._stats.magnitudes import LEAST_SQUARE, refuse_overflow, require_in_range
 from fastlin._stats.moments import UngroupedMoments
+from fastlin._stats.products import ManyScores, aligned_zeros, has_many_scores, padded_width
 from fastlin._types import Floats
 
 # A column's gradient is under this many times its weighted spread, unless an offset swamps that spread.
@@ -174,10 +176,24 @@ class LossGradient:
         self.loss, self.gradient, self._reads_all = 0.0, np.zeros(problem.layout.size), reads_all
         loss, scratch = (problem.loss.code, None) if len(b) == 1 else (None, np.empty((2, TILE_ROWS)))
         self._arguments = (loss, problem.loss.width, scratch, W, b, *problem.layout.split(self.gradient))
+        self._tiled = None if problem.source.is_sparse else self._arguments[3:]
 
     def update(self, block: Block) -> None:
         if self._reads_all or block.weight[0] or block.weight.any():
-            self.loss += loss_gradient(block.X, block.y, block.weight, block.offset, *self._arguments)
+            if self._tiled and has_many_scores(len(self._tiled[0]), *block.X.shape):
+                self._update_by_tiles(block, *self._tiled)
+            else:
+                self.loss += loss_gradient(block.X, block.y, block.weight, block.offset, *self._arguments)
+
+    def _update_by_tiles(self, block: Block, W: Floats, b: Floats, G: Floats, g: Floats) -> None:
+        K, d = W.shape
+        sums = aligned_zeros((K, padded_width(d)), np.float64)
+        for rows, tile, Z in ManyScores(W, np.float64).tiles(block.X):
+            R = np.empty((K, len(Z)))
+            self.loss += softmax_residuals(Z, b, block.y[rows], block.weight[rows], block.offset[rows], R, g)
+            add_product(R, tile, sums, False)
+        with np.errstate(invalid="ignore", over="ignore"):
+            G += sums[:, :d]
 
     def merge(self, other: Self) -> None:
         self.loss += other.loss

@@ -45,7 +45,7 @@ def continuation(solve: Solver, problem: Problem, start: Start, stop: Stopping) 
         solution = solve(stronger, Start(theta), stop._replace(negligible=negligible, log=None))
         iterations = max(iterations, solution.iterations)  # Each stage has its own max_iter.
         if factor == 1:
-            return solution._replace(iterations=iterations)
+            return solution._replace(iterations=iterations, solver="")
         if solution.outcome is not Outcome.VANISHED and solution.values[-1] <= 2 * least:
             break
     worst, outcome = _worst_shortfall(problem, solution.theta), solution.outcome

@@ -29,7 +29,7 @@ def walk_path(
                 with np.errstate(all="ignore"):
                     guess = problem.evaluate(problem.moved(point.theta, change))
                 point = guess if guess.value < point.value else point
-            start = Start(point.theta, point, start.hessian)
+            start = start._replace(theta=point.theta, point=point)
         solution = find_optimum(problem, start, stop)
         start = solution.start._replace(duals=None)
         yield solution._replace(handover=None)

@@ -26,7 +26,9 @@ from fastlin._solvers.least_squares.sketch import solve_by_sketch
 from fastlin._solvers.least_squares.two_classes import as_two_classes, solve_each_target
 from fastlin._solvers.multipliers import multipliers
 from fastlin._solvers.newton import newton
+from fastlin._solvers.newton_cg import newton_cg
 from fastlin._solvers.prox_newton import prox_newton
+from fastlin._solvers.row_space import row_space
 from fastlin._solvers.sample_start import sample_start
 from fastlin._solvers.stopping import Outcome, Solution, Solver, Start, Stopping
 from fastlin._solvers.working_set import working_set
@@ -38,6 +40,10 @@ _TINY = 4e6
 _CHEAP_PASS = 3e5
 # With more rows to a column, rows interact so much that the dual needs more epochs than L-BFGS needs passes.
 _MOST_DUAL_ROWS_PER_COLUMN = 2
+# The rows' products, at this many nanoseconds for each pair and column, may cost as much as a short fit does.
+_LEAST_COLUMNS_PER_ROW, _GRAM_COST, _GRAM_PASSES = 2, 0.025, 12
+# Duals take a number for each row and class, which should be little beside the row itself.
+_FEW_DUALS, _COLUMNS_PER_DUAL = 16, 8
 # Proximal Newton takes about ten Hessians. Beyond this many passes for each, other methods finish sooner.
 _HESSIAN_PASSES = 40
 # A sample of one row in 25 costs about a pass to solve, and then saves three or four. It needs 100 rows for
@@ -84,7 +90,12 @@ def _stages(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
     if penalty.has_l1 and not has_hessian:
         yield Stage("working_set", working_set, stop)
         return
-    if stop.max_iter and not costs.affords_complete() and suits_dual(problem, start):
+    K, d, _ = problem.layout
+    if stop.max_iter and _suits_row_space(problem, costs):
+        yield Stage("row_space", partial(row_space, _solve), stop)
+    elif stop.max_iter and _suits_newton_cg(problem, costs):
+        yield Stage("newton_cg", partial(newton_cg, max(_FEW_DUALS, d / _COLUMNS_PER_DUAL) >= K), stop)
+    elif stop.max_iter and not costs.affords_complete() and suits_dual(problem, start):
         yield Stage("dual_cd", dual_cd, stop)
     elif stop.max_iter and start.hessian is None and (n_rows := _sample_rows(problem, start)):
         fewest = _START_ROWS_PER_WEIGHT * problem.layout.size
@@ -123,6 +134,24 @@ def suits_dual(problem: Problem, start: Start) -> bool:
     )
 
 
+def _suits_row_space(problem: Problem, costs: Costs) -> bool:
+    source, penalty = problem.source, problem.penalty
+    n, d = source.n_rows, source.n_columns
+    if not problem.is_resident or source.is_sparse or d < _LEAST_COLUMNS_PER_ROW * n:
+        return False
+    has_penalty = penalty.is_smooth and np.ndim(penalty.l2) == 0 and not penalty.is_zero
+    return has_penalty and _GRAM_COST * n * n * d <= _GRAM_PASSES * costs.one_pass and has_room(2 * n * d)
+
+
+def _suits_newton_cg(problem: Problem, costs: Costs) -> bool:
+    """Many classes on dense rows, unless there are so many rows that a whole Hessian is cheap."""
+    penalty, source = problem.penalty, problem.source
+    if problem.layout.n_scores == 1 or not problem.is_resident or source.is_sparse:
+        return False
+    has_penalty = penalty.is_smooth and not penalty.spares_a_column and penalty.bias_l2 == 0
+    return has_penalty and not costs.affords_complete() and has_room(20 * source.n_rows)
+
+
 def _sample_rows(problem: Problem, start: Start) -> int:
     """How many rows to draw, or 0 unless there are rows to spare."""
     source, size, is_cold = problem.source, problem.layout.size, start.theta is None
@@ -150,6 +179,7 @@ def _run(stages: Iterable[Stage], problem: Problem, start: Start) -> Solution:
         if stop.log:
             stop.log(name)
         found = solve(problem, start, stop) if solve is newton else _guarded(solve, problem, start, stop)
+        name = f"{name}+{found.solver}" if found.solver else name  # It ran others in its turn.
         if solution:
             name, found = f"{solution.solver}+{name}", found._replace(values=solution.values + found.values)
         solution = found._replace(solver=name)

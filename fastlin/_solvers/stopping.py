@@ -58,6 +58,7 @@ class Start(NamedTuple):
     # A cheap estimate to try first, for a problem, its weights, and the couplings that ``Hessians`` takes.
     hessian: Callable[[Problem, Floats, tuple[bool, ...]], Hessian | None] | None = None
     duals: Floats | None = None
+    memory: object = None  # of the solver that ended at theta, on the same rows
 
 
 class Outcome(Enum):

@@ -6,7 +6,7 @@ from fastlin._data.rows import slice_rows, stored_values, take_rows
 from fastlin._data.schema import Schema
 from fastlin._data.vectors import as_floats, frozen, packed
 from fastlin._kernels.rows import Csr, Rows
-from fastlin._kernels.transpose import copy_by_columns
+from fastlin._kernels.transpose import copy_by_columns, widen_halves
 from fastlin._types import Array, Integers
 
 KERNEL_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
@@ -58,6 +58,10 @@ def kernel_values(values: Array) -> Array:
     ):
         out = np.empty(values.shape, values.dtype)
         copy_by_columns(frozen(values), out)
+        return frozen(out)
+    if values.dtype == np.float16 and values.size >= _WORTH_A_KERNEL:
+        out = np.empty(values.shape, np.float32)
+        widen_halves(packed(values, np.float16).view(np.uint16).reshape(-1), out.reshape(-1))
         return frozen(out)
     dtype = np.float32 if values.dtype.kind == "f" and values.itemsize <= 4 else np.float64
     return packed(values, dtype)

@@ -1,0 +1,182 @@
+"""Minimise softmax with an L2 penalty on dense rows, by Newton's method with conjugate gradients.
+
+The Hessian is sampled, as in Byrd, Chin, Neveitt and Nocedal (2011), but by pairs of a row and a class.
+Passes and products run in float32. Only a gradient in float64, over the penalty, ends the fit.
+
+On nearly separable data, steps keep running into rows that had no curvature. The method then turns
+primal-dual (as in Chan, Golub and Mulet, 1999): the rows' probabilities become unknowns of their own, the
+duals, which neither vanish nor jump when a step overshoots. Every step is then a full one, and the objective
+may rise on the way. The best point is kept, for the next solver if this one does not finish.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg.blas import saxpy
+
+from fastlin._objective.class_preconditioners import ClassPreconditioner
+from fastlin._objective.pair_hessian import PairHessian
+from fastlin._objective.problem import Point, Problem
+from fastlin._solvers.line_search import line_search
+from fastlin._solvers.stopping import Outcome, Solution, Start, Stopping
+from fastlin._types import Array, Floats
+
+# Of the weights: the vectors of both loops, and the sums of each thread.
+_COPIES = 14
+# float32 serves within this range of the penalty's strength, in standard coordinates.
+_STRENGTHS = (1e-18, 1e12)
+# Conjugate gradients stop when a step gains less than this share of the mean (Nash and Sofer, 1990).
+_FORCING, _DUAL_FORCING = 0.3, 0.1
+_MOST_PRODUCTS = 500
+# About the most that a Newton step divides the bound on the gap by.
+_STEP_GAIN = 100
+_MOST_IDLE_ITERATIONS = 12
+# The relative error of the objective in float32.
+_NOISE = 1e-6
+# A row's own class counts for this much in its Hessian, and for less as the decrement falls.
+_FIRST_FLOOR = 0.3
+_MOST_TRIES = 8
+# After this many steps that were cut short, the duals start, each with at least this much.
+_MOST_BLOCKED_STEPS, _FIRST_DUAL = 2, 1e-3
+
+
+def newton_cg(has_room_for_duals: bool, problem: Problem, start: Start, stop: Stopping) -> Solution:
+    """It needs rows in memory, and a penalty on every weight but none on the biases."""
+    problem.layout.require_room(_COPIES)
+    solver = start.memory
+    if not (isinstance(solver, _NewtonCg) and solver.found is start.theta):
+        solver = _NewtonCg(problem, has_room_for_duals)
+    return solver.solve(problem, start, stop)
+
+
+class _NewtonCg:
+    """It keeps its Hessian and its preconditioner, for the next penalty of a path."""
+
+    def __init__(self, problem: Problem, has_room_for_duals: bool) -> None:
+        self._hessian, self._has_room_for_duals = PairHessian(problem), has_room_for_duals
+        self._preconditioner = ClassPreconditioner(self._hessian, problem.seed)
+        self._products, self._floor = 2, _FIRST_FLOOR
+        self.found: Floats | None = None
+
+    def solve(self, problem: Problem, start: Start, stop: Stopping) -> Solution:
+        hessian, preconditioner = self._hessian, self._preconditioner
+        strength = self._strength = hessian.strength(problem) if hessian.unit else math.inf
+        if not _STRENGTHS[0] < strength < _STRENGTHS[1]:
+            return Solution(problem.null_model(), Outcome.HANDED_OVER, 0, [], start)
+        point = best = self._start(problem, start)
+        values: list[float] = []
+        least_bound, idle, iteration, blocked = math.inf, 0, 0, 0
+        while iteration < stop.max_iter and idle < _MOST_IDLE_ITERATIONS:
+            if not math.isfinite(point.value + point.gradient @ point.gradient):
+                break
+            iteration, idle = iteration + 1, 0 if point.value < best.value * (1 - _NOISE) else idle + 1
+            if point.value <= best.value:
+                best = point
+                stop.record(values, point.value * hessian.mean_weight)
+            # The last Hessian's means serve for the bound, since the biases' gradient is tiny by then.
+            is_provable = iteration > 1 and self._residuals.is_exact
+            if is_provable and stop.accepts(
+                _gap_bound(preconditioner, point.gradient, strength), point.value
+            ):
+                self._theta, self.found = point.theta, hessian.from_standard(point.theta)
+                return Solution(
+                    self.found, Outcome.CONVERGED, iteration, values, Start(self.found, memory=self)
+                )
+            preconditioner.refresh(strength, self._products)
+            if (bound := _gap_bound(preconditioner, point.gradient, strength)) < least_bound / 2:
+                least_bound, idle = bound, 0
+            step, decrement, self._products = _newton_step(hessian, preconditioner, point, strength, stop)
+            self._floor = _FIRST_FLOOR * min(1.0, 10 * decrement / point.value)
+            is_near = stop.accepts(min(bound / _STEP_GAIN, 10 * decrement), point.value)
+            found, passes = self._move(point, step, is_near)
+            blocked += passes > 1 and iteration > 2
+            if blocked >= _MOST_BLOCKED_STEPS and hessian.duals is None and self._has_room_for_duals:
+                hessian.start_duals(_FIRST_DUAL)
+                found, idle = self._evaluate((found or point).theta), 0
+            if found is None:
+                break
+            point = found
+        if not values:
+            return Solution(problem.null_model(), Outcome.HANDED_OVER, 0, [], start)
+        return Solution(hessian.from_standard(best.theta), Outcome.HANDED_OVER, iteration, values)
+
+    def _start(self, problem: Problem, start: Start) -> Point:
+        hessian = self._hessian
+        if self.found is not None:
+            if hessian.duals is None:
+                return self._penalised(self._theta)
+            hessian.start_duals(_FIRST_DUAL)
+            return self._evaluate(self._theta)
+        if start.theta is not None:  # Far from the optimum, curvature misleads.
+            point = self._evaluate(hessian.to_standard(start.theta))
+            if point.value * hessian.mean_weight <= problem.null_value():
+                return point
+        self._floor = 0.0
+        return self._evaluate(hessian.to_standard(problem.null_model()))
+
+    def _move(self, point: Point, step: Floats, is_exact: bool) -> tuple[Point | None, int]:
+        if self._hessian.duals is not None:
+            return self._evaluate(point.theta + step, is_exact), 1
+
+        def probe(length: float) -> tuple[Point, float]:
+            trial = self._evaluate(point.theta + length * step, is_exact)
+            return trial, float(trial.gradient @ step)
+
+        return line_search(probe, point.value * (1 + _NOISE), float(point.gradient @ step), _MOST_TRIES)
+
+    def _evaluate(self, theta: Floats, is_exact: bool = False) -> Point:
+        self._residuals = self._hessian.advance(theta, self._strength, self._floor, is_exact=is_exact)
+        return self._penalised(theta)
+
+    def _penalised(self, theta: Floats) -> Point:
+        (loss, sums, _), layout = self._residuals, self._hessian.layout
+        (W, _), (G, _) = layout.split(theta), layout.split(gradient := sums.copy())
+        G += self._strength * W
+        return Point(theta, loss + self._strength * float(np.vdot(W, W)) / 2, gradient)
+
+
+def _gap_bound(preconditioner: ClassPreconditioner, gradient: Array, strength: float) -> float:
+    """If the penalty were the weights' only curvature, after the biases have taken their Newton step."""
+    laplacian, means, *_ = preconditioner.moments
+    G, g = gradient[: -len(means)].reshape(means.shape), gradient[-len(means) :]
+    centred = G - means * g[:, None]
+    return float(np.vdot(centred, centred)) / (2 * strength) + float(g @ (g / laplacian.diagonal()))
+
+
+def _newton_step(
+    hessian: PairHessian,
+    preconditioner: ClassPreconditioner,
+    point: Point,
+    strength: float,
+    stop: Stopping,
+) -> tuple[Floats, float, int]:
+    """The step, its decrement, and the number of products."""
+    _, value, gradient = point
+    size = float(np.linalg.norm(gradient)) or 1.0  # float32 has little room for the squares of tiny numbers.
+    residual = (gradient / -size).astype(np.float32)
+    # The last steps must also shrink the gradient itself, on which the bound rests.
+    enough = max(
+        stop.gap * value / size / size / 4, _gap_bound(preconditioner, residual, strength) / _STEP_GAIN
+    )
+    step, direction = np.zeros_like(residual), preconditioner.solve(residual)
+    energy, decrement, weights = float(residual @ direction), 0.0, slice(-hessian.layout.n_scores)
+    for products in range(1, _MOST_PRODUCTS + 1):
+        curved = hessian.dot(direction)
+        curved[weights] += np.float32(strength) * direction[weights]
+        if not (energy > 0 and (curvature := float(direction @ curved)) > 0):
+            break
+        length = energy / curvature
+        saxpy(direction, step, a=length)
+        saxpy(curved, residual, a=-length)
+        decrement += (gain := length * energy * size * size)
+        if decrement > value and hessian.duals is None:  # No step can gain that much.
+            break
+        is_last = stop.accepts(decrement / _STEP_GAIN, value)
+        if products * gain < (_FORCING if hessian.duals is None else _DUAL_FORCING) * decrement and not (
+            is_last and _gap_bound(preconditioner, residual, strength) > enough
+        ):
+            break
+        solved, earlier = preconditioner.solve(residual), energy
+        energy = float(residual @ solved)
+        direction = saxpy(direction, solved, a=energy / earlier)
+    return size * step.astype(np.float64), decrement, products
