@@ -68,7 +68,7 @@ PINS = [
     ("logistic", "tall, 5 classes", "sample+lbfgs", 5),
     ("logistic", "tall, in batches", "sample+lbfgs", 5),
     ("logistic", "square", "lbfgs", 28),
-    ("logistic", "20 classes", "lbfgs", 17),
+    ("logistic", "20 classes", "newton_cg", 40),
     ("logistic", "few rows", "dual_cd", 11),
     ("logistic", "text", "dual_cd", 8),
     ("logistic", "text, 5 classes", "dual_cd", 8),
