@@ -22,7 +22,7 @@ from fastlin._objective.curvature import (
     exact_terms,
     total_curvature,
 )
-from fastlin._objective.fading import curvature_fades
+from fastlin._objective.fading import curvature_fades, hides_fading
 from fastlin._objective.problem import Point, Problem
 from fastlin._runtime.cached import cached_property
 from fastlin._runtime.memory import has_room
@@ -131,7 +131,7 @@ class Hessians:
             return False
         weight, mean, scatter = diagonal_terms(problem, point.theta)
         terms = np.square(problem.layout.split(point.theta)[0]) * (scatter + weight[:, None] * mean * mean)
-        if _EPSILON**2 * terms.sum() > _MOST_NOISE * point.value:
+        if _EPSILON**2 * terms.sum() > _MOST_NOISE * point.value or hides_fading(problem, point):
             return True
         # Rows far beyond the plane need not cancel along a null direction: they have no loss left to lose.
         theta, least = point.theta, _FAINT * point.value / problem.source.n_rows

@@ -251,7 +251,7 @@ def test_a_difference_too_fine_for_the_scores_warns(name, seconds):
 
 
 @pytest.mark.parametrize("name", ["logistic", "squared hinge", "lasso"])
-@pytest.mark.parametrize("code", [9999999999, 1e20, 9.97e36])
+@pytest.mark.parametrize("code", [9999999999, 1e16, 1e17, 1e20, 9.97e36])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_code_in_three_columns_of_one_row_is_fitted_or_reported(name, code, seed):
     """On the wrong side of the plane, the row holds the sum of the three weights at 0."""

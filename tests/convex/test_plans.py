@@ -16,6 +16,13 @@ def dense(n, d, classes=2, spread=1.0):
     return X * np.geomspace(1, spread, d), y
 
 
+def correlated(X, y):
+    """Its axes span a factor of 100 and lie across the columns, so that no diagonal can precondition it."""
+    d = X.shape[1]
+    turn, _ = np.linalg.qr(np.random.default_rng(2).standard_normal((d, d)))
+    return X * np.geomspace(1, 100, d) @ turn, y
+
+
 def with_two_times(X, y):
     """A start and an end, whose difference tells of the label."""
     rng = np.random.default_rng(0)
@@ -42,6 +49,7 @@ DATA = {
     "square": lambda: dense(3000, 600),
     "20 classes": lambda: dense(8000, 100, 20),
     "long and broad": lambda: dense(15_000, 600),
+    "broad, correlated": lambda: correlated(*dense(30_000, 400)),
     "few rows": lambda: dense(300, 2000),
     "text": lambda: text_like(5000, 20_000),
     "text, 5 classes": lambda: text_like(5000, 20_000, 5),
@@ -69,6 +77,7 @@ PINS = [
     ("logistic", "tall, in batches", "sample+lbfgs", 5),
     ("logistic", "square", "lbfgs", 28),
     ("logistic", "20 classes", "newton_cg", 40),
+    ("logistic", "broad, correlated", "lbfgs", 15),
     ("logistic", "few rows", "dual_cd", 11),
     ("logistic", "text", "dual_cd", 8),
     ("logistic", "text, 5 classes", "dual_cd", 8),
