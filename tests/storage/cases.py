@@ -106,6 +106,14 @@ CASES = {
     "one_vs_one": ("dense", fit(lambda: F.OneVsOneClassifier(F.GaussianNB()))),
     "one_vs_rest": ("named", fit(lambda: F.OneVsRestClassifier(F.LinearDiscriminantAnalysis()))),
     "one_vs_rest_multilabel": ("multilabel", fit(lambda: F.OneVsRestClassifier(F.LogisticRegression()))),
+    "one_vs_rest_pruned": (
+        "dense",
+        lambda X, y: (
+            F.OneVsRestClassifier(F.LinearSVC())
+            .fit(X, [{"ant", "bee"} if k else {"cat"} for k in y])
+            .sparsify(0.2, X)
+        ),
+    ),
     "perceptron": ("binary", fit(lambda: F.Perceptron(shuffle=False, max_iter=3, tol=None))),
     "pipeline": (
         "table",

@@ -8,11 +8,13 @@ from typing import TypeVar
 import numpy as np
 
 from fastlin._data.training_set import TrainingSet
+from fastlin._kernels.lanes import LANES
 from fastlin._objective.loss import Loss
 from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._solvers.path import walk_path
+from fastlin._solvers.plan import BatchSolver
 from fastlin._solvers.stopping import Outcome, Solution, Stopping
 from fastlin._types import Floats
 from fastlin.estimators.linear.column_penalties import ColumnPenalties
@@ -22,6 +24,11 @@ Result = TypeVar("Result")
 # Each class against the rest walks this many values of C in one go. It then keeps only its weights, since a
 # solver's state for every class could outgrow X.
 _STRETCH = 3
+
+
+def batches(n_labels: int) -> list[range]:
+    """Runs of labels that are solved together. They do not depend on the number of threads."""
+    return [range(n_labels)[first : first + LANES] for first in range(0, n_labels, LANES)]
 
 
 @dataclass(slots=True)
@@ -66,6 +73,11 @@ class Problems:
         # Whole problems share the threads best, unless there are too few of them or each reads a stream.
         side_by_side = len(self) >= get_num_threads() and not self.data.source.read_cost
         return parallel_map(task, range(len(self))) if side_by_side else list(map(task, range(len(self))))
+
+    def in_batches(self, C: float, solve: BatchSolver, stop: Stopping) -> list[Solution]:
+        """Every problem's solution, from a solver that ``plan_labels`` gave."""
+        found = parallel_map(lambda batch: solve([self.at(C, k) for k in batch], stop), batches(len(self)))
+        return [solution for solutions in found for solution in solutions]
 
     def walk(
         self, Cs: Floats, stopping: Callable[[str], Stopping], neighbour: Sequence[Floats] | None = None

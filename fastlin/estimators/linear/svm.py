@@ -9,7 +9,7 @@ from fastlin._data.inputs import needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._objective.loss import HINGE, SQUARED_HINGE
 from fastlin._runtime.memory import require_room_for_model
-from fastlin._solvers.plan import find_optimum
+from fastlin._solvers.plan import find_optimum, plan_labels
 from fastlin._solvers.stopping import Outcome, Solution, Start
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_number, invalid
@@ -151,6 +151,10 @@ class LinearSVC(PathClassifier):
 
     def _learn(self, data: TrainingSet) -> Fitted:
         problems, warm = self._problems(data), self._warm_hyperplanes(data)
+        if warm is None and len(problems) > 1:
+            stop = self._stopping()
+            if together := plan_labels(problems.at(self.C), len(problems), stop):
+                return self._fitted(problems, self.C, problems.in_batches(self.C, together, stop), True)
 
         def solve(k: int) -> Solution:
             problem = problems.at(self.C, k)

@@ -87,7 +87,10 @@ def inner_has(method: str) -> Callable[[Any], bool]:
     """For ``available_if``: whether the inner models have the method. A search may gain it in a fit."""
 
     def check(wrapper: Any) -> bool:
-        return all(getattr(model, method) for model in getattr(wrapper, "estimators_", [wrapper.estimator]))
+        models = getattr(wrapper, "estimators_", [wrapper.estimator])
+        if (stack := getattr(wrapper, "_stack_", None)) is not None and stack.has_models(models):
+            models = stack.examples
+        return all(getattr(model, method) for model in models)
 
     return check
 
@@ -184,7 +187,8 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
         )
 
     def _checked_rows(self, X: Input) -> Any:
-        check_is_fitted(self)
+        if "estimators_" not in vars(self):  # The full check would double the time of a single row.
+            check_is_fitted(self)
         X = self._rows(X)
         if isinstance(X, Table):
             check_table(self, X)
@@ -215,7 +219,7 @@ class BinaryReduction(MetaEstimatorMixin, ClassifierMixin, Storable):
             fitted.pop("_schema_", None)
         return self._replace_fitted(fitted)
 
-    def _require_room_for_scores(self, X: Any, copies: int) -> None:
+    def _require_room_for_scores(self, X: Any, copies: float) -> None:
         shape = length(X), len(self.classes_)
         require_room_for_table(shape, copies, "A score for each row and class", "Take fewer rows at a time")
 

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 from fastlin._store.schema import Fields, Values, require
 from fastlin.estimators._schemas import WrapperSchema, check_inner
 from fastlin.estimators.multiclass.constant import ConstantPredictor
+from fastlin.estimators.multiclass.stack import WeightStack
 
 
 def _columns(fields: Fields) -> int | None:
@@ -16,7 +17,7 @@ def _columns(fields: Fields) -> int | None:
 class OneVsRestSchema(WrapperSchema):
     """A label that every row has, or none, is stored as 1 or 0 in place of a model."""
 
-    private = ("_sparse_labels_", "estimators_")
+    private = ("_sparse_labels_", "_stack_", "estimators_")
 
     def pack(self, model: Any) -> Values:
         models = [
@@ -28,6 +29,8 @@ class OneVsRestSchema(WrapperSchema):
         K, d, models = fields.count_classes(least=2), _columns(fields), fields.get("binary_models", list)
         is_multilabel = fields.get("multilabel_", bool)
         fields.get("sparse_labels", bool)
+        if "pruning_" in fields:
+            fields.get("pruning_", dict)
         count = K if is_multilabel or K > 2 else 1
         require(len(models) == count, f"there are {len(models)} binary models, not {count}")
         for k, model in enumerate(models):
@@ -38,7 +41,11 @@ class OneVsRestSchema(WrapperSchema):
         models = [
             ConstantPredictor(model) if type(model) is int else model for model in fields["binary_models"]
         ]
-        return {"estimators_": models, "_sparse_labels_": fields["sparse_labels"]}
+        return {
+            "estimators_": models,
+            "_sparse_labels_": fields["sparse_labels"],
+            "_stack_": WeightStack.of(models),
+        }
 
     def check_pickle(self, fields: Fields) -> None:
         """A pickle may hold any kind of inner model, and no kernel depends on them."""

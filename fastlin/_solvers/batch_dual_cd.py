@@ -1,0 +1,149 @@
+"""Dual coordinate descent for a batch of binary problems that differ only in their labels and row weights.
+
+One read of a row serves the whole batch. Each problem has a duality gap of its own to prove.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastlin._data.vectors import frozen
+from fastlin._kernels.batch_dual import batch_epoch, batch_scores, batch_sums
+from fastlin._kernels.lanes import LANES, zeros_in_lanes
+from fastlin._objective.problem import Problem
+from fastlin._solvers.dual_cd import _epochs_to_go
+from fastlin._solvers.stopping import ROUNDING, Outcome, Solution, Stopping
+from fastlin._types import Floats, Integers
+
+# The bias moves as if its column held at most this share of a typical row's squared length.
+_BIAS_SHARE = 0.1
+# Its centre would trail far behind if the pull exceeded this share of the smaller class's weight.
+_CURVATURE_SHARE = 0.1
+_TRIAL_EPOCHS = 6
+# A row is active while its gap is this many times the mean. After an epoch the active rows are visited again,
+# up to this share of all rows (more if the epoch gained little), where a round counts as this many rows.
+_LAGGING, _REVISIT_BUDGET, _STUCK_BUDGET, _ROUND_ROWS = 2.0, 0.3, 1.0, 30
+
+
+def batch_dual_cd(problems: Sequence[Problem], norms: Floats, stop: Stopping) -> list[Solution]:
+    """For up to ``LANES`` problems, given the rows' squared lengths. Those that lag are handed over."""
+    batch, target = _Batch(problems, norms), max(stop.gap, ROUNDING)
+    estimates: list[Floats] = []
+    for epoch in range(1, stop.max_iter + 1):
+        estimates.append(batch.epoch(epoch))
+        is_last, is_hopeless = epoch == stop.max_iter, ~np.isfinite(estimates[-1])
+        # The rows met their gaps along the way, so the gap now is about that of the next epoch.
+        is_near = estimates[-1] ** 2 <= target * np.max(estimates[-2:], axis=0)
+        if epoch >= _TRIAL_EPOCHS:
+            to_go = [_epochs_to_go(course, target) for course in np.transpose(estimates).tolist()]
+            is_hopeless |= epoch + np.array(to_go) > stop.max_iter
+        if is_last or (is_near | is_hopeless).all():
+            values, gaps = batch.values_and_gaps()
+            is_solved = gaps <= target * (values - gaps)
+            # A gap that the rows no longer see, such as one of rounding, would not fall.
+            is_hopeless |= estimates[-1] < target / 1e4
+            if is_last or (is_solved | is_hopeless).all():
+                break
+    thetas = batch.W.T.copy()
+    return [
+        Solution(
+            thetas[k], Outcome.CONVERGED if is_solved[k] else Outcome.HANDED_OVER, epoch, [float(values[k])]
+        )
+        for k in range(len(problems))
+    ]
+
+
+class _Batch:
+    def __init__(self, problems: Sequence[Problem], norms: Floats) -> None:
+        self._problems, self._norms, self._source = problems, norms, problems[0].resident
+        n, penalty = self._source.n_rows, problems[0].penalty
+        self.W = zeros_in_lanes(self._source.n_columns + 1)
+        self._signed, self._duals = zeros_in_lanes(n), zeros_in_lanes(n)
+        for k, problem in enumerate(problems):
+            source = problem.resident
+            weight = 1.0 if source.weight is None else source.weight
+            self._signed[:, k] = np.where(np.asarray(source.y) > 0, weight, -weight)
+        self._l2, self._bias_l2 = float(penalty.l2), penalty.bias_l2
+        self._scales, self._lag = np.zeros(LANES), np.zeros(n)
+        self._past_lag, self._mean_lag = np.zeros(n), np.inf
+        self._random = np.random.default_rng(problems[0].seed)
+        self._penalties, self._bias_rates, self._pull, self._centre = np.zeros((4, LANES))
+        for k, problem in enumerate(problems if penalty.has_bias else ()):
+            # A long bias column would couple all rows. So the bias is also pulled to a centre that follows
+            # it, which shortens its steps and leaves no trace in the limit.
+            pull = min(self._l2 / (_BIAS_SHARE * norms.mean()), _CURVATURE_SHARE * problem.class_totals.min())
+            stiffness = max(pull, self._bias_l2)
+            self._bias_rates[k], self._pull[k] = 1 / stiffness, 1 - self._bias_l2 / stiffness
+            # It starts at the best constant score, where a rare label's negative rows have next to no loss.
+            self._centre[k] = problem.null_model()[-1]
+        self.W[-1] = self._pull * self._centre
+
+    def epoch(self, number: int) -> Floats:
+        """Returns an estimate of each problem's relative gap."""
+        b = self.W[-1]
+        if number > 1:
+            b[:], self._centre = b + self._pull * (b - self._centre), b.copy()
+        gaps, losses = self._sweep(self._random.permutation(len(self._lag)))
+        if number > 1:
+            self._revisit()
+        if number <= 3:  # It only scales the estimate, and has settled by then.
+            self._penalties = self._penalty_values()
+        count, values = len(self._problems), losses + self._penalties
+        self._scales[:count] = 1 / values[:count]
+        return gaps[:count] / values[:count]
+
+    def _revisit(self) -> None:
+        """A few rows hold most of the gap, and most negative rows hold none."""
+        mean = float(self._lag.mean())
+        if not mean > 0:
+            return
+        # A row shows no gap if it had the last word, so its earlier lag is remembered for a while.
+        self._past_lag = np.maximum(self._lag / mean, self._past_lag / 4)
+        active = self._random.permutation(np.flatnonzero(self._past_lag > _LAGGING))
+        budget = len(self._lag) * (_STUCK_BUDGET if mean > 0.3 * self._mean_lag else _REVISIT_BUDGET)
+        self._mean_lag = mean
+        while len(active) and (budget := budget - len(active) - _ROUND_ROWS) >= 0:
+            self._sweep(active)
+            active = active[self._lag[active] > mean / 4]
+
+    def _sweep(self, order: Integers) -> Floats:
+        sums, loss = np.zeros((2, LANES)), self._problems[0].loss.code
+        state = self._norms, self._signed, self._duals, self.W, self._scales, self._lag
+        for block, rows, numbers in self._source.visit(order):
+            batch_epoch(block.X, rows, numbers, loss, 1 / self._l2, self._bias_rates, *state, sums)
+        return sums
+
+    def _penalty_values(self) -> Floats:
+        W, b = self.W[:-1], self.W[-1]
+        return (self._l2 * np.einsum("jk,jk->k", W, W) + self._bias_l2 * b * b) / 2
+
+    def values_and_gaps(self) -> tuple[Floats, Floats]:
+        """Each objective, and a duality gap that bounds its distance from the optimum."""
+        values, gaps, duals = self._penalty_values(), np.zeros(LANES), self._duals
+        penalty = self._problems[0].penalty
+        if penalty.has_free_bias:
+            duals, gaps = self._balanced_duals()
+        elif penalty.has_bias:
+            slope = self._bias_l2 * self.W[-1] - np.einsum("ik,ik->k", self._signed, duals)
+            gaps = slope * slope / (2 * self._bias_l2)
+        for block, rows, _ in self._source.walk():
+            part, scores = slice(block.start, block.start + len(rows)), np.empty((len(rows), LANES))
+            batch_scores(block.X, self.W, scores)
+            for k, problem in enumerate(self._problems):
+                signed, y = self._signed[part, k], np.asarray(problem.resident.y)[part]
+                terms = problem.loss.loss_and_gap(scores.T[k : k + 1].copy(), y, duals[part, k].copy())
+                loss, gap = terms @ np.abs(signed)
+                values[k], gaps[k] = values[k] + loss, gaps[k] + gap
+        return values[: len(self._problems)], gaps[: len(self._problems)]
+
+    def _balanced_duals(self) -> tuple[Floats, Floats]:
+        """A free bias needs equal sums of duals in both classes: the duals shrunk so, and the gap it adds."""
+        terms, is_positive = self._signed * self._duals, self._signed > 0
+        positive, negative = np.maximum(terms, 0).sum(axis=0), np.maximum(-terms, 0).sum(axis=0)
+        least = np.minimum(positive, negative)
+        duals = self._duals * np.where(is_positive, least / positive, least / negative)
+        factors, miss = self._signed * duals / -self._l2, zeros_in_lanes(len(self.W))
+        miss[:-1] = self.W[:-1]
+        for block, rows, _ in self._source.walk():
+            batch_sums(block.X, frozen(factors[block.start : block.start + len(rows)]), miss)
+        return duals, self._l2 * np.einsum("jk,jk->k", miss, miss) / 2
