@@ -7,7 +7,8 @@ import numpy as np
 
 from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Point, Problem
-from fastlin._solvers.plan import find_optimum
+from fastlin._solvers.plan import find_optimum, screens, solver_for_held
+from fastlin._solvers.screening import screened_path
 from fastlin._solvers.stopping import Solution, Start, Stopping
 from fastlin._types import Floats
 
@@ -20,6 +21,12 @@ def walk_path(
     ``neighbour`` holds the optima under the same penalties for nearly the same rows, as in another fold.
     """
     start = Start(None if neighbour is None else neighbour[0])
+    # Only a first few have an L1 term, if C reaches infinity.
+    n_sparse = sum(penalty.has_l1 for penalty in penalties)
+    if n_sparse and screens(replace(problem, penalty=penalties[0]), n_sparse):
+        for solution in screened_path(solver_for_held, problem, penalties[:n_sparse], start, stop):
+            yield solution
+        start, penalties, neighbour = Start(solution.theta), penalties[n_sparse:], None
     for step, penalty in enumerate(penalties):
         earlier, problem = problem, replace(problem, penalty=penalty)
         if start.point:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,11 @@ from fastlin._solvers.least_squares.two_classes import as_two_classes, solve_eac
 from fastlin._solvers.multipliers import multipliers
 from fastlin._solvers.newton import newton
 from fastlin._solvers.newton_cg import newton_cg
+from fastlin._solvers.orthant import OrthantWise
 from fastlin._solvers.prox_newton import prox_newton
 from fastlin._solvers.row_space import row_space
 from fastlin._solvers.sample_start import sample_start
+from fastlin._solvers.screening import screened_path
 from fastlin._solvers.stopping import Outcome, Solution, Solver, Start, Stopping
 from fastlin._solvers.working_set import working_set
 from fastlin._stats.sums import row_norms
@@ -57,6 +60,12 @@ _START_ROWS_PER_WEIGHT, _HESSIAN_ROWS_PER_WEIGHT, _MOST_ROWS_PER_WEIGHT = 100, 2
 _LEAST_SAMPLE_ROWS = 2000
 # A stream's sample is held in memory.
 _MOST_STREAM_SAMPLE_VALUES, _MOST_STREAM_SAMPLE_ROWS = 1 << 23, 1 << 20
+# A path holds a narrow stream's columns up to this many values. Beyond, each penalty takes its own passes.
+_MOST_HELD_VALUES = 1 << 26
+# Orthant-wise steps give way after this many iterations: sooner, where Newton steps are affordable.
+_ORTHANT_ITERATIONS, _ORTHANT_ITERATIONS_BEFORE_NEWTON = 50, 4
+# A kept Hessian pays for its factorisation at each step from this many rows to a column.
+_MATRIX_ROWS_PER_COLUMN = 50
 
 _UNFINISHED = frozenset({Outcome.HANDED_OVER, Outcome.EXHAUSTED, Outcome.STALLED})
 
@@ -70,7 +79,45 @@ class Stage(NamedTuple):
 
 def find_optimum(problem: Problem, start: Start, stop: Stopping) -> Solution:
     """The one entry to the solvers of penalised linear models."""
-    stages: Iterable[Stage] = plan(problem, start, stop)
+    if screens(problem, 1):
+        return next(screened_path(solver_for_held, problem, [problem.penalty], start, stop))
+    return _follow(plan(problem, start, stop), problem, start, stop)
+
+
+def screens(problem: Problem, n_penalties: int) -> bool:
+    """Whether to solve on a copy of the columns that may be in use."""
+    if not problem.penalty.has_l1:
+        return False
+    if not _has_hessian(problem):
+        return True
+    if not problem.is_resident:
+        return n_penalties > 1 and problem.source.n_values <= _MOST_HELD_VALUES
+    return n_penalties > 1 and problem.layout.n_scores == 1 and Costs(problem).one_pass >= _CHEAP_PASS
+
+
+def solver_for_held(held: Problem) -> Solver:
+    """The solver for one set of held columns, under any strength of their penalty."""
+    (K, d, _), has_hessian = held.layout, _has_hessian(held)
+    is_tall = held.source.n_values >= _MATRIX_ROWS_PER_COLUMN * d * d
+    orthant = OrthantWise(
+        has_hessian and is_tall and K == 1,
+        _ORTHANT_ITERATIONS_BEFORE_NEWTON if has_hessian else _ORTHANT_ITERATIONS,
+    )
+
+    def solve(problem: Problem, start: Start, stop: Stopping) -> Solution:
+        # Its duality gap cannot judge a column without an L1 term.
+        first = [Stage("orthant", orthant, stop)] if np.all(problem.penalty.l1 > 0) else []
+        return _follow(chain(first, plan(problem, start, stop)), problem, start, stop)
+
+    return solve
+
+
+def _has_hessian(problem: Problem) -> bool:
+    costs = Costs(problem)
+    return costs.exact(True) <= max(costs.budget(0), _HESSIAN_PASSES * costs.one_pass)
+
+
+def _follow(stages: Iterable[Stage], problem: Problem, start: Start, stop: Stopping) -> Solution:
     if stop.log:
         stages = list(stages)
         stop.log(f"plan: {', then '.join(stage.name for stage in stages)}, as far as is needed")
@@ -90,7 +137,7 @@ def plan(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
 
 def _stages(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
     costs, penalty, has_corner = Costs(problem), problem.penalty, problem.loss.width > 0
-    has_hessian = costs.exact(True) <= max(costs.budget(0), _HESSIAN_PASSES * costs.one_pass)
+    has_hessian = _has_hessian(problem)
     if penalty.has_l1 and not has_hessian:
         yield Stage("working_set", working_set, stop)
         return

@@ -47,6 +47,8 @@ def working_set(problem: Problem, start: Start, stop: Stopping) -> Solution:
             outcome = Outcome.EXHAUSTED
         else:
             point, outcome = steps.step(point)
+    if point.value != values[-1]:
+        stop.record(values, point.value)
     return Solution(point.theta, outcome, steps.iteration, values, Start(point.theta, point))
 
 

@@ -30,7 +30,7 @@ MODELS = {
     "least squares": RidgeClassifier(alpha=0, fit_intercept=False),
 }
 UNPENALISED = {"no penalty", "least squares"}
-IN_MEMORY = {"lasso", "elastic net", "squared hinge, lasso", "hinge"}
+IN_MEMORY = {"hinge"}
 # Rows, other columns, their density, and columns to mix. Between them they reach every solver.
 SHAPES = {
     "tiny": (200, 3, 1, 2),

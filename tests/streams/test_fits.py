@@ -160,9 +160,7 @@ def test_shuffling_mixes_a_sorted_stream(monkeypatch):
 @pytest.mark.parametrize(
     "model, other",
     [
-        (fl.LogisticRegression(l1_ratio=1), "SGDClassifier"),
         (fl.LinearSVC(loss="hinge"), "SGDClassifier"),
-        (fl.LinearSVC(penalty="l1"), "SGDClassifier"),
         (fl.LogisticRegressionCV(), "LogisticRegression,"),
         (fl.SGDClassifier(early_stopping=True), "SGDClassifier without"),
         (fl.OneVsOneClassifier(fl.LinearSVC()), "LogisticRegression"),

@@ -302,11 +302,6 @@ class LogisticRegression(PathClassifier, ProbabilisticClassifier):
         if self.solver == "gd":
             refuse_column_penalties(self, "solver='gd'", "Use the default solver")
 
-    def _check_streamable(self) -> None:
-        if self._penalties()[1] > 0:
-            alternative = "Use l1_ratio=0, or SGDClassifier(loss='log_loss', penalty='l1')"
-            raise ValueError(needs_memory("LogisticRegression with an L1 penalty", alternative))
-
     def _penalties(self) -> tuple[float, float]:
         """The strengths of the L2 and L1 penalties beside the summed loss."""
         strength, ratio = spellings.strength_and_l1_ratio(self.penalty, self.C, self.l1_ratio)

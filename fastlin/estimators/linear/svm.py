@@ -125,8 +125,8 @@ class LinearSVC(PathClassifier):
             )
 
     def _check_streamable(self) -> None:
-        if self.loss == "hinge" or self.penalty == "l1":
-            option = "loss='hinge'" if self.loss == "hinge" else "penalty='l1'"
+        if self.loss == "hinge":
+            option = "loss='hinge'"
             raise ValueError(
                 needs_memory(f"LinearSVC({option})", f"Use LinearSVC() or SGDClassifier({option})")
             )
