@@ -61,7 +61,7 @@ _LEAST_SAMPLE_ROWS = 2000
 # A stream's sample is held in memory.
 _MOST_STREAM_SAMPLE_VALUES, _MOST_STREAM_SAMPLE_ROWS = 1 << 23, 1 << 20
 # A path holds a narrow stream's columns up to this many values. Beyond, each penalty takes its own passes.
-_MOST_HELD_VALUES = 1 << 26
+_NARROW_STREAM, _MOST_HELD_VALUES = 500, 1 << 26
 # Orthant-wise steps give way after this many iterations: sooner, where Newton steps are affordable.
 _ORTHANT_ITERATIONS, _ORTHANT_ITERATIONS_BEFORE_NEWTON = 50, 4
 # A kept Hessian pays for its factorisation at each step from this many rows to a column.
@@ -91,7 +91,8 @@ def screens(problem: Problem, n_penalties: int) -> bool:
     if not _has_hessian(problem):
         return True
     if not problem.is_resident:
-        return n_penalties > 1 and problem.source.n_values <= _MOST_HELD_VALUES
+        is_wide = problem.layout.n_columns > _NARROW_STREAM
+        return is_wide or (n_penalties > 1 and problem.source.n_values <= _MOST_HELD_VALUES)
     return n_penalties > 1 and problem.layout.n_scores == 1 and Costs(problem).one_pass >= _CHEAP_PASS
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import clone
 
 from fastlin._data.encoded import with_origin
@@ -45,21 +46,27 @@ class PenaltyPath(Sequence[Any]):
     Cs : ndarray of shape (len(path),)
         Ascending. For ``RidgeClassifier``, 1 / alpha.
     models : tuple of estimators
+        With an L1 penalty the path stores only the weights that are not 0, and builds a model on request.
     scores : ndarray of shape (len(path),), or None without ``validation``
         Greater is better.
     scoring : str or None
         The name of the score.
     stopped_early : bool
-        Whether greater values of C were left out, because the score had turned down.
+        Whether greater values of C were left out, because the score had turned down or for ``max_features``.
     best : estimator
     best_index : int
     """
 
     Cs: Floats
-    models: tuple[Any, ...]
+    _stored: tuple[Any, ...]
     scores: Floats | None = None
     scoring: str | None = None
     stopped_early: bool = False
+
+    @property
+    def models(self) -> tuple[Any, ...]:
+        """The model at each of ``Cs``."""
+        return tuple(map(_unpacked, self._stored))
 
     @property
     def best_index(self) -> int:
@@ -76,7 +83,7 @@ class PenaltyPath(Sequence[Any]):
         return self[self.best_index]
 
     def __len__(self) -> int:
-        return len(self.models)
+        return len(self._stored)
 
     def __getitem__(self, index: Any) -> Any:
         if not (isinstance(index, slice) or hasattr(index, "__index__")):
@@ -85,7 +92,8 @@ class PenaltyPath(Sequence[Any]):
             raise IndexError(
                 f"The path has {len(self)} models{', as it stopped early' * self.stopped_early}."
             )
-        return self.models[index]
+        stored = self._stored[index]
+        return tuple(map(_unpacked, stored)) if isinstance(index, slice) else _unpacked(stored)
 
     def __repr__(self) -> str:
         model, Cs = type(self[0]).__name__, self.Cs
@@ -93,6 +101,10 @@ class PenaltyPath(Sequence[Any]):
         if self.scores is not None:
             span += f"; best {self.scoring} {self.scores[self.best_index]:.4g} at C={Cs[self.best_index]:.3g}"
         return f"<PenaltyPath of {model}: {span}{'; stopped early' * self.stopped_early}>"
+
+
+def _unpacked(model: Any) -> Any:
+    return copy(model).densify() if sp.issparse(model.coef_) else model
 
 
 def penalty_path(
@@ -104,6 +116,7 @@ def penalty_path(
     *,
     scoring: Any = "accuracy",
     early_stopping: bool = True,
+    max_features: int | None = None,
     sample_weight: Input = None,
     progress: bool = True,
 ) -> PenaltyPath:
@@ -127,6 +140,8 @@ def penalty_path(
         As for ``k_fold``, but only one.
     early_stopping : bool, default=True
         With ``validation``, leave out the remaining values once the score has clearly turned down.
+    max_features : int, optional
+        With an L1 penalty, end the path before the first model that uses more columns than this.
     sample_weight : array-like of shape (n_samples,), optional
         Weighs the training rows.
     progress : bool, default=True
@@ -150,6 +165,7 @@ def penalty_path(
     for name, flag in (("early_stopping", early_stopping), ("progress", progress)):
         if not isinstance(flag, bool | np.bool_):
             raise ValueError(f"{name} must be True or False; got {flag!r}.")
+    _check_max_features(max_features, template)
     if validation is None and scoring != "accuracy":
         raise ValueError("scoring has no effect without rows to score. Give validation=(X, y).")
     if isinstance(scorer, Metric) and scorer.response == PROBA and not hasattr(template, PROBA):
@@ -167,10 +183,10 @@ def penalty_path(
         stack.enter_context(serial_blas)
         stack.enter_context(thread_limit(getattr(template, "n_jobs", None)))
         values = _spaced(template, data, wanted) if isinstance(wanted, int) else wanted
-        models, scores = _walk(maker, values, judge, early_stopping, progress)
+        models, scores = _walk(maker, values, judge, early_stopping, max_features, progress)
     kept = values[: len(models)]
     if judge is None:
-        return PenaltyPath(kept, tuple(models))
+        return PenaltyPath(kept, tuple(models), stopped_early=len(kept) < len(values))
     if np.isnan(scores).all():
         raise ValueError(
             "The score is undefined on validation, so C cannot be chosen. Change it, or scoring."
@@ -200,6 +216,24 @@ def _template(estimator: Any) -> Any:
                 "solver='gd' does not reach the optimum, as a path must. Use the default solver."
             )
     return clone(estimator)
+
+
+def _has_l1(template: Any) -> bool:
+    if isinstance(template, LogisticRegression):
+        return template._with_C(1.0)._penalties()[1] > 0
+    return isinstance(template, LinearSVC) and template.penalty == "l1"
+
+
+def _check_max_features(count: Any, template: Any) -> None:
+    if count is None:
+        return
+    if isinstance(count, bool) or not isinstance(count, numbers.Integral) or int(count) < 1:
+        raise ValueError(f"max_features must be None or an integer of 1 or more; got {count!r}.")
+    if not _has_l1(template):
+        raise ValueError(
+            f"max_features needs an L1 penalty, without which {template!r} uses every column. "
+            "Use LogisticRegression(l1_ratio=1) or LinearSVC(penalty='l1')."
+        )
 
 
 def _checked_Cs(Cs: Any) -> int | Floats:
@@ -239,7 +273,9 @@ class _ModelMaker:
 
     def require_room(self, count: int) -> None:
         what = f"A path of {count:,} models"
-        require_room_for_table(self._shape, count + 2, what, "Take fewer values of C")
+        require_room_for_table(
+            self._shape, 3 if _has_l1(self.template) else count + 2, what, "Take fewer values of C"
+        )
 
     def __call__(self, C: float, fitted: Fitted) -> Any:
         return self.template._with_C(C)._commit(self._described, fitted | self._of_file)
@@ -249,7 +285,12 @@ class _ModelMaker:
 
 
 def _walk(
-    maker: _ModelMaker, Cs: Floats, judge: Validation | None, may_stop: bool, progress: bool
+    maker: _ModelMaker,
+    Cs: Floats,
+    judge: Validation | None,
+    may_stop: bool,
+    max_features: int | None,
+    progress: bool,
 ) -> tuple[list[Any], list[float]]:
     models: list[Any] = []
     scores: list[float] = []
@@ -263,10 +304,19 @@ def _walk(
         for C in Cs.tolist():
             show(_status(Cs, len(models), scores))
             with held_warnings() as held:
-                models.append(maker(C, next(fits)))
+                model = maker(C, next(fits))
+            is_over = max_features is not None and model.coef_.any(axis=0).sum() > max_features
+            if is_over and not models:
+                raise ValueError(
+                    f"The model at the least C, {C:.3g}, already uses {model.coef_.any(axis=0).sum():,} "
+                    f"columns, and max_features is {max_features}. Raise it, or start Cs lower."
+                )
+            if not is_over:
+                models.append(model.sparsify() if _has_l1(maker.template) else model)
             for trouble in held:
                 troubles[trouble].append(C)
-            if judge and (len(models) - len(scores) == batch or len(models) == len(Cs)):
+            is_due = is_over or len(models) - len(scores) == batch or len(models) == len(Cs)
+            if judge and is_due and len(scores) < len(models):
                 scored = len(scores)
                 scores += judge.scores(models[scored:])
                 # Where the path ends must not depend on how many models were scored together.
@@ -274,6 +324,8 @@ def _walk(
                 if end := next((end for end in ends if has_turned_down(Cs, scores[:end], n_rows)), 0):
                     del models[end:], scores[end:]
                     break
+            if is_over:
+                break
     for (message, category), where in troubles.items():
         if kept := [f"{C:.3g}" for C in where if Cs[len(models) - 1] >= C]:
             warn(f"At C={some(kept)}: {message}", category)

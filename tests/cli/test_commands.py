@@ -251,7 +251,7 @@ def test_a_model_saved_from_python(run, refused, table, kind):
         ("fit train.csv -t label -o o --drop twon", 1, "--drop names 'twon'"),
         ("fit train.csv -t label -o o --set c=1", 1, "no parameter 'c'"),
         ("fit train.csv -t label -o o --set C=-1", 1, "-1"),
-        ("fit train.csv -t label -o o --set l1_ratio=1", 1, "needs all rows in memory"),
+        ("fit train.csv -t label -o o -m svm --set loss=hinge", 1, "needs all rows in memory"),
         ("fit train.csv -t label -o o --type town=number", 1, "line 2, column 'town'"),
         ("fit train.csv -t label -o ./train.csv", 1, "is also an input"),
         ("fit 't*.csv' -t label -o train.csv", 1, "is also an input"),
