@@ -11,9 +11,12 @@ import numpy as np
 
 from fastlin._linalg.cholesky import Cholesky
 from fastlin._objective.curvature import Request, diagonal_terms, exact_terms
+from fastlin._objective.hessians import Hessians
 from fastlin._objective.problem import Point, Problem
+from fastlin._solvers.active_set import QuadraticModel
 from fastlin._solvers.descent import starting_point
 from fastlin._solvers.duality_gap import duality_gap
+from fastlin._solvers.prox_newton import promised_decrease
 from fastlin._solvers.stopping import CLOSE_ENOUGH, ROUNDING, Outcome, Solution, Start, Stopping
 from fastlin._stats.terms import ColumnTerms
 from fastlin._types import Array, Floats
@@ -70,10 +73,9 @@ class OrthantWise:
                 return point, Outcome.HANDED_OVER
             slope, is_free = self._slope(point)
             direction = self._direction(slope, is_free, point.value)
-            if -(slope @ direction) <= max(stop.decrement, ROUNDING) * point.value:
-                gap = duality_gap(problem, point, self._diagonal, np.empty(0, np.intp), 0.0)
-                if stop.accepts(gap, point.value, CLOSE_ENOUGH):
-                    return point, Outcome.CONVERGED
+            looks_done = -(slope @ direction) <= max(stop.decrement, ROUNDING) * point.value
+            if looks_done and self._is_proven(point, stop):
+                return point, Outcome.CONVERGED
             if (found := self._search(point, slope, direction, is_free)) is None:
                 self._is_old = True
                 self._pairs.clear()
@@ -81,6 +83,17 @@ class OrthantWise:
             self._pairs.append((found.theta - point.theta, found.gradient - point.gradient))
             stop.record(values, (point := found).value)
         return point, None
+
+    def _is_proven(self, point: Point, stop: Stopping) -> bool:
+        problem, l1 = self._problem, self._problem.layout.split(self._l1)[0][0]
+        spared = np.flatnonzero(l1 == 0)
+        gap = duality_gap(problem, point, self._diagonal, spared, 0.0)
+        if len(spared) and stop.accepts(gap, point.value, CLOSE_ENOUGH):
+            # Columns without a penalty are judged by their own Newton step.
+            model = QuadraticModel(problem, Hessians(problem).of_columns(point.theta, spared), point)
+            decrease = abs(promised_decrease(problem, point, model.minimum(point)[0]))
+            gap = duality_gap(problem, point, diagonal_terms(problem, point.theta), spared, decrease)
+        return stop.accepts(gap, point.value, CLOSE_ENOUGH)
 
     def _slope(self, point: Point) -> tuple[Floats, Array]:
         """The objective's least subgradient, and the weights that may move."""
@@ -127,7 +140,7 @@ class OrthantWise:
             matrix[np.diag_indices(len(free))] += np.broadcast_to(least, layout.n_columns)[free]
             factor = Cholesky(matrix) if len(free) else None
         else:
-            inverse = moves / (scatter + uncentred * mean + least)
+            inverse = moves / np.maximum(scatter + uncentred * mean + least, 1e-300)
 
         def solve(vector: Floats) -> Floats:
             G, g = layout.split(vector)

@@ -64,6 +64,8 @@ _MOST_STREAM_SAMPLE_VALUES, _MOST_STREAM_SAMPLE_ROWS = 1 << 23, 1 << 20
 _NARROW_STREAM, _MOST_HELD_VALUES = 500, 1 << 26
 # Orthant-wise steps give way after this many iterations: sooner, where Newton steps are affordable.
 _ORTHANT_ITERATIONS, _ORTHANT_ITERATIONS_BEFORE_NEWTON = 50, 4
+# Their duality gap needs the Hessian of the weights without a penalty.
+_MOST_SPARED_WEIGHTS = 300
 # A kept Hessian pays for its factorisation at each step from this many rows to a column.
 _MATRIX_ROWS_PER_COLUMN = 50
 
@@ -105,9 +107,11 @@ def solver_for_held(held: Problem) -> Solver:
         _ORTHANT_ITERATIONS_BEFORE_NEWTON if has_hessian else _ORTHANT_ITERATIONS,
     )
 
+    n_spared = np.count_nonzero(np.broadcast_to(held.penalty.l1, d) == 0)
+    is_provable = n_spared < d and K * n_spared <= _MOST_SPARED_WEIGHTS
+
     def solve(problem: Problem, start: Start, stop: Stopping) -> Solution:
-        # Its duality gap cannot judge a column without an L1 term.
-        first = [Stage("orthant", orthant, stop)] if np.all(problem.penalty.l1 > 0) else []
+        first = [Stage("orthant", orthant, stop)] if is_provable else []
         return _follow(chain(first, plan(problem, start, stop)), problem, start, stop)
 
     return solve

@@ -37,8 +37,10 @@ def gap(model, X, y):
     Z = X @ model.coef_.T + model.intercept_
     P = softmax(Z, axis=1) if Z.shape[1] > 1 else expit(np.c_[-Z, Z])
     Y = np.eye(P.shape[1])[y]
-    assert_allclose(P.mean(axis=0), Y.mean(axis=0), atol=1e-6)
     value = -np.log(P[Y > 0]).sum() + np.abs(model.coef_).sum() / model.C
+    for _ in range(100):  # A dual point gives each class its share exactly.
+        P *= Y.sum(axis=0) / P.sum(axis=0)
+        P /= P.sum(axis=1, keepdims=True)
     return 1 - entr(Y + (P - Y) / max(1, model.C * np.abs(X.T @ (P - Y)).max())).sum() / value
 
 
@@ -58,7 +60,7 @@ def test_every_point_closes_its_duality_gap(make, streamed):
     path = penalty_path(LASSO, *rows, Cs=grid(X, y, 30, 12))
     assert path[-1].solver_.startswith("orthant")
     assert np.count_nonzero(path[-1].coef_) > 15
-    assert max(gap(model, X, y) for model in path) < 3e-6
+    assert max(gap(model, X, y) for model in path) < 1.01e-6
 
 
 @pytest.mark.parametrize(
