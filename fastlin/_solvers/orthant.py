@@ -27,6 +27,8 @@ _DIAGONAL_STEPS, _MATRIX_STEPS = 40, 12
 _MOST_HALVINGS, _SUFFICIENT_DECREASE = 20, 1e-4
 # A matrix that needed this share of its steps is too old for the next penalty.
 _AGED = 0.7
+# It gives way once an iteration gains this share of what the one before it did.
+_CRAWLING = 0.4
 
 
 class OrthantWise:
@@ -47,12 +49,15 @@ class OrthantWise:
         )
         point, values = starting_point(problem, start), list[float]()
         stop.record(values, point.value)
-        outcome, iteration = None, 0
+        outcome, iteration, gain = None, 0, np.inf
         while outcome is None and iteration < min(stop.max_iter, self._most_iterations):
             iteration += 1
             if self._is_old:
                 self._estimate(point.theta)
-            point, outcome = self._iterate(point, stop, values)
+            before, (point, outcome) = point, self._iterate(point, stop, values)
+            earlier, gain = gain, before.value - point.value
+            if gain > _CRAWLING * earlier:
+                break
         outcome = outcome or Outcome.HANDED_OVER
         return Solution(point.theta, outcome, iteration, values, Start(point.theta, point))
 
@@ -66,7 +71,7 @@ class OrthantWise:
             self._pairs.clear()
 
     def _iterate(self, point: Point, stop: Stopping, values: list[float]) -> tuple[Point, Outcome | None]:
-        problem, negligible = self._problem, stop.negligible_value(self._problem)
+        negligible = stop.negligible_value(self._problem)
         for steps in range(self._patience):
             self._is_old = steps >= _AGED * self._patience or not self._has_matrix
             if point.value <= negligible:

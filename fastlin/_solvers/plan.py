@@ -98,21 +98,20 @@ def screens(problem: Problem, n_penalties: int) -> bool:
     return n_penalties > 1 and problem.layout.n_scores == 1 and Costs(problem).one_pass >= _CHEAP_PASS
 
 
-def solver_for_held(held: Problem) -> Solver:
-    """The solver for one set of held columns, under any strength of their penalty."""
+def solver_for_held(held: Problem, is_rough: bool) -> Solver:
+    """The solver for one set of held columns, under any strength. A rough one need not converge."""
     (K, d, _), has_hessian = held.layout, _has_hessian(held)
     is_tall = held.source.n_values >= _MATRIX_ROWS_PER_COLUMN * d * d
-    orthant = OrthantWise(
-        has_hessian and is_tall and K == 1,
-        _ORTHANT_ITERATIONS_BEFORE_NEWTON if has_hessian else _ORTHANT_ITERATIONS,
-    )
+    iterations = _ORTHANT_ITERATIONS_BEFORE_NEWTON if has_hessian else _ORTHANT_ITERATIONS
+    orthant = OrthantWise(has_hessian and is_tall and K == 1, 1 if is_rough else iterations)
 
     n_spared = np.count_nonzero(np.broadcast_to(held.penalty.l1, d) == 0)
     is_provable = n_spared < d and K * n_spared <= _MOST_SPARED_WEIGHTS
 
     def solve(problem: Problem, start: Start, stop: Stopping) -> Solution:
         first = [Stage("orthant", orthant, stop)] if is_provable else []
-        return _follow(chain(first, plan(problem, start, stop)), problem, start, stop)
+        stages = first if first and is_rough and stop.max_iter else chain(first, plan(problem, start, stop))
+        return _follow(stages, problem, start, stop)
 
     return solve
 

@@ -30,7 +30,7 @@ _TRAIL = 3
 
 
 def screened_path(
-    solver_for: Callable[[Problem], Solver],
+    solver_for: Callable[[Problem, bool], Solver],
     problem: Problem,
     penalties: Sequence[Penalty],
     start: Start,
@@ -45,13 +45,14 @@ def screened_path(
     # Optima that have passed the check, and then those that have not: each is the start of another try.
     trail: list[tuple[Penalty, Floats]] = []
     drafts, step = [Solution(first.theta, Outcome.HANDED_OVER, 0, [])], 0
-    kept, most_points = np.empty(0, np.intp), max(_MOST_GRADIENT_VALUES // layout.size, 1)
+    kept: Integers = np.empty(0, np.intp)
+    most_points = max(_MOST_GRADIENT_VALUES // layout.size, 1)
     while step < len(penalties):
         columns = _choose(problem, urgency, kept)
         is_whole = len(columns) == layout.n_columns
         is_rough = int(np.count_nonzero(urgency > 1)) > len(columns)
         held, used = HeldColumns(problem, columns), np.count_nonzero(np.isinf(urgency))
-        solve, found = solver_for(held.problem), list[Solution]()
+        solve, found = solver_for(held.problem, is_rough), list[Solution]()
         behind = [(penalty, held.narrow(theta)) for penalty, theta in trail]
         for penalty in penalties[step : None if is_whole else step + (1 if is_rough else most_points)]:
             small = replace(held.problem, penalty=penalty.of_columns(columns))

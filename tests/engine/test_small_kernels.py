@@ -14,7 +14,7 @@ from fastlin._kernels import checked
 from fastlin._kernels.rows import scaled_norms
 from fastlin._kernels.shuffle import fill_permutation, fill_walk
 from fastlin._kernels.transpose import copy_by_columns
-from fastlin._solvers import working_set
+from fastlin._solvers import plan, working_set
 from fastlin._solvers.least_squares.problem import LeastSquares
 from fastlin._solvers.least_squares.residuals import RidgeObjective
 from fastlin.metrics import Ranking, precision_recall_curve
@@ -81,6 +81,7 @@ def test_sweeps_over_columns_give_the_reference_fit(classes, monkeypatch):
     X, y = classification(12, 3, density=0.4)[0], np.arange(12) % classes
     monkeypatch.setattr(working_set.Costs, "exact", lambda *_: np.inf)
     monkeypatch.setattr(working_set, "_BLOCK_WEIGHTS", 0)
+    monkeypatch.setattr(plan, "_ORTHANT_ITERATIONS", 0)
     model = LogisticRegression(l1_ratio=0.2).fit(X, y)
     coef, _ = reference.elastic_net_logistic_regression(X, y, 1, 0.2)
     assert_allclose(model.coef_, coef, atol=1e-5)

@@ -344,7 +344,10 @@ HOLED = np.where(np.arange(60)[:, None] == 7, np.nan, X)
         ({"estimator": LogisticRegression(l1_ratio=1, bounds=(0, 0))}, "No range of C"),
         ({"estimator": LinearSVC(), "Cs": [1, np.inf]}, "C"),
         ({"estimator": LinearSVC(), "validation": (X, y), "scoring": "neg_log_loss"}, "needs predict_proba"),
-        ({"estimator": SPARSE[0], "X": in_batches(X, y), "y": None}, "needs all rows in memory"),
+        (
+            {"estimator": LinearSVC(loss="hinge"), "X": in_batches(X, y), "y": None},
+            "needs all rows in memory",
+        ),
         *(({"Cs": Cs}, "Cs must be a count") for Cs in (1, 0, 2.5, True, [], "many", [[1, 2]], [1, [2]])),
         *(({"Cs": [1, C]}, "Cs must hold numbers above 0") for C in (0, -1, np.nan)),
         ({"X": np.full_like(X, 0.1)}, "No range of C"),
