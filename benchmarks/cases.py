@@ -7,7 +7,7 @@ scikit-learn-intelex has no CPU code of its own for sparse logistic regression, 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks import analysis_cases, backend_cases, encoder_cases, expected, measure, selection
+from benchmarks import analysis_cases, backend_cases, encoder_cases, expected, lasso_paths, measure, selection
 from benchmarks.entries import (
     THREADS,
     Entry,
@@ -279,6 +279,7 @@ _MORE = [
         liblinear("", f"-s 6 -B 1 -R -e 1e-4 {_M}"),
         skglm(tol=1e-6, max_iter=100),
     ]),
+    *(Case(*row) for row in lasso_paths.rows()),
     # On all the rows, the tight solve for f* takes minutes.
     _svm("hinge_imdb", "LinearSVC, hinge", "imdb, 10,000 rows", Hinge, [
         model("sklearn.svm.LinearSVC", loss="hinge", tol=2e-5, max_iter=10_000),

@@ -23,6 +23,7 @@ PACKAGES = {
     "sklearn": "scikit-learn",
     "sklearnex": "scikit-learn-intelex",
     "glum": "glum",
+    "glmnet": "python-glmnet",
     "snapml": "snapml",
     "liblinear": "liblinear-multicore",
     "skglm": "skglm",

@@ -74,6 +74,14 @@ def convolutions(n, kernels, classes=5, length=128, seed=0):
     return (X - X.mean(axis=0)) / X.std(axis=0), y
 
 
+def genotypes(n=2_000, d=20_000, causes=50, seed=0):
+    """Counts of 0, 1 or 2 as float64; a few columns cause the label."""
+    rng = np.random.default_rng(seed)
+    X = rng.binomial(2, rng.uniform(0.05, 0.5, d), (n, d)).astype(float)
+    z = X[:, :causes] @ (0.6 * rng.standard_normal(causes))
+    return X, (z - z.mean() + rng.logistic(size=n) > 0).astype(np.int64)
+
+
 def scores(n=10_000_000, positive_rate=0.1, seed=0):
     """int64 labels and distinct float64 scores with an AUC near 0.86."""
     rng = np.random.default_rng(seed)
