@@ -113,7 +113,7 @@ def test_the_solvers_for_wide_rows(name, form, classes, monkeypatch):
     else:
         rows = sp.csr_array(X) if form == "sparse" else X, y
     model = model_of(name, C=0.3, **columns(30)).fit(*rows)
-    assert model.solver_ == ("lbfgs" if name in ("L2", "SVM") else "working_set")
+    assert model.solver_ == ("lbfgs" if name in ("L2", "SVM") else "orthant")
     assert gap(model, X, y) <= GAP
 
 
