@@ -34,7 +34,7 @@ class Unknown(Loss):
         (lambda: text_like(500, 5000), "l1", "no loss with this code"),
         (lambda: text_like(500, 5000), "l2", "this code has no dual step"),
     ],
-    ids=["newton", "lbfgs", "prox_newton", "working_set", "dual_cd"],
+    ids=["newton", "lbfgs", "prox_newton", "orthant", "dual_cd"],
 )
 def test_a_solver_refuses_an_unknown_code(data, penalty, match, monkeypatch):
     monkeypatch.setitem(svm._LOSSES, "squared_hinge", Unknown())
