@@ -32,6 +32,7 @@ from benchmarks.judges import (
     EPOCHS,
     Equal,
     Optimum,
+    each_label,
     each_optimum,
     procedure,
     same_model,
@@ -302,6 +303,10 @@ _MORE = [
     ]),
     _scheme("one_vs_rest", "OneVsRestClassifier"),
     _scheme("one_vs_one", "OneVsOneClassifier"),
+    Case("many_labels", "One-vs-rest LinearSVC", "tags", each_label, [
+        wrapped("fastlin.OneVsRestClassifier", model("fastlin.LinearSVC")),
+        wrapped("sklearn.multiclass.OneVsRestClassifier", model("sklearn.svm.LinearSVC"), n_jobs=THREADS),
+    ], 8, 20),
     Case("break_even", "`break_even_point`", "scores", Equal(expected.break_even_point), [
         function("fastlin.metrics.break_even_point"),
         function("sklearn.metrics.precision_recall_curve", lambda curve, y, s: curve(y, s)[0][-1 - y.sum()]),

@@ -126,9 +126,13 @@ def reference_bayes(fit, rows):
     return replace(reference(fit), call=fit_and_score)
 
 
-def wrapped(path, inner):
+def wrapped(path, inner, **setting):
     """A fit of a multiclass scheme around the model of the entry ``inner``."""
-    return Entry(path, lambda cls, X, y: cls(inner.target()(**inner.setting)).fit(X, y), {}, inner.variant)
+
+    def fit(cls, X, y, **setting):
+        return cls(inner.target()(**inner.setting), **setting).fit(X, y)
+
+    return Entry(path, fit, setting, inner.variant)
 
 
 def sklearn_logistic(solver, package="sklearn", **setting):

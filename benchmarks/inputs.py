@@ -89,6 +89,14 @@ def _small_texts(classes=2, columns=_QUICK_COLUMNS):
     return X, scores.argmax(axis=1)
 
 
+def _small_tags():
+    """The first rows have every label, since they are also fitted alone."""
+    X, _ = workloads.wide(2 * _QUICK_ROWS, _QUICK_COLUMNS, per_row=40)
+    X, Y = workloads.words_as_labels(X, 10)
+    Y[:10] |= np.eye(10, dtype=Y.dtype)
+    return X, Y
+
+
 def _levels(quick):
     X, y = load("tall", quick)
     deciles = np.quantile(X[:10_000], np.arange(1, 10) / 10)
@@ -137,6 +145,7 @@ _BUILDERS = {
     "imdb": _real(workloads.imdb, _small_texts),
     "imdb, 10,000 rows": lambda quick: head(load("imdb", quick), 10_000),
     "newsgroups": _real(workloads.newsgroups, lambda: _small_texts(classes=5)),
+    "tags": _real(workloads.tags, _small_tags),
     "a9a": _real(workloads.a9a, lambda: _small_texts(columns=123)),
     "flights": _real(workloads.flights, lambda: _small_texts(columns=190)),
     "scores": _generated(workloads.scores, n=20_000),

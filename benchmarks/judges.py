@@ -69,6 +69,23 @@ def each_optimum(case, entry, scheme, quick):
     return {"gap": max(gaps)}
 
 
+def each_label(case, entry, scheme, quick):
+    """The worst gap among the squared-hinge models of all labels.
+
+    Each objective is 1-strongly convex, so its gradient at a much tighter solve bounds its minimum.
+    """
+    X, Y = inputs.load(case.workload, quick)
+    problems = [objectives.SquaredHinge(X, y, C=1.0) for y in Y.T]
+
+    def bounds():
+        tight = entries.wrapped("fastlin.OneVsRestClassifier", entries.model("fastlin.LinearSVC", tol=1e-7))
+        return list(map(_lower_bound, problems, tight.bind((X, Y))().estimators_))
+
+    least = inputs.stored(f"least-{case.name}", _digest(X, Y) + inspect.getsource(objectives), bounds)
+    each = zip(scheme.estimators_, problems, least, strict=True)
+    return {"gap": max(_checked_gap(entry, *label) for label in each)}
+
+
 def _lower_bound(objective, start):
     lower, upper = objective.bracket(objectives.parameters(start))
     assert upper - lower <= _BRACKET * upper, f"the minimum is known only to {1 - lower / upper:.0e}"

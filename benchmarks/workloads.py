@@ -136,6 +136,18 @@ def newsgroups():
     return _tfidf(["newsgroups/posts.jsonl.gz"], ngram_range=(1, 1))
 
 
+def tags(labels=300):
+    """``newsgroups`` with some of its words taken out and made 0/1 labels, each on 0.25% to 5% of rows."""
+    return words_as_labels(newsgroups()[0], labels)
+
+
+def words_as_labels(X, labels):
+    share = np.bincount(X.indices) / X.shape[0]
+    candidates = np.flatnonzero((share > 0.0025) & (share < 0.05))
+    chosen = np.random.default_rng(0).choice(candidates, labels, False)
+    return X[:, np.setdiff1d(np.arange(X.shape[1]), chosen)], (X[:, chosen] > 0).toarray().astype(np.int64)
+
+
 def a9a():
     """The Adult census table as 123 binary columns: 32,561 CSR rows, 2 classes."""
     from sklearn.datasets import load_svmlight_file
