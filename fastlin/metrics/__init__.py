@@ -29,6 +29,12 @@ from fastlin.metrics._intervals import (
     mcnemar_test,
     wilson_interval,
 )
+from fastlin.metrics._label_ranking import (
+    hamming_loss,
+    label_ranking_average_precision_score,
+    ndcg_score,
+    precision_at_k_score,
+)
 from fastlin.metrics._losses import (
     brier_score_loss,
     hinge_loss,
@@ -74,6 +80,10 @@ __all__ = [
     "error_rate",
     "f1_score",
     "fbeta_score",
+    "hamming_loss",
+    "label_ranking_average_precision_score",
+    "ndcg_score",
+    "precision_at_k_score",
     "hinge_loss",
     "jaccard_score",
     "log_loss",

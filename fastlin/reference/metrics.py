@@ -15,6 +15,10 @@ __all__ = [
     "error_rate",
     "f1_score",
     "fbeta_score",
+    "hamming_loss",
+    "label_ranking_average_precision_score",
+    "ndcg_score",
+    "precision_at_k_score",
     "log_loss",
     "mean_squared_error",
     "precision_at",
@@ -283,3 +287,46 @@ def delong_covariance(y: Array, scores: list[Array]) -> Array:
     """
     wins = np.array([(1 + np.sign(s[y == 1, None] - s[y != 1])) / 2 for s in scores])
     return np.cov(wins.mean(axis=2)) / wins.shape[1] + np.cov(wins.mean(axis=1)) / wins.shape[2]
+
+
+def hamming_loss(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+    """The share of labels that are wrong."""
+    wrong = np.asarray(y_true) != np.asarray(y_pred)
+    return float(np.average(wrong.reshape(len(wrong), -1).mean(axis=1), weights=sample_weight))
+
+
+def _ranks(scores: NDArray[Any], label: int) -> NDArray[Any]:
+    """The ranks, from 1, that a label may take among those that it ties with."""
+    return np.arange(np.sum(scores > scores[label]), np.sum(scores >= scores[label])) + 1
+
+
+def precision_at_k_score(y_true: Any, y_score: Any, sample_weight: Any = None, k: int = 1) -> float:
+    """The expected share of true labels among each row's first k, with ties in random order."""
+    rows = [
+        sum(np.mean(_ranks(scores, label) <= k) for label in np.flatnonzero(true)) / k
+        for true, scores in zip(np.asarray(y_true), np.asarray(y_score), strict=True)
+    ]
+    return float(np.average(rows, weights=sample_weight))
+
+
+def ndcg_score(y_true: Any, y_score: Any, sample_weight: Any = None, k: float = np.inf) -> float:
+    """Each row's expected discounted gain, over that of the best order."""
+
+    def gain(true: NDArray[Any], scores: NDArray[Any]) -> float:
+        ranks = [_ranks(scores, label) for label in range(len(true))]
+        return float(true @ np.array([np.mean((r <= k) / np.log2(1 + r)) for r in ranks]))
+
+    rows = [
+        gain(true, scores) / gain(true, true) if true.any() else 0.0
+        for true, scores in zip(np.asarray(y_true), np.asarray(y_score), strict=True)
+    ]
+    return float(np.average(rows, weights=sample_weight))
+
+
+def label_ranking_average_precision_score(y_true: Any, y_score: Any, sample_weight: Any = None) -> float:
+    """The mean, over a row's true labels, of the precision down to that label's score."""
+    rows = [
+        np.mean([true[scores >= cut].mean() for cut in scores[true]]) if true.any() else 1.0
+        for true, scores in zip(np.asarray(y_true, bool), np.asarray(y_score), strict=True)
+    ]
+    return float(np.average(rows, weights=sample_weight))

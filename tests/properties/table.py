@@ -522,6 +522,18 @@ METRICS = {
         no("its bins depend on the scores' values", P.RISING, P.FLOAT32),
         variant("bins"),
     ),
+    "Hamming loss": metric(m.hamming_loss, call(), plain(DEFINED.hamming_loss), LABELS),
+    "Hamming loss, multilabel": metric(m.hamming_loss, call(), plain(DEFINED.hamming_loss), LABEL_SETS),
+    "precision at 2": metric(
+        m.precision_at_k_score, call(k=2), plain(DEFINED.precision_at_k_score, k=2), SET_SCORES
+    ),
+    "NDCG": metric(m.ndcg_score, call(), plain(DEFINED.ndcg_score), SET_SCORES),
+    "label ranking": metric(
+        m.label_ranking_average_precision_score,
+        call(),
+        plain(DEFINED.label_ranking_average_precision_score),
+        SET_SCORES,
+    ),
     "top 2": metric(m.top_k_accuracy_score, call(), value.top_two, CLASS_SCORES),
     "hinge loss": metric(m.hinge_loss, call(), value.hinge, SORTED_SCORES, CARDINAL),
     "hinge loss, classes": metric(m.hinge_loss, call(), value.hinge, CLASS_SCORES, CARDINAL),
