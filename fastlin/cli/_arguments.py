@@ -41,6 +41,7 @@ SCAN_FLAGS: dict[str, dict[str, Any]] = {
         "help": "a marker, in place of the usual ones; repeatable",
     },
     "zero_based": {"action": BooleanOptionalAction, "help": "LIBSVM: whether indices start at 0"},
+    "multilabel": {"action": "store_const", "const": True, "help": "LIBSVM: rows begin with tags, as 3,17"},
     "ignore_extra": {
         "action": "store_const",
         "const": True,
@@ -135,6 +136,7 @@ def _add_predict(command: ArgumentParser) -> None:
         default=[],
         help="columns to copy to the output, such as an id",
     )
+    add("--top", type=int, metavar="K", help="for a multilabel model, write each row's K best tags")
     _add_decision(command)
 
 

@@ -12,6 +12,7 @@ from fastlin import metrics
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._text import some
 from fastlin._types import Array, Floats
+from fastlin.cli import _multilabel
 from fastlin.cli._labels import LabelCodes
 from fastlin.cli._matching import rows_to_evaluate
 from fastlin.cli._output import note, output_file, show
@@ -27,6 +28,9 @@ def run(args: Namespace) -> None:
     output = args.plot and output_file(args.plot, [args.model, *args.data], "picture", is_picture)
     with output or nullcontext() as picture:
         saved = SavedModel(args.model, args.positive, args.threshold)
+        if saved.is_multilabel:
+            _multilabel.evaluate(args, saved)
+            return
         codes = LabelCodes(saved.classes, args.map_label, args.map_near)
         tally = _Evaluation(saved)
         for X, y, weight in rows_to_evaluate(args, saved).batches():

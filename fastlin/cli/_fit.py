@@ -42,7 +42,9 @@ def run(args: Namespace) -> None:
             return batch._replace(y=target.labels(batch.y))
 
         dataset = watched(source, label, args)
-        if encoder is None:
+        if args.multilabel:
+            fitted = model = fastlin.OneVsRestClassifier(model).fit(source)
+        elif encoder is None:
             if (kinds := _given_kinds(args, training)) and not isinstance(model.kinds, str):
                 model.kinds = {**dict.fromkeys(kinds, "categorical"), **(model.kinds or {})}
             fitted = model.fit(dataset)
@@ -95,7 +97,8 @@ def _estimators(args: Namespace, choice: Choice, is_libsvm: bool) -> tuple[Any, 
             raise ValueError(f"{type(owner).__name__} has no parameter {key!r}. It has {', '.join(known)}.")
         owner.set_params(**{key: value})
     model._check_parameters()
-    model._check_streamable()
+    if not args.multilabel:  # Those rows are read into memory.
+        model._check_streamable()
     return model, encoder
 
 

@@ -61,6 +61,12 @@ def _options(args: Namespace, saved: SavedModel) -> dict[str, Any]:
     options, before = given_options(args), saved.training.options
     if options["format"] == "libsvm" and not args.format and before.get("format") == "csv":
         options["format"] = "csv"  # Times such as 10:30 can pass for LIBSVM's entries.
+    if saved.is_multilabel and options["format"] != "libsvm":
+        raise ValueError(
+            "A multilabel model reads only LIBSVM here. Use it from Python, through fastlin.load."
+        )
+    if args.multilabel and not saved.is_multilabel:
+        raise ValueError("--multilabel needs a model that was fitted with it.")
     return options
 
 
@@ -69,7 +75,7 @@ def _libsvm_rows(args: Namespace, saved: SavedModel, options: dict[str, Any], ne
         raise ValueError(f"{args.data[0]} is a LIBSVM file, but the model was fitted on a table.")
     flags = {**options, **{name: getattr(args, name, None) for name in ("weight", "skip_unlabeled")}}
     for name, value in flags.items():
-        if value is not None and name not in ("format", "zero_based", "ignore_extra"):
+        if value is not None and name not in ("format", "zero_based", "ignore_extra", "multilabel"):
             raise ValueError(f"{name}= does not apply to a LIBSVM file.")
     if getattr(args, "target", None) is not None:
         note("fastlin: warning: --target is not used, since a LIBSVM row begins with its label.")
@@ -77,6 +83,7 @@ def _libsvm_rows(args: Namespace, saved: SavedModel, options: dict[str, Any], ne
         list(find_files(args.data)),
         zero_based=options.get("zero_based", saved.training.options.get("zero_based", "auto")),
         ignore_extra=bool(args.ignore_extra or saved.training.options.get("ignore_extra")),
+        multilabel=saved.is_multilabel,
         needs_label=needs_label,
     )
     return watched(

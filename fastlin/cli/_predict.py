@@ -10,6 +10,7 @@ import numpy as np
 
 from fastlin.cli._labels import as_text
 from fastlin.cli._matching import rows_to_predict
+from fastlin.cli._multilabel import prediction_lines
 from fastlin.cli._output import counted, csv_cell, note, output_file
 from fastlin.cli._saved import SavedModel
 
@@ -57,6 +58,11 @@ def _lines(args: Namespace, delimiter: str) -> Iterator[list[str]]:
         return [csv_cell(as_text(value), delimiter) for value in values]
 
     saved = SavedModel(args.model, args.positive, args.threshold)
+    if saved.is_multilabel:
+        yield from prediction_lines(args, saved, delimiter)
+        return
+    if args.top is not None:
+        raise ValueError("--top needs a multilabel model.")
     dataset, kept = rows_to_predict(args, saved)
     labels = np.array(cells(saved.classes.tolist()), object)
     runs = ((values, *run) for X, values, _ in dataset.batches() for run in saved.apply(X))

@@ -55,7 +55,8 @@ class SavedModel:
             raise ValueError(
                 f"{path} holds a {type(self._model).__name__}, which is not a fitted classifier."
             )
-        if is_multilabel(self._model):
+        self.is_multilabel = is_multilabel(self._model)
+        if self.is_multilabel and (self._transformers or not hasattr(self._model, "predict_top_k")):
             raise ValueError(f"{path} holds a multilabel model. Use it from Python, through fastlin.load.")
         self.first = first = [*self._transformers, self._model][0]
         self.classes: Array = self._model.classes_
@@ -81,7 +82,10 @@ class SavedModel:
 
     def _choose_decision(self, positive: str | None, threshold: float | None) -> None:
         self.positive, self.threshold = None, threshold
-        if (n_classes := len(self.classes)) == 2:
+        if self.is_multilabel:
+            if positive is not None or threshold is not None:
+                raise ValueError("--positive and --threshold do not apply to a multilabel model.")
+        elif (n_classes := len(self.classes)) == 2:
             codes = LabelCodes(self.classes, [], False)
             self.positive = 1 if positive is None else codes.code_of(positive, "--positive")
         elif positive is not None or threshold is not None:

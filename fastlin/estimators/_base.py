@@ -15,6 +15,7 @@ from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.memory.table import Table
 from fastlin._data.schema import Schema
 from fastlin._data.streams.stream_set import StreamSet, stream_set
+from fastlin._data.tags import is_tagged_dataset
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.links import BEST, LOG_PROBABILITIES, PROBABILITIES
 from fastlin._runtime.blas import serial_blas
@@ -109,6 +110,10 @@ class Classifier(ClassifierMixin, Storable):
     @contextmanager
     def _stream_set(self, X: Input, y: Input, sample_weight: Input) -> Iterator[StreamSet]:
         self._check_streamable()
+        if is_tagged_dataset(X):
+            raise ValueError(
+                f"These rows have several labels. Fit OneVsRestClassifier({type(self).__name__}())."
+            )
         with stream_set(X, y, sample_weight, bool(getattr(self, "verbose", False))) as data:
             check_class_count(data.classes, data.source.n_rows, self._MOST_LONE_CLASSES)
             yield data

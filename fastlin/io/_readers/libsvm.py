@@ -93,11 +93,12 @@ def scan_libsvm(
     n_features: int | None = None,
     zero_based: Base = "auto",
     ignore_extra: bool = False,
+    multilabel: bool = False,
     needs_label: bool = True,
     snapshot: Snapshot | None = None,
 ) -> "Dataset":
     """The files as a Dataset. Unless ``needs_label``, a row may lack its label, which is then NaN."""
-    files = _Files(_listed(paths), n_features, zero_based, ignore_extra, needs_label)
+    files = _Files(_listed(paths), n_features, zero_based, ignore_extra, needs_label, multilabel)
     return files.dataset(snapshot or Snapshot(map(_name, files.files)))
 
 
@@ -121,6 +122,7 @@ class _Files:
     zero_based: Base
     ignore_extra: bool
     needs_label: bool = True
+    multilabel: bool = False
     is_for_model: bool = False
 
     def __post_init__(self) -> None:
@@ -129,6 +131,8 @@ class _Files:
             isinstance(n, bool) or not hasattr(n, "__index__") or not 0 < n <= _MOST_FEATURES
         ):
             raise ValueError(f"n_features must be an integer from 1 to {_MOST_FEATURES:,}; got {n!r}.")
+        if self.multilabel not in (True, False):
+            raise ValueError(f"multilabel must be True or False; got {self.multilabel!r}.")
         if self.zero_based not in (True, False, "auto"):
             raise ValueError(f"zero_based must be True, False or 'auto'; got {self.zero_based!r}.")
 
@@ -146,7 +150,8 @@ class _Files:
         else:
             greatest = min(int(self.n_features) - (zero_based != "auto" and not base), _MOST_FEATURES - 1)
             too_great = self._too_wide(zero_based != "auto" and not base)
-        return Rules(base, greatest, too_great, needs_label=self.needs_label)
+        needs_label = self.needs_label and not self.multilabel
+        return Rules(base, greatest, too_great, needs_label=needs_label, multilabel=self.multilabel)
 
     def _too_wide(self, starts_at_zero: bool) -> str:
         width = (
@@ -213,30 +218,32 @@ class _Files:
             rows = block.rows
             if base:
                 np.subtract(rows.indices, 1, out=rows.indices)
-            yield Batch(_matrix(rows, block.top_index + 1 - base, width), rows.labels)
+            labels = rows.labels if block.tags is None else block.tags
+            yield Batch(_matrix(rows, block.top_index + 1 - base, width), labels)
 
 
 class _Detected(Mapping[str, Any]):
     """Reads the files only when the base or the width is asked for."""
 
-    _KEYS = ("format", "n_features", "zero_based")
-
     def __init__(self, files: _Files) -> None:
         self._files = files
+        self._keys = ("format", "n_features", "zero_based", *["multilabel"] * bool(files.multilabel))
 
     def __getitem__(self, key: str) -> Any:
         if key == "format":
             return "libsvm"
-        if key not in self._KEYS:
+        if key not in self._keys:
             raise KeyError(key)
+        if key == "multilabel":
+            return True
         base, width = self._files.layout
         return width if key == "n_features" else base == 0
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._KEYS)
+        return iter(self._keys)
 
     def __len__(self) -> int:
-        return len(self._KEYS)
+        return len(self._keys)
 
     def __repr__(self) -> str:
         return repr(dict(self))

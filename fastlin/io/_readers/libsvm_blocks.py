@@ -18,6 +18,10 @@ BLOCK_BYTES = 8 << 20
 _CHUNK_BYTES = 256 << 10
 _BREAK = re.compile(rb"\n|\r(?!\n)")
 _FIELD = re.compile(rb"[^\s#]*")
+_LINE = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\v\f]*([^\s#]*)[^\r\n]*(?:\r\n?|\n)")
+_TAGS = re.compile(rb"[-+]?\d{1,18}(,[-+]?\d{1,18})*")
+# The numbers of rows, columns and labels, with which the public data sets of many labels begin.
+_SIZES = re.compile(rb"\d+ \d+ \d+ *(?=[\r\n])")
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 
 
@@ -29,6 +33,7 @@ class Rules(NamedTuple):
     too_great: str  # What to say of an index beyond that.
     largest_value: float = sys.float_info.max
     needs_label: bool = True
+    multilabel: bool = False
 
 
 class ParseReport(NamedTuple):
@@ -58,6 +63,7 @@ class ParsedBlock(NamedTuple):
     has_zero: bool
     top_index: int
     top_place: str
+    tags: NDArray[Any] | None = None  # of a multilabel file: a tuple for each row
 
 
 def read_blocks(file: BinaryIO, name: str, rules: Rules, indices_only: bool = False) -> Iterator[ParsedBlock]:
@@ -69,9 +75,31 @@ def read_blocks(file: BinaryIO, name: str, rules: Rules, indices_only: bool = Fa
                 f"{name}, line {line}: the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. "
                 "Is this a LIBSVM file?"
             )
+        tags = _take_tags(text, stop, name, line) if rules.multilabel else None
         block, n_lines = _parse(text, stop, name, line, rules, indices_only)
         line += n_lines
-        yield block
+        yield block if indices_only else block._replace(tags=tags)
+
+
+def _take_tags(text: bytearray, stop: int, name: str, first_line: int) -> NDArray[Any]:
+    """Each row's tags. Zeros take their place in ``text``, which the parser then reads as one label."""
+    if first_line == 1 and (sizes := _SIZES.match(text)):
+        text[: sizes.end()] = b" " * sizes.end()
+    rows: list[tuple[int, ...]] = []
+    for line, found in enumerate(list(_LINE.finditer(text, 0, stop)), first_line):
+        field = found[1]
+        if _TAGS.fullmatch(field):
+            rows.append(tuple(map(int, field.split(b","))))
+            text[found.start(1) : found.end(1)] = b"0" * len(field)
+        elif b":" in field and b"," not in field.partition(b":")[0]:
+            rows.append(())
+        elif field:
+            raise ValueError(
+                f"{name}, line {line}, column {found.start(1) - found.start() + 1}: "
+                f"{field[:40].decode(errors='replace')!r} is not a list of tags. Write integers with commas "
+                "and no spaces between them."
+            )
+    return np.fromiter(rows, object, len(rows))
 
 
 def _whole_lines(file: BinaryIO) -> Iterator[tuple[bytearray, int | None]]:
@@ -240,5 +268,5 @@ def _explain(text: bytearray, tally: ParseReport, rules: Rules) -> tuple[int, st
         return offset, f"the value {shown} is not a number.{hint}" if field else "the value is missing."
     if re.match(r"(\d+|qid):", field):
         return offset, f"the row begins with {shown}, and has no label."
-    hint = "Several labels in a row, and CSV, are not LIBSVM as read here." if "," in field else ""
+    hint = "Several labels in a row need scan, with multilabel=True." if "," in field else ""
     return offset, f"the label {shown} is not a number. {hint or 'Begin a title or a comment with #.'}"

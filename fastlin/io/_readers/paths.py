@@ -198,8 +198,8 @@ def _format_of(path: str) -> str:
     if named := re.search(r"\.(arff|jsonl)(\.\w+)?$", path):
         return named[1]
     lines = [line.split(b"#")[0].strip() for line in head.splitlines()]
-    # A row of zeros is a bare label. The first other row decides, so that a fault further down
-    # gets the LIBSVM reader's message.
-    deciding = next((line for line in lines if not re.fullmatch(rb"[-+.\d]*", line)), b"")
+    # A row of zeros is a bare label, and a multilabel file may begin with its three sizes. The first other
+    # row decides, so that a fault further down gets the LIBSVM reader's message.
+    deciding = next((line for line in lines if not re.fullmatch(rb"[-+.\d]*|\d+ \d+ \d+", line)), b"")
     is_timetable = _TABLE_NAME.search(path) and b"\t" in deciding  # As in "1<tab>10:30".
     return "libsvm" if _LIBSVM_ROW.match(deciding) and not is_timetable else "csv"

@@ -14,7 +14,13 @@ from fastlin.io._readers.roles import RoleOptions, usable_batches
 from fastlin.io._readers.snapshot import Snapshot
 
 _ROLES = {"target", "weight", "columns", "skip_unlabeled"}
-_UNSET = {"skip_unlabeled": False, "zero_based": "auto", "ignore_extra": False, "types": {}}
+_UNSET = {
+    "multilabel": False,
+    "skip_unlabeled": False,
+    "zero_based": "auto",
+    "ignore_extra": False,
+    "types": {},
+}
 OPTIONS = {
     "csv": _ROLES | {"types", "missing", *SETTINGS},
     "parquet": _ROLES | {"types"},
@@ -22,7 +28,7 @@ OPTIONS = {
     "arff": _ROLES | {"types", "encoding"},
     "jsonl": _ROLES | {"types", "encoding", "day_first"},
     "npy": _ROLES,
-    "libsvm": {"n_features", "zero_based", "ignore_extra"},
+    "libsvm": {"n_features", "zero_based", "ignore_extra", "multilabel"},
 }
 
 
@@ -50,6 +56,7 @@ def scan(
     n_features: int | None = None,
     zero_based: bool | str = "auto",
     ignore_extra: bool = False,
+    multilabel: bool = False,
     verbose: bool = False,
 ) -> Dataset:
     """Describe files as a `Dataset`, which reads them in batches whenever a model needs the rows.
@@ -104,6 +111,9 @@ def scan(
         For LIBSVM: whether the first feature has index 0.
     ignore_extra : bool, default=False
         For LIBSVM: leave out the entries beyond ``n_features`` or a model's width, instead of raising.
+    multilabel : bool, default=False
+        For LIBSVM: rows begin with any number of integer tags, such as ``3,17``. A batch's y then holds a
+        tuple for each row, as ``OneVsRestClassifier`` takes it.
     verbose : bool, default=False
         Show a progress bar for each pass, if standard error is a terminal.
 
