@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fastlin._data.dask.parts import any_dask
-from fastlin._runtime.threads import parallel_map
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs, _parts
 from fastlin.metrics._pairs import compare
+from fastlin.metrics._shards import row_mean
 from fastlin.metrics._tallies import Pairs
-
-_CELLS_AT_ONCE = 1 << 17
 
 
 def hamming_loss(y_true: Input, y_pred: Input, *, sample_weight: Input = None) -> float:
@@ -152,7 +151,9 @@ def _row_mean(
 ) -> float:
     """A sparse ``y_true`` is made dense a few rows at a time."""
     is_sparse = _inputs.is_sparse(y_true)
-    true = _inputs.checked_sparse(y_true, "y_true") if is_sparse else _inputs.finite_numbers(y_true, "y_true")
+    true: Any = (
+        _inputs.checked_sparse(y_true, "y_true") if is_sparse else _inputs.finite_numbers(y_true, "y_true")
+    )
     scores = _inputs.finite_numbers(y_score, "y_score")
     if true.shape != scores.shape or scores.ndim != 2:
         raise ValueError(
@@ -164,10 +165,10 @@ def _row_mean(
         raise ValueError("ndcg_score should not be used on negative y_true values, nor on infinite ones.")
     if not (takes_gains or _inputs.is_zero_one(values)):
         raise ValueError("y_true has values other than 0 and 1. Give a 0/1 indicator matrix.")
-    weight, step = _inputs.metric_weights(sample_weight, len(scores)), _CELLS_AT_ONCE // scores.shape[1] + 1
 
-    def run(start: int) -> Floats:
-        rows = true[start : start + step].toarray() if is_sparse else true[start : start + step]
-        return of_rows(rows if takes_gains else rows != 0, scores[start : start + step])
+    def run(rows: slice) -> Floats:
+        part = true[rows].toarray() if is_sparse else true[rows]
+        return of_rows(part if takes_gains else part != 0, scores[rows])
 
-    return float(np.average(np.concatenate(parallel_map(run, range(0, len(scores), step))), weights=weight))
+    weight = _inputs.metric_weights(sample_weight, len(scores))
+    return float(row_mean(run, len(scores), weight, width=scores.shape[1]))

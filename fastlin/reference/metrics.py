@@ -290,27 +290,47 @@ def delong_covariance(y: Array, scores: list[Array]) -> Array:
 
 
 def hamming_loss(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
-    """The share of labels that are wrong."""
+    """The share of labels that are wrong.
+
+    Parameters
+    ----------
+    y_true, y_pred : ndarray of shape (n_samples, n_labels)
+    sample_weight : ndarray of shape (n_samples,), optional
+    """
     wrong = np.asarray(y_true) != np.asarray(y_pred)
     return float(np.average(wrong.reshape(len(wrong), -1).mean(axis=1), weights=sample_weight))
 
 
-def _ranks(scores: NDArray[Any], label: int) -> NDArray[Any]:
+def _ranks(scores: NDArray[Any], label: Any) -> NDArray[Any]:
     """The ranks, from 1, that a label may take among those that it ties with."""
     return np.arange(np.sum(scores > scores[label]), np.sum(scores >= scores[label])) + 1
 
 
 def precision_at_k_score(y_true: Any, y_score: Any, sample_weight: Any = None, k: int = 1) -> float:
-    """The expected share of true labels among each row's first k, with ties in random order."""
+    """The expected share of true labels among each row's first k, with ties in random order.
+
+    Parameters
+    ----------
+    y_true, y_score : ndarray of shape (n_samples, n_labels)
+    sample_weight : ndarray of shape (n_samples,), optional
+    k : int, default=1
+    """
     rows = [
-        sum(np.mean(_ranks(scores, label) <= k) for label in np.flatnonzero(true)) / k
+        np.sum([np.mean(_ranks(scores, label) <= k) for label in np.flatnonzero(true)]) / k
         for true, scores in zip(np.asarray(y_true), np.asarray(y_score), strict=True)
     ]
     return float(np.average(rows, weights=sample_weight))
 
 
 def ndcg_score(y_true: Any, y_score: Any, sample_weight: Any = None, k: float = np.inf) -> float:
-    """Each row's expected discounted gain, over that of the best order."""
+    """Each row's expected discounted gain, over that of the best order.
+
+    Parameters
+    ----------
+    y_true, y_score : ndarray of shape (n_samples, n_labels)
+    sample_weight : ndarray of shape (n_samples,), optional
+    k : int, default=np.inf
+    """
 
     def gain(true: NDArray[Any], scores: NDArray[Any]) -> float:
         ranks = [_ranks(scores, label) for label in range(len(true))]
@@ -324,7 +344,13 @@ def ndcg_score(y_true: Any, y_score: Any, sample_weight: Any = None, k: float = 
 
 
 def label_ranking_average_precision_score(y_true: Any, y_score: Any, sample_weight: Any = None) -> float:
-    """The mean, over a row's true labels, of the precision down to that label's score."""
+    """The mean, over a row's true labels, of the precision down to that label's score.
+
+    Parameters
+    ----------
+    y_true, y_score : ndarray of shape (n_samples, n_labels)
+    sample_weight : ndarray of shape (n_samples,), optional
+    """
     rows = [
         np.mean([true[scores >= cut].mean() for cut in scores[true]]) if true.any() else 1.0
         for true, scores in zip(np.asarray(y_true, bool), np.asarray(y_score), strict=True)

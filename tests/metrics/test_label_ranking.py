@@ -21,7 +21,7 @@ def test_a_row_worked_by_hand():
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array, sp.coo_matrix])
 @pytest.mark.parametrize("name", [*RANKED, "hamming_loss"])
 def test_the_definitions_with_ties_and_empty_rows(name, form, monkeypatch):
-    monkeypatch.setattr("fastlin.metrics._label_ranking._CELLS_AT_ONCE", 50)
+    monkeypatch.setattr("fastlin.metrics._shards.SHARD_ROWS", 200)
     rng = np.random.default_rng(0)
     true = (rng.random((40, 7)) < 0.2) * (rng.integers(1, 4, (40, 7)) if name == "ndcg_score" else 1)
     output, weight = rng.integers(2 if name == "hamming_loss" else 5, size=(40, 7)), rng.random(40)
