@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn.utils import get_tags
 
 import fastlin
+from fastlin._data.inputs import as_table
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels import cache
 from fastlin._objective.class_preconditioners import ClassPreconditioner
@@ -20,9 +21,13 @@ from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
+from fastlin._solvers.batch_dual_cd import batch_dual_cd
 from fastlin._solvers.least_squares.problem import LeastSquares
 from fastlin._solvers.least_squares.sketch import solve_by_sketch
+from fastlin._solvers.stopping import Stopping
+from fastlin._stats.sums import row_norms
 from fastlin._types import Array
+from fastlin.estimators.multiclass.stack import WeightStack, top_k
 
 _SEEDED = {"max_iter": 2, "tol": None, "random_state": 0}
 # The settings that lead a model to other kernels.
@@ -102,6 +107,10 @@ def warmup(
                     _run_many_classes(X, y)
             if _RIDGE.intersection(names) and not sp.issparse(X) and X.shape[1] <= _MOST_NARROW_COLUMNS:
                 _run_sketch(X, y)
+            if _CONVEX.intersection(names) and shape == _SHAPES[0]:
+                _run_batch(X, y)
+            if names != ["metrics"] and shape == _SHAPES[0]:
+                _run_stack(X)
     if "metrics" in names:
         _run_metrics()
     if cache.unsaved:
@@ -207,6 +216,24 @@ def _run_sketch(X: Array, y: Array) -> None:
     data, alpha = TrainingSet.of(X, y, None), np.ones(1)
     problem = LeastSquares(data.source, np.eye(len(data.classes), 1), data.class_totals, alpha[None])
     solve_by_sketch(problem, alpha, len(y) // 2, tol=1.0, max_iter=1)
+
+
+def _run_batch(X: Any, y: Array) -> None:
+    """Labels are fitted together only on large data."""
+    data = TrainingSet.of(X, y > 0, None)
+    problem = Problem(data.source, data.class_totals, LOGISTIC, Penalty(l2=1.0))
+    with np.errstate(all="ignore"):
+        batch_dual_cd([problem], row_norms(data.source), Stopping(1.0, 1))
+
+
+def _run_stack(X: Any) -> None:
+    """One-vs-rest's predictions, from dense and from sparse weights."""
+    model = fastlin.LinearSVC()
+    for W in (np.ones((1, X.shape[1])), sp.csr_matrix(np.ones((1, X.shape[1])))):
+        model.coef_, model.intercept_ = W, 0.0
+        stack = WeightStack.of([model])
+        assert stack is not None
+        stack.by_runs(as_table(X), lambda scores: top_k(scores, 1))
 
 
 def _run_metrics() -> None:

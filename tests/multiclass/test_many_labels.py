@@ -19,6 +19,7 @@ import fastlin
 from benchmarks.workloads import wide
 from fastlin import GaussianNB, LinearSVC, LogisticRegression, OneVsRestClassifier
 from fastlin._solvers import batch_dual_cd, plan
+from tests.embedding.processes import run
 from tests.support import peak_bytes
 
 
@@ -262,3 +263,27 @@ def test_tags_are_the_columns_of_an_indicator_matrix(form):
 def test_bad_tags_are_named(y, message):
     with pytest.raises(ValueError, match=message):
         OneVsRestClassifier(LinearSVC()).fit(np.eye(4), y)
+
+
+def test_a_warmup_reaches_the_kernels_of_many_labels():
+    def child():
+        import numpy as np
+
+        import fastlin
+        from fastlin import _warmup
+        from fastlin._kernels import batch_dual, label_scores
+        from tests.multiclass.test_many_labels import tagged
+
+        def compiled():
+            fits = batch_dual.batch_epoch, batch_dual.batch_scores, batch_dual.batch_sums
+            return [len(k.signatures) for k in (*fits, label_scores.label_scores, label_scores.best_labels)]
+
+        X, Y = tagged()
+        _warmup._run_batch(X[:9], np.arange(9) % 2)
+        _warmup._run_stack(X[:9])
+        before = compiled()
+        model = fastlin.OneVsRestClassifier(fastlin.LogisticRegression()).fit(X, Y)
+        model.predict_proba(X), model.predict(X[:1]), model.sparsify(0.1, X).predict_top_k(X)
+        assert compiled() == before
+
+    run(child)

@@ -41,7 +41,7 @@ class WeightStack:
     """
 
     def __init__(self, n_models: int, n_columns: int, weights: Any = None) -> None:
-        self.weights: Any = np.zeros((n_columns, n_models)) if weights is None else weights
+        self.weights: Any = _touched_zeros(n_columns, n_models) if weights is None else weights
         self.biases = np.zeros(n_models)
         self.models: list[Any] = [None] * n_models
 
@@ -162,6 +162,13 @@ class WeightStack:
     def _suits_tiles(self, X: Table) -> bool:
         is_dense = not (X.is_sparse or sp.issparse(self.weights))
         return is_dense and X.shape[0] >= max(_TILED_ROWS, len(self.biases))
+
+
+def _touched_zeros(n_columns: int, n_models: int) -> Floats:
+    """Written in pieces, or the first model would fault in every page in one call, deaf to Ctrl-C."""
+    flat = np.empty(n_columns * n_models)
+    parallel_map(lambda start: flat[start : start + _RUN_SCORES].fill(0), range(0, len(flat), _RUN_SCORES))
+    return flat.reshape(n_columns, n_models)
 
 
 def _is_stackable(model: Any) -> bool:
