@@ -66,8 +66,10 @@ _NARROW_STREAM, _MOST_HELD_VALUES = 500, 1 << 26
 _ORTHANT_ITERATIONS, _ORTHANT_ITERATIONS_BEFORE_NEWTON = 50, 4
 # Their duality gap needs the Hessian of the weights without a penalty.
 _MOST_SPARED_WEIGHTS = 300
-# A kept Hessian pays for its factorisation at each step from this many rows to a column.
+# A Hessian pays for one fit from this many rows to a column.
 _MATRIX_ROWS_PER_COLUMN = 50
+# Along a path it also saves about this many passes at each of the next few penalties.
+_MATRIX_PASSES_PER_PENALTY = 25
 
 _UNFINISHED = frozenset({Outcome.HANDED_OVER, Outcome.EXHAUSTED, Outcome.STALLED})
 
@@ -98,13 +100,14 @@ def screens(problem: Problem, n_penalties: int) -> bool:
     return n_penalties > 1 and problem.layout.n_scores == 1 and Costs(problem).one_pass >= _CHEAP_PASS
 
 
-def solver_for_held(held: Problem, is_rough: bool) -> Solver:
+def solver_for_held(held: Problem, n_penalties: int, is_rough: bool) -> Solver:
     """The solver for one set of held columns, under any strength. A rough one need not converge."""
     (K, d, _), has_hessian = held.layout, _has_hessian(held)
-    is_tall = held.source.n_values >= _MATRIX_ROWS_PER_COLUMN * d * d
+    costs = Costs(held)
+    is_tall = has_hessian and held.source.n_values >= _MATRIX_ROWS_PER_COLUMN * d * d
+    is_repaid = costs.exact(True) <= min(n_penalties - 1, 4) * _MATRIX_PASSES_PER_PENALTY * costs.one_pass
     iterations = _ORTHANT_ITERATIONS_BEFORE_NEWTON if has_hessian else _ORTHANT_ITERATIONS
-    orthant = OrthantWise(has_hessian and is_tall and K == 1, 1 if is_rough else iterations)
-
+    orthant = OrthantWise(K == 1 and not is_rough and (is_tall or is_repaid), 1 if is_rough else iterations)
     n_spared = np.count_nonzero(np.broadcast_to(held.penalty.l1, d) == 0)
     is_provable = n_spared < d and K * n_spared <= _MOST_SPARED_WEIGHTS
 

@@ -289,3 +289,15 @@ def test_a_penalty_path_gives_the_resident_models_and_scores(client, model):
     assert_allclose(found.scores, expected.scores)
     for ours, theirs in zip(found, expected, strict=True):
         assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-4)
+
+
+@pytest.mark.parametrize("wrap", [np.array, sp.csr_array])
+def test_an_l1_path_on_many_columns_gives_the_resident_models(client, wrap):
+    rng = np.random.default_rng(0)
+    X = rng.binomial(2, 0.2, (N, 1200)).astype(float)
+    y = (X[:, 0] - X[:, 700] + rng.logistic(size=N) > 0).astype(int)
+    model, Cs = fl.LogisticRegression(l1_ratio=1), np.geomspace(1, 4, 4) / np.abs((y - y.mean()) @ X).max()
+    found = penalty_path(model, chunked(X).map_blocks(wrap), chunked(y), Cs)
+    assert found[-1].coef_.any()
+    for ours, theirs in zip(found, penalty_path(model, X, y, Cs), strict=True):
+        assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
