@@ -155,6 +155,8 @@ def _row_mean(
         _inputs.checked_sparse(y_true, "y_true") if is_sparse else _inputs.finite_numbers(y_true, "y_true")
     )
     scores = _inputs.finite_numbers(y_score, "y_score")
+    if scores.ndim == true.ndim == 1 and not takes_gains and np.ndim(y_true) == 2:  # A single label.
+        true, scores = true[:, None], scores[:, None]
     if true.shape != scores.shape or scores.ndim != 2:
         raise ValueError(
             f"y_true has shape {true.shape} and y_score {scores.shape}. Give both a row for each sample, and "

@@ -43,5 +43,6 @@ def test_bad_input_is_named(name):
 
 
 def test_k_is_within_the_labels():
+    assert metrics.precision_at_k_score([[1], [0]], [[5], [5]]) == 1 / 2
     with pytest.raises(ValueError, match="only 2 labels"):
         metrics.precision_at_k_score([[1, 0]], [[1, 2]], k=3)
