@@ -1,9 +1,10 @@
 """A matrix product at the processor's full vector width, in float32 or float64.
 
-It keeps six rows by two vectors of the result in registers, as in Goto and van de Geijn (2008). Unlike BLAS
-it has no threads of its own, and each entry is one chain of multiply-adds, so its bits depend on no tiling.
+It keeps six rows by two vectors of the result in registers, as in Goto and van de Geijn (2008). Unlike BLAS,
+it has no threads of its own.
 """
 
+from itertools import chain
 from typing import Any
 
 import numba
@@ -17,8 +18,9 @@ from fastlin._types import Array
 # The rows of B and C must have a multiple of this many entries: the widest vector.
 LANES = 16
 _ROWS = 6
-# Steps of the inner dimension for which a panel of B stays in the first cache.
-_DEPTH = 192
+# Steps of the inner dimension for which a panel of B stays in the first cache, and rows of A that then stay
+# in the second.
+_DEPTH, _BLOCK_ROWS = 192, 192
 
 
 def _lanes(context: Any, array: Any) -> int:
@@ -49,8 +51,8 @@ def _emit_tile(context: Any, builder: Any, types: Any, arguments: Any, n_vectors
     rows = [builder.add(i, i.type(r)) for r in range(_ROWS)]
     rows = [builder.select(builder.icmp_signed("<", row, end), row, end) for row in rows]
     columns = [builder.add(j, j.type(v * lanes)) for v in range(n_vectors)]
-    places = [[address(C, row, column, vector) for column in columns] for row in rows]
-    sums = [[cgutils.alloca_once_value(builder, builder.load(p, align=4)) for p in row] for row in places]
+    places = [address(C, row, column, vector) for row in rows for column in columns]
+    sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in columns] for _ in rows]
     with cgutils.for_range(builder, last, start=first) as loop:
         panel = [builder.load(address(B, loop.index, column, vector), align=4) for column in columns]
         for row, row_sums in zip(rows, sums, strict=True):
@@ -60,9 +62,12 @@ def _emit_tile(context: Any, builder: Any, types: Any, arguments: Any, n_vectors
             a = builder.shuffle_vector(a, a, ir.VectorType(ir.IntType(32), lanes)(None))
             for b, total in zip(panel, row_sums, strict=True):
                 builder.store(builder.call(multiply_add, [a, b, builder.load(total)]), total)
-    for row_places, row_sums in zip(places, sums, strict=True):
-        for place, total in zip(row_places, row_sums, strict=True):
-            builder.store(builder.load(total), place, align=4)
+    results = [
+        (builder.fadd(builder.load(place, align=4), builder.load(total)), place)
+        for place, total in zip(places, chain.from_iterable(sums), strict=True)
+    ]
+    for result, place in results:
+        builder.store(result, place, align=4)
 
 
 @intrinsic
@@ -104,10 +109,24 @@ def add_product(A: Array, B: Array, C: Array, is_lower: bool) -> None:
     """
     if B.shape[1] != C.shape[1] or C.shape[1] % LANES or len(A) < len(C) or A.shape[1] < len(B):
         raise ValueError("The shapes of a product do not match.")
-    for first in range(0, len(B), _DEPTH):
-        last, j = min(first + _DEPTH, len(B)), 0
-        while j < C.shape[1]:
-            width = C.shape[1]
-            for i in range(j if is_lower else 0, len(C), _ROWS):
-                width = _tile(A, B, C, i, j, first, last)
-            j += width
+    for top in range(0, len(C), _BLOCK_ROWS):
+        bottom = min(top + _BLOCK_ROWS, len(C))
+        for first in range(0, len(B), _DEPTH):
+            last, j, width = min(first + _DEPTH, len(B)), 0, 0
+            while j < (bottom if is_lower else C.shape[1]):
+                for i in range(max(top, j - j % _ROWS) if is_lower else top, bottom, _ROWS):
+                    width = _tile(A, B, C, i, j, first, last)
+                j += width
+
+
+@kernel
+def move_mirrored(lower: Array, total: Array) -> None:
+    """Add the symmetric matrix with this lower triangle to ``total``, and leave zeros behind."""
+    for top in range(0, len(total), LANES):
+        for j in range(min(top + LANES, len(total))):
+            for i in range(max(top, j), min(top + LANES, len(total))):
+                total[i, j] += lower[i, j]
+                total[j, i] = total[i, j]
+    for i in range(len(lower)):
+        for j in range(lower.shape[1]):
+            lower[i, j] = 0

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
-from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._types import Array
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
@@ -28,13 +27,3 @@ def call(name: str, *arguments: bytes | int | Array) -> None:
     """Call a routine with the arguments of its Fortran interface. Nothing checks the arrays' shapes."""
     held = [np.array(value, np.intc) if isinstance(value, int) else value for value in arguments]
     _routine(name)(*(value if isinstance(value, bytes) else value.ctypes.data for value in held))
-
-
-@interruptible_if_large
-def add_gram(lower: Array, tile: Array, *, of_rows: bool) -> None:
-    """Add ``tile @ tile.T``, or else ``tile.T @ tile``, to a lower triangle in Fortran order."""
-    side, length = tile.shape if of_rows else tile.shape[::-1]
-    assert lower.shape == (side, side)
-    assert (lower.dtype, lower.flags.f_contiguous, tile.flags.c_contiguous) == (tile.dtype, True, True)
-    name, one = "ssyrk" if tile.dtype == np.float32 else "dsyrk", np.ones(1, tile.dtype)
-    call(name, b"L", b"T" if of_rows else b"N", side, length, one, tile, tile.shape[1], one, lower, side)

@@ -6,13 +6,12 @@ Each costs more to build than the last, and is built once conjugate gradients ha
 import numpy as np
 from scipy.linalg import eigh
 
-from fastlin._kernels.matmul import add_product
 from fastlin._linalg.routines import call
 from fastlin._objective.curvature import draw_rows
 from fastlin._objective.pair_hessian import ClassMoments, PairHessian
-from fastlin._runtime.interrupts import interruptible_if_large, stop_if_cancelled
+from fastlin._runtime.interrupts import interruptible_if_large
 from fastlin._runtime.threads import parallel_map
-from fastlin._stats.products import aligned_zeros, padded, padded_width, product
+from fastlin._stats.products import add_gram, aligned_zeros, padded, padded_width, product
 from fastlin._types import Array, Floats, Integers
 
 # Rough nanoseconds on one core: for a column of a pair in a product, an operation of a float32 product, each
@@ -149,12 +148,11 @@ class ClassPreconditioner:
         d = self._layout.n_columns
         lower = aligned_zeros((d + 1, padded_width(d + 1)), np.float32)
         for start in range(0, len(rows), _TILE_ROWS):
-            stop_if_cancelled()
             X = self._hessian.standard_rows(rows[tile := slice(start, start + _TILE_ROWS)])
             if classes is not None:
                 X[:, :d] -= self.moments.means[classes[tile]]
             X *= np.sqrt(weight[tile, None], dtype=np.float32)
-            add_product(X.T, X, lower, True)
+            add_gram(lower, X)
         return lower[:, : d + 1]
 
 

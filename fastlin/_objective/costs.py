@@ -28,7 +28,9 @@ class Costs:
         if block_columns is not None:
             d, stored = block_columns, min(stored, block_columns, block_stored)
         self._n, self._K, self._d, self._read = source.n_rows, K, d, source.read_cost
-        self._row_scatter = 8 * stored + 0.8 * stored**2 if stored < DENSE_SHARE * d else 2 * d + 0.04 * d * d
+        self._row_scatter = (
+            8 * stored + 0.8 * stored**2 if stored < DENSE_SHARE * d else 2 * d + 0.025 * d * d
+        )
 
     def _fixed(self, by_pair: bool) -> float:
         """All but the rows' products: their curvatures, the merges and the factorisations."""

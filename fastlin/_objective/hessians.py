@@ -172,7 +172,8 @@ class Hessians:
     def _sampled(self, request: Request, n_rows: int) -> Hessian:
         complete, seed = request.by_pair, int(self._random.integers(1 << 62))
         terms_of = partial(self._sampler.terms, n_rows=n_rows, precision=np.float32, seed=seed)
-        is_rough = not complete and self._float32_resolves and self._sampler.fits_float32
+        is_by_score = not complete or (self.problem.layout.n_scores == 1 and self.problem.penalty.is_smooth)
+        is_rough = is_by_score and self._float32_resolves and self._sampler.fits_float32
         if is_rough:
             curvature, self._basis, self._null = Curvature(terms_of(request)), PLAIN, None
             is_rough = is_resolved(curvature.terms, self.problem.penalty.l2, rounding=_FLOAT32_ROUNDING)

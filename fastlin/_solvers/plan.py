@@ -43,12 +43,15 @@ from fastlin._types import Floats
 
 # Up to about this many products for a Hessian, one compiled call beats BLAS driven from Python.
 _TINY = 4e6
-# Where a pass takes fewer nanoseconds than this, more digits are nearly free.
+# Where a pass takes fewer nanoseconds than this, more digits are nearly free. The solvers that gain them
+# only at a steady rate need a pass three times as cheap.
 _CHEAP_PASS = 3e5
 # With more rows to a column, rows interact so much that the dual needs more epochs than L-BFGS needs passes.
 _MOST_DUAL_ROWS_PER_COLUMN = 2
 # The rows' products, at this many nanoseconds for each pair and column, may cost as much as a short fit does.
 _LEAST_COLUMNS_PER_ROW, _GRAM_COST, _GRAM_PASSES = 2, 0.025, 12
+# In a smaller product of X with the weights, Newton-CG spends most of its time in Python.
+_LEAST_NEWTON_CG_PRODUCT = 4e5
 # Duals take a number for each row and class, which should be little beside the row itself.
 _FEW_DUALS, _COLUMNS_PER_DUAL = 16, 8
 # Proximal Newton takes about ten Hessians. Beyond this many passes for each, other methods finish sooner.
@@ -135,9 +138,11 @@ def plan(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
     """The solvers to try, in order. It is lazy, since a tiny fit would notice the cost of the rest."""
     if _is_tiny(problem):
         yield Stage("newton", newton, stop)
-    if Costs(problem).one_pass < _CHEAP_PASS:
-        stop = stop._replace(tol=stop.tol / 100)
-    yield from _stages(problem, start, stop)
+    one_pass, finer = Costs(problem).one_pass, stop._replace(tol=stop.tol / 100)
+    for stage in _stages(problem, start, finer if one_pass < _CHEAP_PASS else stop):
+        is_dear = stage.name in ("dual_cd", "newton_cg") and one_pass >= _CHEAP_PASS / 3
+        yield stage._replace(stop=stop) if is_dear else stage
+    stop = finer if one_pass < _CHEAP_PASS else stop
     if problem.loss.has_margin and not problem.penalty.is_zero:
         yield Stage("continuation", partial(continuation, _solve), stop, frozenset({Outcome.VANISHED}))
 
@@ -207,7 +212,8 @@ def _suits_newton_cg(problem: Problem, costs: Costs) -> bool:
     if problem.layout.n_scores == 1 or not problem.is_resident or source.is_sparse:
         return False
     has_penalty = penalty.is_smooth and not penalty.spares_a_column and penalty.bias_l2 == 0
-    return has_penalty and not costs.affords_complete() and has_room(20 * source.n_rows)
+    is_large = source.n_values * problem.layout.n_scores >= _LEAST_NEWTON_CG_PRODUCT
+    return has_penalty and is_large and not costs.affords_complete() and has_room(20 * source.n_rows)
 
 
 def _sample_rows(problem: Problem, start: Start) -> int:

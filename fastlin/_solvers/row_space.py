@@ -13,7 +13,7 @@ from fastlin._data.memory.table import ReadyTable
 from fastlin._data.vectors import frozen
 from fastlin._linalg.cholesky import Cholesky
 from fastlin._objective.problem import Problem
-from fastlin._solvers.least_squares.gram import lower_gram, map_tiles
+from fastlin._solvers.least_squares.gram import gram_of_tiles, map_tiles
 from fastlin._solvers.stopping import Outcome, Solution, Solver, Start, Stopping
 from fastlin._types import Floats
 
@@ -53,7 +53,7 @@ class _RowSpace:
         self.found: Floats | None = None
 
     def factorise(self) -> bool:
-        gram = lower_gram(self._tile, len(self._centre), of_rows=True)
+        gram = gram_of_tiles(self._tile, len(self._centre), of_rows=True)
         if not _LEAST_SQUARE < gram.diagonal().max() < _MOST_SQUARE:
             return False
         self._squares, factor = gram.diagonal().copy(), Cholesky(gram, _JITTER)

@@ -11,17 +11,19 @@ from fastlin._data.rows import slice_rows, stored_values, to_dense, without_repe
 from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
 from fastlin._kernels import moments as kernels
+from fastlin._kernels.matmul import move_mirrored
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._stats.magnitudes import refuse_overflow
-from fastlin._types import Array, Floats, Integers
+from fastlin._stats.products import add_gram, aligned_zeros, padded_width
+from fastlin._types import Floats, Integers
 
 _TILE_VALUES = 1 << 15
-# Fewer rows than this leave BLAS waiting on the d x d result.
+# Fewer rows than this leave the product waiting on the d x d result.
 _LEAST_TILE_ROWS = 512
-# Up to this many columns, our own kernel beats BLAS.
+# Up to this many columns, a fused kernel beats the general product.
 _NARROW = 100
-# Above this share of stored entries, BLAS on a filled-in tile beats the sparse products.
+# Above this share of stored entries, the product of a filled-in tile beats the sparse products.
 DENSE_SHARE = 0.2
 
 
@@ -162,7 +164,8 @@ class ScatterMoments(_Moments):
             kernels.narrow_scatter(X, group, weight, step, self.weight, self.mean, self.scatter)
             return
         step = max(step, _TILE_VALUES // d)
-        centred: Array = np.empty((min(step, n) + len(self.weight), d), self._precision)
+        centred = aligned_zeros((min(step, n) + len(self.weight), padded_width(d)), self._precision)
+        lower = aligned_zeros((d, padded_width(d)), self._precision)
         ends = np.empty(len(self.weight), np.intp)
         for start in range(0, n, step):
             tile, rows = to_dense(slice_rows(X, start, start + step)), slice(start, start + step)
@@ -170,7 +173,8 @@ class ScatterMoments(_Moments):
             first = 0
             for scatter, last in zip(self.scatter, ends[-len(self.scatter) :].tolist(), strict=True):
                 if last > first:
-                    scatter += centred[first:last].T @ centred[first:last]
+                    add_gram(lower, centred[first:last])
+                    move_mirrored(lower, scatter)
                 first = last
 
     def _add_sparse(self, X: Csr, group: Integers, weight: Floats) -> None:

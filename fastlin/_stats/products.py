@@ -17,6 +17,8 @@ from fastlin._types import Array
 _LEAST_SCORES, _LEAST_COLUMNS, _LEAST_ROWS = 48, 32, 192
 # A tile and its scores should stay in the second cache.
 _TILE_BYTES, _ROW_MULTIPLE, _MOST_TILE_ROWS = 1 << 19, 96, 768
+# Multiplications in one call, which Ctrl-C must wait for.
+_GRAM_WORK = 1 << 30
 
 
 def has_many_scores(n_scores: int, n_rows: int, n_columns: int) -> bool:
@@ -48,6 +50,14 @@ def product(A: Array, B: Array) -> Array:
     """A B for a ``padded`` B, and with its padding. A's own padding is ignored."""
     add_product(A, B, C := aligned_zeros((len(A), B.shape[1]), B.dtype), False)
     return C
+
+
+def add_gram(lower: Array, rows: Array) -> None:
+    """Add rows' rows to the lower triangle of a matrix. Both are padded."""
+    step = max(_GRAM_WORK // rows.shape[1] ** 2, _ROW_MULTIPLE * 2)
+    for start in range(0, len(rows), step):
+        stop_if_cancelled()
+        add_product(rows[start : start + step].T, rows[start : start + step], lower, True)
 
 
 class ManyScores:

@@ -11,10 +11,10 @@ from fastlin._data.blocks import Block
 from fastlin._data.rows import stack_rows, take_rows, to_scipy
 from fastlin._data.vectors import frozen
 from fastlin._kernels.least_squares import centre_tile
-from fastlin._linalg.routines import add_gram
+from fastlin._linalg.routines import call
 from fastlin._linalg.semidefinite import float32_solver, solve_semidefinite
 from fastlin._runtime.cached import cached_property
-from fastlin._solvers.least_squares.gram import fits_float32, lower_gram, map_tiles, refine
+from fastlin._solvers.least_squares.gram import fits_float32, gram_of_tiles, map_tiles, refine
 from fastlin._solvers.least_squares.problem import LeastSquares, RidgeFit
 from fastlin._stats.sums import gather_blocks
 from fastlin._types import Array, Floats, Integers
@@ -80,18 +80,28 @@ class DualEquations:
     def lower_gram(self, precision: type = np.float64) -> Array:
         """The lower triangle of Z Z', with its null vector lifted, in Fortran order."""
         if self._sparse is None:
-            lower = lower_gram(lambda span: self._tile(span, precision), len(self._centre), of_rows=True)
+            lower = gram_of_tiles(lambda span: self._tile(span, precision), len(self._centre), of_rows=True)
         else:
             lower = self.gram_of(slice(None)).T
         lift = np.sqrt(self.null_value) * self.null_vector[:, None]
-        add_gram(lower, lift.astype(precision), of_rows=True)
+        lift, side = lift.astype(precision), len(lower)
+        call(
+            "ssyr" if precision is np.float32 else "dsyr",
+            b"L",
+            side,
+            np.ones(1, precision),
+            lift,
+            1,
+            lower,
+            side,
+        )
         return lower
 
     def gram_of(self, columns: slice | Integers) -> Floats:
         """Z Z' over some columns, symmetric and in C order."""
         if self._sparse is None:
             chosen = np.arange(len(self._centre))[columns]
-            return _mirrored(lower_gram(lambda span: self.take(chosen[span]), len(chosen), of_rows=True)).T
+            return gram_of_tiles(lambda span: self.take(chosen[span]), len(chosen), of_rows=True).T
         X, centre = self._sparse[:, columns], self._centre[columns]
         gram, along = (X @ X.T).toarray(order="C"), X @ centre - centre @ centre / 2
         gram -= along

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from fastlin._linalg.routines import add_gram
-from fastlin._runtime.interrupts import stop_if_cancelled
+from fastlin._kernels.matmul import move_mirrored
 from fastlin._runtime.threads import parallel_fold, parallel_map
+from fastlin._stats.products import add_gram, aligned_zeros, padded
 from fastlin._types import Array, Floats
 
 # The rows or columns of a tile: for a Gram matrix, and for products that need it to stay in the cache.
@@ -38,25 +38,26 @@ def map_tiles(task: Callable[[slice], Result], length: int) -> list[Result]:
     return parallel_map(task, _spans(range(length), _CACHED_TILE))
 
 
-def lower_gram(tile: Callable[[slice], Array], length: int, *, of_rows: bool) -> Array:
-    """The sum of ``add_gram`` over the tiles of ``length`` columns (``of_rows``) or rows."""
+def gram_of_tiles(tile: Callable[[slice], Array], length: int, *, of_rows: bool) -> Array:
+    """Z Z' for the tiles of ``length`` columns (``of_rows``), or Z' Z for those of rows, in Fortran order."""
     sums: list[Array] = []
 
     def sum_shard(shard: range) -> Array:
         lower = None
         for span in _spans(shard, _GRAM_TILE):
-            stop_if_cancelled()
-            Z = tile(span)
+            Z = tile(span).T if of_rows else tile(span)
+            rows = padded(Z, Z.dtype)
             if lower is None:
-                lower = np.zeros((Z.shape[not of_rows],) * 2, Z.dtype, order="F")
-            add_gram(lower, Z, of_rows=of_rows)
+                lower = aligned_zeros((Z.shape[1], rows.shape[1]), Z.dtype)
+            add_gram(lower, rows)
         assert lower is not None
         return lower
 
     parallel_fold(
         sum_shard, _shards(length), lambda part: sums[0].__iadd__(part) if sums else sums.append(part)
     )
-    return sums[0]
+    move_mirrored(sums[0], gram := np.zeros((len(sums[0]),) * 2, sums[0].dtype))
+    return gram.T
 
 
 def fits_float32(diagonal: Floats) -> bool:

@@ -12,7 +12,7 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels.least_squares import centre_tile, scaled_distances
 from fastlin._linalg.semidefinite import float32_solver
 from fastlin._solvers.least_squares.conjugate_gradients import SampledHessian, conjugate_gradients
-from fastlin._solvers.least_squares.gram import fits_float32, lower_gram, refine
+from fastlin._solvers.least_squares.gram import fits_float32, gram_of_tiles, refine
 from fastlin._solvers.least_squares.problem import LeastSquares, RidgeFit
 from fastlin._solvers.least_squares.residuals import RidgeObjective
 from fastlin._types import Array, Floats
@@ -55,7 +55,7 @@ def _sampled_hessian(problem: LeastSquares, alpha: float, count: int) -> Sampled
         centre_tile(source.table.take(rows[span]), weight[span], centre, 0, out)
         return out
 
-    lower = lower_gram(tile, len(rows), of_rows=False)
+    lower = gram_of_tiles(tile, len(rows), of_rows=False)
     np.einsum("jj->j", lower)[:] += alpha
     solve = float32_solver(lower, _LEAST_RECIPROCAL_CONDITION)
     return None if solve is None else SampledHessian(solve, 1 / chance[rows].min())
