@@ -127,7 +127,7 @@ class _Descent:
         """``first`` is on trial, and is dropped at its first poor step."""
         flaw = None
         for self.iteration in range(1, self._stop.max_iter + 1):  # noqa: B020
-            hessian = first or self.hessians.estimate(self.point.theta, self._spent, flaw)
+            hessian = first or self.hessians.estimate(self.point.theta, self._earned(flaw), flaw)
             self._spent += 0 if first else hessian.cost
             result, first = self._steps(hessian, is_on_trial=first is not None), None
             if isinstance(result, Outcome):
@@ -187,6 +187,12 @@ class _Descent:
                 break
         return _overshot(wasted)
 
+    def _earned(self, flaw: Flaw | None) -> float:
+        """The passes that justify the next estimate: those spent, unless far fewer seem to remain."""
+        window = max(4, len(self._decrements) // 3)
+        to_go = math.inf if flaw else _steps_to_go(self._decrements, self._stop.decrement, window)
+        return min(self._spent, max(to_go / 2, self._spent / 4))
+
     def _search(self, point: Point, direction: Floats, tries: int = MOST_TRIES) -> tuple[Point | None, int]:
         return search(self._problem, self.hessians.evaluate, point, direction, tries)
 
@@ -244,9 +250,9 @@ def _overshot(wasted_passes: int) -> Flaw | None:
     return Flaw.OVERSHOT if wasted_passes > 1 else None
 
 
-def _steps_to_go(decrements: list[float], goal: float) -> float:
+def _steps_to_go(decrements: list[float], goal: float, window: int = 4) -> float:
     """How many more steps would reach ``goal`` at the recent rate."""
-    recent = decrements[-4:]
+    recent = decrements[-window:]
     if len(recent) < 2 or not 0 < recent[-1] < recent[0]:
         return math.inf
     rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)

@@ -56,6 +56,7 @@ class _NewtonCg:
         self._hessian, self._has_room_for_duals = PairHessian(problem), has_room_for_duals
         self._preconditioner = ClassPreconditioner(self._hessian, problem.seed)
         self._products, self._floor = 2, _FIRST_FLOOR
+        self._optima: list[tuple[float, Floats]] = []  # the last two, each with its strength
         self.found: Floats | None = None
 
     def solve(self, problem: Problem, start: Start, stop: Stopping) -> Solution:
@@ -78,7 +79,8 @@ class _NewtonCg:
             if is_provable and stop.accepts(
                 _gap_bound(preconditioner, point.gradient, strength), point.value
             ):
-                self._theta, self.found = point.theta, hessian.from_standard(point.theta)
+                self._optima = [*self._optima[-1:], (strength, point.theta)]
+                self.found = hessian.from_standard(point.theta)
                 return Solution(
                     self.found, Outcome.CONVERGED, iteration, values, Start(self.found, memory=self)
                 )
@@ -102,11 +104,20 @@ class _NewtonCg:
 
     def _start(self, problem: Problem, start: Start) -> Point:
         hessian = self._hessian
-        if self.found is not None:
-            if hessian.duals is None:
-                return self._penalised(self._theta)
-            hessian.start_duals(_FIRST_DUAL)
-            return self._evaluate(self._theta)
+        if self._optima:
+            theta = self._optima[-1][1]
+            if hessian.duals is not None:
+                hessian.start_duals(_FIRST_DUAL)
+                return self._evaluate(theta)
+            point = self._penalised(theta)
+            if len(self._optima) == 1:
+                return point
+            # As the penalty fades, the weights grow about in step with its logarithm.
+            (older, older_theta), (last, _) = self._optima
+            self._floor = _FIRST_FLOOR
+            share = min(math.log(last / self._strength) / (math.log(older / last) or math.inf), 1.0)
+            guess = self._evaluate(theta + share * (theta - older_theta))
+            return guess if guess.value < point.value else self._evaluate(theta)
         if start.theta is not None:  # Far from the optimum, curvature misleads.
             point = self._evaluate(hessian.to_standard(start.theta))
             if point.value * hessian.mean_weight <= problem.null_value():
