@@ -69,6 +69,7 @@ class PairHessian:
             np.zeros(n, np.int32),
         )
         self._mean_curvature = 1.0
+        self.fineness = 1.0  # a factor on the threshold from which a pair is kept
         self.duals: Array | None = None  # with shape (classes, rows); see ``_solvers/newton_cg.py``
 
     def strength(self, problem: Problem) -> float:
@@ -105,7 +106,7 @@ class PairHessian:
         (K, d, _), precision = self.layout, np.float64 if is_exact else np.float32
         W, b = self.layout.split(theta)
         scores = ManyScores(W, precision, self.centre, self.scale)
-        threshold = min(_CURVATURE_SHARE * self._mean_curvature, _PENALTY_SHARE * strength)
+        threshold = self.fineness * min(_CURVATURE_SHARE * self._mean_curvature, _PENALTY_SHARE * strength)
 
         def add(block: Block, G: Array, g: Floats, totals: Floats) -> None:
             weights = frozen(block.weight / self.mean_weight)

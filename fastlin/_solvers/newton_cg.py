@@ -35,7 +35,9 @@ _MOST_IDLE_ITERATIONS = 12
 _NOISE = 1e-6
 # A row's own class counts for this much in its Hessian, and for less as the decrement falls.
 _FIRST_FLOOR = 0.3
-_MOST_TRIES = 8
+_MOST_TRIES, _BIAS_DAMPING = 12, 0.01
+# The Hessian keeps more pairs after a step that was cut short, or that gained less than this near the end.
+_LEAST_LAST_GAIN, _REFINEMENT = 4, 0.2
 # After this many steps that were cut short, the duals start, each with at least this much.
 _MOST_BLOCKED_STEPS, _FIRST_DUAL = 2, 1e-3
 
@@ -85,13 +87,17 @@ class _NewtonCg:
                     self.found, Outcome.CONVERGED, iteration, values, Start(self.found, memory=self)
                 )
             preconditioner.refresh(strength, self._products)
-            if (bound := _gap_bound(preconditioner, point.gradient, strength)) < least_bound / 2:
+            bound = _gap_bound(preconditioner, point.gradient, strength)
+            if self._residuals.is_exact and bound > least_bound / _LEAST_LAST_GAIN:
+                hessian.fineness *= _REFINEMENT
+            if bound < least_bound / 2:
                 least_bound, idle = bound, 0
             step, decrement, self._products = _newton_step(hessian, preconditioner, point, strength, stop)
             self._floor = _FIRST_FLOOR * min(1.0, 10 * decrement / point.value)
             is_near = stop.accepts(min(bound / _STEP_GAIN, 10 * decrement), point.value)
             found, passes = self._move(point, step, is_near)
-            blocked += passes > 1 and iteration > 2
+            if passes > 1 and iteration > 2:
+                blocked, hessian.fineness = blocked + 1, hessian.fineness * _REFINEMENT
             if blocked >= _MOST_BLOCKED_STEPS and hessian.duals is None and self._has_room_for_duals:
                 hessian.start_duals(_FIRST_DUAL)
                 found, idle = self._evaluate((found or point).theta), 0
@@ -133,7 +139,8 @@ class _NewtonCg:
             trial = self._evaluate(point.theta + length * step, is_exact)
             return trial, float(trial.gradient @ step)
 
-        return line_search(probe, point.value * (1 + _NOISE), float(point.gradient @ step), _MOST_TRIES)
+        noise = 0.0 if is_exact and self._residuals.is_exact else _NOISE
+        return line_search(probe, point.value * (1 + noise), float(point.gradient @ step), _MOST_TRIES)
 
     def _evaluate(self, theta: Floats, is_exact: bool = False) -> Point:
         self._residuals = self._hessian.advance(theta, self._strength, self._floor, is_exact=is_exact)
@@ -151,7 +158,9 @@ def _gap_bound(preconditioner: ClassPreconditioner, gradient: Array, strength: f
     laplacian, means, *_ = preconditioner.moments
     G, g = gradient[: -len(means)].reshape(means.shape), gradient[-len(means) :]
     centred = G - means * g[:, None]
-    return float(np.vdot(centred, centred)) / (2 * strength) + float(g @ (g / laplacian.diagonal()))
+    return float(np.vdot(centred, centred)) / (2 * strength) + float(
+        g @ (g / np.minimum(laplacian.diagonal(), 2 * strength))
+    )
 
 
 def _newton_step(
@@ -170,10 +179,13 @@ def _newton_step(
         stop.gap * value / size / size / 4, _gap_bound(preconditioner, residual, strength) / _STEP_GAIN
     )
     step, direction = np.zeros_like(residual), preconditioner.solve(residual)
-    energy, decrement, weights = float(residual @ direction), 0.0, slice(-hessian.layout.n_scores)
+    energy, decrement = float(residual @ direction), 0.0
+    # A group of classes that is far from all others has no pair to hold its biases.
+    diagonal, of_biases = np.full_like(residual, strength), preconditioner.moments.laplacian.diagonal()
+    diagonal[-len(of_biases) :] = np.minimum(strength, _BIAS_DAMPING * of_biases)
     for products in range(1, _MOST_PRODUCTS + 1):
         curved = hessian.dot(direction)
-        curved[weights] += np.float32(strength) * direction[weights]
+        curved += diagonal * direction
         if not (energy > 0 and (curvature := float(direction @ curved)) > 0):
             break
         length = energy / curvature
