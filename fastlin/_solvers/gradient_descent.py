@@ -1,4 +1,4 @@
-"""The textbook's batch gradient descent, with a constant step on the mean objective."""
+"""Minimise a smooth objective by batch gradient descent (Cauchy, 1847), with a constant step on its mean."""
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from fastlin._stats.sums import sum_over
 @np.errstate(all="ignore")
 def gradient_descent(problem: Problem, start: Start, stop: Stopping, rate: float | None) -> Solution:
     """Step until no entry of the mean gradient exceeds ``tol``."""
+    if stop.log:
+        stop.log("plan: gd")
     problem.layout.require_room(copies=5)
     total = problem.class_totals.sum()
     point = problem.evaluate_checked(np.zeros(problem.layout.size) if start.theta is None else start.theta)

@@ -1,4 +1,7 @@
-"""Minimise a tiny, dense, smooth problem by Newton's method, in one compiled call."""
+"""Minimise a tiny, dense, smooth problem by iteratively reweighted least squares, in one compiled call.
+
+That is Newton's method, as in Nelder and Wedderburn (1972).
+"""
 
 import math
 

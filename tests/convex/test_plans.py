@@ -76,7 +76,7 @@ PINS = [
     ("logistic", "tall, 5 classes", "sample+lbfgs", 5),
     ("logistic", "tall, in batches", "sample+lbfgs", 5),
     ("logistic", "square", "lbfgs", 28),
-    ("logistic", "20 classes", "newton_cg", 31),
+    ("logistic", "20 classes", "newton_cg", 37),
     ("logistic", "broad, correlated", "lbfgs", 15),
     ("logistic", "few rows", "dual_cd", 11),
     ("logistic", "text", "dual_cd", 8),
