@@ -45,7 +45,7 @@ def hides_fading(problem: Problem, point: Point) -> bool:
         is_coarse = squares > _COARSE_TERMS**2
         if not is_coarse.any():
             return 0
-        return int((is_coarse & (total_curvature(problem, theta, block) * squares > value)).any())
+        return int(np.any(is_coarse & (total_curvature(problem, theta, block) * squares > value)))
 
     return bool(sum_over(problem.source, count, cost=2))
 

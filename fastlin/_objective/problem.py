@@ -13,7 +13,7 @@ from fastlin._kernels.losses import loss_gradient, softmax_residuals
 from fastlin._kernels.matmul import add_product
 from fastlin._kernels.products import TILE_ROWS, scores
 from fastlin._objective.layout import Layout
-from fastlin._objective.loss import Loss
+from fastlin._objective.loss import Loss, shortfall
 from fastlin._objective.penalty import Penalty
 from fastlin._stats.magnitudes import LEAST_SQUARE, refuse_overflow, require_in_range
 from fastlin._stats.moments import UngroupedMoments
@@ -154,6 +154,14 @@ class Problem:
             # The mean of a centred column may be exactly 0; its gradient shows that it is there.
             sizes = np.vstack([columns.mean, np.where(slopes < faint, slopes / total, 0.0)])
             require_in_range(columns.scatter[0], total, sizes, self.source.names)
+
+    def shortfalls(self, theta: Floats) -> Floats:
+        """1 - margin, for each row in memory."""
+
+        def fill(block: Block, out: Floats) -> None:
+            out[:, 0] = shortfall(self.block_scores(block, theta), block.y)
+
+        return self.resident.map(fill, 1)[:, 0]
 
     def block_scores(self, block: Block, theta: Floats) -> Floats:
         """The scores with their offsets, with shape (scores, rows)."""

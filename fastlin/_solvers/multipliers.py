@@ -8,9 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlin._data.blocks import Block
 from fastlin._data.vectors import frozen
-from fastlin._objective.loss import Hinge, shortfall
+from fastlin._objective.loss import Hinge
 from fastlin._objective.problem import Problem
 from fastlin._solvers.lbfgs import lbfgs
 from fastlin._solvers.stopping import CLOSE_ENOUGH, Outcome, Solution, Start, Stopping
@@ -40,7 +39,7 @@ def multipliers(problem: Problem, start: Start, stop: Stopping) -> Solution:
         rounded = replace(problem, source=shifted, loss=Hinge(width))
         inner = lbfgs(rounded, start, Stopping(inner_tol, _MOST_INNER_ITERATIONS, negligible=0.0))
         start = Start(theta := inner.theta)
-        short = _shortfalls(problem, theta)
+        short = problem.shortfalls(theta)
         duals = np.clip(duals + short / width, 0, 1)
         # The weights minimise the Lagrangian at the new duals, so its value is a lower bound.
         bound = float((weight * duals * short).sum()) + problem.penalty_value(theta)
@@ -77,10 +76,3 @@ def _best_stretch(
         return plain
     stretch = (1 + slack) / (1 - worst)
     return (stretch**2 * ridge, stretch) if stretch**2 * ridge <= plain[0] * (1 + 3 * slack) else plain
-
-
-def _shortfalls(problem: Problem, theta: Floats) -> Floats:
-    def fill(block: Block, out: Floats) -> None:
-        out[:, 0] = shortfall(problem.block_scores(block, theta), block.y)
-
-    return problem.resident.map(fill, 1)[:, 0]

@@ -20,6 +20,7 @@ from fastlin._runtime.memory import has_room, require_room_for_table
 from fastlin._solvers.batch_dual_cd import batch_dual_cd
 from fastlin._solvers.continuation import continuation
 from fastlin._solvers.dual_cd import dual_cd
+from fastlin._solvers.interior_point import interior_point
 from fastlin._solvers.lbfgs import lbfgs
 from fastlin._solvers.least_squares.conjugate_gradients import conjugate_gradients
 from fastlin._solvers.least_squares.dual import DualEquations
@@ -52,6 +53,9 @@ _MOST_DUAL_ROWS_PER_COLUMN = 2
 _LEAST_COLUMNS_PER_ROW, _GRAM_COST, _GRAM_PASSES = 2, 0.025, 12
 # In a smaller product of X with the weights, Newton-CG spends most of its time in Python.
 _LEAST_NEWTON_CG_PRODUCT = 4e5
+# L-BFGS that needs more iterations is being stopped by one margin after another, and would take thousands of
+# passes. Forty interior-point steps then pay, if the Hessian of each costs no more than this many.
+_UNHINDERED_ITERATIONS, _INTERIOR_HESSIAN_PASSES = 15, 500
 # Duals take a number for each row and class, which should be little beside the row itself.
 _FEW_DUALS, _COLUMNS_PER_DUAL = 16, 8
 # Proximal Newton takes about ten Hessians. Beyond this many passes for each, other methods finish sooner.
@@ -166,6 +170,9 @@ def _stages(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
     if has_corner:
         yield Stage("multipliers", multipliers, stop)
     elif penalty.is_smooth or not has_hessian:
+        if stop.max_iter > _UNHINDERED_ITERATIONS and _suits_interior_point(problem, costs):
+            yield Stage("lbfgs", lbfgs, stop._replace(max_iter=_UNHINDERED_ITERATIONS))
+            yield Stage("interior_point", interior_point, stop, frozenset({Outcome.EXHAUSTED}))
         yield Stage("lbfgs", lbfgs, stop)
     # Among correlated columns, projected steps can fail to find which bounds bind.
     if not penalty.is_smooth and costs.exact(True) < np.inf:
@@ -204,6 +211,12 @@ def _suits_row_space(problem: Problem, costs: Costs) -> bool:
         return False
     has_penalty = penalty.is_smooth and np.ndim(penalty.l2) == 0 and not penalty.is_zero
     return has_penalty and _GRAM_COST * n * n * d <= _GRAM_PASSES * costs.one_pass and has_room(2 * n * d)
+
+
+def _suits_interior_point(problem: Problem, costs: Costs) -> bool:
+    if problem.loss is not SQUARED_HINGE or not problem.is_resident or problem.source.offset is not None:
+        return False
+    return problem.penalty.is_smooth and costs.exact(True) <= _INTERIOR_HESSIAN_PASSES * costs.one_pass
 
 
 def _suits_newton_cg(problem: Problem, costs: Costs) -> bool:

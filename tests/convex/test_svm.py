@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linprog
 from sklearn import svm
@@ -127,3 +128,22 @@ def test_the_hinge_clears_every_margin_of_huge_separable_columns(C):
     # The intercept's penalty dwarfs the weight's, so a steeper plane would cost more.
     value = (w * w + b * b) / 2 + C * np.maximum(1 - np.sign(x - 3e7) * (w * x + b), 0).sum()
     assert value <= (1 + 1e-6) * ((2 / 3e7) ** 2 + (7 / 3) ** 2) / 2
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_nearly_separable_pixels_take_interior_point_steps(form):
+    rng = np.random.default_rng(0)
+    y, weight = np.arange(1500) % 2, np.resize([1, 0, 2.0], 1500)
+    X = 80 * (
+        0.32 * rng.standard_normal((2, 150))[y] + rng.standard_normal((1500, 150)) - np.linspace(-1, 4, 150)
+    )
+    X = np.clip(X, 0, 255).round()
+    model = LinearSVC(C=100).fit(form(X), y, weight)
+    assert "interior_point" in model.solver_
+    A, theta = np.c_[X, np.ones(1500)] * (2 * y - 1)[:, None], np.append(model.coef_, model.intercept_)
+    value = weight @ np.maximum(1 - A @ theta, 0) ** 2 + theta @ theta / 200
+    # Any duals of 0 or more give a lower bound. These are the best on the rows that are at or in the margin.
+    support = (A @ theta < 1 + 1e-7) & (weight > 0)
+    A, weight = A[support], weight[support]
+    duals = np.maximum(np.linalg.solve(100 * A @ A.T + np.diag(0.5 / weight), np.ones(len(A))), 0)
+    assert value <= (1 + 1e-6) * (duals.sum() - duals**2 @ (0.25 / weight) - 50 * np.sum((duals @ A) ** 2))
