@@ -22,9 +22,10 @@ from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
 from fastlin._solvers.batch_dual_cd import batch_dual_cd
+from fastlin._solvers.dual_cd import dual_cd
 from fastlin._solvers.least_squares.problem import LeastSquares
 from fastlin._solvers.least_squares.sketch import solve_by_sketch
-from fastlin._solvers.stopping import Stopping
+from fastlin._solvers.stopping import Start, Stopping
 from fastlin._stats.sums import row_norms
 from fastlin._types import Array
 from fastlin.estimators.multiclass.stack import WeightStack, top_k
@@ -192,6 +193,7 @@ def _run_preconditioners(X: Any, y: Array) -> None:
     for precision in (np.float64, np.float32):
         sampler.terms(Request(theta, by_pair=False), len(y) // 2, precision, seed=0)
     diagonal_terms(problem, theta, 0.0)
+    dual_cd(problem, Start(), Stopping(1e-4, 1))
 
 
 @serial_blas

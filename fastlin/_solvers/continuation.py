@@ -31,20 +31,25 @@ def continuation(solve: Solver, problem: Problem, start: Start, stop: Stopping) 
     least = _LEAST_VALUE * problem.source.least_weight
     # The hinge's own solver already narrows its corner in stages.
     first = least if problem.loss.width else _EASY_VALUE * problem.source.least_weight
-    solution, factor, iterations = Solution(start.theta, Outcome.VANISHED, 0, []), 1.0, 0
+    # In units of its own strength, since the penalty's value may underflow.
+    strength = float(np.max(problem.penalty.l1 + problem.penalty.l2))
+    unit = problem.penalty.scaled(1 / strength)
+    solution, factor, iterations = Solution(start.theta, Outcome.VANISHED, 0, []), strength, 0
     for _ in range(_MOST_STAGES):
         theta, is_too_weak = solution.theta, solution.outcome is Outcome.VANISHED
         if is_too_weak:
-            factor = first / np.float64(problem.penalty_value(theta))
+            factor = first / np.float64(unit.value(*problem.layout.split(theta)))
         else:
             factor *= max(1 / _STAGE_RATIO, least / solution.values[-1])
-        if (factor := max(factor, 1.0)) > _MOST_FACTOR:  # The columns without a penalty separate the rows.
+        if (
+            factor := max(factor, strength)
+        ) > _MOST_FACTOR:  # The columns without a penalty separate the rows.
             return solution
-        negligible = None if is_too_weak and factor > 1 else 0.0
-        stronger = replace(problem, penalty=problem.penalty.scaled(factor))
+        negligible = None if is_too_weak and factor > strength else 0.0
+        stronger = replace(problem, penalty=unit.scaled(factor))
         solution = solve(stronger, Start(theta), stop._replace(negligible=negligible, log=None))
         iterations = max(iterations, solution.iterations)  # Each stage has its own max_iter.
-        if factor == 1:
+        if factor == strength:
             return solution._replace(iterations=iterations, solver="")
         if solution.outcome is not Outcome.VANISHED and solution.values[-1] <= 2 * least:
             break

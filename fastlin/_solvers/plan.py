@@ -296,7 +296,7 @@ def plan_labels(problem: Problem, n_labels: int, stop: Stopping) -> BatchSolver 
     source = problem.resident
     if penalty.is_zero or costs.one_pass < _CHEAP_PASS or costs.affords_complete():
         return None
-    if not has_room(LANES * (8 * source.n_rows + 3 * source.n_columns)):
+    if not has_room(LANES * (8 * source.n_rows + 5 * source.n_columns)):
         return None
     norms = row_norms(source)
     with np.errstate(all="ignore"):

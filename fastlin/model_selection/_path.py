@@ -46,7 +46,8 @@ class PenaltyPath(Sequence[Any]):
     Cs : ndarray of shape (len(path),)
         Ascending. For ``RidgeClassifier``, 1 / alpha.
     models : tuple of estimators
-        With an L1 penalty the path stores only the weights that are not 0, and builds a model on request.
+    stored : tuple
+        What ``models`` are built from on request. With an L1 penalty, it has only the weights that are not 0.
     scores : ndarray of shape (len(path),), or None without ``validation``
         Greater is better.
     scoring : str or None
@@ -58,7 +59,7 @@ class PenaltyPath(Sequence[Any]):
     """
 
     Cs: Floats
-    _stored: tuple[Any, ...]
+    stored: tuple[Any, ...]
     scores: Floats | None = None
     scoring: str | None = None
     stopped_early: bool = False
@@ -66,7 +67,7 @@ class PenaltyPath(Sequence[Any]):
     @property
     def models(self) -> tuple[Any, ...]:
         """The model at each of ``Cs``."""
-        return tuple(map(_unpacked, self._stored))
+        return tuple(map(_unpacked, self.stored))
 
     @property
     def best_index(self) -> int:
@@ -83,7 +84,7 @@ class PenaltyPath(Sequence[Any]):
         return self[self.best_index]
 
     def __len__(self) -> int:
-        return len(self._stored)
+        return len(self.stored)
 
     def __getitem__(self, index: Any) -> Any:
         if not (isinstance(index, slice) or hasattr(index, "__index__")):
@@ -92,7 +93,7 @@ class PenaltyPath(Sequence[Any]):
             raise IndexError(
                 f"The path has {len(self)} models{', as it stopped early' * self.stopped_early}."
             )
-        stored = self._stored[index]
+        stored = self.stored[index]
         return tuple(map(_unpacked, stored)) if isinstance(index, slice) else _unpacked(stored)
 
     def __repr__(self) -> str:

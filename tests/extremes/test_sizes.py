@@ -120,6 +120,10 @@ def test_a_fit_knows_its_peak(name, within):
     fit()
     peak = within(np.inf, fit)
     within(3 * peak, fit)
+    if name == "svm":  # Its classes need less one at a time than in a batch.
+        leaner = within(0.7 * peak, fit)
+        assert leaner <= 0.7 * peak
+        peak = leaner
     with pytest.raises(ValueError, match=NO_ROOM):
         within(0.7 * peak, fit)
 
@@ -128,8 +132,12 @@ def test_a_fit_knows_its_peak(name, within):
 def test_a_result_that_cannot_fit_is_refused(name, within):
     X, y = counts(20_000, 3, 10)
     model = FAMILIES[name]().fit(X[:300], y[:300])
+    # One against the rest finds the best class without a table of scores.
+    method = (
+        model.decision_function if name == "one-vs-rest" else getattr(model, "predict_proba", model.predict)
+    )
     with pytest.raises(ValueError, match="fewer rows at a time"):
-        within(20_000 * 10 * 7, partial(getattr(model, "predict_proba", model.predict), X))
+        within(20_000 * 10 * 7, partial(method, X))
 
 
 def test_scores_that_cannot_be_sorted_are_refused(within):
