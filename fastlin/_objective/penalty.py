@@ -37,7 +37,7 @@ class Penalty(NamedTuple):
 
     @property
     def is_smooth(self) -> bool:
-        return not (self.has_l1 or self.is_bounded)
+        return not _any((self.l1 > 0) | (self.lower > -math.inf) | (self.upper < math.inf))
 
     @property
     def has_free_bias(self) -> bool:
@@ -138,4 +138,4 @@ class Penalty(NamedTuple):
 
 def _any(truth: Array | bool) -> bool:
     """``np.any`` takes microseconds for a scalar, which a tiny fit would notice."""
-    return bool(truth.any() if isinstance(truth, np.ndarray) else truth)
+    return truth if type(truth) is bool else bool(np.any(truth))

@@ -30,13 +30,13 @@ def lbfgs(problem: Problem, start: Start, stop: Stopping) -> Solution:
 
 
 class _Lbfgs(Method):
-    copies = 22
+    _COPIES_PER_PAIR, _OTHER_COPIES = 2, 12
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._pairs: deque[Pair] = deque(
-            maxlen=_LARGE_MEMORY if problem.layout.size > _LARGE_MODEL else _MEMORY
-        )
+        memory = _LARGE_MEMORY if problem.layout.size > _LARGE_MODEL else _MEMORY
+        self._pairs: deque[Pair] = deque(maxlen=memory)
+        self.copies = self._COPIES_PER_PAIR * memory + self._OTHER_COPIES
 
     def take(self, hessian: Hessian, point: Point) -> None:
         self._is_scaled = not hessian.is_complete
@@ -98,7 +98,7 @@ class _Lbfgs(Method):
 
 
 class _ProjectedLbfgs(_Lbfgs):
-    couplings, copies = (False,), 50
+    couplings, _COPIES_PER_PAIR, _OTHER_COPIES = (False,), 4, 30
     _inverse: ByScore
 
     def _factorise(self, hessian: Hessian, point: Point) -> None:

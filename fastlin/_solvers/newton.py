@@ -31,7 +31,11 @@ def newton(problem: Problem, start: Start, stop: Stopping) -> Solution:
     # Near a hard margin, whether a row counts hangs on digits that this solver does not check.
     if not steps or (loss.has_margin and values[steps - 1] <= 100 * problem.negligible_value()):
         return Solution(theta, Outcome.HANDED_OVER, 0, [], start)
-    found: list[float] = []
-    for value in values[:steps].tolist():
-        stop.record(found, value)
-    return Solution(theta, Outcome.CONVERGED, steps, found)
+    found = values[:steps].tolist()
+    if stop.log:
+        stop.log("plan: newton, as far as is needed")
+        stop.log("newton")
+        logged: list[float] = []
+        for value in found:
+            stop.record(logged, value)
+    return Solution(theta, Outcome.CONVERGED, steps, found, None, "newton")

@@ -90,6 +90,10 @@ class Stage(NamedTuple):
 
 def find_optimum(problem: Problem, start: Start, stop: Stopping) -> Solution:
     """The one entry to the solvers of penalised linear models."""
+    if _is_tiny(problem):  # It would notice the cost of a plan.
+        solution = newton(problem, start, stop)
+        if solution.outcome is Outcome.CONVERGED:
+            return solution
     if screens(problem, 1):
         return next(screened_path(solver_for_held, problem, [problem.penalty], start, stop))
     return _follow(plan(problem, start, stop), problem, start, stop)
@@ -139,9 +143,7 @@ def _follow(stages: Iterable[Stage], problem: Problem, start: Start, stop: Stopp
 
 
 def plan(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
-    """The solvers to try, in order. It is lazy, since a tiny fit would notice the cost of the rest."""
-    if _is_tiny(problem):
-        yield Stage("newton", newton, stop)
+    """The solvers to try, in order."""
     one_pass, finer = Costs(problem).one_pass, stop._replace(tol=stop.tol / 100)
     for stage in _stages(problem, start, finer if one_pass < _CHEAP_PASS else stop):
         is_dear = stage.name in ("dual_cd", "newton_cg") and one_pass >= _CHEAP_PASS / 3
@@ -181,7 +183,12 @@ def _stages(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
 
 def _is_tiny(problem: Problem) -> bool:
     source, (K, d, _) = problem.source, problem.layout
-    if not problem.is_resident or source.is_sparse or source.offset is not None or problem.loss.width:
+    if (
+        not isinstance(source, ResidentSource)
+        or source.is_sparse
+        or source.offset is not None
+        or problem.loss.width
+    ):
         return False
     products = count_terms(K, by_pair=True) * source.n_rows * (d + 8) ** 2 + d * (K * (d + 8)) ** 2
     return products <= _TINY and problem.penalty.has_bias and problem.penalty.is_smooth
@@ -255,7 +262,7 @@ def _run(stages: Iterable[Stage], problem: Problem, start: Start) -> Solution:
             continue
         if stop.log:
             stop.log(name)
-        found = solve(problem, start, stop) if solve is newton else _guarded(solve, problem, start, stop)
+        found = _guarded(solve, problem, start, stop)
         name = f"{name}+{found.solver}" if found.solver else name  # It ran others in its turn.
         if solution:
             name, found = f"{solution.solver}+{name}", found._replace(values=solution.values + found.values)
@@ -296,7 +303,7 @@ def plan_labels(problem: Problem, n_labels: int, stop: Stopping) -> BatchSolver 
     source = problem.resident
     if penalty.is_zero or costs.one_pass < _CHEAP_PASS or costs.affords_complete():
         return None
-    if not has_room(LANES * (8 * source.n_rows + 5 * source.n_columns)):
+    if not has_room(LANES * (8 * source.n_rows + 3 * source.n_columns)):
         return None
     norms = row_norms(source)
     with np.errstate(all="ignore"):

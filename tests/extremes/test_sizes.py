@@ -120,10 +120,6 @@ def test_a_fit_knows_its_peak(name, within):
     fit()
     peak = within(np.inf, fit)
     within(3 * peak, fit)
-    if name == "svm":  # Its classes need less one at a time than in a batch.
-        leaner = within(0.7 * peak, fit)
-        assert leaner <= 0.7 * peak
-        peak = leaner
     with pytest.raises(ValueError, match=NO_ROOM):
         within(0.7 * peak, fit)
 

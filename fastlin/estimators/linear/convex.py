@@ -68,11 +68,10 @@ class ConvexClassifier(SparseCoefficients):
 
     def _stopping(self, label: str = "") -> Stopping:
         """``label`` tells the fit's log from those of others beside it."""
-
-        def log(line: str) -> None:
-            sys.stderr.write(f"{type(self).__name__}{label}: {line}\n")
-
-        return Stopping(self.tol, self.max_iter, log=log if self.verbose else None)
+        if not self.verbose:
+            return Stopping(self.tol, self.max_iter)
+        name = type(self).__name__ + label
+        return Stopping(self.tol, self.max_iter, log=lambda line: sys.stderr.write(f"{name}: {line}\n"))
 
     def _report(self, solution: Solution) -> None:
         model = type(self).__name__
