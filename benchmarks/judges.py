@@ -29,6 +29,7 @@ class Optimum:
     objective: type
     C: float = 1.0
     tight: Entry | None = None  # a much tighter solve, where Newton steps from fastlin's answer would be slow
+    bracket: tuple = ()  # further arguments of the objective's method
 
     def __call__(self, case, entry, model, quick):
         return {"gap": _checked_gap(entry, model, *self.with_minimum(case, quick))}
@@ -46,12 +47,13 @@ class Optimum:
         # Should one warn that it stopped short, the bounds say whether that matters.
         with warnings.catch_warnings(action="ignore"):
             start = (self.tight or case.entries[0]).bind((X, y))()
-        return _lower_bound(objective, start)
+        return _lower_bound(objective, start, *self.bracket)
 
 
 def softmax_optimum(C):
-    tight = entries.model("fastlin.LogisticRegression", C=C, tol=1e-6, max_iter=1_000)
-    return Optimum(objectives.Softmax, C, tight)
+    """On nearly separable data NumPy's Newton steps take hours, so the gradient's bound must do at once."""
+    tight = entries.model("fastlin.LogisticRegression", C=C, tol=1e-5, max_iter=1_000)
+    return Optimum(objectives.Softmax, C, tight, (_BRACKET / 2,))
 
 
 def each_optimum(case, entry, scheme, quick):
@@ -86,8 +88,8 @@ def each_label(case, entry, scheme, quick):
     return {"gap": max(_checked_gap(entry, *label) for label in each)}
 
 
-def _lower_bound(objective, start):
-    lower, upper = objective.bracket(objectives.parameters(start))
+def _lower_bound(objective, start, *how):
+    lower, upper = objective.bracket(objectives.parameters(start), *how)
     assert upper - lower <= _BRACKET * upper, f"the minimum is known only to {1 - lower / upper:.0e}"
     return float(lower)
 

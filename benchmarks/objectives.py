@@ -36,12 +36,12 @@ class Smooth:
     def gradient(self, W):
         return self._gather(self.slopes(self.scores(W))) + self.penalised * W
 
-    def bracket(self, W):
+    def bracket(self, W, enough=1e-10):
         """Bounds (lower, upper) on the minimum, found by starting at W."""
-        W, slack = self.minimise(W)
+        W, slack = self.minimise(W, enough)
         return self.value(W) - slack, self.value(W)
 
-    def minimise(self, W):
+    def minimise(self, W, enough=1e-10):
         """Newton steps from W. Returns the last point, and a bound on its f - f*.
 
         With a free intercept at its best, f is 1-strongly convex in the rest, so f - f* <= |gradient|^2 / 2.
@@ -50,7 +50,7 @@ class Smooth:
             W = self._with_best_intercept(W)
             upper, gradient = self.value(W), self.gradient(W)
             slack = np.sum(gradient**2) / 2
-            if slack <= 1e-10 * upper or not steps_left:
+            if slack <= enough * upper or not steps_left:
                 break
             step = self._newton_step(W, gradient, enough=np.sqrt(1e-10 * upper))
             while self.value(W - step) > upper * (1 + 1e-13):
@@ -153,8 +153,8 @@ class Softmax(Smooth):
         return np.diag(P.sum(axis=0)) - P.T @ P
 
     # Adding one vector to every class changes no loss, so the minimum lies where the classes sum to zero.
-    def minimise(self, W):
-        return super().minimise(_centred(W))
+    def minimise(self, W, enough=1e-10):
+        return super().minimise(_centred(W), enough)
 
     def _approximate_inverse(self, curvatures):
         inverse = super()._approximate_inverse(curvatures)
