@@ -21,6 +21,7 @@ from fastlin._models.mixing import fair_parts
 from fastlin._models.prediction import linear_outputs
 from fastlin._runtime.memory import require_room_for_model
 from fastlin._runtime.threads import get_num_threads, parallel_map
+from fastlin._stats.products import aligned_zeros
 from fastlin._types import Array, Floats, Integers
 
 # Less work than this, in products of a value and a weight, does not repay waking a thread.
@@ -265,7 +266,4 @@ class _Learner:
 
 def _aligned_rows(n_rows: int, width: int) -> Floats:
     """Zeros, with rows padded to whole cache lines: no load straddles two, and no two threads share one."""
-    padded = -(-width // _LINE) * _LINE
-    memory = np.zeros(n_rows * padded + _LINE)
-    first = -memory.ctypes.data % CACHE_LINE // 8
-    return memory[first : first + n_rows * padded].reshape(n_rows, padded)
+    return aligned_zeros((n_rows, -(-width // _LINE) * _LINE), np.float64)

@@ -144,13 +144,13 @@ def _follow(stages: Iterable[Stage], problem: Problem, start: Start, stop: Stopp
 
 def plan(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
     """The solvers to try, in order."""
-    one_pass, finer = Costs(problem).one_pass, stop._replace(tol=stop.tol / 100)
-    for stage in _stages(problem, start, finer if one_pass < _CHEAP_PASS else stop):
+    one_pass = Costs(problem).one_pass
+    finer = stop._replace(tol=stop.tol / 100) if one_pass < _CHEAP_PASS else stop
+    for stage in _stages(problem, start, finer):
         is_dear = stage.name in ("dual_cd", "newton_cg") and one_pass >= _CHEAP_PASS / 3
         yield stage._replace(stop=stop) if is_dear else stage
-    stop = finer if one_pass < _CHEAP_PASS else stop
     if problem.loss.has_margin and not problem.penalty.is_zero:
-        yield Stage("continuation", partial(continuation, _solve), stop, frozenset({Outcome.VANISHED}))
+        yield Stage("continuation", partial(continuation, _solve), finer, frozenset({Outcome.VANISHED}))
 
 
 def _stages(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
