@@ -87,4 +87,4 @@ def _cache() -> Iterator[str]:
         return
     nearest = next(place for place in (folder, *folder.parents) if os.path.exists(place))
     access = "writable" if nearest.is_dir() and os.access(nearest, os.W_OK) else "not writable"
-    yield f"{folder}, {len(list(folder.glob('*-*')))} kernels, {access}"
+    yield f"{folder}, {len(list(folder.glob('kernels-*/*-*')))} kernels, {access}"

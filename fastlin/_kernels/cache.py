@@ -2,12 +2,13 @@
 
 Numba's own cache raises when nothing is writable, raises on a truncated index, and runs old code after a
 callee in another file changes. Here each compiled signature is one self-checking file, written atomically,
-in a folder named after a digest of all kernel sources.
+in a folder named after a digest of its module's source and of the kernel modules that this imports.
 """
 
 import hashlib
 import os
 import pickle
+import re
 import shutil
 import sys
 import tempfile
@@ -24,11 +25,12 @@ import numpy as np
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
 
-from fastlin._kernels import IMPORTED_DIGEST, digest_of_sources
+from fastlin._kernels import IMPORTED_SOURCES, read_sources
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _DIGITS = 16
 _PREFIX = "kernels-"
+_KERNEL_IMPORT = re.compile(rb"fastlin\._kernels(?:\.| import )(\([^)]*|[\w, ]+)")
 _UNUSED_SECONDS = 30 * 24 * 3600
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT", "USING_SVML")
 
@@ -38,26 +40,37 @@ unsaved: set[str] = set()
 
 @cache
 def cache_folder() -> Path | None:
-    """In ``$FASTLIN_CACHE_DIR``, or else the user's cache folder; None if there is no safe place."""
-    if IMPORTED_DIGEST is None:
+    """``$FASTLIN_CACHE_DIR``, or else one in the user's cache folder; None if there is no safe place."""
+    if not IMPORTED_SOURCES:
         return None
     try:
-        root = Path(
+        return Path(
             os.environ.get("FASTLIN_CACHE_DIR")
             or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fastlin")
         ).absolute()
     except (OSError, RuntimeError):
         return None
+
+
+@cache
+def _module_folder(module: str) -> str:
+    """Its name changes with any source that the module's machine code can hold."""
+    needed = [module]
+    for name in needed:
+        imported = b" ".join(_KERNEL_IMPORT.findall(IMPORTED_SOURCES[name])).decode()
+        needed += sorted(set(re.findall(r"\w+", imported)) & IMPORTED_SOURCES.keys() - set(needed))
+    sources = hashlib.sha256(b"".join(IMPORTED_SOURCES[name] for name in needed)).digest()
     build = [sys.version, numba.__version__, llvmlite.__version__, np.__version__]
     build += [getattr(numba.config, name, None) for name in _SETTINGS]
-    return root / (_PREFIX + _short_digest((IMPORTED_DIGEST, build)))
+    return _PREFIX + _short_digest((sources, build))
 
 
 class KernelCache(NullCache):
     """What a Numba dispatcher asks before it compiles, and tells afterwards."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}"
+        self._module = function.__module__.rpartition(".")[2]
+        self._name = f"{self._module}.{function.__qualname__}"
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         path = self._path(signature, target_context.codegen())
@@ -95,8 +108,9 @@ class KernelCache(NullCache):
     def _path(self, signature: Any, codegen: Any) -> Path | None:
         folder = cache_folder()
         # Once the files have changed, this process may hold code of either version.
-        if folder is None or digest_of_sources() != IMPORTED_DIGEST:
+        if folder is None or read_sources() != IMPORTED_SOURCES:
             return None
+        folder /= _module_folder(self._module)
         # The key names the CPU, since machines of different kinds may share a home folder.
         return folder / f"{self._name}-{_short_digest((signature, codegen.magic_tuple()))}"
 

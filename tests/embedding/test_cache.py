@@ -100,12 +100,13 @@ while sum(name.startswith("ready") for name in os.listdir("{tmp_path.as_posix()}
     assert run(PLAIN, FASTLIN_CACHE_DIR=tmp_path / "cache") == LOADED
 
 
-def test_a_change_to_any_kernel_source_retires_the_cache(cache, tmp_path):
-    kernels = install(tmp_path)
-    assert run(PLAIN, tmp_path, FASTLIN_CACHE_DIR=cache) == LOADED
-    with (kernels / "rows.py").open("a") as source:
+@pytest.mark.parametrize(
+    ("changed", "outcome"), [("labels", COMPILED), ("jit", COMPILED), ("cache", COMPILED), ("rows", LOADED)]
+)
+def test_a_change_retires_the_modules_that_import_it_at_any_depth(cache, tmp_path, changed, outcome):
+    with (install(tmp_path) / f"{changed}.py").open("a") as source:
         source.write("# changed\n")
-    assert run(PLAIN, tmp_path, FASTLIN_CACHE_DIR=cache) == COMPILED
+    assert run(PLAIN, tmp_path, FASTLIN_CACHE_DIR=cache) == outcome
 
 
 def test_a_process_that_outlives_an_upgrade_stores_no_old_code_for_the_new_version(tmp_path):

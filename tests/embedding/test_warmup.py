@@ -24,7 +24,7 @@ def test_nothing_compiles_after_a_warmup(tmp_path):
         warnings.simplefilter("error")
         find, used = KernelCache._path, set()
         KernelCache._path = lambda *given: used.add(path := find(*given)) or path
-        assert {fastlin.warmup()} == {path.parent for path in used}
+        assert {fastlin.warmup()} == {path.parent.parent for path in used}
         print(*used, sep="\n")
 
     def use():

@@ -114,4 +114,4 @@ def test_sources_that_cannot_be_read_have_no_digest_to_cache_under(monkeypatch):
         raise PermissionError(path)
 
     monkeypatch.setattr(Path, "read_bytes", refuse)
-    assert _kernels.digest_of_sources() is None
+    assert _kernels.read_sources() == {}
