@@ -11,7 +11,7 @@ from fastlin.metrics._agreement import (
     zero_one_loss,
 )
 from fastlin.metrics._areas import average_precision_score, roc_auc_score
-from fastlin.metrics._calibration import calibration_curve
+from fastlin.metrics._calibration import calibration_curve, calibration_error
 from fastlin.metrics._curves import (
     auc,
     break_even_point,
@@ -20,6 +20,7 @@ from fastlin.metrics._curves import (
     precision_recall_curve,
     roc_curve,
 )
+from fastlin.metrics._gains import GainsTable, gains_table
 from fastlin.metrics._groups import GroupScores, scores_by_group
 from fastlin.metrics._intervals import (
     AucComparison,
@@ -59,6 +60,7 @@ __all__ = [
     "AucComparison",
     "ConfusionMatrix",
     "ErrorComparison",
+    "GainsTable",
     "GroupScores",
     "Interval",
     "OperatingPoint",
@@ -71,6 +73,7 @@ __all__ = [
     "break_even_point",
     "brier_score_loss",
     "calibration_curve",
+    "calibration_error",
     "classification_report",
     "cohen_kappa_score",
     "confusion_matrix",
@@ -80,6 +83,7 @@ __all__ = [
     "error_rate",
     "f1_score",
     "fbeta_score",
+    "gains_table",
     "hamming_loss",
     "label_ranking_average_precision_score",
     "ndcg_score",

@@ -85,7 +85,7 @@ def rows_sum_to_one(matrix: Array, tolerance: float) -> bool:
     return not row_mean(is_off, len(matrix), None, width=matrix.shape[1])
 
 
-def _outcomes(y_true: Input, labels: Input, proba: Array) -> Array:
+def outcomes(y_true: Input, labels: Input, proba: Array) -> Array:
     """Each row's true column, or else the 0/1 matrix that y_true is."""
     true = per_row(y_true, "y_true")
     if (
@@ -148,7 +148,7 @@ def log_loss(
         loss = partial(log_loss, normalize=False, labels=_parts.shared_labels(y_true, labels))
         return float(_parts.row_sum(loss, y_true, y_proba, sample_weight, "y_proba", normalize))
     proba = probabilities(y_proba, "y_proba")
-    true, eps = _outcomes(y_true, labels, proba), float(np.finfo(proba.dtype).eps)
+    true, eps = outcomes(y_true, labels, proba), float(np.finfo(proba.dtype).eps)
 
     def log_likelihoods(rows: slice) -> Floats:
         if true.ndim == 2:
@@ -172,7 +172,7 @@ def two_classes(y_true: Input) -> tuple[Array, list[Any] | None]:
     return labels, classes
 
 
-def _brier_classes(y_true: Input, pos_label: Any) -> tuple[Array, Any]:
+def judged_class(y_true: Input, pos_label: Any) -> tuple[Array, Any]:
     """The checked labels, and the positive class."""
     true, classes = two_classes(y_true)
     if pos_label is None and classes and not _inputs.is_text(true) and classes != [-1]:
@@ -203,20 +203,20 @@ def brier_score_loss(
     check_option("scale_by_half", scale_by_half, ("auto", True, False))
     if any_dask(y_true, y_proba, sample_weight):
         if _parts.is_vector(y_proba):
-            pos_label = _brier_classes(_parts.all_classes(y_true), pos_label)[1]
+            pos_label = judged_class(_parts.all_classes(y_true), pos_label)[1]
         else:
             labels = _parts.shared_labels(y_true, labels)
         loss = partial(brier_score_loss, pos_label=pos_label, labels=labels, scale_by_half=scale_by_half)
         return _parts.row_average(loss, y_true, y_proba, sample_weight, "y_proba")
     proba = probabilities(y_proba, "y_proba")
     if proba.ndim == 1:
-        true, pos_label = _brier_classes(y_true, pos_label)
+        true, pos_label = judged_class(y_true, pos_label)
         data = _inputs.scored(true, pos_label, proba, sample_weight, "y_proba")
         half = row_mean(
             lambda rows: (proba[rows].astype(float) - data.flags(rows)) ** 2, len(true), data.weight
         )
         return float(half if scale_by_half else 2 * half)
-    true, width = _outcomes(y_true, labels, proba), proba.shape[1]
+    true, width = outcomes(y_true, labels, proba), proba.shape[1]
 
     def distances(rows: slice) -> Floats:
         errors = _all_columns(proba[rows])

@@ -9,7 +9,7 @@ import numpy as np
 from fastlin._data.vectors import as_floats
 from fastlin._store.pickles import restored, versioned
 from fastlin._types import Input
-from fastlin.metrics import _areas, _curves, _inputs, _intervals
+from fastlin.metrics import _areas, _curves, _gains, _inputs, _intervals
 from fastlin.metrics._inputs import check_number
 from fastlin.metrics._sorted import CumulativeCounts, Order, SortedScores
 
@@ -213,6 +213,15 @@ class Ranking:
         """
         self._counts_with_positives("lift")
         return self.precision_at(k) / (self.positives / (self.positives + self.negatives))
+
+    def gains_table(self, n_bins: int = 10) -> _gains.GainsTable:
+        """Lift, cumulative gain and KS by slices of the rows, as `fastlin.metrics.gains_table` gives them.
+
+        Parameters
+        ----------
+        n_bins : int, default=10
+        """
+        return _gains.gains(self._sorted.counts, n_bins)
 
     def counts_at(self, threshold: Input) -> OperatingPoint:
         """The outcomes at any threshold; an array of thresholds gives arrays.

@@ -9,12 +9,14 @@ __all__ = [
     "accuracy_score",
     "average_precision_score",
     "break_even_point",
+    "calibration_error",
     "confusion_matrix",
     "counts_at_thresholds",
     "delong_covariance",
     "error_rate",
     "f1_score",
     "fbeta_score",
+    "gains_table",
     "hamming_loss",
     "label_ranking_average_precision_score",
     "ndcg_score",
@@ -275,6 +277,58 @@ def break_even_point(y: Array, score: Array, sample_weight: Array | None = None)
     sample_weight : ndarray of shape (n_samples,), optional
     """
     return precision_at(y, score, _weights(y, sample_weight)[y == 1].sum(), sample_weight)
+
+
+def gains_table(
+    y: Array, score: Array, sample_weight: Array | None = None, n_bins: int = 10
+) -> tuple[Array, ...]:
+    """The lowest score, rows, positives, rate, lift, cumulative gain and KS of equal slices of the ranking.
+
+    Parameters
+    ----------
+    y, score : ndarray of shape (n_samples,)
+    sample_weight : ndarray of shape (n_samples,), optional
+    n_bins : int
+    """
+    w = _weights(y, sample_weight)
+    y, score, w = y[w > 0], score[w > 0], w[w > 0]
+    # Laid end to end by descending score, each row is spread evenly over the stretch of its ties.
+    start, stop = (score > score[:, None]) @ w, (score >= score[:, None]) @ w
+    edges = np.linspace(0, w.sum(), n_bins + 1)[:, None]
+    overlap = (np.minimum(stop, edges[1:]) - np.maximum(start, edges[:-1])).clip(0)
+    inside = overlap / (stop - start) * w
+    rows, positives, negatives = inside.sum(axis=1), inside @ (y == 1), inside @ (y != 1)
+    min_score = np.where(overlap > 1e-12 * w.sum(), score, np.inf).min(axis=1)
+    rate, gain = positives / rows, positives.cumsum() / positives.sum()
+    ks = gain - negatives.cumsum() / negatives.sum()
+    return min_score, rows, positives, rate, rate / np.average(y == 1, weights=w), gain, ks
+
+
+def calibration_error(
+    y: Array, proba: Array, sample_weight: Array | None = None, n_bins: int = 10, kind: str = "expected"
+) -> float:
+    """The mean or the largest gap between probability and outcome, over bins of equal width.
+
+    Parameters
+    ----------
+    y : ndarray of shape (n_samples,)
+    proba : ndarray of shape (n_samples,) or (n_samples, n_classes)
+        That of class 1; or of three classes or more, of which the likeliest is judged.
+    sample_weight : ndarray of shape (n_samples,), optional
+    n_bins : int
+    kind : {"expected", "maximum"}
+    """
+    w, outcome = _weights(y, sample_weight), y == 1
+    if proba.ndim == 2:
+        likeliest = [np.flatnonzero(row == row.max()) for row in proba]
+        outcome = np.array([np.mean(classes == true) for classes, true in zip(likeliest, y, strict=True)])
+        proba = proba.max(axis=1)
+    bins = (proba[:, None] > np.arange(1, n_bins) / n_bins).sum(axis=1)
+    members = [bins == k for k in np.unique(bins[w > 0])]
+    gaps = [abs(np.average(outcome[rows] - proba[rows], weights=w[rows])) for rows in members]
+    return float(
+        np.average(gaps, weights=[w[rows].sum() for rows in members]) if kind == "expected" else max(gaps)
+    )
 
 
 def delong_covariance(y: Array, scores: list[Array]) -> Array:

@@ -286,7 +286,7 @@ METRICS = {
     **dict.fromkeys(["accuracy_score", "balanced_accuracy_score", "cohen_kappa_score", "f1_score"], GUESS),
     **dict.fromkeys(["jaccard_score", "matthews_corrcoef"], GUESS),
     **dict.fromkeys(["roc_auc_score", "average_precision_score", "break_even_point", "hinge_loss"], SCORES),
-    **dict.fromkeys(["log_loss", "brier_score_loss", "mean_squared_error"], CHANCE),
+    **dict.fromkeys(["log_loss", "brier_score_loss", "calibration_error", "mean_squared_error"], CHANCE),
 }
 
 

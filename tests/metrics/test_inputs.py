@@ -94,7 +94,7 @@ def test_the_callers_arrays_are_never_changed():
 OF_SCORES = [
     M.roc_auc_score, M.average_precision_score, M.precision_recall_curve, M.roc_curve, M.det_curve,
     M.break_even_point, M.log_loss, M.brier_score_loss, M.hinge_loss, M.mean_squared_error, M.Ranking,
-    M.RankingSketch().update,
+    M.RankingSketch().update, M.gains_table, M.calibration_error,
 ]  # fmt: skip
 OF_LABELS = [
     M.accuracy_score,

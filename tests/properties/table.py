@@ -492,6 +492,12 @@ METRICS = {
     ),
     "DET curve": curve(m.det_curve, value.det),
     "counts at thresholds": curve(m.confusion_matrix_at_thresholds, value.counts),
+    "gains": metric(
+        m.gains_table,
+        then(call("pos_label"), lambda table, rows: table[1:]),
+        lambda rows: plain(DEFINED.gains_table)(rows)[1:],
+        SCORES,
+    ),
     "groups": metric(m.scores_by_group, value.by_group, value.groups, SCORES),
     "DeLong": metric(
         m.delong_test,
@@ -550,6 +556,16 @@ METRICS = {
         PROBABILITY._replace(**UNWEIGHTED),
         CARDINAL,
     ),
+    "calibration error": metric(
+        m.calibration_error, call("pos_label"), plain(DEFINED.calibration_error), PROBABILITY, CARDINAL
+    ),
+    "calibration error, classes": metric(
+        m.calibration_error,
+        call(kind="maximum"),
+        plain(DEFINED.calibration_error, kind="maximum"),
+        CLASS_PROBABILITIES,
+        CARDINAL,
+    ),
     "squared error": metric(
         m.mean_squared_error, call(), plain(DEFINED.mean_squared_error), SET_SCORES, CARDINAL
     ),
@@ -564,4 +580,4 @@ METRICS = {
 }
 
 # Public classes that are neither estimators nor metrics, but what a metric returns.
-RESULTS = (m.AucComparison, m.ErrorComparison, m.GroupScores, m.Interval, m.OperatingPoint)
+RESULTS = (m.AucComparison, m.ErrorComparison, m.GainsTable, m.GroupScores, m.Interval, m.OperatingPoint)

@@ -41,6 +41,7 @@ RESULTS = {
         lambda: model_selection.k_fold(fastlin.GaussianNB(), *inputs("dense", FIRST), cv=3),
         lambda estimate: numbers([estimate.mean, estimate.scores]),
     ),
+    "GainsTable": (lambda: metrics.gains_table(*scored(), n_bins=4), numbers),
     "GroupScores": (lambda: metrics.scores_by_group(*scored(), np.arange(36) % 2), numbers),
     "Hyperplane": (
         lambda: geometry.Hyperplane([3.0, 4.0], 10.0, ("no", "yes")),
