@@ -1,6 +1,8 @@
 """Frames of numbers, as tables for the kernels."""
 
+from bisect import bisect_right
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,9 +12,10 @@ import scipy.sparse as sp
 from fastlin._data.columns.frames import Frame
 from fastlin._data.errors import RowError
 from fastlin._data.memory.sparse import SparseTable
-from fastlin._data.memory.table import DenseTable, Table, kernel_values
+from fastlin._data.memory.table import DenseTable, Table
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, STRING, Schema
-from fastlin._data.vectors import is_missing
+from fastlin._data.vectors import frozen, is_missing
+from fastlin._ext.columns import interleave
 from fastlin._kernels.rows import Rows
 from fastlin._types import Array, Integers
 
@@ -33,6 +36,12 @@ def frame_table(frame: Frame) -> Table:
             return DenseTable(X.to_numpy(), frame.schema)
         if any(map(_is_sparse, types)) and (table := _sparse_table(frame.spread())):
             return table
+    if nw.dependencies.is_pyarrow_table(X) and all(
+        map(nw.dependencies.get_pyarrow().types.is_floating, X.schema.types)
+    ):
+        # A fit from files comes here for each batch of each pass, so floats skip the questions below.
+        floats = [[chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks] for column in X.columns]
+        return ColumnTable(floats, frame.n_rows, frame.schema)
     frame = frame.spread()
     # Joining a column's chunks would copy it.
     columns = [
@@ -110,7 +119,7 @@ class ColumnTable(Table):
 
     def __init__(self, columns: list[list[Array]], n_rows: int, schema: Schema | None) -> None:
         self.shape, self.schema = (n_rows, len(columns)), schema
-        self._columns = [(pieces, np.cumsum([0, *map(len, pieces)])) for pieces in columns]
+        self._columns = [(pieces, [0, *accumulate(map(len, pieces))]) for pieces in columns]
         is_single = all(piece.dtype == np.float32 for pieces in columns for piece in pieces)
         self._dtype = np.float32 if is_single else np.float64
         if self.n_values <= _SMALL_FRAME:
@@ -118,21 +127,32 @@ class ColumnTable(Table):
 
     def _convert(self, rows: slice | Integers) -> Rows:
         numbers = range(self.shape[0])[rows] if isinstance(rows, slice) else rows
-        by_column = np.empty((self.shape[1], len(numbers)), self._dtype)
-        for out, (pieces, starts) in zip(by_column, self._columns, strict=True):
-            if len(pieces) == 1:
-                out[:] = pieces[0][rows]
-            elif isinstance(numbers, range):
-                _copy_range(pieces, starts, numbers, out)
-            else:
-                owner = starts.searchsorted(numbers, side="right") - 1
-                for piece in np.unique(owner):
-                    out[owner == piece] = pieces[piece][numbers[owner == piece] - starts[piece]]
-        return kernel_values(by_column.T)
+        columns = [
+            pieces[0][rows] if len(pieces) == 1 else _gathered(pieces, starts, numbers, self._dtype)
+            for pieces, starts in self._columns
+        ]
+        out = np.empty((len(numbers), self.shape[1]), self._dtype)
+        interleave([_contiguous(column, self._dtype) for column in columns], out)
+        return frozen(out)
 
 
-def _copy_range(pieces: list[Array], starts: Array, rows: range, out: Array) -> None:
-    piece, filled = int(starts.searchsorted(rows.start, side="right")) - 1, 0
+def _contiguous(column: Array, dtype: Any) -> Array:
+    return np.ascontiguousarray(column, dtype) if column.flags.aligned else column.astype(dtype)
+
+
+def _gathered(pieces: list[Array], starts: list[int], rows: range | Integers, dtype: Any) -> Array:
+    out = np.empty(len(rows), dtype)
+    if isinstance(rows, range):
+        _copy_range(pieces, starts, rows, out)
+        return out
+    owner = np.searchsorted(starts, rows, side="right") - 1
+    for piece in np.unique(owner):
+        out[owner == piece] = pieces[piece][rows[owner == piece] - starts[piece]]
+    return out
+
+
+def _copy_range(pieces: list[Array], starts: list[int], rows: range, out: Array) -> None:
+    piece, filled = bisect_right(starts, rows.start) - 1, 0
     while filled < len(rows):
         first = rows.start + filled - starts[piece]
         part = pieces[piece][first : first + len(rows) - filled]

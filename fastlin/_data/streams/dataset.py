@@ -49,6 +49,8 @@ class Dataset:
     _for_model: "Callable[[Any], Dataset | None] | None" = None
     # Reads X alone, including the unlabelled rows that a fit skips or refuses.
     _read_features: Callable[[], Iterable[Batch]] | None = None
+    # Reads the labels and weights alone, if that is cheaper. Every batch's X then has the same dense columns.
+    _read_labels: Callable[[], Iterable[Batch]] | None = None
 
     def __init__(self) -> None:
         raise TypeError("Make a Dataset with fastlin.scan or Dataset.from_batches.")
@@ -156,6 +158,7 @@ class Dataset:
             cached = copy(self)
             cached._read = lambda: (restored(*kept) for kept in cache())
             cached._transforms, cached._is_binary, cached._read_features = (), True, None
+            cached._read_labels = None
             yield cached
 
     def reduce(self, summarise: Callable[[Part], Merged]) -> Merged:
@@ -190,6 +193,14 @@ class Dataset:
         every = copy(self)
         every._read = lambda: read_ahead(read())
         return every
+
+    def _labels_alone(self) -> "Dataset | None":
+        """The same rows with a stand-in for X; None if X must be read to know its columns."""
+        if (read := self._read_labels) is None or self._transforms:
+            return None
+        labels = copy(self)
+        labels._read = lambda: read_ahead(read())
+        return labels
 
     def _raw_parts(self) -> Iterator[Part]:
         """The batches that hold any rows."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from operator import iadd
 from typing import Any
@@ -18,6 +19,7 @@ from fastlin._data.streams.part_rows import Labels, checked_part
 from fastlin._data.streams.parts import Part, Parts, State, reduce_parts, rows_located
 from fastlin._data.streams.read_ahead import read_ahead
 from fastlin._data.streams.spool import Packed, Spool
+from fastlin._data.streams.survey import Survey
 from fastlin._data.vectors import frozen
 from fastlin._kernels.rows import Csr, Rows
 from fastlin._runtime.threads import Merged
@@ -46,6 +48,19 @@ class Replay:
     def fold(self, step: Callable[[State, Part], State], state: State, seed: int | None = None) -> State:
         parts = self._in_order() if seed is None else self._shuffle.windows(seed)
         return _folded(step, state, self._dataset._shown(parts))
+
+    def survey(self) -> Survey | None:
+        if (labels := self._dataset._labels_alone()) is None:
+            return reduce_parts(self, Survey.of)
+        counted = reduce_parts(labels, Survey.of)
+        with closing(self._in_order()) as parts:
+            for part in parts:
+                with rows_located(part):
+                    own = Survey.of(part)
+                if own is not None and own.totals.any():
+                    n_values = int(counted.counts.sum()) * own.columns.count
+                    return replace(counted, columns=own.columns, origin=own.origin, n_values=n_values)
+        return None
 
     def close(self) -> None:
         self._cache.close()

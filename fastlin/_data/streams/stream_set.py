@@ -37,8 +37,9 @@ def stream_set(X: Input, y: Input, sample_weight: Input, verbose: bool = False) 
     """Takes one pass. Any temporary file lasts as long as the ``with`` block."""
     parts = as_parts(X, y, sample_weight, many_passes=True)
     with closing(Replay(parts, verbose)) if isinstance(parts, Dataset) else nullcontext(parts) as opened:
-        survey = reduce_parts(opened, Survey.of)
+        survey = opened.survey() if isinstance(opened, Replay) else reduce_parts(opened, Survey.of)
         require_weight(0 if survey is None else survey.totals.sum())
+        assert survey is not None
         source = StreamSource(
             opened, survey, np.arange(len(survey.classes), dtype=np.int32), not isinstance(parts, Dataset)
         )

@@ -172,6 +172,8 @@ def scan_files(
     if target is not None and not options.get("skip_unlabeled"):
         read_all = partial(reader.read, keeps_empty_rows=True) if format in ("csv", "xlsx") else reader.read
         dataset._read_features = snapshot.guard(lambda: (Batch(rows.batch.X) for rows in read_all()))
+        if format == "parquet":
+            dataset._read_labels = snapshot.guard(usable_batches(reader.read_labels, False))
     return dataset
 
 

@@ -148,12 +148,20 @@ class TypedTableReader(ABC):
             with closing(self._whole_pieces(path, self._types)) as pieces:
                 yield from map(self._rows, pieces)
 
+    def read_labels(self) -> Iterator[LocatedBatch]:
+        """The labels and weights alone, beside an X of one column of zeros."""
+        types = {name: self._types[name] for name in self.roles.needed[len(self.roles.features) :]}
+        for path in self._layouts:
+            with closing(self._whole_pieces(path, types)) as pieces:
+                for piece in pieces:
+                    yield self._labelled(np.broadcast_to(0.0, (piece.n_rows, 1)), _cast(piece, types), piece)
+
     def _table(self, columns: list[Any], names: list[str]) -> Any:
         return pa.table(columns, names)
 
     def _rows(self, piece: FileChunk) -> LocatedBatch:
         roles, place = self.roles, piece.place
-        arrays = {name: cast(piece.columns[name], type, name, place) for name, type in self._types.items()}
+        arrays = _cast(piece, self._types)
         names, columns = [], []
         for name in roles.features:
             if name in self._lengths:
@@ -162,12 +170,20 @@ class TypedTableReader(ABC):
             else:
                 names.append(name)
                 columns.append(arrays[name])
+        return self._labelled(self._table(columns, names), arrays, piece)
+
+    def _labelled(self, X: Any, arrays: dict[str, Any], piece: FileChunk) -> LocatedBatch:
+        roles, place = self.roles, piece.place
         y, is_unlabeled = (None, None) if roles.target is None else labels_of(arrays[roles.target])
         weights = None if roles.weight is None else arrays[roles.weight].to_numpy(False).astype(np.float64)
-        batch = Batch(self._table(columns, names), y, weights)
+        batch = Batch(X, y, weights)
         return LocatedBatch(
             batch, lambda row, role: f"{place(row)}, column {getattr(roles, role)!r}", is_unlabeled
         )
+
+
+def _cast(piece: FileChunk, types: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: cast(piece.columns[name], type, name, piece.place) for name, type in types.items()}
 
 
 def _spread(lists: Any, length: int, name: str, place: Callable[[int], str]) -> list[Any]:

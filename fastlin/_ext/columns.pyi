@@ -1,0 +1,3 @@
+from fastlin._types import Array
+
+def interleave(columns: list[Array], out: Array) -> None: ...
