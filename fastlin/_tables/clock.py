@@ -1,6 +1,8 @@
 """Local time, and the calendar's cycles."""
 
 import datetime as dt
+import math
+from collections.abc import Sequence
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -15,12 +17,14 @@ CYCLES = {
     "week": ("week_sin", "week_cos", "weekend"),
     "day": ("day_sin", "day_cos"),
 }
+DATE_PARTS = ("date", "month", "day", "weekday", "hour")
 
 # Python's dates end at the years 1 and 9999.
 _EARLIEST, _LATEST = -6.2e10, 2.5e11
 # From Monday, with a last entry for a missing day.
 _ANGLES = 2 * np.pi * np.arange(7) / 7
 _WEEKDAYS = [np.append(column, np.nan) for column in (np.sin(_ANGLES), np.cos(_ANGLES), np.arange(7) >= 5)]
+_WEEKDAY_ROWS = np.column_stack(_WEEKDAYS).tolist()
 
 
 def wall_clock(moments: Floats, zone: str | None) -> Floats:
@@ -28,8 +32,7 @@ def wall_clock(moments: Floats, zone: str | None) -> Floats:
     if zone is None or zone == "UTC":
         return moments
     if zone[0] in "+-":
-        offset = sum(int(part) * unit for part, unit in zip(zone[1:].split(":"), (3600, 60, 1), strict=False))
-        return moments + (offset if zone[0] == "+" else -offset)
+        return moments + _fixed_offset(zone)
     try:
         rules = ZoneInfo(zone)
     except ZoneInfoNotFoundError:
@@ -51,6 +54,11 @@ def wall_clock(moments: Floats, zone: str | None) -> Floats:
     return moments + shift
 
 
+def _fixed_offset(zone: str) -> int:
+    offset = sum(int(part) * unit for part, unit in zip(zone[1:].split(":"), (3600, 60, 1), strict=False))
+    return offset if zone[0] == "+" else -offset
+
+
 def cycle_values(cycle: str, local: Floats) -> list[Floats]:
     """The columns of ``CYCLES[cycle]``, NaN where the time is."""
     if cycle == "week":
@@ -61,3 +69,49 @@ def cycle_values(cycle: str, local: Floats) -> list[Floats]:
     turns = local / (YEAR if cycle == "year" else DAY)
     angle = 2 * np.pi * (turns - np.floor(turns))
     return [np.sin(angle), np.cos(angle)]
+
+
+def date_part(part: str, local: Floats) -> Floats:
+    """One of ``DATE_PARTS``, NaN where the time is. A date is days from 1970, and Monday is weekday 0."""
+    days = np.floor(local / DAY)
+    if part == "hour":
+        return np.floor((local - days * DAY) / 3600)
+    if part in ("date", "weekday"):
+        return days if part == "date" else (days + 3) % 7
+    dates = np.nan_to_num(days).astype(np.int64).astype("M8[D]")
+    months = dates.astype("M8[M]")
+    counted = months.astype(np.int64) % 12 if part == "month" else (dates - months).astype(np.int64)
+    return np.where(np.isnan(days), np.nan, counted + 1)
+
+
+# The same for one moment, in plain Python.
+
+
+def one_wall_clock(moment: float, zone: str | None) -> float:
+    if zone is None or zone == "UTC" or moment != moment:
+        return moment
+    if zone[0] in "+-":
+        return moment + _fixed_offset(zone)
+    offset = (EPOCH + dt.timedelta(seconds=moment)).astimezone(ZoneInfo(zone)).utcoffset()
+    return moment + (offset or dt.timedelta()).total_seconds()
+
+
+def one_cycle(cycle: str, local: float) -> Sequence[float]:
+    """Empty for a gap."""
+    if local != local:
+        return ()
+    if cycle == "week":
+        return _WEEKDAY_ROWS[(math.floor(local / DAY) + 3) % 7]
+    turns = local / (YEAR if cycle == "year" else DAY)
+    angle = 2 * math.pi * (turns - math.floor(turns))
+    return math.sin(angle), math.cos(angle)
+
+
+def one_date_part(part: str, local: float) -> int:
+    days = math.floor(local / DAY)
+    if part == "hour":
+        return math.floor((local - days * DAY) / 3600)
+    if part in ("date", "weekday"):
+        return days if part == "date" else (days + 3) % 7
+    date = EPOCH + dt.timedelta(days)
+    return date.month if part == "month" else date.day

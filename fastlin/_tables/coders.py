@@ -10,7 +10,10 @@ from fastlin._data.columns.levels import LEAST_ROWS_TO_REPORT
 from fastlin._data.columns.numerals import require_unit
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING
 from fastlin._ext.tables import hash_values, hash_words, survey
+from fastlin._tables.bases import curves
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
+from fastlin._tables.crosses import CombinationIndex, CrossPlan
+from fastlin._tables.factors import FactorPlan, factor_numbers, number_codes, size
 from fastlin._tables.matching import require_readable
 from fastlin._tables.moments import ColumnSummary, require_no_infinity
 from fastlin._tables.plans import ColumnPlan, width
@@ -65,13 +68,7 @@ class Coder:
         if method == "scale":
             pieces, gaps = self._scaled(column)
             return pieces if gaps is None else pieces + self._flagged(gaps), False
-        if self.plan["type"] == BOOLEAN and column.type in (STRING, NUMBER):
-            flags = column.flags()
-            if (odd := (flags != 0) & (flags != 1) & (flags == flags)).any():
-                raise column.unfit(float(flags[odd.argmax()]), odd, "true or false")
-            column = from_cells(column.name, [flag if flag != flag else flag == 1 for flag in flags])
-        labels, codes = column.labels()
-        labels = self.vocabulary.respelt(labels)
+        labels, codes = self._labels(column)
         if "by_stem" in self.plan:
             labels = stems_of(labels)
         if method == "tokens":
@@ -83,6 +80,25 @@ class Coder:
             and self.vocabulary.is_mostly_unseen(labels, codes, places[:-1] != self.pool)
         )
         return [OutputColumns(self.first, None, places[codes])], is_mostly_unseen
+
+    def _labels(self, column: Column) -> tuple[list[str], Array]:
+        if self.plan["type"] == BOOLEAN and column.type in (STRING, NUMBER):
+            flags = column.flags()
+            if (odd := (flags != 0) & (flags != 1) & (flags == flags)).any():
+                raise column.unfit(float(flags[odd.argmax()]), odd, "true or false")
+            column = from_cells(column.name, [flag if flag != flag else flag == 1 for flag in flags])
+        labels, codes = column.labels()
+        return self.vocabulary.respelt(labels), codes
+
+    def factor_codes(self, column: Column, factor: FactorPlan, index: dict[str, int]) -> Array:
+        """The codes of a factor of this column, whose levels, if it has any, are in ``index``."""
+        gap = size(factor)
+        if not gap:  # The fit saw no value, so it ignores whatever comes later.
+            return np.zeros(len(column.values), np.intp)
+        if "levels" not in factor:
+            return number_codes(factor, factor_numbers(column, factor, self.plan["type"]))
+        labels, codes = self._labels(column)
+        return np.array([*(index.get(label, gap + 1) for label in labels), gap])[codes]
 
     def _places(self, labels: list[str], of_gap: int) -> Array:
         """The output column of each label, followed by that of a missing value."""
@@ -152,7 +168,23 @@ class Coder:
                         self.first + len(pieces), wave, scaling=_TO_UNIT_INTERVAL if is_lifted else _UNSCALED
                     )
                 )
+        if "basis" in plan:
+            pieces += self._basis(
+                np.where(np.isnan(values), plan["basis"]["fill"], values) if has_gaps else values
+            )
         return pieces, np.isnan(values) if has_gaps else None
+
+    def _basis(self, values: Floats) -> list[OutputColumns]:
+        basis, first = self.plan["basis"], self.first + 1
+        if basis["shape"] in ("ramps", "splines"):
+            return [OutputColumns(column, curve) for column, curve in enumerate(curves(basis, values), first)]
+        codes = basis["points"].searchsorted(values, "right").astype(np.int32)
+        if basis["shape"] == "bins":
+            return [OutputColumns(first, None, codes)]
+        # A row in bin j has the first j steps.
+        n = len(basis["points"])
+        starts = np.append(0, np.arange(n + 1, dtype=np.int64).cumsum())
+        return [OutputColumns(first, None, codes, starts, np.tril_indices(n)[1].astype(np.int32))]
 
     def _tokens(self, labels: list[str], codes: Array) -> Coded:
         buckets, starts = hash_words(labels, len(self.lookup))
@@ -175,6 +207,15 @@ class Coder:
         if self.flag < 0:
             return []
         return [OutputColumns(self.first + self.flag, None, np.subtract(gaps, 1, dtype=np.int32))]
+
+
+class CrossCoder:
+    def __init__(self, plan: CrossPlan, first: int) -> None:
+        self.plan, self.first, self.factors = plan, first, plan["factors"]
+        self._index = CombinationIndex(plan)
+
+    def coded(self, codes: list[Array]) -> OutputColumns:
+        return OutputColumns(self.first, None, self._index.places(codes))
 
 
 def _accepted_types(plan: ColumnPlan) -> set[str | None]:

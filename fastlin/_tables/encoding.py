@@ -11,44 +11,107 @@ from fastlin._data.columns.column import Column
 from fastlin._data.columns.levels import report_unseen
 from fastlin._data.encoded import EncodedColumns, new_origin
 from fastlin._ext.tables import Rows
+from fastlin._runtime.cached import cached_property
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
-from fastlin._tables.coders import Coder
+from fastlin._tables.coders import Coded, Coder, CrossCoder, OutputColumns
+from fastlin._tables.crosses import CrossPlan
+from fastlin._tables.factors import FactorPlan
 from fastlin._tables.matching import NamedColumns
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.plans import ColumnPlan, digest, source_names, unique_names, width
+from fastlin._tables.records import RecordCoder
+from fastlin._types import Array
 
 Result = TypeVar("Result")
 
 _ROWS_PER_TASK = 1 << 14
 
 
-def map_columns(frame: NamedColumns, names: list[str], task: Callable[[Column], Result]) -> list[Result]:
-    def run(item: tuple[str, Any]) -> Result:
-        return task(read(*item))
+def map_tasks(task: Callable[[Any], Result], items: list[Any], n_rows: int) -> list[Result]:
+    """On all threads, if each task has enough rows to pay for them."""
+    return parallel_map(task, items) if n_rows > _ROWS_PER_TASK else list(map(task, items))
 
+
+def map_columns(frame: NamedColumns, names: list[str], task: Callable[[Column], Result]) -> list[Result]:
     read, items = frame.frame.read, list(zip(names, frame.natives(names), strict=True))
-    return parallel_map(run, items) if frame.n_rows > _ROWS_PER_TASK else list(map(run, items))
+    return map_tasks(lambda item: task(read(*item)), items, frame.n_rows)
 
 
 class Encoding:
-    """The plans of all columns, with the look-up tables that follow from them."""
+    """The plans of all columns and crosses, with the look-up tables that follow from them.
 
-    def __init__(self, plans: dict[str, ColumnPlan], statistics: dict[str, ColumnSummary]) -> None:
-        self.plans, self.width = plans, 0
-        columns = EncodedColumns(partial(unique_names, plans), partial(source_names, plans))
-        self.origin, self._coders = new_origin(digest(plans), columns), {}
-        for name, plan in plans.items():
-            self._coders[name] = Coder(plan, statistics[name], self.width)
+    ``terms`` has both kinds of plan, and ``slices`` the output columns of each.
+    """
+
+    def __init__(
+        self,
+        plans: dict[str, ColumnPlan],
+        statistics: dict[str, ColumnSummary],
+        crosses: dict[str, CrossPlan],
+    ) -> None:
+        self.plans, self.terms, self.width = plans, plans | crosses, 0
+        columns = EncodedColumns(partial(unique_names, self.terms), partial(source_names, self.terms))
+        self.origin, self.slices = new_origin(digest(self.terms), columns), {}
+        for name, plan in self.terms.items():
+            self.slices[name] = slice(self.width, self.width + width(plan))
             self.width += width(plan)
+        self._coders = {name: Coder(plans[name], statistics[name], self.slices[name].start) for name in plans}
+        self._crosses = [CrossCoder(plan, self.slices[name].start) for name, plan in crosses.items()]
+        # By column. Crosses that code a factor alike share its codes.
+        self._factors: dict[str, dict[str, tuple[FactorPlan, dict[str, int]]]] = {name: {} for name in plans}
+        self._keys = [[self._share(factor) for factor in cross.factors] for cross in self._crosses]
 
-    def apply(self, frame: NamedColumns, is_sparse: bool, dtype: str) -> Any:
-        found = map_columns(frame, list(self.plans), lambda column: self._coders[column.name].coded(column))
-        for name, (_, is_strange) in zip(self.plans, found, strict=True):
+    def _share(self, factor: FactorPlan) -> str:
+        key = digest({"": factor})
+        index = {level: code for code, level in enumerate(factor.get("levels", ()))}
+        self._factors[factor["column"]][key] = factor, index
+        return key
+
+    @cached_property
+    def records(self) -> RecordCoder:
+        return RecordCoder(self._coders, self._crosses)
+
+    @cached_property
+    def _empty_row(self) -> sp.csr_array:
+        return sp.csr_array((1, self.width))
+
+    def apply_to_record(self, record: dict[str, Any], is_sparse: bool, dtype: str) -> Any:
+        """None if the record needs ``apply``."""
+        if (entries := self.records.entries(record)) is None:
+            return None
+        columns, values = entries
+        if not is_sparse:
+            dense = np.zeros((1, self.width), dtype)
+            dense.put(columns, values)
+            return dense
+        # SciPy's constructor would check the indices, for longer than the encoding takes.
+        row = object.__new__(sp.csr_array)
+        vars(row).update(vars(self._empty_row))
+        row.data, row.indices = np.array(values, dtype), np.array(columns, np.int32)
+        row.indptr = np.array((0, len(columns)), np.int32)
+        return row
+
+    def _coded(self, column: Column) -> tuple[Coded, dict[str, Array]]:
+        coder, factors = self._coders[column.name], self._factors[column.name]
+        return coder.coded(column), {key: coder.factor_codes(column, *own) for key, own in factors.items()}
+
+    def _pieces(self, frame: NamedColumns) -> list[OutputColumns]:
+        pieces, codes = [], {}
+        found = map_columns(frame, list(self.plans), self._coded)
+        for name, ((own, is_strange), of_factors) in zip(self.plans, found, strict=True):
             if is_strange:
                 report_unseen(name)
+            pieces += own
+            codes |= of_factors
+        crosses = list(zip(self._crosses, self._keys, strict=True))
+        return pieces + map_tasks(
+            lambda it: it[0].coded([codes[key] for key in it[1]]), crosses, frame.n_rows
+        )
+
+    def apply(self, frame: NamedColumns, is_sparse: bool, dtype: str) -> Any:
         n = frame.n_rows
-        rows = Rows([piece for pieces, _ in found for piece in pieces], n)
+        rows = Rows(self._pieces(frame), n)
         spans = [(start, min(start + _ROWS_PER_TASK, n)) for start in range(0, n, _ROWS_PER_TASK)]
         if not is_sparse:
             advice = "Ask for sparse output, or take fewer rows at a time"

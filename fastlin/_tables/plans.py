@@ -4,9 +4,14 @@ import hashlib
 import json
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastlin._data.columns.times import DAY
 from fastlin._data.schema import BOOLEAN, NUMBER, STRING, TIME
+from fastlin._tables.bases import basis_names, basis_width, make_basis, values_per_row
 from fastlin._tables.clock import CYCLES
+from fastlin._tables.crosses import combination_names
+from fastlin._tables.ids import common_ids
 from fastlin._tables.inference import ParsedStrings, Repeats
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.statistics import as_hashed
@@ -25,13 +30,16 @@ class Choices(NamedTuple):
     may_keep_rare: bool
     drop_reference: bool
     non_negative: bool
+    n_bins: int
 
 
-def make_plan(found: ColumnSummary, n_rows: int, choices: Choices) -> ColumnPlan:
+def make_plan(found: ColumnSummary, n_rows: int, choices: Choices, shape: str | None = None) -> ColumnPlan:
     plan = {"type": found["type"], "flags_missing": 0 < found["count"] < n_rows}
     if not found["count"]:
         return plan | {"kind": found["override"] or "number", "method": "ignore"}
     if "mean" in found:
+        if shape and "histogram" in found and (basis := make_basis(found, shape, choices.n_bins)):
+            plan["basis"] = basis
         return plan | _scaling(found, choices.non_negative) | _calendar(found)
     if "words" not in found:  # Some batches came as numbers.
         return plan | _of_spelt(found, ParsedStrings(found["numerals"]), choices)
@@ -60,7 +68,11 @@ def _of_spelt(found: ColumnSummary, spelt: ParsedStrings, choices: Choices) -> C
 
 def _levels(found: ColumnSummary, min_count: int, drop_reference: bool) -> ColumnPlan:
     if "levels" in found:
-        return _one_hot(found, min_count, drop_reference)
+        counts = found["levels"]
+        common = {level: count for level, count in counts.items() if count >= min_count}
+        return _one_hot(common, len(counts), found["type"], drop_reference)
+    if "ids" in found:
+        return _one_hot(common_ids(found, min_count), len(found["ids"]), found["type"], drop_reference)
     is_common = found["bucket_counts"] >= min_count
     return {
         "kind": "category",
@@ -97,12 +109,12 @@ def _calendar(found: ColumnSummary) -> ColumnPlan:
     return {"kind": "date", "clock": found["clock"], "zone": zone, "cycles": cycles}
 
 
-def _one_hot(found: ColumnSummary, min_count: int, drop_reference: bool) -> ColumnPlan:
-    counts = found["levels"]
-    levels = sorted(level for level, count in counts.items() if count >= min_count)
-    if found["type"] == NUMBER and not counts.keys() & {"true", "false"}:
+def _one_hot(counts: dict[str, int], n_levels: int, of_type: str, drop_reference: bool) -> ColumnPlan:
+    """``counts`` has the common ones among the column's ``n_levels``."""
+    levels = sorted(counts)
+    if of_type == NUMBER and not counts.keys() & {"true", "false"}:
         levels.sort(key=float)
-    pools = len(levels) < len(counts)
+    pools = len(levels) < n_levels
     reference = max(levels, key=counts.__getitem__) if drop_reference and levels else None
     return {
         "kind": "category",
@@ -117,8 +129,11 @@ def _one_hot(found: ColumnSummary, min_count: int, drop_reference: bool) -> Colu
 def width(plan: ColumnPlan) -> int:
     if plan["method"] == "ignore":
         return 1
+    if plan["method"] == "cross":
+        return len(plan["combinations"])
     if plan["method"] == "scale":
         own = 1 + sum(len(CYCLES[cycle]) for cycle in plan["cycles"])
+        own += basis_width(plan["basis"]) if "basis" in plan else 0
         own += width(plan["labels"]) if "labels" in plan else 0
     else:
         own = len(plan["levels" if plan["method"] == "one-hot" else "buckets"]) + bool(plan.get("pools"))
@@ -128,6 +143,7 @@ def width(plan: ColumnPlan) -> int:
 def output_names(name: str, plan: ColumnPlan) -> list[str]:
     if plan["method"] in ("ignore", "scale"):
         names = [name, *(f"{name}:{part}" for cycle in plan.get("cycles", []) for part in CYCLES[cycle])]
+        names += basis_names(name, plan["basis"]) if "basis" in plan else []
         names += output_names(name, plan["labels"]) if "labels" in plan else []
     elif plan["method"] == "one-hot":
         names = [f"{name}={level}" for level in plan["levels"]]
@@ -139,8 +155,14 @@ def output_names(name: str, plan: ColumnPlan) -> list[str]:
 def unique_names(plans: dict[str, ColumnPlan], aliases: dict[str, str] | None = None) -> list[str]:
     """Even if the table has both a column "a=b" and a column "a" with the level "b"."""
     names: dict[str, None] = {}
+    aliases, types = aliases or {}, {column: plan.get("type") for column, plan in plans.items()}
     for column, plan in plans.items():
-        for name in output_names(aliases[column] if aliases else column, plan):
+        is_cross = plan["method"] == "cross"
+        for name in (
+            combination_names(plan, types, aliases)
+            if is_cross
+            else output_names(aliases.get(column, column), plan)
+        ):
             while name in names:
                 name += "'"
             names[name] = None
@@ -148,13 +170,15 @@ def unique_names(plans: dict[str, ColumnPlan], aliases: dict[str, str] | None = 
 
 
 def source_names(plans: dict[str, ColumnPlan]) -> list[str]:
-    """For each output column, the column that it comes from."""
+    """For each output column, the column or cross that it comes from."""
     return [column for column, plan in plans.items() for _ in range(width(plan))]
 
 
 def digest(plans: dict[str, ColumnPlan]) -> str:
     """The same for plans that give the same output, up to rounding. It is part of the stored format."""
-    described = json.dumps([[name, _outline(plan)] for name, plan in plans.items()], sort_keys=True)
+    described = json.dumps(
+        [[name, _outline(plan)] for name, plan in plans.items()], sort_keys=True, default=np.ndarray.tolist
+    )
     return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
@@ -177,6 +201,8 @@ def is_sparse_cheaper(
     for name, plan in plans.items():
         if plan["method"] == "tokens":
             values += min(statistics[name]["words"] / n_rows, width(plan))
+        elif "basis" in plan:
+            values += 1 + values_per_row(plan["basis"])
         elif "labels" in plan:
             values += (
                 width(plan) - plan["flags_missing"] - width(plan["labels"]) + (plan["kind"] == "category")

@@ -5,7 +5,7 @@ into batches does not matter. Nothing is changed in place, so that encoders may 
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,9 @@ import numpy as np
 from fastlin._data.columns.column import Column
 from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, TIME, ZONED, Schema
 from fastlin._ext.tables import count_words, hash_values, hash_words
+from fastlin._tables.crosses import merged_cross
+from fastlin._tables.histograms import histogram, merged_histogram
+from fastlin._tables.ids import counted_ids, merged_ids
 from fastlin._tables.matching import require_readable
 from fastlin._tables.moments import ColumnSummary, clock, merged_moments, moments
 from fastlin._tables.readings import READINGS, merged_reading, reading_of_numbers, readings
@@ -37,6 +40,7 @@ class TableStatistics:
     n_rows: int
     columns: dict[str, ColumnSummary]
     schema: Schema = Schema()
+    crosses: dict[str, ColumnSummary] = field(default_factory=dict)
 
     def merge(self, other: Self) -> None:
         if not self.n_rows and (other.n_rows or not self.names):
@@ -47,14 +51,25 @@ class TableStatistics:
                     f"Column {odd[0]!r} is in some batches and not in others. Give all the same columns, or "
                     f"pass drop=[{odd[0]!r}]."
                 )
+            if odd := sorted(self.crosses.keys() ^ other.crosses.keys()):
+                raise ValueError(
+                    f"The cross {odd[0]!r} was counted in only some of the rows. Use the same crosses for "
+                    "all, or call fit to start again."
+                )
             self.columns = {
                 name: merged(name, own, other.columns[name]) for name, own in self.columns.items()
+            }
+            n_buckets = next(iter(self.columns.values()))["n_buckets"]
+            self.crosses = {
+                name: merged_cross(own, other.crosses[name], n_buckets) for name, own in self.crosses.items()
             }
             self.n_rows += other.n_rows
             self.schema = self.schema.merged(other.schema)
 
 
-def measure(column: Column, override: str | None, max_categories: int, n_buckets: int) -> ColumnSummary:
+def measure(
+    column: Column, override: str | None, max_categories: int, n_buckets: int, has_basis: bool = False
+) -> ColumnSummary:
     require_readable(column)
     found: ColumnSummary = {
         "override": override,
@@ -80,6 +95,8 @@ def measure(column: Column, override: str | None, max_categories: int, n_buckets
     found |= moments(column, values)
     if found["count"] and column.type in (DATETIME, ZONED, TIME) and override != "number":
         found |= clock(column, values)
+    elif found["count"] and has_basis:
+        found["histogram"] = histogram(values)
     return found
 
 
@@ -110,7 +127,7 @@ def as_hashed(statistic: ColumnSummary) -> ColumnSummary:
 
 
 def _hashed(labels: list[str], counts: Array, settings: ColumnSummary) -> ColumnSummary:
-    """The statistic of a column with too many distinct values to keep: counts of hashed values and tokens."""
+    """The statistic of a column with many distinct values: counts of their hashes, tokens and ids."""
     n_buckets, override = settings["n_buckets"], settings["override"]
     tokens, styles = np.zeros(n_buckets, np.int64), list(STYLES)
     for start in range(0, len(labels), _STRINGS_AT_ONCE):
@@ -120,6 +137,7 @@ def _hashed(labels: list[str], counts: Array, settings: ColumnSummary) -> Column
             buckets, starts = hash_words(labels[some], n_buckets)
             np.add.at(tokens, buckets, np.repeat(counts[some], np.diff(starts)))
     found = _used("buckets", np.bincount(hash_values(labels, n_buckets), counts)) | _used("tokens", tokens)
+    found |= counted_ids(labels, counts, settings)
     if not override and (stems := counted_stems(labels, counts)):
         found["stems"] = stems
     return found | {"styles": styles} | readings(labels, counts, ["numerals"] if override else READINGS)
@@ -165,11 +183,21 @@ def merged(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSummary:
         return total | {"type": MIXED, "numerals": numerals}
     total["type"] = _common_type(name, a, b)
     if "mean" in a:
-        return total | merged_moments(name, a, b)
+        return total | merged_moments(name, a, b) | _merged_histograms(name, a, b)
     total["words"] = a["words"] + b["words"]
     if "levels" in a and "levels" in b:
         return total | _bounded(Counter(a["levels"]) + Counter(b["levels"]), total)
-    return total | _merged_hashes(name, as_hashed(a), as_hashed(b))
+    a, b = as_hashed(a), as_hashed(b)
+    return total | _merged_hashes(name, a, b) | merged_ids(a, b, total)
+
+
+def _merged_histograms(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSummary:
+    if ("histogram" in a) != ("histogram" in b):
+        raise ValueError(
+            f"Column {name!r} had a basis in only some of the rows. Use the same bases for all, or call fit "
+            "to start again."
+        )
+    return {"histogram": merged_histogram(a["histogram"], b["histogram"])} if "histogram" in a else {}
 
 
 def _numbers_among_strays(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSummary | None:

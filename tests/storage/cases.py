@@ -77,6 +77,19 @@ CASES = {
     "complement": ("sparse", fit(lambda: F.ComplementNB(norm=True))),
     "em": ("unlabelled", fit(lambda: F.EMClassifier(F.MultinomialNB(), missing_label=-1))),
     "encoder": ("table", fit(lambda: F.TableEncoder(max_categories=5, n_buckets=64, min_count=2))),
+    "encoder_crosses": (
+        "table",
+        fit(
+            lambda: F.TableEncoder(
+                bases={"size": "splines", "gaps": "steps"},
+                n_bins=4,
+                crosses=[("colour", "flag"), ("gaps:bins", "zoned:weekday", "empty")],
+                n_cross_bins=2,
+                max_categories=5,
+                n_buckets=64,
+            )
+        ),
+    ),
     "encoder_strings": ("strings", fit(lambda: F.TableEncoder(max_categories=5, n_buckets=64))),
     "fisher": ("binary", fit(F.FisherDiscriminant)),
     "gaussian": ("named", fit(F.GaussianNB)),

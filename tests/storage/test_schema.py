@@ -84,7 +84,7 @@ def test_the_manual_names_everything_that_is_stored():
     for file in FIXTURES.glob(f"v{pickles.FORMAT_VERSION}/*.fastlin"):
         for node in estimator_nodes(file):
             stored |= {node["class"], *node["attributes"], *node["state"]}
-    for encoder in build("encoder"), build("encoder_strings"):
+    for encoder in build("encoder"), build("encoder_strings"), build("encoder_crosses"):
         stored = stored.union(*encoder.plans_.values(), *encoder.statistics_.values())
     assert stored - set(re.findall(r"`(\w+)`", MANUAL.read_text(encoding="utf-8"))) == set()
 

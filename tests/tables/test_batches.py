@@ -17,8 +17,8 @@ from fastlin import Dataset, TableEncoder
 from tests.tables.support import LIBRARIES, assert_same, dense, encoded, mixed_table
 
 TABLE = mixed_table()
-# Low enough that "user" and "note" outgrow their levels only as batches merge.
-LIMIT = {"max_categories": 100}
+# Low enough that "user" and "note" outgrow their levels, and "user" its ids, only as batches merge.
+LIMIT = {"max_categories": 100, "n_buckets": 16}
 WHOLE = TableEncoder(**LIMIT).fit(TABLE)
 
 
@@ -75,7 +75,7 @@ def test_a_failed_batch_changes_nothing():
         with pytest.raises(ValueError, match=message):
             encoder.partial_fit(bad)
     with pytest.raises(ValueError, match="max_categories, 100 and 1000"):
-        encoder.merge(TableEncoder().fit(TABLE))
+        encoder.merge(TableEncoder(n_buckets=16).fit(TABLE))
     with pytest.raises(ValueError, match="'age' is in some batches"):
         encoder.merge(TableEncoder(drop=["age"], **LIMIT).fit(TABLE))
     with pytest.raises(ValueError, match="no rows"):

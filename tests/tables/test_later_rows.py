@@ -16,7 +16,7 @@ from tests.tables.support import dense, encoded
 Y = np.arange(600) % 2
 READERS = {
     "one-hot": lambda: make_pipeline(F.TableEncoder(), F.LogisticRegression()),
-    "hash": lambda: make_pipeline(F.TableEncoder(max_categories=1), F.LogisticRegression()),
+    "ids": lambda: make_pipeline(F.TableEncoder(max_categories=1), F.LogisticRegression()),
     "mixed": F.NaiveBayes,
 }
 

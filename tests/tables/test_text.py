@@ -56,8 +56,8 @@ def test_a_row_marks_the_known_tokens_that_it_has(sparse):
     assert_array_equal(found[columns], [[0, 1, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0], [1, 0, 1, 0], [0, 1, 0, 0]])
 
 
-def test_a_huge_vocabulary_is_hashed_whole_and_pooled():
-    ids = [f"Id-{k}" for k in range(1_500)] + ["É 😀\ud800"] * 5
+def test_a_vocabulary_of_long_values_is_hashed_whole_and_pooled():
+    ids = [f"Id-{k}" for k in range(1_500)] + ["É 😀\ud800" * 20] * 5
     table, new = (pd.DataFrame({"c": cells}, dtype=object) for cells in (ids, [ids[-1], ids[0], "new"]))
     assert encoded(table, new).to_dict("list") == {f"c#{bucket(ids[-1])}": [1, 0, 0], "c:other": [0, 1, 1]}
 

@@ -1,9 +1,8 @@
 """Mixed tables as model input."""
 
 import copy
-import numbers
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -14,6 +13,7 @@ from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
+from fastlin._data.columns.column import Column
 from fastlin._data.columns.numerals import least_common_count
 from fastlin._data.dask.parts import dask_parts, is_dask, lazy_rows
 from fastlin._data.encoded import remember_origin
@@ -21,8 +21,11 @@ from fastlin._data.inputs import check_shape
 from fastlin._data.schema import DROPPED, Schema
 from fastlin._data.streams.dataset import Dataset
 from fastlin._data.streams.parts import Part, is_parts
-from fastlin._tables.encoding import Encoding, map_columns
+from fastlin._tables.bases import BASES
+from fastlin._tables.crosses import CrossPlan, plan_cross, require_dates
+from fastlin._tables.encoding import Encoding
 from fastlin._tables.matching import NamedColumns
+from fastlin._tables.measuring import count_crosses, measure_columns
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.outputs import as_frame
 from fastlin._tables.plans import Choices, ColumnPlan, is_sparse_cheaper, make_plan, unique_names
@@ -31,10 +34,11 @@ from fastlin._types import Array, Input
 from fastlin.estimators._columns import check_columns, schema_attributes
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 from fastlin.estimators._storable import Storable
+from fastlin.estimators.tables.columns import is_position, named, named_bases, named_crosses
 from fastlin.estimators.tables.schemas import EncoderSchema
 
 _KINDS = ("number", "category", "date", "text")
-_MOST_BUCKETS = 1 << 24
+_MOST_BUCKETS, _MOST_BINS = 1 << 24, 1 << 10
 _MOST_FRAME_CELLS = 1 << 30
 
 # Each encoder's look-up tables, kept outside it so that its attributes are exactly what is stored.
@@ -45,8 +49,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     """Turn a pandas, Polars or Arrow table, a `Dataset` or a Dask frame into model input, in one pass.
 
     Numbers are standardised, missing values are filled and flagged, categories become one-hot with rare
-    and unseen levels pooled, dates become a trend and cycles, and free text and huge vocabularies are
-    hashed. Strings that spell amounts or ISO 8601 dates are learnt as those.
+    and unseen levels pooled, dates become a trend and cycles, and free text is hashed. Strings that
+    spell amounts or ISO 8601 dates are learnt as those. Bins, splines and crosses are added on request.
 
     Columns are matched by name, and those of an array by position. X may also be a dict for one
     row, a list of such dicts, a dict of columns, or a list or Series of texts.
@@ -57,13 +61,24 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         From a column's name or position to "number", "category", "date" or "text". The rest are inferred.
     drop : list, optional
         Names or positions of columns to leave out.
+    bases : str or dict, optional
+        "bins", "steps", "ramps" or "splines", added to every number; or a dict from columns to those.
+        Steps and ramps never fall, so weights of at least 0 make a column's effect monotone.
+    n_bins : int, default=16
+        Each basis cuts the rows into about so many equal shares.
+    crosses : list of tuple, optional
+        Two or three columns each, whose common combinations get a column. "name:bins" bins a number that
+        has few values; a date is "name:date", "name:month", "name:day", "name:weekday" or "name:hour".
+    n_cross_bins : int, default=8
+        ``n_bins`` for the numbers in a cross.
     min_count : int or "auto", default="auto"
         Levels seen fewer times are pooled. "auto" is one for every 50 rows, rounded up, and at most 5;
         but 1 in a column whose values recur and would mostly be pooled.
     max_categories : int, default=1000
-        A column with more distinct values is hashed.
+        A column with more distinct values is taken to hold ids or text.
     n_buckets : int, default=262144
-        The range of the hash. Only buckets that the fit saw become columns.
+        The most output columns for one column of ids or text, or for one cross. Up to 8 times as many ids
+        or combinations are counted exactly; past that, ids are hashed and a cross is refused.
     drop_reference : bool, default=False
         Leave out each category's commonest level, as an unpenalised fit needs.
     non_negative : bool, default=False
@@ -86,19 +101,26 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         and a ``method``. "scale" has ``shift``, ``scale``, ``fill``, ``non_negative``, ``clock``, ``zone``
         and ``cycles``; "one-hot" has ``levels``, ``reference`` and ``pools``; "hash" has ``n_buckets``,
         ``buckets`` and ``pools``; "tokens" has ``n_buckets`` and ``buckets``; "ignore" had no values.
-        If a "scale" reads strings, ``labels`` is the plan for those that are levels.
+        If a "scale" reads strings, ``labels`` is the plan for those that are levels. Its ``basis`` has a
+        ``shape``, its edges or knots as ``points``, and the ``fill`` for a gap.
+    crosses_ : dict of dict
+        For each cross, its ``factors``, and a row of their codes in ``combinations`` for each output column.
     statistics_ : dict of dict
         For each column, what ``partial_fit`` and ``merge`` add to: ``count``, ``type``, ``is_float32`` and
         the settings ``override``, ``max_categories`` and ``n_buckets``. Numbers have ``mean``, its rounding
         ``remainder``, ``std``, ``min`` and ``max``; dates also ``clock``, ``zones`` and ``has_hours``.
         Labels have ``words``, and either ``levels`` with their counts, rare ones included, or
-        ``buckets``, ``tokens``, their counts, and how the values are spelt.
+        ``buckets``, ``tokens``, their counts, ``ids`` and how the values are spelt.
+    cross_statistics_ : dict of dict
+        For each cross, the ``counts`` of all its ``combinations``, rare ones included.
     """
 
     _stored_as = EncoderSchema()
     kinds_: dict[str, str]
     plans_: dict[str, ColumnPlan]
     statistics_: dict[str, ColumnSummary]
+    crosses_: dict[str, CrossPlan]
+    cross_statistics_: dict[str, ColumnSummary]
     sparse_: bool
     dtype_: str
     n_samples_seen_: int
@@ -110,6 +132,10 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         kinds: Mapping[Any, str] | None = None,
         *,
         drop: Iterable[str | int] | None = None,
+        bases: str | Mapping[Any, str] | None = None,
+        n_bins: int = 16,
+        crosses: Sequence[Sequence[str | int]] | None = None,
+        n_cross_bins: int = 8,
         min_count: int | str = "auto",
         max_categories: int = 1_000,
         n_buckets: int = 1 << 18,
@@ -119,6 +145,10 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     ) -> None:
         self.kinds = kinds
         self.drop = drop
+        self.bases = bases
+        self.n_bins = n_bins
+        self.crosses = crosses
+        self.n_cross_bins = n_cross_bins
         self.min_count = min_count
         self.max_categories = max_categories
         self.n_buckets = n_buckets
@@ -186,9 +216,12 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         """
         encoding = self._encoding()
         library = self._output_library()
-        if isinstance(X, Dataset):
-            return X.map(copy.copy(self).set_output(transform=library))
-        output = self._lazy_rows(X, encoding) if is_dask(X) else self._rows(X, encoding, library)
+        is_record = type(X) is dict and library == "default" and hasattr(self, "feature_names_in_")
+        output = encoding.apply_to_record(X, self.sparse_, self.dtype_) if is_record else None
+        if output is None:
+            if isinstance(X, Dataset):
+                return X.map(copy.copy(self).set_output(transform=library))
+            output = self._lazy_rows(X, encoding) if is_dask(X) else self._rows(X, encoding, library)
         remember_origin(output, encoding.origin)
         return output
 
@@ -208,7 +241,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
                 f"The output is sparse, with {encoding.width:,} columns, but a {library} frame is dense. Use "
                 "set_output(transform='default'), whose names also reach summary, or sparse=False."
             )
-        return as_frame(library, encoding.apply(frame, False, self.dtype_), unique_names(self.plans_), X)
+        return as_frame(library, encoding.apply(frame, False, self.dtype_), unique_names(encoding.terms), X)
 
     def get_feature_names_out(self, input_features: Input = None) -> Array:
         """Return the output's column names, such as "age", "age:missing" and "job=clerk".
@@ -228,7 +261,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
                 f"got {len(given)}."
             )
         return np.array(
-            unique_names(encoding.plans, dict(zip(known.names, given, strict=True))), dtype=object
+            unique_names(encoding.terms, dict(zip(known.names, given, strict=True))), dtype=object
         )
 
     def set_output(self, *, transform: str | None = None) -> Self:
@@ -256,6 +289,15 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             raise invalid(self, "kinds", f"a dict from columns to any of {', '.join(map(repr, _KINDS))}")
         if not (self.drop is None or (hasattr(self.drop, "__len__") and not isinstance(self.drop, str))):
             raise invalid(self, "drop", "a list of names or positions")
+        shapes = self.bases.values() if isinstance(self.bases, Mapping) else [self.bases]
+        if not (self.bases is None or all(isinstance(shape, str) and shape in BASES for shape in shapes)):
+            raise invalid(
+                self, "bases", f"one of {', '.join(map(repr, BASES))}, or a dict from columns to them"
+            )
+        if not (self.crosses is None or _are_crosses(self.crosses)):
+            raise invalid(self, "crosses", "a list of tuples of two or three columns, such as [('a', 'b')]")
+        for name in ("n_bins", "n_cross_bins"):
+            check_number(self, name, at_least=2, at_most=_MOST_BINS, integer=True)
         if not (isinstance(self.min_count, str) and self.min_count == "auto"):
             check_number(self, "min_count", at_least=1, integer=True)
         check_number(self, "max_categories", at_least=1, integer=True)
@@ -274,7 +316,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     def _measure_table(self, X: Input) -> TableStatistics:
         frame, known = NamedColumns(X), self._statistics()
         given, drop = frame.names, list[Any](() if self.drop is None else self.drop)
-        frame.spread([given[key] if _is_position(key, given) else key for key in drop])
+        frame.spread([given[key] if is_position(key, given) else key for key in drop])
         names, is_named = (known.names, known.is_named) if known.n_rows else (frame.names, frame.is_named)
         if not frame.n_rows:
             return TableStatistics(names, is_named, 0, {})
@@ -282,17 +324,22 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         # Positions count a column of vectors once.
         order = names if given == frame.names else given
         kinds = (self.kinds or {}).items()
-        overrides = {name: kind for key, kind in kinds for name in _named(key, order, names, "kinds")}
-        dropped = {name for key in drop for name in _named(key, order, names, "drop")}
+        overrides = {name: kind for key, kind in kinds for name in named(key, order, names, "kinds")}
+        dropped = {name for key in drop for name in named(key, order, names, "drop")}
         kept = [name for name in names if name not in dropped]
         if not kept:
             raise invalid(self, "drop", "a list that leaves at least one column")
         frame.match(names, kept, is_named)
         limits = int(self.max_categories), int(self.n_buckets)
-        found = map_columns(frame, kept, lambda column: measure(column, overrides.get(column.name), *limits))
-        return TableStatistics(
-            names, is_named, frame.n_rows, dict(zip(kept, found, strict=True)), frame.frame.schema
-        )
+        bases, crosses = named_bases(self.bases, names, kept), named_crosses(self.crosses, names, kept)
+
+        def measured(column: Column) -> ColumnSummary:
+            return measure(column, overrides.get(column.name), *limits, column.name in bases)
+
+        factors = dict.fromkeys(factor for cross in crosses.values() for factor in cross)
+        columns, observed = measure_columns(frame, kept, measured, factors)
+        counted = count_crosses(crosses, observed, frame.n_rows, int(self.n_buckets))
+        return TableStatistics(names, is_named, frame.n_rows, columns, frame.frame.schema, counted)
 
     def _names(self) -> tuple[list[str], bool]:
         """Those of the fit's columns, and whether they were given."""
@@ -304,20 +351,42 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     def _statistics(self) -> TableStatistics:
         if not self.__sklearn_is_fitted__():
             return TableStatistics([], False, 0, {})
-        marks = replace(self._schema_, types=None)
-        return TableStatistics(*self._names(), self.n_samples_seen_, self.statistics_, marks)
+        # An encoder that was stored in format version 1 has no crosses.
+        marks, crosses = replace(self._schema_, types=None), getattr(self, "cross_statistics_", {})
+        return TableStatistics(*self._names(), self.n_samples_seen_, self.statistics_, marks, crosses)
 
     def _commit(self, found: TableStatistics) -> Self:
         n_rows, columns = found.n_rows, found.columns
         is_auto = isinstance(self.min_count, str)
         least = least_common_count(n_rows) if is_auto else int(self.min_count)
-        choices = Choices(least, is_auto, bool(self.drop_reference), bool(self.non_negative))
-        plans = {name: make_plan(column, n_rows, choices) for name, column in columns.items()}
-        is_sparse = is_sparse_cheaper(plans, columns, n_rows) if self.sparse == "auto" else self.sparse
+        choices = Choices(
+            least, is_auto, bool(self.drop_reference), bool(self.non_negative), int(self.n_bins)
+        )
+        bases = named_bases(self.bases, found.names, columns)
+        for name in bases if isinstance(self.bases, Mapping) else ():
+            if columns[name]["count"] and "histogram" not in columns[name]:
+                raise ValueError(
+                    f"bases has the column {name!r}, which was not read as numbers. Leave it out, or pass "
+                    f"kinds={{{name!r}: 'number'}}."
+                )
+        plans = {
+            name: make_plan(column, n_rows, choices, bases.get(name)) for name, column in columns.items()
+        }
+        for counted in found.crosses.values():
+            require_dates(counted, columns)
+        crosses = {
+            name: plan_cross(counted, least, int(self.n_cross_bins), int(self.n_buckets))
+            for name, counted in found.crosses.items()
+        }
+        is_sparse = (
+            is_sparse_cheaper(plans | crosses, columns, n_rows) if self.sparse == "auto" else self.sparse
+        )
         fitted: dict[str, Any] = {
             "kinds_": {name: plan["kind"] for name, plan in plans.items()},
             "plans_": plans,
             "statistics_": columns,
+            "crosses_": crosses,
+            "cross_statistics_": found.crosses,
             "sparse_": bool(is_sparse),
             "dtype_": "float32" if all(column["is_float32"] for column in columns.values()) else "float64",
             "n_samples_seen_": n_rows,
@@ -334,7 +403,9 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             raise NotFittedError("This TableEncoder instance is not fitted yet. Call fit first.")
         encoding = _ENCODINGS.get(self)
         if encoding is None or encoding.plans is not self.plans_:
-            encoding = _ENCODINGS[self] = Encoding(self.plans_, self.statistics_)
+            encoding = _ENCODINGS[self] = Encoding(
+                self.plans_, self.statistics_, getattr(self, "crosses_", {})
+            )
         return encoding
 
     def _matched(self, X: Input) -> NamedColumns:
@@ -358,20 +429,11 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         return tags
 
 
+def _are_crosses(crosses: Any) -> bool:
+    return isinstance(crosses, list | tuple) and all(
+        isinstance(cross, list | tuple) and len(cross) in (2, 3) for cross in crosses
+    )
+
+
 def _measure_part(encoder: TableEncoder, part: Part) -> TableStatistics:
     return encoder._measure_table(part.X)
-
-
-def _is_position(column: Any, names: list[str]) -> bool:
-    return isinstance(column, numbers.Integral) and -len(names) <= int(column) < len(names)
-
-
-def _named(column: Any, order: list[str], names: list[str], parameter: str) -> list[str]:
-    """The columns that a name or a position stands for: several, if it is that of a column of vectors."""
-    name = order[column] if _is_position(column, order) else column
-    if name in names:
-        return [str(name)]
-    if places := [place for place in names if place.startswith(f"{name}[")]:
-        return places
-    listed = ", ".join(map(repr, names[:20])) + ", ..." * (len(names) > 20)
-    raise ValueError(f"{parameter} has the column {column!r}, but X has only {listed}. Correct it.")

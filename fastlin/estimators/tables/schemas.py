@@ -1,15 +1,21 @@
 """The schema of TableEncoder. Its compiled code trusts that a plan gives no place beyond its own width."""
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastlin._store.schema import Fields, ModelSchema, array_of, require, require_distinct
+from fastlin._tables.bases import BASES
+from fastlin._tables.clock import DATE_PARTS
+from fastlin._tables.factors import PARTS, size
 from fastlin._tables.readings import READINGS
 from fastlin._tables.styles import STYLES
+from fastlin._types import Array
 
-_MOST_BUCKETS = 1 << 24
+_MOST_BUCKETS, _MOST_POINTS = 1 << 24, 1 << 12
 # Each takes memory in a transform, but no room in a file.
 _MOST_UNNAMED_DROPS = 1 << 22
 _KINDS = ("number", "category", "date", "text")
@@ -46,6 +52,13 @@ class EncoderSchema(ModelSchema):
                     raise ValueError(f"in {owner}[{name!r}], {error}") from None
             has_labels = plans[name]["method"] not in ("ignore", "scale")
             require(not has_labels or "words" in statistics[name], f"statistics_[{name!r}] lacks its labels")
+        if "crosses_" in fields:
+            crosses, counted = fields.get("crosses_", dict), fields.get("cross_statistics_", dict)
+            require(list(crosses) == list(counted), "crosses_ and cross_statistics_ differ in crosses")
+            require(not crosses.keys() & plans.keys(), "a cross has the name of a column")
+            for name in crosses:
+                _whole(crosses[name], partial(_cross, plans))
+                _whole(counted[name], partial(_cross_statistic, plans))
 
 
 def _whole(entry: Any, check: Callable[[Fields], None]) -> None:
@@ -66,6 +79,9 @@ def _plan(plan: Fields) -> None:
         _choice(plan, "clock", (None, *_CLOCKS))
         require(plan.get("zone", str, type(None)) != "", "zone is empty")
         require(set(_strings(plan, "cycles")) <= set(_CYCLES), "a cycle is unknown")
+        if "basis" in plan:
+            require(not plan.get("cycles") and "labels" not in plan, "only a number has a basis")
+            _whole(plan.get("basis"), _basis)
         if "unit" in plan:
             plan.get("unit", str)
             if "decimal" in plan:
@@ -83,6 +99,70 @@ def _plan(plan: Fields) -> None:
         plan.get("pools", bool)
 
 
+def _basis(basis: Fields) -> None:
+    least = 1 if _choice(basis, "shape", BASES) in ("bins", "steps") else 2
+    require(least <= len(_rising(basis, "points")) <= _MOST_POINTS, "points has too few or too many")
+    _floats(basis, "fill")
+
+
+def _cross(plans: dict[str, Any], cross: Fields) -> None:
+    _choice(cross, "method", ("cross",))
+    require(cross.get("flags_missing") is False, "a cross flags its gaps")
+    _combinations(plans, cross, is_plan=True)
+
+
+def _cross_statistic(plans: dict[str, Any], found: Fields) -> None:
+    found.integers("counts", _combinations(plans, found, is_plan=False), least=1)
+
+
+def _combinations(plans: dict[str, Any], cross: Fields, is_plan: bool) -> int:
+    """How many there are."""
+    factors = cross.get("factors", list)
+    require(len(factors) in (2, 3), "a cross has neither two factors nor three")
+    for factor in factors:
+        _whole(factor, partial(_factor, plans, is_plan))
+    sizes = [size(factor) for factor in factors]
+    require(math.prod(n + 2 for n in sizes) < 2**63, "a cross has too many codes")
+    codes = array_of(cross.get("combinations"), "combinations", np.int32, (None, len(factors)))
+    # A gap is the last code of a plan, and -1 in a statistic.
+    lowest = 0 if is_plan else -1
+    require(((codes >= lowest) & (codes <= np.add(sizes, lowest))).all(), "combinations has an unknown code")
+    return len(codes)
+
+
+def _factor(plans: dict[str, Any], is_plan: bool, factor: Fields) -> None:
+    require(factor.get("column", str) in plans, "a cross has a column that plans_ lacks")
+    part = _choice(factor, "part", (None, *PARTS))
+    if "levels" in factor:
+        _strings(factor, "levels")
+    elif is_plan and "edges" in factor:
+        _rising(factor, "edges")
+    elif is_plan or "values" in factor:
+        _rising(factor, "values")
+        require(not is_plan or part != "bins", "a binned factor lacks its edges")
+        if part in DATE_PARTS:
+            require(factor.get("zone", str, type(None)) != "", "zone is empty")
+        if not is_plan:
+            _shift(factor)
+
+
+def _histogram(found: Fields) -> None:
+    require(n := len(_rising(found, "values")), "values is empty")
+    for name in ("counts", "ties"):
+        found.integers(name, n, least=1)
+    _shift(found)
+
+
+def _shift(found: Fields) -> None:
+    require(0 <= found.get("shift", int) < 64, "shift is out of range")
+
+
+def _rising(fields: Fields, name: str) -> Array:
+    values = array_of(fields.get(name), name, np.float64, (None,))
+    require(np.isfinite(values).all() and (values[1:] > values[:-1]).all(), f"{name} does not rise")
+    return values
+
+
 def _statistic(found: Fields) -> None:
     _choice(found, "override", (None, *_KINDS))
     _choice(found, "type", _TYPES)
@@ -93,6 +173,8 @@ def _statistic(found: Fields) -> None:
     require(count >= 0, "count is below 0")
     if count and "mean" in found:
         _moments(found)
+        if "histogram" in found:
+            _whole(found.get("histogram"), _histogram)
     elif count and "numerals" in found and "words" not in found:
         _whole(found.get("numerals"), _numerals)
     elif count:
@@ -117,6 +199,11 @@ def _hashes(found: Fields) -> None:
     n_tokens = _buckets(found, "tokens")
     if "token_counts" in found:
         found.integers("token_counts", n_tokens, least=0)
+    if "ids" in found:
+        ids = found.get("ids", np.ndarray)
+        require(ids.dtype.kind == "S" and ids.ndim == 1 and len(ids), "ids does not hold bytes")
+        require((ids[1:] > ids[:-1]).all(), "ids does not rise")
+        found.integers("id_counts", len(ids), least=1)
     if "stems" in found:
         _counts(found, "stems")
     if "styles" in found:
