@@ -97,9 +97,8 @@ def one_wall_clock(moment: float, zone: str | None) -> float:
 
 
 def one_cycle(cycle: str, local: float) -> Sequence[float]:
-    """Empty for a gap."""
     if local != local:
-        return ()
+        return [0.0] * len(CYCLES[cycle])
     if cycle == "week":
         return _WEEKDAY_ROWS[(math.floor(local / DAY) + 3) % 7]
     turns = local / (YEAR if cycle == "year" else DAY)

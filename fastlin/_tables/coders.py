@@ -10,7 +10,7 @@ from fastlin._data.columns.levels import LEAST_ROWS_TO_REPORT
 from fastlin._data.columns.numerals import require_unit
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING
 from fastlin._ext.tables import hash_values, hash_words, survey
-from fastlin._tables.bases import curves
+from fastlin._tables.bases import Basis, curves
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
 from fastlin._tables.crosses import CombinationIndex, CrossPlan
 from fastlin._tables.factors import FactorPlan, factor_numbers, number_codes, size
@@ -36,9 +36,25 @@ class OutputColumns(NamedTuple):
     places: Array | None = None
     scaling: tuple[float, float, float, float] = _UNSCALED
 
+    def of_rows(self, rows: slice) -> list["OutputColumns"]:
+        values, codes = (None if own is None else own[rows] for own in (self.values, self.codes))
+        return [OutputColumns(self.first, values, codes, *self[3:])]
 
+
+class Curves(NamedTuple):
+    """Ramps or splines, which are evaluated for a few rows at a time: all would take much memory."""
+
+    first: int
+    basis: Basis
+    values: Floats
+
+    def of_rows(self, rows: slice) -> list[OutputColumns]:
+        return [OutputColumns(*own) for own in enumerate(curves(self.basis, self.values[rows]), self.first)]
+
+
+Piece = OutputColumns | Curves
 # A column's pieces, and whether nearly all its values are unseen.
-Coded = tuple[list[OutputColumns], bool]
+Coded = tuple[list[Piece], bool]
 
 
 class Coder:
@@ -143,7 +159,7 @@ class Coder:
             "was fitted. Convert it to that type."
         )
 
-    def _scaled(self, column: Column) -> tuple[list[OutputColumns], Array | None]:
+    def _scaled(self, column: Column) -> tuple[list[Piece], Array | None]:
         """With the rows that have a gap, if any has."""
         plan = self.plan
         if plan["clock"] and column.type == STRING:
@@ -158,7 +174,7 @@ class Coder:
                 float(values[overflowing_row]), values == values[overflowing_row], "finite once it is scaled"
             )
         scaling = plan["shift"], plan["scale"], plan["fill"], 0.0 if plan["non_negative"] else -math.inf
-        pieces = [OutputColumns(self.first, values, scaling=scaling)]
+        pieces: list[Piece] = [OutputColumns(self.first, values, scaling=scaling)]
         local = wall_clock(values, plan["zone"]) if plan["cycles"] else values
         for cycle in plan["cycles"]:
             for part, wave in zip(CYCLES[cycle], cycle_values(cycle, local), strict=True):
@@ -174,10 +190,10 @@ class Coder:
             )
         return pieces, np.isnan(values) if has_gaps else None
 
-    def _basis(self, values: Floats) -> list[OutputColumns]:
+    def _basis(self, values: Floats) -> list[Piece]:
         basis, first = self.plan["basis"], self.first + 1
         if basis["shape"] in ("ramps", "splines"):
-            return [OutputColumns(column, curve) for column, curve in enumerate(curves(basis, values), first)]
+            return [Curves(first, basis, values)]
         codes = basis["points"].searchsorted(values, "right").astype(np.int32)
         if basis["shape"] == "bins":
             return [OutputColumns(first, None, codes)]
@@ -203,7 +219,7 @@ class Coder:
         is_mostly_unseen = self.vocabulary.is_mostly_unseen(labels, codes, starts[1:] > starts[:-1])
         return [words, *self._flagged(codes < 0)], is_mostly_unseen
 
-    def _flagged(self, gaps: Array) -> list[OutputColumns]:
+    def _flagged(self, gaps: Array) -> list[Piece]:
         if self.flag < 0:
             return []
         return [OutputColumns(self.first + self.flag, None, np.subtract(gaps, 1, dtype=np.int32))]

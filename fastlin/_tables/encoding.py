@@ -14,7 +14,7 @@ from fastlin._ext.tables import Rows
 from fastlin._runtime.cached import cached_property
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
-from fastlin._tables.coders import Coded, Coder, CrossCoder, OutputColumns
+from fastlin._tables.coders import Coded, Coder, CrossCoder, Piece
 from fastlin._tables.crosses import CrossPlan
 from fastlin._tables.factors import FactorPlan
 from fastlin._tables.matching import NamedColumns
@@ -96,8 +96,9 @@ class Encoding:
         coder, factors = self._coders[column.name], self._factors[column.name]
         return coder.coded(column), {key: coder.factor_codes(column, *own) for key, own in factors.items()}
 
-    def _pieces(self, frame: NamedColumns) -> list[OutputColumns]:
-        pieces, codes = [], {}
+    def _pieces(self, frame: NamedColumns) -> list[Piece]:
+        pieces: list[Piece] = []
+        codes: dict[str, Array] = {}
         found = map_columns(frame, list(self.plans), self._coded)
         for name, ((own, is_strange), of_factors) in zip(self.plans, found, strict=True):
             if is_strange:
@@ -110,17 +111,26 @@ class Encoding:
         )
 
     def apply(self, frame: NamedColumns, is_sparse: bool, dtype: str) -> Any:
-        n = frame.n_rows
-        rows = Rows(self._pieces(frame), n)
-        spans = [(start, min(start + _ROWS_PER_TASK, n)) for start in range(0, n, _ROWS_PER_TASK)]
+        pieces, n = self._pieces(frame), frame.n_rows
+        spans = [slice(start, min(start + _ROWS_PER_TASK, n)) for start in range(0, n, _ROWS_PER_TASK)]
+
+        def rows(span: slice) -> Rows:
+            return Rows([own for piece in pieces for own in piece.of_rows(span)], span.stop - span.start)
+
         if not is_sparse:
             advice = "Ask for sparse output, or take fewer rows at a time"
             require_room_for_table((n, self.width), np.dtype(dtype).itemsize / 8, "Dense output", advice)
             out = np.zeros((n, self.width), dtype)
-            parallel_map(lambda span: rows.fill_dense(out, *span), spans)
+            parallel_map(lambda span: rows(span).fill_dense(out[span], 0, span.stop - span.start), spans)
             return out
-        starts = rows.row_starts()
+        starts = np.zeros(n + 1, np.int64)
+        for span, own in zip(spans, parallel_map(lambda span: rows(span).row_starts(), spans), strict=True):
+            starts[span.start : span.stop + 1] = starts[span.start] + own
         index = np.int32 if max(starts[-1], self.width) < 2**31 else np.int64
         data, indices = np.empty(starts[-1], dtype), np.empty(starts[-1], index)
-        parallel_map(lambda span: rows.fill_sparse(data, indices, starts[span[0]], *span), spans)
+
+        def fill(span: slice) -> None:
+            rows(span).fill_sparse(data, indices, starts[span.start], 0, span.stop - span.start)
+
+        parallel_map(fill, spans)
         return sp.csr_array((data, indices, starts.astype(index)), shape=(n, self.width))

@@ -141,9 +141,9 @@ def coarsened(found: ColumnSummary, n_factors: int) -> tuple[ColumnSummary, Arra
 
 def size(factor: FactorPlan) -> int:
     """How many codes a plan or a statistic has, without that of a gap."""
-    return (
-        len(factor["edges"]) + 1 if "edges" in factor else len(factor.get("levels", factor.get("values", ())))
-    )
+    if "edges" in factor:
+        return len(factor["edges"]) + 1
+    return len(factor["levels"] if "levels" in factor else factor.get("values", ()))
 
 
 def plan_factor(found: ColumnSummary, counts: Array, n_bins: int) -> tuple[FactorPlan, Array]:

@@ -129,7 +129,9 @@ def test_dask(sparse):
 
 @pytest.mark.parametrize("sparse", [False, True])
 def test_many_rows_on_threads(sparse):
-    encoder = TableEncoder(sparse=sparse, drop=["note", "user"]).fit(TABLE)
+    encoder = TableEncoder(
+        sparse=sparse, drop=["note", "user"], bases="ramps", crosses=[("age", "size")]
+    ).fit(TABLE)
     rows = np.random.default_rng(0).integers(len(TABLE), size=40_000)
     with fastlin.num_threads(2):
         found = encoder.transform(TABLE.iloc[rows])

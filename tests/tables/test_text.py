@@ -57,7 +57,7 @@ def test_a_row_marks_the_known_tokens_that_it_has(sparse):
 
 
 def test_a_vocabulary_of_long_values_is_hashed_whole_and_pooled():
-    ids = [f"Id-{k}" for k in range(1_500)] + ["É 😀\ud800" * 20] * 5
+    ids = [f"Id-{k}" for k in range(1_500)] + ["É 😀\ud800" + "x" * 128] * 5
     table, new = (pd.DataFrame({"c": cells}, dtype=object) for cells in (ids, [ids[-1], ids[0], "new"]))
     assert encoded(table, new).to_dict("list") == {f"c#{bucket(ids[-1])}": [1, 0, 0], "c:other": [0, 1, 1]}
 

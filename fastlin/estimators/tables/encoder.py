@@ -104,7 +104,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         If a "scale" reads strings, ``labels`` is the plan for those that are levels. Its ``basis`` has a
         ``shape``, its edges or knots as ``points``, and the ``fill`` for a gap.
     crosses_ : dict of dict
-        For each cross, its ``factors``, and a row of their codes in ``combinations`` for each output column.
+        If there are crosses: for each, its ``factors``, and the ``combinations`` of their codes that have
+        an output column.
     statistics_ : dict of dict
         For each column, what ``partial_fit`` and ``merge`` add to: ``count``, ``type``, ``is_float32`` and
         the settings ``override``, ``max_categories`` and ``n_buckets``. Numbers have ``mean``, its rounding
@@ -351,7 +352,6 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     def _statistics(self) -> TableStatistics:
         if not self.__sklearn_is_fitted__():
             return TableStatistics([], False, 0, {})
-        # An encoder that was stored in format version 1 has no crosses.
         marks, crosses = replace(self._schema_, types=None), getattr(self, "cross_statistics_", {})
         return TableStatistics(*self._names(), self.n_samples_seen_, self.statistics_, marks, crosses)
 
@@ -385,13 +385,13 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             "kinds_": {name: plan["kind"] for name, plan in plans.items()},
             "plans_": plans,
             "statistics_": columns,
-            "crosses_": crosses,
-            "cross_statistics_": found.crosses,
             "sparse_": bool(is_sparse),
             "dtype_": "float32" if all(column["is_float32"] for column in columns.values()) else "float64",
             "n_samples_seen_": n_rows,
             "n_features_in_": len(found.names),
         }
+        if crosses:
+            fitted |= {"crosses_": crosses, "cross_statistics_": found.crosses}
         schema = Schema()
         if found.is_named:
             types = [plans[name]["type"] if name in plans else DROPPED for name in found.names]
