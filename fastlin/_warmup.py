@@ -13,7 +13,9 @@ import fastlin
 from fastlin._data.inputs import as_table
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels import cache
+from fastlin._objective.block_preconditioner import BlockPreconditioner
 from fastlin._objective.class_preconditioners import ClassPreconditioner
+from fastlin._objective.compact_rows import CompactRows
 from fastlin._objective.curvature import CurvatureSampler, Request, diagonal_terms
 from fastlin._objective.loss import LOGISTIC
 from fastlin._objective.pair_hessian import PairHessian
@@ -193,6 +195,11 @@ def _run_preconditioners(X: Any, y: Array) -> None:
     for precision in (np.float64, np.float32):
         sampler.terms(Request(theta, by_pair=False), len(y) // 2, precision, seed=0)
     diagonal_terms(problem, theta, 0.0)
+    if problem.layout.n_scores == 1:
+        rows = CompactRows(problem)
+        rows.evaluate(v := rows.to_places(theta))
+        (block := BlockPreconditioner(rows, 0)).build(rows.moments(), rows.strengths(1.0), 0.0)
+        block.solve(v)
     dual_cd(problem, Start(), Stopping(1e-4, 1))
 
 

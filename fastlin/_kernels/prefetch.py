@@ -24,16 +24,21 @@ def _compiled_prefetch(array: Any, position: Any) -> Any:
     return implementation
 
 
+def emit_prefetch(builder: Any, address: Any) -> None:
+    int32 = cgutils.int32_t
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    for_reading, keep_in_all_levels, data_cache = int32(0), int32(3), int32(1)
+    builder.call(
+        function, [builder.bitcast(address, cgutils.voidptr_t), for_reading, keep_in_all_levels, data_cache]
+    )
+
+
 @intrinsic
 def _llvm_prefetch(typing_context: Any, array: Any, position: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        int32 = cgutils.int32_t
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        for_reading, keep_in_all_levels, data_cache = int32(0), int32(3), int32(1)
-        builder.call(function, [address, for_reading, keep_in_all_levels, data_cache])
+        emit_prefetch(builder, builder.gep(data, [arguments[1]]))
         return context.get_dummy_value()
 
     return types.void(array, types.intp), emit

@@ -10,7 +10,9 @@ import numpy as np
 
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.source import Source
+from fastlin._kernels.compact import MOST_PLACES
 from fastlin._kernels.lanes import LANES
+from fastlin._objective.compact_rows import looks_encoded
 from fastlin._objective.costs import Costs
 from fastlin._objective.curvature import count_terms
 from fastlin._objective.loss import LOGISTIC, SQUARED_HINGE
@@ -18,6 +20,7 @@ from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.memory import has_room, require_room_for_table
 from fastlin._solvers.batch_dual_cd import batch_dual_cd
+from fastlin._solvers.compact_newton import compact_newton
 from fastlin._solvers.continuation import continuation
 from fastlin._solvers.dual_cd import dual_cd
 from fastlin._solvers.interior_point import interior_point
@@ -53,6 +56,10 @@ _MOST_DUAL_ROWS_PER_COLUMN = 2
 _LEAST_COLUMNS_PER_ROW, _GRAM_COST, _GRAM_PASSES = 2, 0.025, 12
 # In a smaller product of X with the weights, Newton-CG spends most of its time in Python.
 _LEAST_NEWTON_CG_PRODUCT = 4e5
+# A compact copy pays on dense rows from this width, where a Hessian is dear, and on sparse rows up to
+# this length. Sparse rows need the first number of values; the second makes a dense copy of 512 MB.
+_LEAST_COMPACT_COLUMNS, _MOST_COMPACT_ENTRIES, _COMPACT_VALUES = 128, 64, (1 << 17, 1 << 28)
+_MOST_NEWTON_STEPS = 50
 # L-BFGS that needs more iterations is being stopped by one margin after another, and would take thousands of
 # passes. Forty interior-point steps then pay, if the Hessian of each costs no more than this many.
 _UNHINDERED_ITERATIONS, _INTERIOR_HESSIAN_PASSES = 15, 500
@@ -147,8 +154,8 @@ def plan(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
     one_pass = Costs(problem).one_pass
     finer = stop._replace(tol=stop.tol / 100) if one_pass < _CHEAP_PASS else stop
     for stage in _stages(problem, start, finer):
-        is_dear = stage.name in ("dual_cd", "newton_cg") and one_pass >= _CHEAP_PASS / 3
-        yield stage._replace(stop=stop) if is_dear else stage
+        is_dear = stage.name in ("dual_cd", "newton_cg", "compact_newton") and one_pass >= _CHEAP_PASS / 3
+        yield stage._replace(stop=stage.stop._replace(tol=stop.tol)) if is_dear else stage
     if problem.loss.has_margin and not problem.penalty.is_zero:
         yield Stage("continuation", partial(continuation, _solve), finer, frozenset({Outcome.VANISHED}))
 
@@ -164,6 +171,10 @@ def _stages(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
         yield Stage("row_space", partial(row_space, _solve), stop)
     elif stop.max_iter and _suits_newton_cg(problem, costs):
         yield Stage("newton_cg", partial(newton_cg, max(_FEW_DUALS, d / _COLUMNS_PER_DUAL) >= K), stop)
+    elif stop.max_iter and _suits_compact_newton(problem):
+        yield Stage(
+            "compact_newton", compact_newton, stop._replace(max_iter=min(stop.max_iter, _MOST_NEWTON_STEPS))
+        )
     elif stop.max_iter and not costs.affords_complete() and suits_dual(problem, start):
         yield Stage("dual_cd", dual_cd, stop)
     elif stop.max_iter and start.hessian is None and (n_rows := _sample_rows(problem, start)):
@@ -234,6 +245,23 @@ def _suits_newton_cg(problem: Problem, costs: Costs) -> bool:
     has_penalty = penalty.is_smooth and not penalty.spares_a_column and penalty.bias_l2 == 0
     is_large = source.n_values * problem.layout.n_scores >= _LEAST_NEWTON_CG_PRODUCT
     return has_penalty and is_large and not costs.affords_complete() and has_room(20 * source.n_rows)
+
+
+def _suits_compact_newton(problem: Problem) -> bool:
+    """One score, unless there are so many rows that a sample's Hessian leaves only a few passes."""
+    penalty, source, (fewest, most) = problem.penalty, problem.source, _COMPACT_VALUES
+    if problem.layout.n_scores > 1 or problem.loss.width or not isinstance(source, ResidentSource):
+        return False
+    if not penalty.is_smooth or penalty.spares_a_column or _sample_rows(problem, Start()):
+        return False
+    (n, d), size = source.table.shape, source.n_values
+    if size > most or not has_room(size if source.is_sparse else size // 4):
+        return False
+    is_tall = _MOST_DUAL_ROWS_PER_COLUMN * d < n
+    if not source.is_sparse:  # Few rows keep crossing a margin, which the dual follows better.
+        return d >= _LEAST_COMPACT_COLUMNS and (is_tall or not problem.loss.has_margin)
+    is_short = fewest <= size <= _MOST_COMPACT_ENTRIES * n
+    return is_tall and is_short and d < MOST_PLACES // 2 and looks_encoded(source)
 
 
 def _sample_rows(problem: Problem, start: Start) -> int:

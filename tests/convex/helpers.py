@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from fastlin import reference
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.streams.stream_source import StreamSource
+from fastlin._objective.compact_rows import CompactRows
 
 
 def objective(model, X, y, **settings):
@@ -38,6 +39,16 @@ def certified_gap(model, X, y):
     return objective(model, X, y) / (objective(tight, X, y) - model.C * squares / 2) - 1
 
 
+def encoded_table(n=20_000, levels=(3, 12, 60, 600), seed=0):
+    """Three numbers, of which one is the sum of the others; nested categories; and one that crosses them."""
+    rng = np.random.default_rng(seed)
+    finest, numbers = rng.integers(0, levels[-1], n), rng.standard_normal((n, 2))
+    codes = [finest * count // levels[-1] for count in levels] + [rng.zipf(1.5, n) % 200]
+    ones = [sp.csr_array((np.ones(n), code, np.arange(n + 1))) for code in codes]
+    X = sp.hstack([np.c_[numbers, numbers.sum(axis=1)], *ones], format="csr")
+    return X, (X @ rng.normal(0, 0.5, X.shape[1]) + rng.logistic(size=n) > 1).astype(int)
+
+
 def text_like(n, d, classes=2, seed=0, per_row=30):
     """Sparse rows of unit length with a few common columns and many rare ones."""
     rng = np.random.default_rng(seed)
@@ -60,6 +71,10 @@ def count_passes():
 
         return counted
 
+    def counting_copy(copy, *arguments, method=CompactRows._sum):
+        rows.append(len(copy.curvature))
+        return method(copy, *arguments)
+
     with pytest.MonkeyPatch.context() as patch:
         for name in ("reduce", "map"):
             patch.setattr(
@@ -67,5 +82,6 @@ def count_passes():
             )
         patch.setattr(ResidentSource, "visit", counting(ResidentSource.visit, lambda _, order: len(order)))
         patch.setattr(StreamSource, "reduce", counting(StreamSource.reduce, lambda *_: 0))
+        patch.setattr(CompactRows, "_sum", counting_copy)
         yield count
     count.passes = sum(rows) / max(largest)

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 
 from fastlin import Dataset, LinearSVC, LogisticRegression, LogisticRegressionCV, RidgeClassifier
-from tests.convex.helpers import count_passes, text_like
+from tests.convex.helpers import count_passes, encoded_table, text_like
 
 
 def dense(n, d, classes=2, spread=1.0):
@@ -51,6 +51,7 @@ DATA = {
     "long and broad": lambda: dense(15_000, 600),
     "broad, correlated": lambda: correlated(*dense(30_000, 400)),
     "few rows": lambda: dense(300, 2000),
+    "table": encoded_table,
     "text": lambda: text_like(5000, 20_000),
     "text, 5 classes": lambda: text_like(5000, 20_000, 5),
     "text, two times": lambda: with_two_times(*text_like(3000, 1000)),
@@ -79,6 +80,7 @@ PINS = [
     ("logistic", "20 classes", "newton_cg", 37),
     ("logistic", "broad, correlated", "lbfgs", 15),
     ("logistic", "few rows", "dual_cd", 11),
+    ("logistic", "table", "compact_newton", 30),
     ("logistic", "text", "dual_cd", 8),
     ("logistic", "text, 5 classes", "dual_cd", 8),
     ("logistic", "long text", "lbfgs", 10),
