@@ -25,6 +25,7 @@ from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
 from fastlin._solvers.batch_dual_cd import batch_dual_cd
 from fastlin._solvers.dual_cd import dual_cd
+from fastlin._solvers.dual_strips import StripEpochs
 from fastlin._solvers.least_squares.problem import LeastSquares
 from fastlin._solvers.least_squares.sketch import solve_by_sketch
 from fastlin._solvers.stopping import Start, Stopping
@@ -201,6 +202,11 @@ def _run_preconditioners(X: Any, y: Array) -> None:
         (block := BlockPreconditioner(rows, 0)).build(rows.moments(), rows.strengths(1.0), 0.0)
         block.solve(v)
     dual_cd(problem, Start(), Stopping(1e-4, 1))
+    if problem.layout.n_scores == 1 and sp.issparse(X):
+        strips, (W, b) = StripEpochs(problem, 8, 0.0, X.indices), problem.layout.split(theta)
+        strips.sweep(
+            next(problem.resident.walk(0)), ((1.0, 1.0), strips.norms, *np.zeros((2, len(y)))), W[0], b
+        )
 
 
 @serial_blas

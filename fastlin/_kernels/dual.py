@@ -90,6 +90,32 @@ def _logistic_dual(margin: float, wrong: float, dual: float, gain: float) -> flo
     return wrong
 
 
+@inline
+def binary_step(loss: int, margin: float, dual: float, gain: float) -> tuple[float, float, float]:
+    """A row's best dual, a lower limit on its loss, and its gap. ``gain`` is its margin for each dual."""
+    shortfall = 1.0 - margin
+    excess = max(shortfall, 0.0)
+    if loss == LOGISTIC:
+        wrong = _wrong_side(margin)
+        new = _logistic_dual(margin, wrong, dual, gain)
+        row_loss, row_gap = (
+            wrong,
+            2 * (wrong - dual) ** 2 / ((wrong + dual) * (2 - wrong - dual) + 1e-300),
+        )
+    elif loss == SQUARED_HINGE:
+        new = max(dual + (shortfall - 0.5 * dual) / (gain + 0.5), 0.0)
+        row_loss, row_gap = excess * excess, (excess - 0.5 * dual) ** 2 + dual * (excess - shortfall)
+    elif loss == SQUARED:
+        new = dual + (shortfall - 0.5 * dual) / (gain + 0.5)
+        row_loss, row_gap = shortfall * shortfall, (shortfall - 0.5 * dual) ** 2
+    elif loss == HINGE:
+        new = min(max(dual + shortfall / (gain + 1e-300), 0.0), 1.0)
+        row_loss, row_gap = excess, excess - dual * shortfall
+    else:
+        raise ValueError("The loss with this code has no dual step.")
+    return new, row_loss, row_gap
+
+
 @kernel
 def binary_epoch(
     X: Rows,
@@ -113,28 +139,8 @@ def binary_epoch(
         i, number = rows[step], numbers[step]
         sign, dual = 2.0 * y[i] - 1.0, duals[number]
         margin = sign * (row_dot(X, i, w) + b[0])
-        # How far this row's margin moves for each unit of its dual variable.
         gain = weight[i] * (rates[0] * norms[number] + rates[1])
-        shortfall = 1.0 - margin
-        excess = max(shortfall, 0.0)
-        if loss == LOGISTIC:
-            wrong = _wrong_side(margin)
-            new = _logistic_dual(margin, wrong, dual, gain)
-            row_loss, row_gap = (
-                wrong,
-                2 * (wrong - dual) ** 2 / ((wrong + dual) * (2 - wrong - dual) + 1e-300),
-            )
-        elif loss == SQUARED_HINGE:
-            new = max(dual + (shortfall - 0.5 * dual) / (gain + 0.5), 0.0)
-            row_loss, row_gap = excess * excess, (excess - 0.5 * dual) ** 2 + dual * (excess - shortfall)
-        elif loss == SQUARED:
-            new = dual + (shortfall - 0.5 * dual) / (gain + 0.5)
-            row_loss, row_gap = shortfall * shortfall, (shortfall - 0.5 * dual) ** 2
-        elif loss == HINGE:
-            new = min(max(dual + shortfall / (gain + 1e-300), 0.0), 1.0)
-            row_loss, row_gap = excess, excess - dual * shortfall
-        else:
-            raise ValueError("The loss with this code has no dual step.")
+        new, row_loss, row_gap = binary_step(loss, margin, dual, gain)
         gaps[number] = weight[i] * row_gap
         least_loss += weight[i] * row_loss
         if new != dual:

@@ -20,6 +20,7 @@ class Loss:
     has_margin = True
     # The hinge has a corner, and ``Problem.evaluate`` rounds it over this width.
     width = 0.0
+    greatest_curvature = 2.0
 
     def null_model(self, shares: Floats) -> Floats | float:
         """The biases to start from, with no weights, for classes in these shares."""
@@ -50,6 +51,7 @@ class Logistic(Loss):
     """With more than one score to a row, the softmax loss."""
 
     code, has_dual_step, has_margin = kernels.LOGISTIC, True, False
+    greatest_curvature = 0.25
 
     def null_model(self, shares: Floats) -> Floats | float:
         logs = np.log(shares)
@@ -88,6 +90,7 @@ class SquaredHinge(Loss):
 class Hinge(Loss):
     code, has_dual_step = kernels.HINGE, True
     width: float = 1.0
+    greatest_curvature = np.inf
 
     def negligible_value(self, least_weight: float, null_value: float) -> float:
         return 1e-9 * least_weight

@@ -11,13 +11,16 @@ import numpy as np
 from fastlin._data.blocks import Block, Visit
 from fastlin._kernels.dual import binary_epoch, softmax_epoch
 from fastlin._objective.problem import Problem
+from fastlin._solvers.dual_strips import StripEpochs
 from fastlin._solvers.stopping import ROUNDING, Outcome, Solution, Start, Stopping
 from fastlin._stats.magnitudes import refuse_overflow
 from fastlin._stats.sums import row_norms, sum_over
 from fastlin._types import Floats
 
-# A free bias moves as if its column held this share of a typical row's squared length.
+# The bias moves as if its column held this share of a typical row's squared length.
 _BIAS_SHARE = 0.1
+# Its centre follows quickly only if all rows together pull the bias this many times as hard.
+_LEAST_PULL = 100
 _TRIAL_EPOCHS = 6
 # A row lags if its gap is this many times the mean. Such rows get pairs of further visits, up to this share
 # of an epoch's rows (more if the epoch gained little), where a call counts as this many rows.
@@ -49,17 +52,20 @@ class _DualDescent:
             self.duals[np.arange(source.n_rows), source.y] = 1
         self._gaps, self._lag = np.zeros(source.n_rows), np.zeros(source.n_rows)
         self._mean_gap, self._random = math.inf, np.random.default_rng(problem.seed)
-        self._norms = row_norms(source)
+        self._strips = StripEpochs.of(problem)
+        self._norms = self._strips.norms if self._strips else row_norms(source)
         typical = float(self._norms.mean())
         if not math.isfinite(typical):
             refuse_overflow(source)
         penalty, rate = problem.penalty, 1 / float(problem.penalty.l2)
-        if penalty.has_free_bias:
-            bias_rate = rate * _BIAS_SHARE * typical
-        else:
-            bias_rate = 1 / penalty.bias_l2 if penalty.has_bias else 0.0
+        # The bias is also penalised about a centre that follows it, which leaves no penalty in the limit.
+        # Otherwise it would take up much of each row's step.
+        own_rate = 1 / penalty.bias_l2 if penalty.bias_l2 else math.inf if penalty.has_bias else 0.0
+        bias_rate = min(rate * _BIAS_SHARE * typical, own_rate)
+        if penalty.bias_l2 and bias_rate * problem.class_totals.sum() < _LEAST_PULL:
+            bias_rate = own_rate
         self._rates = (rate, bias_rate)
-        # A free bias is penalised about a centre that follows it, which leaves no penalty in the limit.
+        self._centre_share = 1 - bias_rate / own_rate if penalty.has_bias else 0.0
         self._bias_centre = np.zeros(K)
 
     def solve(self, stop: Stopping) -> Solution:
@@ -82,9 +88,8 @@ class _DualDescent:
         """Returns an estimate of the relative gap."""
         problem = self._problem
         _, b = problem.layout.split(self.theta)
-        if problem.penalty.has_free_bias:
-            b[:], self._bias_centre = 2 * b - self._bias_centre, b.copy()
-        least_loss = self._sweep(problem.resident.walk(problem.seed + number))
+        b[:], self._bias_centre = b + self._centre_share * (b - self._bias_centre), b.copy()
+        least_loss = self._sweep(problem.resident.walk(problem.seed + number), self._strips)
         gap = self._gaps.sum()
         self._revisit(gap / len(self._gaps))
         return float(gap / (least_loss + problem.penalty_value(self.theta)))
@@ -99,14 +104,18 @@ class _DualDescent:
         budget = len(self._gaps) * (_STUCK_BUDGET if mean_gap > 0.7 * self._mean_gap else _REVISIT_BUDGET)
         self._mean_gap = mean_gap
         while len(lagging) and (budget := budget - len(lagging) - _CALL_ROWS) >= 0:
-            self._sweep(self._problem.resident.visit(np.concatenate([lagging, lagging])))
+            strips = self._strips if self._strips and self._strips.keeps_apart(len(lagging)) else None
+            self._sweep(self._problem.resident.visit(np.concatenate([lagging, lagging])), strips)
             lagging = lagging[self._gaps[lagging] > mean_gap / 4]
 
-    def _sweep(self, visits: Iterable[Visit]) -> float:
+    def _sweep(self, visits: Iterable[Visit], strips: StripEpochs | None) -> float:
         W, b = self._problem.layout.split(self.theta)
         state, least_loss = (self._rates, self._norms, self.duals, self._gaps), 0.0
-        for (X, y, weight, *_), rows, numbers in visits:
-            if len(b) == 1:
+        for visit in visits:
+            (X, y, weight, *_), rows, numbers = visit
+            if strips:
+                least_loss += strips.sweep(visit, state, W[0], b)
+            elif len(b) == 1:
                 least_loss += binary_epoch(
                     X, y, weight, rows, numbers, self._problem.loss.code, *state, W[0], b
                 )
@@ -125,11 +134,12 @@ class _DualDescent:
             )
 
         loss, gap = sum_over(problem.resident, sums, cost=1 + problem.layout.n_scores / 4)
-        if problem.penalty.has_free_bias and self._rates[1] > 0:
-            # The duals miss their constraint by move / rate, which costs that times the bias's own error.
-            move = problem.layout.split(self.theta)[1] - self._bias_centre
-            gap += 10 * (move @ move) / self._rates[1]
-        elif problem.penalty.has_free_bias:
+        if self._centre_share and self._rates[1] > 0:
+            # The duals miss the bias's equation by this. If the bias is free, that costs its own error too.
+            move, bias_l2 = problem.layout.split(self.theta)[1] - self._bias_centre, problem.penalty.bias_l2
+            miss = self._centre_share * move / self._rates[1]
+            gap += (miss @ miss) * min(10 * self._rates[1], 0.5 / bias_l2 if bias_l2 else math.inf)
+        elif self._centre_share:
             gap = math.inf
         return float(loss) + problem.penalty_value(self.theta), float(gap)
 
