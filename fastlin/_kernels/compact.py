@@ -4,7 +4,7 @@ The common columns come first, standardised, as 16-bit integers with a scale for
 are a list of places for each row, and need no values if all are 1.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,11 @@ class Compact(NamedTuple):
     data: Array  # float32; empty if every value is 1
     indices: Array  # uint32
     indptr: Array  # uint32
+
+
+@inline
+def _listed(X: Any, i: Any) -> range:
+    return entries(X, i)
 
 
 def _sparse_split(X: Rows, i: int, columns: tuple, x: Array, data: Array, indices: Array, end: int) -> int:
@@ -61,7 +66,7 @@ def pack(X: Rows, first: int, columns: tuple, has_bias: bool, out: Compact) -> N
     bits = x.view(np.int32)
     for i in range(X.shape[0]):
         out.indptr[i + 1] = end = _split(X, i, columns, x, out.data, out.indices, end)
-        for p in entries(out, i):
+        for p in _listed(out, i):
             out.indices[p] += (first + i) % _TAGS * MOST_PLACES
         x[len(x) - 1] = has_bias
         # Compared as integers, which vectorises and lets NaN win.
@@ -82,7 +87,7 @@ def _four(rows: Array, step: int, count: int) -> tuple[int, int, int, int]:
 
 
 @inline
-def _place(X: Compact, p: int) -> int:
+def _place(X: Compact, p: Any) -> Any:
     return np.uint64(X.indices[p] & (MOST_PLACES - 1))
 
 
@@ -92,7 +97,7 @@ def _value(X: Compact, p: int) -> float:
 
 
 @inline
-def _row_in_tile(X: Compact, p: int, start: int) -> int:
+def _row_in_tile(X: Compact, p: int, start: Any) -> Any:
     return np.uint64((np.int64(X.indices[p] // MOST_PLACES) - start) & (_TAGS - 1))
 
 
@@ -190,7 +195,7 @@ def column_moments(X: Compact, first: int, last: int, curvature: Floats, out: Fl
             value = np.float32(x[j]) * scale
             sums[j] += h * value
             squares[j] += h * value * value
-        for p in entries(X, i):
+        for p in _listed(X, i):
             out[0, _place(X, p)] += h * _value(X, p)
             out[1, _place(X, p)] += h * _value(X, p) ** 2
         if i % _FLUSH_ROWS == 0 or i == last - 1:
@@ -208,9 +213,9 @@ def unpack(X: Compact, rows: Array, weight: Floats, out: Array) -> None:
 
 
 @inline
-def _add_rows(X: Compact, i: int, span: tuple[int, int], row: tuple, out: Array, first: int) -> None:
+def _add_rows(X: Compact, i: Any, span: tuple[int, int], row: tuple, out: Array, first: int) -> None:
     x, places, values, count = row
-    for p in entries(X, i):
+    for p in _listed(X, i):
         if span[0] <= np.int64(_place(X, p)) < span[1]:
             k, factor = np.uint64(np.int64(_place(X, p)) - first), out.dtype.type(_value(X, p))
             for j in range(np.uint64(len(x))):
@@ -231,7 +236,7 @@ def cross_table(X: Compact, curvature: Floats, low: int, high: int, matrix: Floa
         count, scale = np.uint64(0), np.float32(curvature[i] * X.row_scale[i])
         for j in range(np.uint64(width)):
             x[j] = scale * np.float32(X.dense[i, j])
-        for p in entries(X, np.int64(i)):
+        for p in _listed(X, np.int64(i)):
             places[count], values[count] = _place(X, p), curvature[i] * _value(X, p)
             count += np.uint64((np.int64(_place(X, p)) < block) & (np.int64(count) < block))
             later = np.int64(_place(X, min(np.int64(p) + 32, len(X.indices) - 1)))

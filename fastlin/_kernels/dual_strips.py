@@ -8,7 +8,7 @@ Scores are summed as integers, so the cuts between strips change no bit. A threa
 it may leave at any time, or never come.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def find_cuts(X: Csr, edges: Array, cuts: Floats) -> None:
 
 
 @inline
-def _span(X: Csr, cuts: Array, i: int, strip: int) -> tuple[int, int]:
+def _span(X: Csr, cuts: Array, i: int, strip: int) -> tuple[Any, Any]:
     first = np.int64(X.indptr[i])
     return (
         first + cuts[i, strip - 1] if strip > 0 else first,
@@ -77,7 +77,7 @@ def _strip_round(X: Csr, rows: Integers, start: int, strips: Strips, strip: int,
         later = rows[min(step + batch, last)]
         prefetch(X.indptr, later)
         prefetch(strips.cuts, later * strips.cuts.shape[1])
-        (first, end), total = _span(X, strips.cuts, rows[step], strip), 0
+        (first, end), total = _span(X, strips.cuts, rows[step], strip), np.int64(0)
         for p in range(np.uint64(first), np.uint64(end)):
             total += np.int64(X.data[p] * _UNITS * w[X.indices[p]])
         strips.scores[strip, step - start] = total

@@ -77,7 +77,9 @@ def _llvm_dots(_: Any, X: Any, rows: Any, v: Any) -> Any:
 @intrinsic
 def _llvm_add(_: Any, X: Any, rows: Any, factors: Any, out: Any, ahead: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        starts, vector, count = _operands(context, builder, (X, out), *arguments[:2], arguments[3])
+        starts, vector, count = _operands(
+            context, builder, (X, out), arguments[0], arguments[1], arguments[3]
+        )
         index = ir.IntType(32)
         firsts = (
             builder.insert_element(_FLOATS(None), f, index(0))

@@ -82,7 +82,7 @@ class BlockPreconditioner:
         if len(self._table):
             u, back = z[:block].astype(np.float32), np.zeros(block, np.float32)
             kernels.sweep_table(self._table, u, self._inverse[block:], z[block:], back)
-            z[:block] -= self._factor.solve(back)
+            z[:block] -= self._factor.solve(back.astype(np.float64))
         z[end:] *= self._inverse[end:]
         return z
 

@@ -53,7 +53,7 @@ def looks_encoded(source: ResidentSource) -> bool:
     glance = _glance(source, 1 << 10)
     _, column, counts = np.unique(glance.indices, return_inverse=True, return_counts=True)
     is_typical = (glance.data == 1) | (2 * counts[column] > glance.shape[0])
-    return 2 * np.count_nonzero(is_typical) > len(column)
+    return 2 * int(is_typical.sum()) > len(column)
 
 
 class CompactRows:
@@ -85,7 +85,7 @@ class CompactRows:
         if source.is_sparse:
             counts = np.bincount(glance.indices.astype(np.intp), minlength=d)
             order = np.argsort(~np.minimum(counts, 2**16 - 1).astype(np.uint16), kind="stable")
-            n_common = np.count_nonzero(counts > _COMMON_SHARE * n_rows)
+            n_common = int(np.sum(counts > _COMMON_SHARE * n_rows))
         self.width = width = (n_common // LANES + 1) * LANES
         self._common, self._place = order[: width - 1], np.empty(d, np.uint32)
         self._place[order] = np.arange(d) + (np.arange(d) >= width - 1)
