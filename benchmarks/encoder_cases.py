@@ -1,11 +1,15 @@
 """The rows for ``TableEncoder``, as the fields of a ``Case``."""
 
+import gzip
+import json
+from functools import cache
+
 import numpy as np
 import scipy.sparse as sp
 
-from benchmarks import inputs, workloads
-from benchmarks.entries import FITTED_ROWS, Entry
-from benchmarks.judges import Equal
+from benchmarks import inputs, objectives, workloads
+from benchmarks.entries import FITTED_ROWS, OURS, Entry
+from benchmarks.judges import Equal, certified_gap
 
 _WORKLOAD = "flights, as a table"
 _LABELS = ["carrier", "tailnum", "origin", "dest"]
@@ -77,7 +81,65 @@ def _one_row(path, make):
     return Entry(path, lambda fitted, table: fitted[0].transform(fitted[1]), {}, prepare=fit)
 
 
+_TEXTS = "imdb, as training text"
+_TEXT_C = 10.0
+
+
+@cache
+def _reviews(quick, part="train"):
+    if not quick:
+        lines = gzip.decompress(workloads.data_file(f"large/imdb/{part}.jsonl.gz").read_bytes()).splitlines()
+        rows = list(map(json.loads, lines))
+        labels = np.unique([row["label"] for row in rows], return_inverse=True)[1]
+        return np.array([row["text"] for row in rows], object), labels
+    rng = np.random.default_rng(part == "train")
+    words = rng.zipf(1.3, (1_000, 30))
+    texts = [" ".join(f"w{k}" for k in row) for row in words]
+    return np.array(texts, object), (words == 9).any(axis=1).astype(np.int64)
+
+
+inputs.register(_TEXTS, _reviews)
+
+
+def _text_model(TableEncoder, texts, y):
+    from sklearn.pipeline import make_pipeline
+
+    from fastlin import LogisticRegression
+
+    return make_pipeline(TableEncoder(word_ngrams=2), LogisticRegression(C=_TEXT_C)).fit(texts, y)
+
+
+def _vectorised(TfidfVectorizer, texts, y):
+    return TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(texts)
+
+
+def _judge_text(case, entry, answer, quick):
+    """The two split words differently, so the rows differ. Ours must reach its optimum, and predict well."""
+    texts, y = inputs.load(case.workload, quick)
+    rows = answer[0].transform(texts) if entry.package == OURS else sp.csr_array(answer)
+    np.testing.assert_allclose(rows.power(2).sum(axis=1), np.ones(len(y)))
+    if entry.package != OURS:
+        return {}
+    gap = certified_gap(entry, answer[1], objectives.Logistic(rows, y, _TEXT_C))
+    accuracy = answer.score(*_reviews(quick, "test"))
+    assert accuracy >= 0.9
+    return {"gap": gap, "accuracy": accuracy}
+
+
 ROWS = [
+    {
+        "name": "encoder_text",
+        "title": "Raw text to a logistic model on words and pairs, against the peer's vectoriser alone",
+        "workload": _TEXTS,
+        "judge": _judge_text,
+        "entries": [
+            Entry("fastlin.TableEncoder", _text_model, {}),
+            Entry("sklearn.feature_extraction.text.TfidfVectorizer", _vectorised, {}),
+        ],
+        "floor": 6,
+        "goal": 15,
+        "limit": None,
+    },
     {
         "name": "encoder_flights",
         "title": "`TableEncoder`, fit and transform",

@@ -67,7 +67,7 @@ def each_optimum(case, entry, scheme, quick):
     gaps = []
     for model, (rows, positive) in zip(scheme.estimators_, problems, strict=True):
         objective = objectives.Logistic(X[rows], y[rows] == positive, C=1.0)
-        gaps.append(_checked_gap(entry, model, objective, _lower_bound(objective, model)))
+        gaps.append(certified_gap(entry, model, objective))
     return {"gap": max(gaps)}
 
 
@@ -86,6 +86,11 @@ def each_label(case, entry, scheme, quick):
     least = inputs.stored(f"least-{case.name}", _digest(X, Y) + inspect.getsource(objectives), bounds)
     each = zip(scheme.estimators_, problems, least, strict=True)
     return {"gap": max(_checked_gap(entry, *label) for label in each)}
+
+
+def certified_gap(entry, model, objective):
+    """The gap to a bound on the minimum that starts from the model itself."""
+    return _checked_gap(entry, model, objective, _lower_bound(objective, model))
 
 
 def _lower_bound(objective, start, *how):

@@ -18,8 +18,8 @@ import fastlin
 def train(data_path: str, model_path: str) -> None:
     with gzip.open(data_path, "rt", encoding="utf-8") as lines:
         reviews = [json.loads(line) for line in lines]
-    # There are more words than reviews, so the penalty is stronger than the default.
-    model = make_pipeline(fastlin.TableEncoder(kinds={0: "text"}), fastlin.LogisticRegression(C=0.05))
+    # TF-IDF of words and pairs. Rows of length 1 have small values, which call for a weak penalty.
+    model = make_pipeline(fastlin.TableEncoder(word_ngrams=2), fastlin.LogisticRegression(C=10))
     model.fit([review["text"] for review in reviews], [review["label"] for review in reviews])
     fastlin.save(model, model_path)
 

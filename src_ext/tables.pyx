@@ -9,38 +9,20 @@ from cython cimport floating
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from unicodedata import category, normalize
+from unicodedata import normalize
 
 import numpy as np
+
+include "characters.pxi"
 
 ctypedef fused index_t:
     int32_t
     int64_t
 
-cdef enum:
-    UNKNOWN, GAP, LETTER, UNSPACED, SYMBOL
-
 cdef uint64_t BASIS = 0xcbf29ce484222325ULL
 cdef uint64_t PRIME = 0x100000001b3ULL
 # Filled on demand, since classifying all of Unicode would take longer than most calls.
 cdef uint8_t[0x110000] roles
-
-
-cdef inline bint is_unspaced(uint64_t c) noexcept:
-    """Thai, Lao, Myanmar, Khmer, kana, Han and Hangul."""
-    return c >= 0xE00 and (
-        c <= 0xEFF or 0x1000 <= c <= 0x109F or 0x1780 <= c <= 0x17FF or 0x3040 <= c <= 0x30FF
-        or 0x3400 <= c <= 0x9FFF or 0xAC00 <= c <= 0xD7AF or 0xF900 <= c <= 0xFAFF or 0x20000 <= c <= 0x3FFFF
-    )
-
-
-cdef int classify(uint64_t c) except -1:
-    name = category(chr(c))
-    if name[0] in "LMN":
-        roles[c] = UNSPACED if is_unspaced(c) else LETTER
-    else:
-        roles[c] = SYMBOL if name in ("Sc", "So") else GAP
-    return roles[c]
 
 
 cdef inline uint64_t absorb(uint64_t h, uint64_t c) noexcept:
@@ -132,7 +114,7 @@ def hash_words(list values not None, Py_ssize_t n_buckets):
             code = <uint64_t>c
             role = roles[code]
             if role == UNKNOWN:
-                role = classify(code)
+                role = roles[code] = role_of(code)
             if role == LETTER:
                 h = absorb(h if before == LETTER else BASIS, code + 32 if 65 <= code <= 90 else code)
             else:
@@ -176,6 +158,7 @@ cdef struct Piece:
     const int32_t* codes
     const int64_t* starts
     const int32_t* places
+    const double* weights
 
 
 cdef inline double scaled(const Piece* piece, Py_ssize_t i) noexcept nogil:
@@ -201,6 +184,7 @@ cdef inline Py_ssize_t fill_row(
 ) noexcept nogil:
     """Write row i into a dense row, or else as CSR entries from ``n`` on; return the next free entry."""
     cdef Py_ssize_t k, p, code
+    cdef double weight
     cdef const Piece* piece
     for k in range(n_pieces):
         piece = &pieces[k]
@@ -212,7 +196,8 @@ cdef inline Py_ssize_t fill_row(
             n = put(data, indices, n, is_sparse, piece.first + code, 1)
         elif code >= 0:
             for p in range(piece.starts[code], piece.starts[code + 1]):
-                n = put(data, indices, n, is_sparse, piece.first + piece.places[p], 1)
+                weight = 1 if piece.weights == NULL else piece.weights[p]
+                n = put(data, indices, n, is_sparse, piece.first + piece.places[p], weight)
     return n
 
 
@@ -220,9 +205,10 @@ cdef class Rows:
     """Encoded columns, each ``(first, values, codes, starts, places, scaling)``, seen as rows.
 
     With ``scaling = (shift, scale, fill, floor)``, row i has ``(values[i] - shift) / scale``, or ``floor`` if
-    that is more, in output column ``first``; NaN counts as ``fill``. Without values, the row has a 1 in
+    that is more, in output column ``first``; NaN counts as ``fill``. With codes, the row instead has a 1 in
     column ``first + p`` for each p in ``places[starts[codes[i]]:starts[codes[i] + 1]]``, or for
-    ``p = codes[i]`` alone if there are no starts. A negative code stands for nothing.
+    ``p = codes[i]`` alone if there are no starts. A negative code stands for nothing. Values
+    beside the places, of which none may be 0, replace the 1s.
     """
 
     cdef Piece* pieces
@@ -243,17 +229,20 @@ cdef class Rows:
             piece = &self.pieces[k]
             piece.first, values, codes, starts, places, scaling = pieces[k]
             piece.shift, piece.scale, piece.fill, piece.floor = scaling
-            if (codes.shape[0] if values is None else values.shape[0]) != n_rows:
+            if (values.shape[0] if codes is None else codes.shape[0]) != n_rows:
                 raise ValueError("The columns of X differ in length.")
             piece.values = NULL
             piece.starts = NULL
-            if values is not None:
+            piece.weights = NULL
+            if codes is None:
                 piece.values = &values[0]
             else:
                 piece.codes = &codes[0]
             if starts is not None:
                 piece.starts = &starts[0]
                 piece.places = &places[0]
+                if values is not None:
+                    piece.weights = &values[0]
 
     def __dealloc__(self):
         PyMem_Free(self.pieces)

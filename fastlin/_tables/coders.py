@@ -9,6 +9,7 @@ from fastlin._data.columns.column import Column, from_cells
 from fastlin._data.columns.levels import LEAST_ROWS_TO_REPORT
 from fastlin._data.columns.numerals import require_unit
 from fastlin._data.schema import BOOLEAN, MIXED, NUMBER, OBJECT, STRING
+from fastlin._ext.ngrams import Counts
 from fastlin._ext.tables import hash_values, hash_words, survey
 from fastlin._tables.bases import Basis, curves
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
@@ -16,6 +17,7 @@ from fastlin._tables.crosses import CombinationIndex, CrossPlan
 from fastlin._tables.factors import FactorPlan, factor_numbers, number_codes, size
 from fastlin._tables.matching import require_readable
 from fastlin._tables.moments import ColumnSummary, require_no_infinity
+from fastlin._tables.ngrams import NgramCoder
 from fastlin._tables.plans import ColumnPlan, width
 from fastlin._tables.readings import as_dates, as_numerals, as_quantities
 from fastlin._tables.stems import stems_of
@@ -37,8 +39,10 @@ class OutputColumns(NamedTuple):
     scaling: tuple[float, float, float, float] = _UNSCALED
 
     def of_rows(self, rows: slice) -> list["OutputColumns"]:
-        values, codes = (None if own is None else own[rows] for own in (self.values, self.codes))
-        return [OutputColumns(self.first, values, codes, *self[3:])]
+        if self.codes is not None:
+            return [OutputColumns(self.first, self.values, self.codes[rows], *self[3:])]
+        assert self.values is not None
+        return [OutputColumns(self.first, self.values[rows], *self[2:])]
 
 
 class Curves(NamedTuple):
@@ -62,7 +66,7 @@ class Coder:
         self.plan, self.first, self.types = plan, first, _accepted_types(plan)
         self.flag = width(plan) - 1 if plan["flags_missing"] else -1
         self.pool = width(plan) - 1 - bool(plan["flags_missing"]) if plan.get("pools") else -1
-        self.vocabulary = Vocabulary(found, plan["method"] == "tokens")
+        self.vocabulary = Vocabulary(found, plan["method"] in ("tokens", "ngrams"))
         if "labels" in plan:
             before = width(plan) - plan["flags_missing"] - width(plan["labels"])
             self.of_labels = Coder(plan["labels"], found, first + before)
@@ -71,8 +75,11 @@ class Coder:
         elif plan["method"] in ("hash", "tokens"):
             self.lookup = np.full(plan["n_buckets"], self.pool, np.int32)
             self.lookup[plan["buckets"]] = np.arange(len(plan["buckets"]))
+        elif plan["method"] == "ngrams":
+            self.text = NgramCoder(plan)
 
-    def coded(self, column: Column) -> Coded:
+    def coded(self, column: Column, counted: list[Counts] | None = None) -> Coded:
+        """``counted`` has the n-grams of this very column, if the fit kept them."""
         method = self.plan["method"]
         if method == "ignore":
             return [], False
@@ -84,6 +91,8 @@ class Coder:
         if method == "scale":
             pieces, gaps = self._scaled(column)
             return pieces if gaps is None else pieces + self._flagged(gaps), False
+        if method == "ngrams":
+            return self._ngrams(*self._as_fitted(column).labels(), counted)
         labels, codes = self._labels(column)
         if "by_stem" in self.plan:
             labels = stems_of(labels)
@@ -97,13 +106,16 @@ class Coder:
         )
         return [OutputColumns(self.first, None, places[codes])], is_mostly_unseen
 
-    def _labels(self, column: Column) -> tuple[list[str], Array]:
+    def _as_fitted(self, column: Column) -> Column:
         if self.plan["type"] == BOOLEAN and column.type in (STRING, NUMBER):
             flags = column.flags()
             if (odd := (flags != 0) & (flags != 1) & (flags == flags)).any():
                 raise column.unfit(float(flags[odd.argmax()]), odd, "true or false")
-            column = from_cells(column.name, [flag if flag != flag else flag == 1 for flag in flags])
-        labels, codes = column.labels()
+            return from_cells(column.name, [flag if flag != flag else flag == 1 for flag in flags])
+        return column
+
+    def _labels(self, column: Column) -> tuple[list[str], Array]:
+        labels, codes = self._as_fitted(column).labels()
         return self.vocabulary.respelt(labels), codes
 
     def factor_codes(self, column: Column, factor: FactorPlan, index: dict[str, int]) -> Array:
@@ -218,6 +230,16 @@ class Coder:
         )
         is_mostly_unseen = self.vocabulary.is_mostly_unseen(labels, codes, starts[1:] > starts[:-1])
         return [words, *self._flagged(codes < 0)], is_mostly_unseen
+
+    def _ngrams(self, labels: list[str], codes: Array, counted: list[Counts] | None) -> Coded:
+        positions, starts, places, values = self.text.rows(labels, counted)
+        rows = np.append(positions, np.int32(-1))[codes]
+        has_output = starts[positions + 1] > starts[positions]
+        pieces = [
+            OutputColumns(self.first, values, rows, starts, places),
+            *self._flagged(codes < 0),
+        ]
+        return pieces, self.vocabulary.is_mostly_unseen(labels, codes, has_output)
 
     def _flagged(self, gaps: Array) -> list[Piece]:
         if self.flag < 0:

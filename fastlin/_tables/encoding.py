@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from fastlin._data.columns.column import Column
 from fastlin._data.columns.levels import report_unseen
 from fastlin._data.encoded import EncodedColumns, new_origin
+from fastlin._ext.ngrams import Counts
 from fastlin._ext.tables import Rows
 from fastlin._runtime.cached import cached_property
 from fastlin._runtime.memory import require_room_for_table
@@ -19,6 +20,7 @@ from fastlin._tables.crosses import CrossPlan
 from fastlin._tables.factors import FactorPlan
 from fastlin._tables.matching import NamedColumns
 from fastlin._tables.moments import ColumnSummary
+from fastlin._tables.ngrams import CountedColumn, Ngram
 from fastlin._tables.plans import ColumnPlan, digest, source_names, unique_names, width
 from fastlin._tables.records import RecordCoder
 from fastlin._types import Array
@@ -92,15 +94,28 @@ class Encoding:
         row.indptr = np.array((0, len(columns)), np.int32)
         return row
 
-    def _coded(self, column: Column) -> tuple[Coded, dict[str, Array]]:
-        coder, factors = self._coders[column.name], self._factors[column.name]
-        return coder.coded(column), {key: coder.factor_codes(column, *own) for key, own in factors.items()}
+    def ngrams(self, name: str, text: str) -> list[Ngram]:
+        """What each known n-gram of one text adds to the output, for a column whose method is "ngrams"."""
+        coder = self._coders[name]
+        return coder.text.ngrams(text, coder.first)
 
-    def _pieces(self, frame: NamedColumns) -> list[Piece]:
+    def _coded(self, column: Column, counted: list[Counts] | None = None) -> tuple[Coded, dict[str, Array]]:
+        coder, factors = self._coders[column.name], self._factors[column.name]
+        coded = coder.coded(column, counted)
+        return coded, {key: coder.factor_codes(column, *own) for key, own in factors.items()}
+
+    def _pieces(self, frame: NamedColumns, kept: dict[str, CountedColumn]) -> list[Piece]:
         pieces: list[Piece] = []
         codes: dict[str, Array] = {}
-        found = map_columns(frame, list(self.plans), self._coded)
-        for name, ((own, is_strange), of_factors) in zip(self.plans, found, strict=True):
+        # One column's n-grams are work for all threads, so such columns go one at a time.
+        others = [name for name, plan in self.plans.items() if plan["method"] != "ngrams"]
+        found = dict(zip(others, map_columns(frame, others, self._coded), strict=True))
+        for name in self.plans:
+            if name not in found and name in kept:
+                found[name] = self._coded(*kept[name])
+            elif name not in found:
+                (found[name],) = map_columns(frame, [name], self._coded)
+            (own, is_strange), of_factors = found[name]
             if is_strange:
                 report_unseen(name)
             pieces += own
@@ -110,8 +125,9 @@ class Encoding:
             lambda it: it[0].coded([codes[key] for key in it[1]]), crosses, frame.n_rows
         )
 
-    def apply(self, frame: NamedColumns, is_sparse: bool, dtype: str) -> Any:
-        pieces, n = self._pieces(frame), frame.n_rows
+    def apply(self, frame: NamedColumns, is_sparse: bool, dtype: str, kept: dict[str, CountedColumn]) -> Any:
+        """``kept`` is empty, unless it comes from a fit on these very rows."""
+        pieces, n = self._pieces(frame, kept), frame.n_rows
         spans = [slice(start, min(start + _ROWS_PER_TASK, n)) for start in range(0, n, _ROWS_PER_TASK)]
 
         def rows(span: slice) -> Rows:

@@ -14,6 +14,7 @@ from fastlin._tables.crosses import combination_names
 from fastlin._tables.ids import common_ids
 from fastlin._tables.inference import ParsedStrings, Repeats
 from fastlin._tables.moments import ColumnSummary
+from fastlin._tables.ngrams import ngram_names, ngram_plan
 from fastlin._tables.statistics import as_hashed
 
 ColumnPlan = dict[str, Any]
@@ -31,6 +32,7 @@ class Choices(NamedTuple):
     drop_reference: bool
     non_negative: bool
     n_bins: int
+    sublinear_tf: bool
 
 
 def make_plan(found: ColumnSummary, n_rows: int, choices: Choices, shape: str | None = None) -> ColumnPlan:
@@ -41,12 +43,16 @@ def make_plan(found: ColumnSummary, n_rows: int, choices: Choices, shape: str | 
         if shape and "histogram" in found and (basis := make_basis(found, shape, choices.n_bins)):
             plan["basis"] = basis
         return plan | _scaling(found, choices.non_negative) | _calendar(found)
+    if "ngrams" in found and found["override"]:
+        return plan | _of_ngrams(found, choices)
     if "words" not in found:  # Some batches came as numbers.
         return plan | _of_spelt(found, ParsedStrings(found["numerals"]), choices)
     repeats = Repeats(found, choices.min_count)
     if spelt := repeats.spelt():
         return plan | _of_spelt(found, spelt, choices)
     tokens = as_hashed(found)["tokens"] if repeats.is_free_text() else repeats.informative_tokens()
+    if tokens is not None and "ngrams" in found:
+        return plan | _of_ngrams(found, choices)
     if tokens is not None:
         return plan | {"kind": "text", "method": "tokens", "n_buckets": found["n_buckets"], "buckets": tokens}
     if stems := repeats.informative_stems():
@@ -54,6 +60,12 @@ def make_plan(found: ColumnSummary, n_rows: int, choices: Choices, shape: str | 
         return plan | _levels(found, choices.min_count, choices.drop_reference) | {"by_stem": True}
     keeps_rare = choices.may_keep_rare and repeats.needs_rare_levels()
     return plan | _levels(found, 1 if keeps_rare else choices.min_count, choices.drop_reference)
+
+
+def _of_ngrams(found: ColumnSummary, choices: Choices) -> ColumnPlan:
+    # A short text has few n-grams to spare, so only those of a single row are dropped unasked.
+    least = min(choices.min_count, 2) if choices.may_keep_rare else choices.min_count
+    return ngram_plan(found, least, choices.sublinear_tf)
 
 
 def _of_spelt(found: ColumnSummary, spelt: ParsedStrings, choices: Choices) -> ColumnPlan:
@@ -135,6 +147,8 @@ def width(plan: ColumnPlan) -> int:
         own = 1 + sum(len(CYCLES[cycle]) for cycle in plan["cycles"])
         own += basis_width(plan["basis"]) if "basis" in plan else 0
         own += width(plan["labels"]) if "labels" in plan else 0
+    elif plan["method"] == "ngrams":
+        own = len(plan["keys"])
     else:
         own = len(plan["levels" if plan["method"] == "one-hot" else "buckets"]) + bool(plan.get("pools"))
     return own + bool(plan["flags_missing"])
@@ -147,6 +161,8 @@ def output_names(name: str, plan: ColumnPlan) -> list[str]:
         names += output_names(name, plan["labels"]) if "labels" in plan else []
     elif plan["method"] == "one-hot":
         names = [f"{name}={level}" for level in plan["levels"]]
+    elif plan["method"] == "ngrams":
+        names = ngram_names(name, plan)
     else:
         names = [f"{name}#{bucket}" for bucket in plan["buckets"].tolist()]
     return names + [f"{name}:other"] * plan.get("pools", False) + [f"{name}:missing"] * plan["flags_missing"]
@@ -183,7 +199,9 @@ def digest(plans: dict[str, ColumnPlan]) -> str:
 
 
 def _outline(plan: ColumnPlan) -> dict[str, Any]:
-    outline = {key: value for key, value in plan.items() if key != "type"}
+    outline = {key: value for key, value in plan.items() if key not in ("type", "spellings")}
+    for key in ("keys", "counts") if "keys" in plan else ():
+        outline[key] = hashlib.sha256(plan[key].astype("<u8")).hexdigest()
     if "buckets" in plan:
         outline["buckets"] = hashlib.sha256(plan["buckets"].astype("<i4").tobytes()).hexdigest()
     if "labels" in plan:
@@ -201,6 +219,8 @@ def is_sparse_cheaper(
     for name, plan in plans.items():
         if plan["method"] == "tokens":
             values += min(statistics[name]["words"] / n_rows, width(plan))
+        elif plan["method"] == "ngrams":
+            values += plan["counts"].sum() / n_rows
         elif "basis" in plan:
             values += 1 + values_per_row(plan["basis"])
         elif "labels" in plan:

@@ -63,6 +63,8 @@ def _writer(coder: Coder) -> Writer:
         return lambda cell, columns, values: None if isinstance(cell, str | float | int | None) else _refuse()
     if method == "scale":
         return _number_writer(coder)
+    if method == "ngrams":
+        return _ngram_writer(coder)
     return _level_writer(coder) if method == "one-hot" and "by_stem" not in coder.plan else _refuse
 
 
@@ -178,6 +180,23 @@ def _level_writer(coder: Coder) -> Writer:
     def write(cell: Any, columns: list[int], values: list[float]) -> None:
         if (place := read(cell)) >= 0:
             columns.append(first + place)
+            values.append(1.0)
+
+    return write
+
+
+def _ngram_writer(coder: Coder) -> Writer:
+    first, takes_strings = coder.first, coder.plan["type"] in (STRING, MIXED)
+
+    def write(cell: Any, columns: list[int], values: list[float]) -> None:
+        if type(cell) is str and takes_strings:
+            places, weights = coder.text.row(cell)
+            columns += (places + first if first else places).tolist()
+            values += weights.tolist()
+        elif cell is not None:
+            raise NotPlain
+        elif coder.flag >= 0:
+            columns.append(first + coder.flag)
             values.append(1.0)
 
     return write

@@ -18,12 +18,14 @@ from fastlin._tables.histograms import histogram, merged_histogram
 from fastlin._tables.ids import counted_ids, merged_ids
 from fastlin._tables.matching import require_readable
 from fastlin._tables.moments import ColumnSummary, clock, merged_moments, moments
+from fastlin._tables.ngrams import NGRAM_SETTINGS, merged_ngrams
 from fastlin._tables.readings import READINGS, merged_reading, reading_of_numbers, readings
 from fastlin._tables.stems import counted_stems, merged_stems
 from fastlin._tables.styles import STYLES, kept_styles
 from fastlin._types import Array
 
-SETTINGS = ("override", "max_categories", "n_buckets")
+# Those of n-grams are absent unless n-grams were asked for.
+SETTINGS = (*NGRAM_SETTINGS, "override", "max_categories", "n_buckets")
 # Longer values are never kept as levels, which bounds the memory.
 LONGEST_LEVEL = 1_000
 _STRINGS_AT_ONCE = 4_096
@@ -68,19 +70,21 @@ class TableStatistics:
 
 
 def measure(
-    column: Column, override: str | None, max_categories: int, n_buckets: int, has_basis: bool = False
+    column: Column, override: str | None, settings: ColumnSummary, has_basis: bool = False
 ) -> ColumnSummary:
+    """All but the n-grams, which `measure_columns` adds."""
     require_readable(column)
     found: ColumnSummary = {
         "override": override,
-        "max_categories": max_categories,
-        "n_buckets": n_buckets,
+        **settings,
         "type": column.type,
         "is_float32": column.values.dtype == np.float32,
         "count": 0,
     }
     if column.type is None:
         return found
+    if override == "text" and "max_ngrams" in settings:  # Nothing is left to infer.
+        return found | {"count": int(np.count_nonzero(column.labels()[1] >= 0))}
     is_label = column.type in (STRING, MIXED) or (column.is_categorical and column.type == NUMBER)
     if override in ("category", "text") or (override is None and is_label):
         return found | _of_labels(*column.labels(), found)
@@ -165,17 +169,17 @@ def _merged_hashes(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSumma
 
 def merged(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSummary:
     for key in SETTINGS:
-        if a[key] != b[key]:
+        if a.get(key) != b.get(key):
             parameter = "kinds" if key == "override" else key
             raise ValueError(
-                f"Column {name!r} was fitted under two values of {parameter}, {a[key]!r} and {b[key]!r}. "
-                "Use the same for all rows, or call fit to start again."
+                f"Column {name!r} was fitted under two values of {parameter}, {a.get(key)!r} and "
+                f"{b.get(key)!r}. Use the same for all rows, or call fit to start again."
             )
     if not (a["count"] and b["count"]):
         return (
             a if a["count"] else b if b["count"] else a | {"is_float32": a["is_float32"] or b["is_float32"]}
         )
-    total = {key: a[key] for key in SETTINGS} | {
+    total = {key: a[key] for key in SETTINGS if key in a} | {
         "is_float32": a["is_float32"] and b["is_float32"],
         "count": a["count"] + b["count"],
     }
@@ -184,6 +188,10 @@ def merged(name: str, a: ColumnSummary, b: ColumnSummary) -> ColumnSummary:
     total["type"] = _common_type(name, a, b)
     if "mean" in a:
         return total | merged_moments(name, a, b) | _merged_histograms(name, a, b)
+    if "ngrams" in a:
+        total["ngrams"] = merged_ngrams(a["ngrams"], b["ngrams"], a["max_ngrams"])
+        if "words" not in a:
+            return total
     total["words"] = a["words"] + b["words"]
     if "levels" in a and "levels" in b:
         return total | _bounded(Counter(a["levels"]) + Counter(b["levels"]), total)
@@ -216,9 +224,8 @@ def _numerals(found: ColumnSummary) -> ColumnSummary | None:
 
 def _common_type(name: str, a: ColumnSummary, b: ColumnSummary) -> str:
     types = {a["type"], b["type"]}
-    if (("mean" in a and "mean" in b) or ("words" in a and "words" in b)) and a.get("clock") == b.get(
-        "clock"
-    ):
+    is_alike = any(key in a and key in b for key in ("mean", "words", "ngrams"))
+    if is_alike and a.get("clock") == b.get("clock"):
         if len(types) == 1:
             return a["type"]
         if "clock" in a:  # Some batches of strings were parsed as dates.

@@ -52,7 +52,9 @@ class Vocabulary:
     def _recurs(self) -> bool:
         """The share of values that occur once is the chance that the next is new (Good and Turing)."""
         found, free = self._found, 1.0
-        if self._is_text:
+        if self._is_text and "ngrams" in found:
+            counts = found["ngrams"]["counts"]
+        elif self._is_text:
             counts = as_hashed(found).get("token_counts", np.ones(1))
         elif "levels" in found:
             counts = np.array(list(found["levels"].values()))

@@ -90,6 +90,18 @@ CASES = {
             )
         ),
     ),
+    "encoder_ngrams": (
+        "table",
+        fit(lambda: F.TableEncoder({"colour": "text"}, word_ngrams=2, char_ngrams=(2, 3), n_buckets=64)),
+    ),
+    "encoder_ngrams_pooled": (
+        "table",
+        fit(
+            lambda: F.TableEncoder(
+                {"note": "text"}, word_ngrams=2, sublinear_tf=False, max_ngrams=8, n_buckets=64
+            )
+        ),
+    ),
     "encoder_strings": ("strings", fit(lambda: F.TableEncoder(max_categories=5, n_buckets=64))),
     "fisher": ("binary", fit(F.FisherDiscriminant)),
     "gaussian": ("named", fit(F.GaussianNB)),

@@ -1,6 +1,7 @@
 """Mixed tables as model input."""
 
 import copy
+import numbers
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -27,6 +28,7 @@ from fastlin._tables.encoding import Encoding
 from fastlin._tables.matching import NamedColumns
 from fastlin._tables.measuring import count_crosses, measure_columns
 from fastlin._tables.moments import ColumnSummary
+from fastlin._tables.ngrams import MOST_NGRAMS, MOST_ORDER, CountedColumn
 from fastlin._tables.outputs import as_frame
 from fastlin._tables.plans import Choices, ColumnPlan, is_sparse_cheaper, make_plan, unique_names
 from fastlin._tables.statistics import TableStatistics, measure
@@ -50,7 +52,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     Numbers are standardised, missing values are filled and flagged, categories become one-hot with rare
     and unseen levels pooled, dates become a trend and cycles, and free text is hashed. Strings that
-    spell amounts or ISO 8601 dates are learnt as those. Bins, splines and crosses are added on request.
+    spell amounts or ISO 8601 dates are learnt as those. Bins, splines, crosses and TF-IDF come on request.
 
     Columns are matched by name, and those of an array by position. X may also be a dict for one
     row, a list of such dicts, a dict of columns, or a list or Series of texts.
@@ -71,9 +73,17 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         has few values; a date is "name:date", "name:month", "name:day", "name:weekday" or "name:hour".
     n_cross_bins : int, default=8
         ``n_bins`` for the numbers in a cross.
+    word_ngrams, char_ngrams : int or (int, int), optional
+        Make text TF-IDF of runs of so many words, or characters within a word, in rows of length 1. A pair
+        is the least and the greatest number, and n stands for (1, n). A list of strings is then always text.
+    sublinear_tf : bool, default=True
+        An n-gram that a text has c times counts as 1 + log c, and otherwise as c.
+    max_ngrams : int, default=8388608
+        So many distinct n-grams of a column are counted exactly. Past that they share columns, by a hash.
     min_count : int or "auto", default="auto"
         Levels seen fewer times are pooled. "auto" is one for every 50 rows, rounded up, and at most 5;
-        but 1 in a column whose values recur and would mostly be pooled.
+        but 1 in a column whose values recur and would mostly be pooled. N-grams in fewer rows are left out;
+        for them "auto" is at most 2.
     max_categories : int, default=1000
         A column with more distinct values is taken to hold ids or text.
     n_buckets : int, default=262144
@@ -101,6 +111,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         and a ``method``. "scale" has ``shift``, ``scale``, ``fill``, ``non_negative``, ``clock``, ``zone``
         and ``cycles``; "one-hot" has ``levels``, ``reference`` and ``pools``; "hash" has ``n_buckets``,
         ``buckets`` and ``pools``; "tokens" has ``n_buckets`` and ``buckets``; "ignore" had no values.
+        "ngrams" has their ``keys`` and ``spellings``, and the ``counts`` of rows that have each.
         If a "scale" reads strings, ``labels`` is the plan for those that are levels. Its ``basis`` has a
         ``shape``, its edges or knots as ``points``, and the ``fill`` for a gap.
     crosses_ : dict of dict
@@ -112,6 +123,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         ``remainder``, ``std``, ``min`` and ``max``; dates also ``clock``, ``zones`` and ``has_hours``.
         Labels have ``words``, and either ``levels`` with their counts, rare ones included, or
         ``buckets``, ``tokens``, their counts, ``ids`` and how the values are spelt.
+        If n-grams were asked for, ``ngrams`` has all those of a column that may be text.
     cross_statistics_ : dict of dict
         For each cross, the ``counts`` of all its ``combinations``, rare ones included.
     """
@@ -137,6 +149,10 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         n_bins: int = 16,
         crosses: Sequence[Sequence[str | int]] | None = None,
         n_cross_bins: int = 8,
+        word_ngrams: int | tuple[int, int] | None = None,
+        char_ngrams: int | tuple[int, int] | None = None,
+        sublinear_tf: bool = True,
+        max_ngrams: int = 1 << 23,
         min_count: int | str = "auto",
         max_categories: int = 1_000,
         n_buckets: int = 1 << 18,
@@ -150,6 +166,10 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         self.n_bins = n_bins
         self.crosses = crosses
         self.n_cross_bins = n_cross_bins
+        self.word_ngrams = word_ngrams
+        self.char_ngrams = char_ngrams
+        self.sublinear_tf = sublinear_tf
+        self.max_ngrams = max_ngrams
         self.min_count = min_count
         self.max_categories = max_categories
         self.n_buckets = n_buckets
@@ -167,8 +187,24 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         X : data frame, array-like, Dataset or Dask data frame
         y : ignored
         """
+        return self._fit(X)
+
+    def fit_transform(self, X: Input, y: Input = None) -> Any:
+        """``fit``, and then ``transform`` of the same rows. Text in memory is split into n-grams only once.
+
+        Parameters
+        ----------
+        X : data frame, array-like, Dataset or Dask data frame
+        y : ignored
+        """
+        if self.word_ngrams is None and self.char_ngrams is None:
+            return self.fit(X, y).transform(X)
+        kept: dict[str, CountedColumn] = {}
+        return self._fit(X, kept)._transform(X, kept)
+
+    def _fit(self, X: Input, keep: dict[str, CountedColumn] | None = None) -> Self:
         self._check_parameters()
-        found = type(self)(**self.get_params())._measure(X)
+        found = type(self)(**self.get_params())._measure(X, keep)
         check_shape((found.n_rows, len(found.names)))
         return self._commit(found)
 
@@ -215,16 +251,25 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             Or the data frame that ``set_output`` asks for. A `Dataset` gives a lazy `Dataset`, and a Dask
             collection a lazy Dask array; a later fit changes neither.
         """
+        return self._transform(X, {})
+
+    def _transform(self, X: Input, kept: dict[str, CountedColumn]) -> Any:
         encoding = self._encoding()
         library = self._output_library()
-        is_record = type(X) is dict and library == "default" and hasattr(self, "feature_names_in_")
-        output = encoding.apply_to_record(X, self.sparse_, self.dtype_) if is_record else None
+        record = self._as_record(X) if library == "default" else None
+        output = None if record is None else encoding.apply_to_record(record, self.sparse_, self.dtype_)
         if output is None:
             if isinstance(X, Dataset):
                 return X.map(copy.copy(self).set_output(transform=library))
-            output = self._lazy_rows(X, encoding) if is_dask(X) else self._rows(X, encoding, library)
+            output = self._lazy_rows(X, encoding) if is_dask(X) else self._rows(X, encoding, library, kept)
         remember_origin(output, encoding.origin)
         return output
+
+    def _as_record(self, X: Input) -> dict[str, Any] | None:
+        """X as a dict, if it is one row in a plain form."""
+        if type(X) is list and len(X) == 1 and type(X[0]) is str and self.n_features_in_ == 1:
+            return dict.fromkeys(self.plans_, X[0])
+        return X if type(X) is dict and hasattr(self, "feature_names_in_") else None
 
     def _lazy_rows(self, X: Input, encoding: Encoding) -> Any:
         if hasattr(X, "columns"):
@@ -233,16 +278,17 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         matrices = copy.copy(self).set_output(transform="default")
         return lazy_rows(matrices.transform, X, sp.csr_array(like) if self.sparse_ else like)
 
-    def _rows(self, X: Input, encoding: Encoding, library: str) -> Any:
+    def _rows(self, X: Input, encoding: Encoding, library: str, kept: dict[str, CountedColumn]) -> Any:
         frame = self._matched(X)
         if library == "default":
-            return encoding.apply(frame, self.sparse_, self.dtype_)
+            return encoding.apply(frame, self.sparse_, self.dtype_, kept)
         if self.sparse_ and (self.sparse != "auto" or frame.n_rows * encoding.width > _MOST_FRAME_CELLS):
             raise ValueError(
                 f"The output is sparse, with {encoding.width:,} columns, but a {library} frame is dense. Use "
                 "set_output(transform='default'), whose names also reach summary, or sparse=False."
             )
-        return as_frame(library, encoding.apply(frame, False, self.dtype_), unique_names(encoding.terms), X)
+        values = encoding.apply(frame, False, self.dtype_, kept)
+        return as_frame(library, values, unique_names(encoding.terms), X)
 
     def get_feature_names_out(self, input_features: Input = None) -> Array:
         """Return the output's column names, such as "age", "age:missing" and "job=clerk".
@@ -303,18 +349,38 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             check_number(self, "min_count", at_least=1, integer=True)
         check_number(self, "max_categories", at_least=1, integer=True)
         check_number(self, "n_buckets", at_least=1, at_most=_MOST_BUCKETS, integer=True)
-        check_flags(self, "drop_reference", "non_negative")
+        check_number(self, "max_ngrams", at_least=1, at_most=MOST_NGRAMS, integer=True)
+        self._settings()
+        check_flags(self, "drop_reference", "non_negative", "sublinear_tf")
         check_choice(self, "sparse", "auto", True, False)
 
-    def _measure(self, X: Input) -> TableStatistics:
+    def _settings(self) -> ColumnSummary:
+        """The parameters that every column's statistic depends on."""
+        settings: ColumnSummary = {
+            "max_categories": int(self.max_categories),
+            "n_buckets": int(self.n_buckets),
+        }
+        orders = {name: self._orders(name) for name in ("word_ngrams", "char_ngrams")}
+        return settings | orders | {"max_ngrams": int(self.max_ngrams)} if any(orders.values()) else settings
+
+    def _orders(self, name: str) -> tuple[int, int] | None:
+        if (given := getattr(self, name)) is None:
+            return None
+        least, most = given if isinstance(given, list | tuple) and len(given) == 2 else (1, given)
+        is_whole = all(isinstance(n, numbers.Integral) and not isinstance(n, bool) for n in (least, most))
+        if not (is_whole and 1 <= least <= most <= MOST_ORDER):
+            raise invalid(self, name, f"an integer from 1 to {MOST_ORDER}, or a rising pair such as (1, 2)")
+        return int(least), int(most)
+
+    def _measure(self, X: Input, keep: dict[str, CountedColumn] | None = None) -> TableStatistics:
         parts = dask_parts(X, keep=False) if is_dask(X) else X
         if isinstance(parts, Dataset):
             parts = parts._fitted_to(self)
         if not is_parts(parts):
-            return self._measure_table(X)
+            return self._measure_table(X, keep)
         return parts.reduce(partial(_measure_part, self)) or TableStatistics([], False, 0, {})
 
-    def _measure_table(self, X: Input) -> TableStatistics:
+    def _measure_table(self, X: Input, keep: dict[str, CountedColumn] | None = None) -> TableStatistics:
         frame, known = NamedColumns(X), self._statistics()
         given, drop = frame.names, list[Any](() if self.drop is None else self.drop)
         frame.spread([given[key] if is_position(key, given) else key for key in drop])
@@ -331,14 +397,16 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         if not kept:
             raise invalid(self, "drop", "a list that leaves at least one column")
         frame.match(names, kept, is_named)
-        limits = int(self.max_categories), int(self.n_buckets)
+        settings = self._settings()
+        if frame.is_texts and "max_ngrams" in settings:
+            overrides.setdefault(kept[0], "text")
         bases, crosses = named_bases(self.bases, names, kept), named_crosses(self.crosses, names, kept)
 
         def measured(column: Column) -> ColumnSummary:
-            return measure(column, overrides.get(column.name), *limits, column.name in bases)
+            return measure(column, overrides.get(column.name), settings, column.name in bases)
 
         factors = dict.fromkeys(factor for cross in crosses.values() for factor in cross)
-        columns, observed = measure_columns(frame, kept, measured, factors)
+        columns, observed = measure_columns(frame, kept, measured, factors, keep)
         counted = count_crosses(crosses, observed, frame.n_rows, int(self.n_buckets))
         return TableStatistics(names, is_named, frame.n_rows, columns, frame.frame.schema, counted)
 
@@ -360,7 +428,12 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         is_auto = isinstance(self.min_count, str)
         least = least_common_count(n_rows) if is_auto else int(self.min_count)
         choices = Choices(
-            least, is_auto, bool(self.drop_reference), bool(self.non_negative), int(self.n_bins)
+            least,
+            is_auto,
+            bool(self.drop_reference),
+            bool(self.non_negative),
+            int(self.n_bins),
+            bool(self.sublinear_tf),
         )
         bases = named_bases(self.bases, found.names, columns)
         for name in bases if isinstance(self.bases, Mapping) else ():

@@ -33,5 +33,7 @@ def with_crosses(encoder: TableEncoder, X: Input, crosses: Sequence[Sequence[str
     if not needed:
         return extended
     unread = [name for name in total.names if name not in needed]
-    counter = copy.copy(encoder).set_params(drop=unread, bases=None, crosses=list(crosses))
+    counter = copy.copy(encoder).set_params(
+        drop=unread, bases=None, crosses=list(crosses), word_ngrams=None, char_ngrams=None
+    )
     return extended._commit(replace(total, crosses=total.crosses | counter._measure(X).crosses))

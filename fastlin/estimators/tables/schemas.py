@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._ext.ngrams import LONGEST_NGRAM
 from fastlin._store.schema import Fields, ModelSchema, array_of, require, require_distinct
 from fastlin._tables.bases import BASES
 from fastlin._tables.clock import DATE_PARTS
 from fastlin._tables.factors import PARTS, size
+from fastlin._tables.ngrams import EXACT, MOST_NGRAMS, MOST_ORDER, lengths
 from fastlin._tables.readings import READINGS
 from fastlin._tables.styles import STYLES
 from fastlin._types import Array
@@ -50,8 +52,9 @@ class EncoderSchema(ModelSchema):
                     _whole(entry[name], check)
                 except ValueError as error:
                     raise ValueError(f"in {owner}[{name!r}], {error}") from None
-            has_labels = plans[name]["method"] not in ("ignore", "scale")
-            require(not has_labels or "words" in statistics[name], f"statistics_[{name!r}] lacks its labels")
+            method = plans[name]["method"]
+            has_labels = ("ngrams" if method == "ngrams" else "words") in statistics[name]
+            require(has_labels or method in ("ignore", "scale"), f"statistics_[{name!r}] lacks its labels")
         if "crosses_" in fields:
             crosses, counted = fields.get("crosses_", dict), fields.get("cross_statistics_", dict)
             require(list(crosses) == list(counted), "crosses_ and cross_statistics_ differ in crosses")
@@ -71,7 +74,7 @@ def _plan(plan: Fields) -> None:
     _choice(plan, "type", _TYPES)
     _choice(plan, "kind", _KINDS)
     plan.get("flags_missing", bool)
-    method = _choice(plan, "method", ("ignore", "scale", "one-hot", "hash", "tokens"))
+    method = _choice(plan, "method", ("ignore", "scale", "one-hot", "hash", "tokens", "ngrams"))
     if method == "scale":
         _floats(plan, "shift", "scale", "fill")
         require(plan.get("scale") > 0, "scale is not above 0")
@@ -97,6 +100,28 @@ def _plan(plan: Fields) -> None:
         _buckets(plan, "buckets")
     if method in ("one-hot", "hash"):
         plan.get("pools", bool)
+    if method == "ngrams":
+        _orders(plan)
+        _ngrams(plan)
+        plan.get("sublinear_tf", bool)
+        require(1 <= plan.get("n_texts", int) < 2**63, "n_texts is out of range")
+
+
+def _orders(fields: Fields) -> None:
+    for name in ("word_ngrams", "char_ngrams"):
+        if (orders := fields.get(name, tuple, type(None))) is not None:
+            is_pair = list(map(type, orders)) == [int, int]
+            require(is_pair and 1 <= orders[0] <= orders[1] <= MOST_ORDER, f"{name} is out of range")
+
+
+def _ngrams(found: Fields) -> None:
+    require(0 <= (bits := found.get("key_bits", int)) <= EXACT, "key_bits is out of range")
+    keys = array_of(found.get("keys"), "keys", np.uint64, (None,))
+    pools, sizes = keys >> np.uint64(EXACT - bits), lengths(keys)
+    require((pools[1:] > pools[:-1]).all(), "keys does not rise")
+    require(((sizes > 0) & (sizes <= LONGEST_NGRAM)).all(), "a key has no valid length")
+    found.integers("counts", len(keys), least=1)
+    array_of(found.get("spellings"), "spellings", np.uint8, (int(sizes.sum()),))
 
 
 def _basis(basis: Fields) -> None:
@@ -171,6 +196,15 @@ def _statistic(found: Fields) -> None:
     _bucket_count(found)
     count = found.get("count", int)
     require(count >= 0, "count is below 0")
+    if "max_ngrams" in found:
+        _orders(found)
+        require(1 <= found.get("max_ngrams", int) <= MOST_NGRAMS, "max_ngrams is out of range")
+        if count and (
+            found.get("override") == "text" or (found.get("override") is None and "words" in found)
+        ):
+            _whole(found.get("ngrams"), _ngrams)
+            if found.get("override"):
+                return
     if count and "mean" in found:
         _moments(found)
         if "histogram" in found:
