@@ -28,6 +28,7 @@ from fastlin._solvers.dual_cd import dual_cd
 from fastlin._solvers.dual_strips import StripEpochs
 from fastlin._solvers.least_squares.problem import LeastSquares
 from fastlin._solvers.least_squares.sketch import solve_by_sketch
+from fastlin._solvers.path import walk_path
 from fastlin._solvers.stopping import Start, Stopping
 from fastlin._stats.sums import row_norms
 from fastlin._types import Array
@@ -113,6 +114,8 @@ def warmup(
                 _run_sketch(X, y)
             if _CONVEX.intersection(names) and shape == _SHAPES[0]:
                 _run_batch(X, y)
+            if _CONVEX.intersection(names) and shape == _SHAPES[-1]:
+                _run_l1_path(X, y)
             if names != ["metrics"] and shape == _SHAPES[0]:
                 _run_stack(X)
     if "metrics" in names:
@@ -238,7 +241,19 @@ def _run_batch(X: Any, y: Array) -> None:
     data = TrainingSet.of(X, y > 0, None)
     problem = Problem(data.source, data.class_totals, LOGISTIC, Penalty(l2=1.0))
     with np.errstate(all="ignore"):
-        batch_dual_cd([problem], row_norms(data.source), Stopping(1.0, 1))
+        for tol in (1.0, 0.0):  # Each has its own precision.
+            batch_dual_cd([problem], row_norms(data.source), Stopping(tol, 1))
+
+
+def _run_l1_path(X: Any, y: Array) -> None:
+    """Only a path checks several points in one pass, and keeps a matrix for its held columns."""
+    data = TrainingSet.of(X, y > 0, None)
+    penalties = [Penalty(l1=strength) for strength in np.geomspace(20, 2, 10).tolist()]
+    list(
+        walk_path(
+            Problem(data.source, data.class_totals, LOGISTIC, penalties[0]), penalties, Stopping(1e-4, 9)
+        )
+    )
 
 
 def _run_stack(X: Any) -> None:

@@ -1,6 +1,6 @@
 """Dual coordinate ascent for a batch of binary problems on the same rows, which share each read of a row.
 
-Arrays have a lane for each problem. ``W`` has a row for each column, and then one for the biases.
+Arrays have a lane for each problem. ``W`` has a row for each column, and may be float32.
 ``signed`` is each row's weight, negative for class 0. The rest is as in ``dual.py``.
 """
 
@@ -10,11 +10,12 @@ import numpy as np
 
 from fastlin._kernels.dual import _logistic_dual, _wrong_side
 from fastlin._kernels.jit import by_storage, inline, kernel
-from fastlin._kernels.lanes import LANES, add_multiple, load, store
+from fastlin._kernels.lanes import add_multiple, load, store
 from fastlin._kernels.losses import LOGISTIC
+from fastlin._kernels.matmul import LANES
 from fastlin._kernels.prefetch import prefetch
-from fastlin._kernels.rows import Rows, entries, place_prefetch, row_prefetch
-from fastlin._types import Floats, Integers
+from fastlin._kernels.rows import Rows, entries, place_prefetch, prefetch_span, row_prefetch
+from fastlin._types import Array, Floats, Integers
 
 
 def _sparse_gather(X: Rows, i: int, W: Floats, total: Any) -> Any:
@@ -65,7 +66,8 @@ def batch_epoch(
     norms: Floats,
     signed: Floats,
     duals: Floats,
-    W: Floats,
+    W: Array,
+    b: Floats,
     scales: Floats,
     lag: Floats,
     sums: Floats,
@@ -75,20 +77,20 @@ def batch_epoch(
     Adds the rows' gaps as it met them to ``sums[0]``, and a lower limit on their losses to ``sums[1]``.
     ``lag`` gets each row's gaps, summed over the lanes with these ``scales``.
     """
-    work, bias = np.empty((2, LANES)), len(W) - 1
+    work = np.zeros((3, LANES), W.dtype)
     for step in range(len(rows)):
         place_prefetch(X, _later(rows, step + 6))
         row_prefetch(X, _later(rows, step + 2))
         ahead = _later(numbers, step + 2)
-        prefetch(signed, LANES * ahead)
-        prefetch(duals, LANES * ahead)
+        prefetch_span(signed, LANES * ahead, LANES * (ahead + 1))
+        prefetch_span(duals, LANES * ahead, LANES * (ahead + 1))
         prefetch(norms, ahead)
         i, number, soon = rows[step], numbers[step], _later(rows, step + 1)
-        store(work, 0, _gather(X, i, W, load(W, bias)))
+        store(work, 0, _gather(X, i, W, load(work, 2)))
         moved, row_lag = False, 0.0
         for k in range(LANES):
             weight, dual = abs(signed[number, k]), duals[number, k]
-            margin = work[0, k] if signed[number, k] > 0 else -work[0, k]
+            margin = work[0, k] + b[k] if signed[number, k] > 0 else -work[0, k] - b[k]
             gain = weight * (rate * norms[number] + bias_rates[k])
             if loss == LOGISTIC:
                 row_loss = _wrong_side(margin)
@@ -104,7 +106,7 @@ def batch_epoch(
             row_lag += scales[k] * weight * gap
             change = signed[number, k] * (new - dual)
             duals[number, k], work[1, k] = new, rate * change
-            W[bias, k] += bias_rates[k] * change
+            b[k] += bias_rates[k] * change
             moved |= change != 0
         lag[number] = row_lag
         if moved:
@@ -112,13 +114,14 @@ def batch_epoch(
 
 
 @kernel
-def batch_scores(X: Rows, W: Floats, out: Floats) -> None:
+def batch_scores(X: Rows, W: Array, out: Floats) -> None:
+    """out += X W, in float64."""
     for i in range(X.shape[0]):
-        store(out, i, _gather(X, i, W, load(W, len(W) - 1)))
+        store(out, i, _gather(X, i, W, load(out, i)))
 
 
 @kernel
 def batch_sums(X: Rows, factors: Floats, W: Floats) -> None:
-    """W += X' factors, apart from the biases."""
+    """W += X' factors"""
     for i in range(X.shape[0]):
         _scatter(X, i, min(i + 1, X.shape[0] - 1), load(factors, i), W)

@@ -1,23 +1,31 @@
 """A problem on a copy of some of its columns, which is in memory wherever the rows came from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from fastlin._data.blocks import Block
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.memory.table import ReadyTable
-from fastlin._data.rows import csr, slice_rows, stack_rows, to_scipy
+from fastlin._data.rows import csr, slice_rows, stack_rows, stored_values
+from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
+from fastlin._kernels import columns as kernels
 from fastlin._kernels import products
+from fastlin._kernels.matmul import LANES
 from fastlin._kernels.rows import Csr, Rows
+from fastlin._objective.loss import LOGISTIC
 from fastlin._objective.problem import LossGradient, Problem
 from fastlin._runtime.memory import require_room_for_table
+from fastlin._stats.products import aligned_zeros
 from fastlin._stats.sums import sum_over
-from fastlin._types import Floats, Integers
+from fastlin._types import Array, Floats, Integers
+
+# With fewer scores, most of a sparse pass's lanes would be empty.
+FEWEST_LANES = 3
 
 
 class HeldColumns:
@@ -29,7 +37,8 @@ class HeldColumns:
         values = source.n_values * len(columns) // source.n_columns + 2 * source.n_rows
         what = f"A copy of the {len(columns):,} columns that an L1 fit may use"
         require_room_for_table((values,), 2, what, "Lower C, or use L2 or SGDClassifier")
-        X, y, weight = zip(*sum_over(source, partial(_copy, columns)), strict=True)
+        self._take = _Taker(source, columns)
+        X, y, weight = zip(*sum_over(source, partial(_copy, self._take)), strict=True)
         weights = frozen(np.concatenate(weight)) if source.is_weighted else None
         held = ResidentSource(ReadyTable(stack_rows(X)), frozen(np.concatenate(y)), weights, source.offset)
         self.problem = replace(whole, source=held, penalty=whole.penalty.of_columns(columns))
@@ -43,59 +52,119 @@ class HeldColumns:
         W[:, self.columns], b[:] = self.problem.layout.split(theta)
         return wide
 
-    def gradients(self, thetas: Sequence[Floats]) -> list[Floats]:
-        """For each narrow theta, the loss's gradient in all columns, from one pass."""
+    def steepest_slope(self, thetas: Sequence[Floats]) -> float:
+        """A limit on the derivative of any row's loss, at these narrow weights."""
+        if self.problem.loss is LOGISTIC:
+            return 1.0
+        shortfalls = np.array([self.problem.shortfalls(theta) for theta in thetas])
+        return 2 * float(np.max(shortfalls if self.problem.loss.has_margin else abs(shortfalls), initial=0))
+
+    def gradients(self, thetas: Sequence[Floats], columns: Integers | None) -> list[Floats]:
+        """From one pass, the loss's gradient at each narrow theta: in all columns, or some sparse ones."""
         whole, layout = self._whole, self.problem.layout
         W, b = (np.concatenate(part) for part in zip(*map(layout.split, thetas), strict=True))
         # A stream's parts need not be here, so they find the held columns again.
-        rows = self.problem.resident.table.whole if whole.is_resident else None
-        new = partial(_Gradients, whole, self.columns, rows, np.asarray(W, order=layout.order), b)
-        total = whole.source.reduce(new, size=len(W) * whole.layout.n_columns, cost=1 + len(W) / 8)
-        return np.split(total.G, len(thetas))
+        rows = self.problem.resident.table.whole if whole.is_resident else self._take
+        slopes = partial(_slopes, whole, rows, np.asarray(W, order=layout.order), b)
+        wanted = np.arange(whole.layout.n_columns) if columns is None else columns
+        new: Callable[[], _Gradients]
+        if whole.source.is_sparse and (columns is not None or len(W) >= FEWEST_LANES):
+            new = partial(_LaneGradients, slopes, len(W), _Taker(whole.source, wanted))
+        else:
+            new = partial(_Gradients, slopes, (len(W), len(wanted)), layout.order)
+        total = whole.source.reduce(new, size=len(W) * len(wanted), cost=1 + len(W) / 8)
+        return np.split(total.gradients(), len(thetas))
 
 
-def _take_columns(X: Rows, columns: Integers) -> Rows:
-    if not isinstance(X, Csr):
-        return frozen(X.take(columns, axis=1))
-    taken = to_scipy(X)[:, columns]
-    return csr(taken.data, taken.indices, taken.indptr, len(columns))
+def column_sizes(source: Source) -> Floats:
+    """The weighted sum of each sparse column's absolute values."""
+
+    def sizes(block: Block) -> Floats:
+        kernels.add_sizes(block.X, block.weight, out := np.zeros(source.n_columns))
+        return out
+
+    return np.asarray(sum_over(source, sizes, size=source.n_columns))
 
 
-def _copy(columns: Integers, block: Block) -> list[tuple[Rows, Floats, Floats]]:
+class _Taker:
+    """Copies some columns out of rows."""
+
+    def __init__(self, source: Source, columns: Integers) -> None:
+        self.columns = columns
+        if source.is_sparse:
+            is_taken, places = np.zeros(source.n_columns, bool), np.zeros(source.n_columns, np.uint32)
+            is_taken[columns], places[columns] = True, np.arange(len(columns))
+            self.lookup = np.packbits(is_taken, bitorder="little"), places
+
+    def __call__(self, X: Rows) -> Rows:
+        if not isinstance(X, Csr):
+            taken = X.take(self.columns, axis=1)
+            with np.errstate(over="ignore"):
+                rounded = taken.astype(np.float32)
+            # Counts lose nothing in float32, and each step then reads half as much.
+            return frozen(rounded if np.array_equal(rounded, taken) else taken)
+        data = np.empty_like(stored_values(X))
+        indices, indptr = np.empty(len(data), X.indices.dtype), np.empty_like(X.indptr)
+        kernels.copy_columns(X, *self.lookup, data, indices, indptr)
+        return csr(data[: indptr[-1]].copy(), indices[: indptr[-1]].copy(), indptr, len(self.columns))
+
+
+def _copy(take: _Taker, block: Block) -> list[tuple[Rows, Floats, Floats]]:
     # Copies, since a reader may reuse its buffers.
-    return [(_take_columns(block.X, columns), block.y.copy(), block.weight.copy())]
+    return [(take(block.X), block.y.copy(), block.weight.copy())]
+
+
+def _slopes(problem: Problem, held: Rows | _Taker, W: Floats, b: Floats, block: Block) -> Floats:
+    """The derivatives of each row's loss, for several models whose weights on the held columns are in W."""
+    n, K = len(block.y), problem.layout.n_scores
+    rows = held(block.X) if isinstance(held, _Taker) else slice_rows(held, block.start, block.start + n)
+    products.scores(rows, 0, n, W, b, R := np.empty((len(W), n)))
+    # With the identity for X, the weights are the scores, and the gradient is each row's slope.
+    places = np.arange(n + 1, dtype=np.int32)
+    identity = block._replace(X=csr(np.ones(n), places[:-1], places, n))
+    by_row = replace(problem, source=ResidentSource(ReadyTable(identity.X)))
+    for Z in R.reshape(-1, K, n):
+        slopes = LossGradient(by_row, np.asfortranarray(Z), np.zeros(K))
+        slopes.update(identity)
+        Z[:] = by_row.layout.split(slopes.gradient)[0]
+    return R
 
 
 class _Gradients:
-    """The statistic: the gradients of several models, whose weights on the held columns are stacked in W."""
+    """The statistic: the sums of the rows, times each score's slopes."""
 
-    def __init__(self, problem: Problem, columns: Integers, held: Rows | None, W: Floats, b: Floats) -> None:
-        self._problem, self._columns, self._held, self._W, self._b = problem, columns, held, W, b
-        self.G = np.zeros((len(W), problem.layout.n_columns), order=problem.layout.order)
+    def __init__(self, slopes: partial[Floats], shape: tuple[int, int], order: Literal["C", "F"]) -> None:
+        self._slopes, self.sums = slopes, np.zeros(shape, order=order)
 
     def update(self, block: Block) -> None:
-        n, K = len(block.y), self._problem.layout.n_scores
-        if self._held is None:
-            held = _take_columns(block.X, self._columns)
-        else:
-            held = slice_rows(self._held, block.start, block.start + n)
-        products.scores(held, 0, n, self._W, self._b, R := np.empty((len(self._W), n)))
-        # With the identity for X, the weights are the scores, and the gradient is each row's slope.
-        places = np.arange(n + 1, dtype=np.int32)
-        identity = block._replace(X=csr(np.ones(n), places[:-1], places, n))
-        by_row = replace(self._problem, source=ResidentSource(ReadyTable(identity.X)))
-        for Z in R.reshape(-1, K, n):
-            slopes = LossGradient(by_row, np.asfortranarray(Z), np.zeros(K))
-            slopes.update(identity)
-            Z[:] = by_row.layout.split(slopes.gradient)[0]
+        R = self._slopes(block)
         if isinstance(block.X, Csr):
-            products.accumulate(block.X, 0, n, R, self.G)
+            products.accumulate(block.X, 0, len(block.y), R, self.sums)
         else:
-            self.G += R @ block.X
+            self.sums += R @ block.X
 
     def merge(self, other: Self) -> None:
-        self.G += other.G
+        self.sums += other.sums
+
+    def gradients(self) -> Array:
+        return self.sums
 
     def __getstate__(self) -> dict[str, object]:
         """Another process only merges it."""
-        return {"G": self.G}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+
+class _LaneGradients(_Gradients):
+    """The same for some sparse columns, where each entry adds to ``LANES`` scores at once."""
+
+    def __init__(self, slopes: partial[Floats], n_scores: int, wanted: _Taker) -> None:
+        self._slopes, self.n_scores, self._lookup = slopes, n_scores, wanted.lookup
+        self.sums = aligned_zeros((-(-n_scores // LANES), len(wanted.columns), LANES), np.float64)
+
+    def update(self, block: Block) -> None:
+        R = np.zeros((len(self.sums), LANES, len(block.y)))
+        R.reshape(-1, len(block.y))[: self.n_scores] = self._slopes(block)
+        kernels.add_gradients(block.X, *self._lookup, R.transpose(0, 2, 1).copy(), self.sums)
+
+    def gradients(self) -> Array:
+        return np.concatenate(self.sums.transpose(0, 2, 1))[: self.n_scores]

@@ -9,10 +9,11 @@ import numpy as np
 
 from fastlin._data.vectors import frozen
 from fastlin._kernels.batch_dual import batch_epoch, batch_scores, batch_sums
-from fastlin._kernels.lanes import LANES, zeros_in_lanes
+from fastlin._kernels.matmul import LANES
 from fastlin._objective.problem import Problem
 from fastlin._solvers.dual_cd import _epochs_to_go
 from fastlin._solvers.stopping import ROUNDING, Outcome, Solution, Stopping
+from fastlin._stats.products import aligned_zeros
 from fastlin._types import Floats, Integers
 
 # The bias moves as if its column held at most this share of a typical row's squared length.
@@ -20,6 +21,8 @@ _BIAS_SHARE = 0.1
 # Its centre would trail far behind if the pull exceeded this share of the smaller class's weight.
 _CURVATURE_SHARE = 0.1
 _TRIAL_EPOCHS = 6
+# Weights in float32 take half the cache, and their rounding leaves a gap far below this.
+_FLOAT32_GAP = 1e-7
 # A row is active while its gap is this many times the mean. After an epoch the active rows are visited again,
 # up to this share of all rows (more if the epoch gained little), where a round counts as this many rows.
 _LAGGING, _REVISIT_BUDGET, _STUCK_BUDGET, _ROUND_ROWS = 2.0, 0.3, 1.0, 30
@@ -27,7 +30,8 @@ _LAGGING, _REVISIT_BUDGET, _STUCK_BUDGET, _ROUND_ROWS = 2.0, 0.3, 1.0, 30
 
 def batch_dual_cd(problems: Sequence[Problem], norms: Floats, stop: Stopping) -> list[Solution]:
     """For up to ``LANES`` problems, given the rows' squared lengths. Those that lag are handed over."""
-    batch, target = _Batch(problems, norms), max(stop.gap, ROUNDING)
+    target = max(stop.gap, ROUNDING)
+    batch = _Batch(problems, norms, np.float32 if target >= _FLOAT32_GAP else np.float64)
     estimates: list[Floats] = []
     for epoch in range(1, stop.max_iter + 1):
         estimates.append(batch.epoch(epoch))
@@ -44,7 +48,8 @@ def batch_dual_cd(problems: Sequence[Problem], norms: Floats, stop: Stopping) ->
             is_hopeless |= estimates[-1] < target / 1e4
             if is_last or (is_solved | is_hopeless).all():
                 break
-    thetas = batch.W.T.copy()
+    thetas = np.empty((LANES, len(batch.W) + 1))
+    thetas[:, :-1], thetas[:, -1] = batch.W.T, batch.b
     return [
         Solution(
             thetas[k], Outcome.CONVERGED if is_solved[k] else Outcome.HANDED_OVER, epoch, [float(values[k])]
@@ -54,11 +59,11 @@ def batch_dual_cd(problems: Sequence[Problem], norms: Floats, stop: Stopping) ->
 
 
 class _Batch:
-    def __init__(self, problems: Sequence[Problem], norms: Floats) -> None:
+    def __init__(self, problems: Sequence[Problem], norms: Floats, precision: type) -> None:
         self._problems, self._norms, self._source = problems, norms, problems[0].resident
         n, penalty = self._source.n_rows, problems[0].penalty
-        self.W = zeros_in_lanes(self._source.n_columns + 1)
-        self._signed, self._duals = zeros_in_lanes(n), zeros_in_lanes(n)
+        self.W, self.b = aligned_zeros((self._source.n_columns, LANES), precision), np.zeros(LANES)
+        self._signed, self._duals = aligned_zeros((2, n, LANES), np.float64)
         for k, problem in enumerate(problems):
             source = problem.resident
             weight = 1.0 if source.weight is None else source.weight
@@ -76,11 +81,11 @@ class _Batch:
             self._bias_rates[k], self._pull[k] = 1 / stiffness, 1 - self._bias_l2 / stiffness
             # It starts at the best constant score, where a rare label's negative rows have next to no loss.
             self._centre[k] = problem.null_model()[-1]
-        self.W[-1] = self._pull * self._centre
+        self.b[:] = self._pull * self._centre
 
     def epoch(self, number: int) -> Floats:
         """Returns an estimate of each problem's relative gap."""
-        b = self.W[-1]
+        b = self.b
         if number > 1:
             b[:], self._centre = b + self._pull * (b - self._centre), b.copy()
         gaps, losses = self._sweep(self._random.permutation(len(self._lag)))
@@ -108,42 +113,42 @@ class _Batch:
 
     def _sweep(self, order: Integers) -> Floats:
         sums, loss = np.zeros((2, LANES)), self._problems[0].loss.code
-        state = self._norms, self._signed, self._duals, self.W, self._scales, self._lag
+        state = self._norms, self._signed, self._duals, self.W, self.b, self._scales, self._lag
         for block, rows, numbers in self._source.visit(order):
             batch_epoch(block.X, rows, numbers, loss, 1 / self._l2, self._bias_rates, *state, sums)
         return sums
 
     def _penalty_values(self) -> Floats:
-        W, b = self.W[:-1], self.W[-1]
-        return (self._l2 * np.einsum("jk,jk->k", W, W) + self._bias_l2 * b * b) / 2
+        squares = np.einsum("jk,jk->k", self.W, self.W, dtype=np.float64)
+        return (self._l2 * squares + self._bias_l2 * self.b**2) / 2
 
     def values_and_gaps(self) -> tuple[Floats, Floats]:
         """Each objective, and a duality gap that bounds its distance from the optimum."""
         values, gaps, duals = self._penalty_values(), np.zeros(LANES), self._duals
         penalty = self._problems[0].penalty
         if penalty.has_free_bias:
-            duals, gaps = self._balanced_duals()
+            duals = self._balanced_duals()
         elif penalty.has_bias:
-            slope = self._bias_l2 * self.W[-1] - np.einsum("ik,ik->k", self._signed, duals)
+            slope = self._bias_l2 * self.b - np.einsum("ik,ik->k", self._signed, duals)
             gaps = slope * slope / (2 * self._bias_l2)
+        # Rounding and balancing leave the weights apart from those that the duals imply.
+        miss = aligned_zeros(self.W.shape, np.float64)
+        miss[:] = self.W
         for block, rows, _ in self._source.walk():
-            part, scores = slice(block.start, block.start + len(rows)), np.empty((len(rows), LANES))
+            part, scores = slice(block.start, block.start + len(rows)), np.tile(self.b, (len(rows), 1))
             batch_scores(block.X, self.W, scores)
+            batch_sums(block.X, frozen(self._signed[part] * duals[part] / -self._l2), miss)
             for k, problem in enumerate(self._problems):
                 signed, y = self._signed[part, k], np.asarray(problem.resident.y)[part]
                 terms = problem.loss.loss_and_gap(scores.T[k : k + 1].copy(), y, duals[part, k].copy())
                 loss, gap = terms @ np.abs(signed)
                 values[k], gaps[k] = values[k] + loss, gaps[k] + gap
+        gaps += self._l2 * np.einsum("jk,jk->k", miss, miss) / 2
         return values[: len(self._problems)], gaps[: len(self._problems)]
 
-    def _balanced_duals(self) -> tuple[Floats, Floats]:
-        """A free bias needs equal sums of duals in both classes: the duals shrunk so, and the gap it adds."""
+    def _balanced_duals(self) -> Floats:
+        """A free bias needs equal sums of duals in both classes, so those of one class are shrunk."""
         terms, is_positive = self._signed * self._duals, self._signed > 0
         positive, negative = np.maximum(terms, 0).sum(axis=0), np.maximum(-terms, 0).sum(axis=0)
         least = np.minimum(positive, negative)
-        duals = self._duals * np.where(is_positive, least / positive, least / negative)
-        factors, miss = self._signed * duals / -self._l2, zeros_in_lanes(len(self.W))
-        miss[:-1] = self.W[:-1]
-        for block, rows, _ in self._source.walk():
-            batch_sums(block.X, frozen(factors[block.start : block.start + len(rows)]), miss)
-        return duals, self._l2 * np.einsum("jk,jk->k", miss, miss) / 2
+        return self._duals * np.where(is_positive, least / positive, least / negative)

@@ -6,10 +6,13 @@ close soon, the next solver takes over.
 
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from fastlin._linalg.cholesky import Cholesky
+from fastlin._kernels.coordinate import matrix_sweeps
+from fastlin._kernels.orthant import first_loop, least_slopes, second_loop
+from fastlin._linalg.cholesky import NO_CURVATURE, Cholesky
 from fastlin._objective.costs import Costs
 from fastlin._objective.curvature import Request, diagonal_terms, exact_terms
 from fastlin._objective.hessians import Hessians
@@ -27,11 +30,20 @@ _PAIRS = 12
 _DIAGONAL_STEPS, _MATRIX_STEPS = 40, 20
 _MOST_HALVINGS, _SUFFICIENT_DECREASE = 20, 1e-4
 # A fresh matrix needs about this many steps. It is renewed once those beyond have cost as much as it did.
-_FRESH_STEPS = 4
+_FRESH_STEPS = 2
 # It gives way once an iteration gains this share of what the one before it did.
 _CRAWLING = 0.4
 # Nanoseconds for each entry of a matrix that is factorised, and for each of its products.
 _FACTOR_ENTRY, _FACTOR_PRODUCT = 10.0, 0.015
+# A start is improved from this many optima, by this many sweeps over the columns this near to their limit.
+_OPTIMA, _SWEEPS, _NEAR = 3, 15, 0.9
+
+
+class _Orthant(NamedTuple):
+    slope: Floats  # the objective's gradient within it
+    is_free: Array  # the weights that may move
+    side: Floats  # the signs that they must keep, or 0
+    shift: Floats  # for each score, the cheapest step that raises its mean by 1
 
 
 class OrthantWise:
@@ -40,18 +52,22 @@ class OrthantWise:
     def __init__(self, has_matrix: bool, most_iterations: int) -> None:
         self._has_matrix, self._most_iterations = has_matrix, most_iterations
         self._patience = _MATRIX_STEPS if has_matrix else _DIAGONAL_STEPS
-        self._pairs: deque[tuple[Floats, Floats]] = deque(maxlen=_PAIRS)
+        self._pairs, self._n_pairs, self._scale = np.empty(0), 0, 1.0
+        # Weights, and the loss's gradient there.
+        self._optima: deque[tuple[Floats, Floats]] = deque(maxlen=_OPTIMA)
         self._is_old, self._credit, self._spare_steps = True, 0.0, 0.0
         self._factor: Cholesky | None = None
         self._factored: Integers = np.empty(0, np.intp)
 
     def __call__(self, problem: Problem, start: Start, stop: Stopping) -> Solution:
-        problem.layout.require_room(copies=4 * _PAIRS + 16)
+        problem.layout.require_room(copies=2 * _PAIRS + 22)
         self._problem, (K, d, _) = problem, problem.layout
-        self._l1, self._lower, self._upper = (
-            problem.layout.join(np.tile(v[:-1], (K, 1)), np.full(K, v[-1]))
-            for v in problem.penalty.kinks(d).T
-        )
+        columns = problem.layout.join(np.tile(np.arange(d), (K, 1)), np.full(K, d))
+        self._kinks, self._one_pass = problem.penalty.kinks(d)[columns], Costs(problem).one_pass
+        if not len(self._pairs):
+            self._pairs = np.empty((_PAIRS, 2, problem.layout.size))
+        if self._optima and start.theta is not None:
+            start = Start(self._predicted(start.theta))
         point, values = starting_point(problem, start), list[float]()
         stop.record(values, point.value)
         outcome, iteration, gain = None, 0, np.inf
@@ -64,15 +80,41 @@ class OrthantWise:
             if gain > _CRAWLING * earlier > 0:
                 break
         outcome = outcome or Outcome.HANDED_OVER
+        if self._has_matrix and outcome is Outcome.CONVERGED:
+            self._optima.append((point.theta, point.gradient - problem.penalty.l2_with_bias(d) * point.theta))
         return Solution(point.theta, outcome, iteration, values, Start(point.theta, point))
+
+    def _predicted(self, guess: Floats) -> Floats:
+        """A start near ``guess`` that has the columns about to come into use, found without a pass.
+
+        The same mix of the last optima and of their gradients gives a point and nearly its gradient.
+        """
+        (thetas, gradients), penalty = map(np.array, zip(*self._optima, strict=True)), self._problem.penalty
+        (weight,), (mean,), (scatter,) = self._diagonal
+        steps, unit = thetas[:-1] - thetas[-1], np.sqrt(np.append(scatter, 0))
+        if (penalty.bias_l1 and not guess[-1]) or not (penalty.has_bias and np.isfinite(steps @ unit).all()):
+            return guess
+        shares = np.linalg.lstsq((steps * unit).T, (guess - thetas[-1]) * unit, rcond=1e-3)[0]
+        theta = thetas[-1] + shares @ steps
+        gradient = gradients[-1] + shares @ (gradients[:-1] - gradients[-1])
+        gradient += (l2 := penalty.l2_with_bias(len(mean))) * theta
+        g = gradient[-1] + penalty.bias_l1 * np.sign(guess[-1])
+        slope = gradient[:-1] - mean * g
+        (near,) = ((theta[:-1] != 0) | (np.abs(slope) > _NEAR * penalty.l1)).nonzero()
+        matrix, value = self._matrix[near].take(near, axis=1), theta[near]
+        matrix /= self._scale
+        matrix[np.diag_indices(len(near))] += l2[near] + NO_CURVATURE
+        matrix_sweeps(matrix, self._kinks[near], _SWEEPS, value, slope[near])
+        theta[-1] -= self._scale * g / weight + mean[near] @ (value - theta[near])
+        theta[near] = value
+        return theta
 
     def _estimate(self, theta: Floats) -> None:
         if self._has_matrix:
             ((weight, mean, self._matrix),) = exact_terms(self._problem, Request(theta, True))
             self._diagonal = ColumnTerms(np.array([weight]), mean[None], self._matrix.diagonal()[None])
-            costs = Costs(self._problem)
-            self._factor, self._spare_steps = None, costs.exact(True) / costs.one_pass
-            self._pairs.clear()
+            self._factor, self._spare_steps = None, Costs(self._problem).exact(True) / self._one_pass
+            self._n_pairs, self._scale = 0, 1.0
         else:
             self._diagonal = diagonal_terms(self._problem, theta)
 
@@ -83,21 +125,21 @@ class OrthantWise:
             self._is_old = self._spare_steps <= 0 or steps == self._patience - 1
             if point.value <= negligible:
                 return point, Outcome.HANDED_OVER
-            slope, is_free, side = self._orthant(point)
-            direction = self._direction(slope, is_free, point.value)
-            looks_done = -(slope @ direction) <= max(stop.decrement, ROUNDING) * point.value
+            orthant = self._orthant(point)
+            direction = self._direction(orthant, point.value)
+            looks_done = -(orthant.slope @ direction) <= max(stop.decrement, ROUNDING) * point.value
             if looks_done and self._is_proven(point, stop):
                 return point, Outcome.CONVERGED
-            if (found := self._search(point, slope, direction, is_free, side)) is None:
-                self._is_old, has_pairs = True, bool(self._pairs)
-                self._pairs.clear()
+            if (found := self._search(point, orthant, direction)) is None:
+                self._is_old, has_pairs, self._n_pairs = True, self._n_pairs > 0, 0
                 return point, None if has_pairs else Outcome.HANDED_OVER
-            self._pairs.append((found.theta - point.theta, found.gradient - point.gradient))
+            self._pairs[self._n_pairs % _PAIRS] = found.theta - point.theta, found.gradient - point.gradient
+            self._n_pairs += 1
             stop.record(values, (point := found).value)
         return point, None
 
     def _is_proven(self, point: Point, stop: Stopping) -> bool:
-        problem, l1 = self._problem, self._problem.layout.split(self._l1)[0][0]
+        problem, l1 = self._problem, self._problem.layout.split(self._kinks[:, 0])[0][0]
         spared = np.flatnonzero(l1 == 0)
         gap = duality_gap(problem, point, self._diagonal, spared, 0.0)
         if len(spared) and stop.accepts(gap, point.value, CLOSE_ENOUGH):
@@ -107,98 +149,112 @@ class OrthantWise:
             gap = duality_gap(problem, point, diagonal_terms(problem, point.theta), spared, decrease)
         return stop.accepts(gap, point.value, CLOSE_ENOUGH)
 
-    def _orthant(self, point: Point) -> tuple[Floats, Array, Floats]:
-        """The objective's gradient in the orthant to search, the weights that may move, and their signs."""
-        theta, l1, layout = point.theta, self._l1, self._problem.layout
+    def _least_slopes(self, theta: Floats, gradient: Floats) -> tuple[Floats, Array]:
+        least_slopes(
+            theta, gradient, self._kinks, slope := np.empty(len(theta)), free := np.empty(len(theta), bool)
+        )
+        return slope, free
 
-        def least_slope(gradient: Floats) -> tuple[Floats, Array]:
-            slope = gradient + np.where(theta == 0, -np.clip(gradient, -l1, l1), np.copysign(l1, theta))
-            is_blocked = ((theta <= self._lower) & (slope >= 0)) | ((theta >= self._upper) & (slope <= 0))
-            is_free = ((theta != 0) | (slope != 0) | (l1 == 0)) & ~is_blocked
-            return slope * is_free, is_free
+    def _orthant(self, point: Point) -> _Orthant:
+        theta, layout, penalty = point.theta, self._problem.layout, self._problem.penalty
+        (W, b), (weight, mean, scatter) = layout.split(theta), self._diagonal
+        is_stuck = (b == 0) & (not penalty.has_bias or penalty.bias_l1 > 0)
+        by_weights, by_bias = layout.split(shift := np.zeros(len(theta)))
+        by_bias[:] = ~is_stuck
+        if is_stuck.any():  # The weights in use stand in for a bias that is held at 0.
+            shares = mean * (is_stuck[:, None] & (W != 0) & (penalty.lower < W) & (penalty.upper > W))
+            shares /= np.maximum(scatter + penalty.least_curvature(point.value), 1e-300)
+            by_weights[:] = shares / (1 / weight + _row_products(shares, mean))[:, None]
+        # A column is judged about its mean, as if the mean score had taken its step.
+        G, g = layout.split(self._least_slopes(theta, point.gradient)[0])
+        g = g * by_bias + _row_products(G, by_weights)
+        of_mean = layout.join(mean * g[:, None], g * is_stuck)
+        slope, is_free = self._least_slopes(theta, point.gradient - of_mean)
+        side = np.sign(np.where(theta == 0, -slope, theta)) * (self._kinks[:, 0] > 0)
+        return _Orthant(slope + of_mean * is_free, is_free, side, shift)
 
-        # A column is judged about its mean, as if the biases had taken their step.
-        g = layout.split(least_slope(point.gradient)[0])[1]
-        of_mean = layout.join(self._diagonal.mean * g[:, None], np.zeros(len(g)))
-        slope, is_free = least_slope(point.gradient - of_mean)
-        return slope + of_mean * is_free, is_free, np.sign(np.where(theta == 0, -slope, theta)) * (l1 > 0)
-
-    def _direction(self, slope: Floats, is_free: Array, value: float) -> Floats:
+    def _direction(self, orthant: _Orthant, value: float) -> Floats:
         """L-BFGS's two loops, over the free weights alone."""
-        (free,), pairs = is_free.nonzero(), []
-        vector, solve = -slope[free], self._preconditioner(is_free, value)
-        for step, change in reversed(self._pairs):
-            step, change = step[free], change[free]
-            if (product := step @ change) > 0:
-                share = step @ vector / product
-                vector -= share * change
-                pairs.append((step, change, product, share))
-        direction = np.zeros(len(slope))
-
-        def preconditioned(vector: Floats) -> Floats:
-            direction[free] = vector
-            return solve(direction)[free]
-
-        vector = preconditioned(vector)
-        if pairs:
-            _, change, product, _ = pairs[0]
-            vector *= product / (change @ preconditioned(change))
-        for step, change, product, share in reversed(pairs):
-            vector += (share - change @ vector / product) * step
-        direction[free] = vector
-        return direction
+        free, solve = np.flatnonzero(orthant.is_free), self._preconditioner(orthant.is_free, value)
+        order = np.arange(self._n_pairs)[: -_PAIRS - 1 : -1] % _PAIRS
+        first_loop(self._pairs, order, free, vector := -orthant.slope, terms := np.empty((len(order), 2)))
+        vector = solve(vector)
+        if len(curved := np.flatnonzero(terms[:, 0] > 0)):
+            change = self._pairs[order[curved[0]], 1] * orthant.is_free
+            self._scale = terms[curved[0], 0] / (change @ solve(change))
+            vector *= self._scale
+        second_loop(self._pairs, order, free, vector, terms)
+        return vector
 
     def _preconditioner(self, is_free: Array, value: float) -> Callable[[Floats], Floats]:
-        """The inverse of the estimate on the free weights. A bias that may move centres the columns."""
+        """The estimate's inverse on the free weights: their scatter, and the mean score's curvature."""
         layout, penalty, (weight, mean, scatter) = self._problem.layout, self._problem.penalty, self._diagonal
         moves, bias_moves = layout.split(is_free)
-        centre, uncentred = mean * bias_moves[:, None], (weight * ~bias_moves)[:, None] * mean
         least, weight = penalty.least_curvature(value), np.maximum(weight + penalty.bias_l2, 1e-300)
-        inverse = moves / np.maximum(scatter + uncentred * mean + least, 1e-300)
+        inverse = moves / np.maximum(scatter + least, 1e-300)
         if self._has_matrix:
-            self._refactor(np.flatnonzero(moves[0]), bool(bias_moves[0]), least)
+            self._refactor(np.flatnonzero(moves[0]), least)
+
+        def centred(G: Floats) -> Floats:
+            D: Floats = G * inverse
+            if self._factor and len(columns := self._factored):
+                D[0, columns] = self._factor.solve((G * moves)[0, columns]) * moves[0, columns]
+            return D
+
+        along_mean = None if bias_moves.all() else centred(mean * ~bias_moves[:, None])
 
         def solve(vector: Floats) -> Floats:
             G, g = layout.split(vector)
-            G = (G - centre * g[:, None]) * moves
-            D = G * inverse
-            if self._factor and len(columns := self._factored):
-                D[0, columns] = self._factor.solve(G[0, columns]) * moves[0, columns]
-            return layout.join(D, g / weight - np.einsum("kj,kj->k", centre, D))
+            D = centred(G - mean * g[:, None])
+            if (
+                along_mean is not None
+            ):  # Sherman and Morrison's formula, where no bias can centre the columns.
+                D -= (
+                    along_mean
+                    * (_row_products(mean, D) / (1 / weight + _row_products(mean, along_mean)))[:, None]
+                )
+            return layout.join(D, (g / weight - _row_products(mean, D)) * bias_moves)
 
         return solve
 
-    def _refactor(self, free: Integers, is_centred: bool, least: Floats | float) -> None:
+    def _refactor(self, free: Integers, least: Floats | float) -> None:
         """Factorise the matrix on these columns, once the steps on an outdated factor have cost as much."""
         if self._factor and np.array_equal(free, self._factored):
             return
-        self._credit += Costs(self._problem).one_pass
+        self._credit += self._one_pass
         if self._factor and self._credit < len(free) ** 2 * (_FACTOR_ENTRY + _FACTOR_PRODUCT * len(free)):
             return
-        matrix, ((weight,), (mean,), _) = self._matrix[free].take(free, axis=1), self._diagonal
-        if not is_centred:
-            matrix += np.outer(weight * mean[free], mean[free])
-        matrix[np.diag_indices(len(free))] += np.broadcast_to(least, len(mean))[free]
+        matrix = self._matrix[free].take(free, axis=1)
+        matrix[np.diag_indices(len(free))] += np.broadcast_to(least, len(self._matrix))[free]
         self._factor, self._factored, self._credit = Cholesky(matrix) if len(free) else None, free, 0.0
 
-    def _search(
-        self, point: Point, slope: Floats, direction: Floats, is_free: Array, side: Floats
-    ) -> Point | None:
+    def _search(self, point: Point, orthant: _Orthant, direction: Floats) -> Point | None:
         """Backtrack along the direction, bent so that no weight leaves its orthant or its bounds."""
-        problem, theta, split = self._problem, point.theta, self._problem.layout.split
-        lower = np.where(side > 0, np.maximum(self._lower, 0), self._lower)
-        upper = np.where(side < 0, np.minimum(self._upper, 0), self._upper)
-        if not 0 < (decrease := -float(slope @ direction)) < np.inf:
+        problem, theta, layout, (_, lower, upper) = (
+            self._problem,
+            point.theta,
+            self._problem.layout,
+            self._kinks.T,
+        )
+        lower = np.where(orthant.side > 0, np.maximum(lower, 0), lower)
+        upper = np.where(orthant.side < 0, np.minimum(upper, 0), upper)
+        if not 0 < (decrease := -float(orthant.slope @ direction)) < np.inf:
             return None
-        length = min(1.0, 4 * point.value / decrease)
+        length, (by_weights, by_bias) = min(1.0, 4 * point.value / decrease), layout.split(orthant.shift)
         for _ in range(_MOST_HALVINGS):
-            trial = np.clip(straight := theta + length * direction, lower, upper)
-            # The biases no longer make up for the part of a step that was cut off.
-            cut = np.einsum("kj,kj->k", self._diagonal.mean, split(straight - trial)[0])
-            split(trial)[1][:] += cut * split(is_free)[1]
-            found = problem.evaluate(np.clip(trial, lower, upper))
-            promised = min(float(slope @ (found.theta - theta)), 0.0)
+            trial = (straight := theta + length * direction).clip(lower, upper)
+            # The part of a step that was cut off no longer balances the mean score.
+            (W, b), (W_cut, b_cut) = layout.split(trial), layout.split(straight - trial)
+            cut = _row_products(self._diagonal.mean, W_cut) + b_cut
+            W += by_weights * cut[:, None] * (W != 0)
+            b += by_bias * cut
+            found = problem.evaluate(trial.clip(lower, upper))
+            promised = min(float(orthant.slope @ (found.theta - theta)), 0.0)
             if found.value <= point.value * (1 + ROUNDING) + _SUFFICIENT_DECREASE * promised:
                 return found
             length /= 2
         return None
+
+
+def _row_products(A: Floats, B: Floats) -> Floats:
+    return np.asarray(np.einsum("kj,kj->k", A, B))

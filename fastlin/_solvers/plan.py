@@ -11,7 +11,7 @@ import numpy as np
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.source import Source
 from fastlin._kernels.compact import MOST_PLACES
-from fastlin._kernels.lanes import LANES
+from fastlin._kernels.matmul import LANES
 from fastlin._objective.compact_rows import looks_encoded
 from fastlin._objective.costs import Costs
 from fastlin._objective.curvature import count_terms
@@ -123,7 +123,7 @@ def solver_for_held(held: Problem, n_penalties: int, is_rough: bool) -> Solver:
     (K, d, _), has_hessian = held.layout, _has_hessian(held)
     costs = Costs(held)
     is_tall = has_hessian and held.source.n_values >= _MATRIX_ROWS_PER_COLUMN * d * d
-    is_repaid = costs.exact(True) <= min(n_penalties - 1, 4) * _MATRIX_PASSES_PER_PENALTY * costs.one_pass
+    is_repaid = costs.exact(True) <= min(n_penalties - 1, 8) * _MATRIX_PASSES_PER_PENALTY * costs.one_pass
     iterations = _ORTHANT_ITERATIONS_BEFORE_NEWTON if has_hessian else _ORTHANT_ITERATIONS
     orthant = OrthantWise(K == 1 and not is_rough and (is_tall or is_repaid), 1 if is_rough else iterations)
     n_spared = np.count_nonzero(np.broadcast_to(held.penalty.l1, d) == 0)

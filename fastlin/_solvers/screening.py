@@ -6,10 +6,11 @@ Where no other column violates them, the bound on the copy's gap holds for the w
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
-from fastlin._objective.held_columns import HeldColumns
+from fastlin._objective.held_columns import FEWEST_LANES, HeldColumns, column_sizes
 from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
@@ -47,6 +48,7 @@ def screened_path(
     drafts, step = [Solution(first.theta, Outcome.HANDED_OVER, 0, [])], 0
     kept: Integers = np.empty(0, np.intp)
     most_points = max(_MOST_GRADIENT_VALUES // layout.size, 1)
+    sizes = cache(partial(column_sizes, problem.source))
     while step < len(penalties):
         columns = _choose(problem, urgency, kept)
         is_whole = len(columns) == layout.n_columns
@@ -69,7 +71,7 @@ def screened_path(
                 break
         if is_whole:
             return
-        n_right, urgency = _check(problem, held, penalties[step:], found)
+        n_right, urgency = _check(problem, held, penalties[step:], found, sizes)
         n_right *= not is_rough or found[0].outcome is Outcome.EXHAUSTED
         drafts = [solution._replace(theta=held.widen(solution.theta)) for solution in found]
         del held, small, solve
@@ -121,24 +123,32 @@ def _extrapolated(problem: Problem, behind: list[tuple[Penalty, Floats]], penalt
 @serial_blas
 @np.errstate(all="ignore")
 def _check(
-    problem: Problem, held: HeldColumns, penalties: Sequence[Penalty], found: list[Solution]
+    problem: Problem,
+    held: HeldColumns,
+    penalties: Sequence[Penalty],
+    found: list[Solution],
+    sizes: Callable[[], Floats],
 ) -> tuple[int, Floats]:
     """How many of the first solutions are those of all columns, and each column's urgency for the others."""
-    gradients = held.gradients([solution.theta for solution in found])
+    thetas, columns = [solution.theta for solution in found], None
+    if (
+        problem.is_resident
+        and problem.source.is_sparse
+        and len(found) * problem.layout.n_scores >= FEWEST_LANES
+    ):
+        # Most sparse columns are too small for any slopes to bring them into use.
+        columns = np.flatnonzero(sizes() * held.steepest_slope(thetas) > penalties[len(found) - 1].l1)
+    read = np.arange(problem.layout.n_columns) if columns is None else columns
     n_right, urgency = len(found), np.zeros(problem.layout.n_columns)
-    for step, (G, penalty, solution) in enumerate(zip(gradients, penalties, found, strict=False)):
-        is_last = step == len(found) - 1
-        # Most columns are far from their limit, and only the last point ranks them.
-        near = None if is_last else np.flatnonzero((np.abs(G) > penalty.l1).any(axis=0))
-        at = slice(None) if near is None else near
-        violation = np.zeros(len(urgency))
-        violation[at] = penalty.of_columns(near).violation(np.zeros((1, 1)), G[:, at])
-        outside = np.count_nonzero(violation > 1) - np.count_nonzero(violation[held.columns] > 1)
-        if outside and solution.outcome is not Outcome.EXHAUSTED:
+    is_outside = np.isin(read, held.columns, invert=True)
+    for step, (G, solution) in enumerate(zip(held.gradients(thetas, columns), found, strict=True)):
+        violation = penalties[step].of_columns(columns).violation(np.zeros((1, 1)), G)
+        if (violation[is_outside] > 1).any() and solution.outcome is not Outcome.EXHAUSTED:
             n_right = min(n_right, step)
-        if is_last or step >= n_right:
-            violation[held.columns[_in_use(held.problem, solution.theta)]] = np.inf
-            np.maximum(urgency, violation, out=urgency)
-    # The held columns without a weight are at their limit at most, whatever rounding says.
-    urgency[held.columns] = np.where(np.isinf(inside := urgency[held.columns]), inside, np.minimum(inside, 1))
+        if step >= min(n_right, len(found) - 1):
+            # The held columns without a weight are at their limit at most, whatever rounding says.
+            urgency[read] = np.maximum(
+                urgency[read], np.where(is_outside, violation, np.minimum(violation, 1))
+            )
+            urgency[held.columns[_in_use(held.problem, solution.theta)]] = np.inf
     return n_right, urgency

@@ -31,7 +31,7 @@ _STIFF, _STIFF_DECAY = 1e12, 3
 _SETTLED_GAIN, _SWEEP_BUDGET = 1e-3, 300
 _MOST_INNER_ITERATIONS = 10
 # A column whose gradient is this share of its L1 strength may well join the working set.
-_NEARLY = 0.95
+_NEARLY = 0.8
 
 
 def working_set(problem: Problem, start: Start, stop: Stopping) -> Solution:
@@ -111,7 +111,10 @@ class _Steps:
         least = problem.penalty.of_columns(working).least_curvature(point.value)
         stiffness = curvature / np.maximum(least, 1e-150)
         count = np.count_nonzero(stiffness >= _STIFF / _STIFF_DECAY ** min(self.iteration, 100))
-        room = _BLOCK_WEIGHTS * min(1 + self.iteration // _ITERATIONS_PER_BLOCK, 4) // problem.layout.n_scores
+        blocks = min(1 + self.iteration // _ITERATIONS_PER_BLOCK, 4)
+        # While the first steps gain much, a whole block would cost more than all their sweeps.
+        is_early = blocks == 1 and self._gain > _SETTLED_GAIN
+        room = _BLOCK_WEIGHTS * blocks // (3 if is_early else 1) // problem.layout.n_scores
         return np.sort(working[np.argsort(-stiffness, kind="stable")[: min(room, count)]])
 
     def _affords_hessian(self, working: Integers) -> bool:

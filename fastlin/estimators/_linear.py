@@ -88,7 +88,11 @@ class SparseCoefficients(LinearClassifier):
     def sparsify(self) -> Self:
         """Store ``coef_`` as a CSR matrix, which is smaller when most weights are zero."""
         self._require_fitted()
-        self.coef_ = sp.csr_matrix(self.coef_)
+        if not sp.issparse(W := self.coef_):
+            # NumPy finds True several times faster than it finds a float other than 0.
+            at = np.divmod(np.flatnonzero((W := np.atleast_2d(W)) != 0), W.shape[1])
+            W = sp.coo_matrix((W[at], at), W.shape)
+        self.coef_ = sp.csr_matrix(W)
         return self
 
     def densify(self) -> Self:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from fastlin._data.training_set import TrainingSet
-from fastlin._kernels.lanes import LANES
+from fastlin._kernels.matmul import LANES
 from fastlin._objective.loss import Loss
 from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
