@@ -305,7 +305,9 @@ _MORE = [
     _scheme("one_vs_one", "OneVsOneClassifier"),
     Case("many_labels", "One-vs-rest LinearSVC", "tags", each_label, [
         wrapped("fastlin.OneVsRestClassifier", model("fastlin.LinearSVC")),
-        wrapped("sklearn.multiclass.OneVsRestClassifier", model("sklearn.svm.LinearSVC"), n_jobs=THREADS),
+        wrapped(
+            "sklearn.multiclass.OneVsRestClassifier", model("sklearn.svm.LinearSVC", tol=1e-3), n_jobs=THREADS
+        ),
     ], 8, 20),
     Case("break_even", "`break_even_point`", "scores", Equal(expected.break_even_point), [
         function("fastlin.metrics.break_even_point"),

@@ -24,6 +24,7 @@ PACKAGES = {
     "sklearnex": "scikit-learn-intelex",
     "glum": "glum",
     "glmnet": "python-glmnet",
+    "adelie": "adelie",
     "snapml": "snapml",
     "liblinear": "liblinear-multicore",
     "skglm": "skglm",
