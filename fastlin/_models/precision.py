@@ -15,8 +15,8 @@ MOST_CANCELLATION = 256.0
 
 def cancels(terms: Floats, bias: Any) -> bool:
     """Whether some score, a row of ``terms`` plus its bias, is a small difference of large numbers."""
-    # A cheap bound, which rules out cancellation in nearly every fit.
-    if np.vdot(terms, terms) <= MOST_CANCELLATION**2:
+    # A cheap bound, which rules out cancellation in nearly every fit. BLAS would wake its threads for it.
+    if abs(terms).max(initial=0) <= MOST_CANCELLATION:
         return False
     scores = np.abs(terms.sum(axis=-1) + bias).clip(1.0)
     return not (np.abs(terms).max(axis=-1) / scores <= MOST_CANCELLATION).all()
