@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._kernels.four_rows import add_four, four_dots
+from fastlin._kernels.four_rows import add_four, four_dots, four_from
 from fastlin._kernels.jit import by_storage, inline, kernel
 from fastlin._kernels.losses import binary_curvatures, binary_slopes
 from fastlin._kernels.prefetch import prefetch
@@ -80,13 +80,6 @@ def pack(X: Rows, first: int, columns: tuple, has_bias: bool, out: Compact) -> N
 
 
 @inline
-def _four(rows: Array, step: int, count: int) -> tuple[int, int, int, int]:
-    """The last row stands in for those past the end."""
-    last = count - 1
-    return rows[step], rows[min(step + 1, last)], rows[min(step + 2, last)], rows[min(step + 3, last)]
-
-
-@inline
 def _place(X: Compact, p: Any) -> Any:
     return np.uint64(X.indices[p] & (MOST_PLACES - 1))
 
@@ -104,7 +97,7 @@ def _row_in_tile(X: Compact, p: int, start: Any) -> Any:
 @inline
 def _scores(X: Compact, rows: Array, count: int, v: Floats, v32: Array, z: Floats) -> None:
     for step in range(0, count, 4):
-        z[step], z[step + 1], z[step + 2], z[step + 3] = four_dots(X.dense, _four(rows, step, count), v32)
+        z[step], z[step + 1], z[step + 2], z[step + 3] = four_dots(X.dense, four_from(rows, step, count), v32)
     for step in range(np.uint64(count)):
         z[step] *= X.row_scale[rows[step]]
     # One loop over the tile's entries: the end of each short row would be a branch that nothing predicts.
@@ -125,7 +118,7 @@ def _accumulate(
     r32[count] = r32[count + 1] = r32[count + 2] = 0
     for step in range(0, count, 4):
         factors = r32[step], r32[step + 1], r32[step + 2], r32[step + 3]
-        add_four(X.dense, _four(rows, step, count), factors, out32, count * len(out32))
+        add_four(X.dense, four_from(rows, step, count), out32, factors, count * len(out32))
 
 
 @inline

@@ -1,7 +1,7 @@
-"""Products of four rows of 16-bit integers with a float32 vector, in whole vector registers.
+"""Products of four rows with a float32 vector, in whole vector registers.
 
-The compiler's own loops spend most of their time on remainders when rows are short. A row's length must be a
-multiple of ``LANES``.
+The compiler's own loops spend most of their time on remainders when rows are short. The rows are float32 or
+16-bit integers, and as long as the vector, which is a multiple of ``LANES``.
 """
 
 from typing import Any
@@ -12,94 +12,132 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
+from fastlin._kernels.jit import inline
 from fastlin._kernels.matmul import LANES
 from fastlin._kernels.prefetch import emit_prefetch
 from fastlin._types import Array
 
-_FLOATS, _SHORTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(16), LANES)
+_FLOATS, _LANE = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
+_FACTORS = numba.types.UniTuple(numba.float32, 4)
 _INLINE = {"forceinline": True, "_nrt": False}
+
+
+@inline
+def four_from(rows: Array, step: int, count: int) -> tuple[int, int, int, int]:
+    """The last of ``count`` rows stands in for those past the end."""
+    last = count - 1
+    return rows[step], rows[min(step + 1, last)], rows[min(step + 2, last)], rows[min(step + 3, last)]
 
 
 def four_dots(X: Array, rows: tuple, v: Array) -> Any:
     return tuple(X[list(rows)] @ v)
 
 
-def add_four(X: Array, rows: tuple, factors: tuple, out: Array, ahead: int) -> None:
-    """out += the rows times their factors. Meanwhile, fetch what lies ``ahead`` values further on."""
-    out += np.array(factors) @ X[list(rows)]
+def add_four(X: Array, rows: tuple, v: Array, factors: tuple, ahead: int) -> None:
+    """v += the rows times their factors. Meanwhile, fetch what lies ``ahead`` values further on."""
+    v += np.array(factors) @ X[list(rows)]
 
 
-def _operands(context: Any, builder: Any, types: Any, X: Any, rows: Any, vector: Any) -> tuple:
-    """The rows' addresses, the vector's address, and their length, all in vectors."""
-    matrix, array = (
-        context.make_array(t)(context, builder, a) for t, a in zip(types, (X, vector), strict=True)
-    )
-    count = builder.udiv(array.nitems, array.nitems.type(LANES))
-    first = builder.bitcast(matrix.data, _SHORTS.as_pointer())
-    starts = [builder.gep(first, [builder.mul(row, count)]) for row in cgutils.unpack_tuple(builder, rows)]
-    return starts, builder.bitcast(array.data, _FLOATS.as_pointer()), count
+def add_to_four(X: Array, rows: tuple, v: Array, factors: tuple) -> None:
+    """Each row += its factor times v."""
+    for row, factor in zip(rows, factors, strict=True):
+        X[row] += factor * v
 
 
-def _multiply_add(builder: Any, shorts: Any, factor: Any, total: Any) -> Any:
-    values = builder.sitofp(builder.load(shorts, align=2), _FLOATS)
-    return builder.fadd(total, builder.fmul(values, factor, flags=["contract"]), flags=["contract"])
+class _Operands:
+    """The addresses of the rows and of the vector, and their length, all counted in whole vectors."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        X, v = (context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (0, 2))
+        self._builder, self.element = builder, context.get_value_type(signature.args[0].dtype)
+        self.count = builder.udiv(v.nitems, v.nitems.type(LANES))
+        self._first = builder.bitcast(X.data, ir.VectorType(self.element, LANES).as_pointer())
+        self._vector = builder.bitcast(v.data, _FLOATS.as_pointer())
+        kind, rows = signature.args[1].dtype, cgutils.unpack_tuple(builder, arguments[1])
+        self._starts = [builder.mul(context.cast(builder, row, kind, numba.intp), self.count) for row in rows]
+
+    def at(self, step: Any) -> tuple[list[Any], Any]:
+        builder = self._builder
+        rows = [builder.gep(self._first, [builder.add(start, step)]) for start in self._starts]
+        return rows, builder.gep(self._vector, [step])
+
+    def load(self, address: Any) -> Any:
+        values = self._builder.load(address, align=2)
+        return values if values.type == _FLOATS else self._builder.sitofp(values, _FLOATS)
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+
+
+def _spread(builder: Any, factors: Any) -> list[Any]:
+    firsts = [
+        builder.insert_element(_FLOATS(None), f, _LANE(0)) for f in cgutils.unpack_tuple(builder, factors)
+    ]
+    return [builder.shuffle_vector(f, f, ir.VectorType(_LANE, LANES)(None)) for f in firsts]
+
+
+def _fold(builder: Any, a: Any, b: Any, run: int) -> Any:
+    """Add neighbouring runs of lanes, so that one vector holds the partial sums of two."""
+    firsts = [lane for lane in range(2 * LANES) if lane // run % 2 == 0]
+    masks = (ir.VectorType(_LANE, LANES)([lane + shift for lane in firsts]) for shift in (0, run))
+    return builder.fadd(*(builder.shuffle_vector(a, b, mask) for mask in masks))
 
 
 @intrinsic
 def _llvm_dots(_: Any, X: Any, rows: Any, v: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        starts, vector, count = _operands(context, builder, (X, v), *arguments)
-        sums = [cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in starts]
-        with cgutils.for_range(builder, count) as loop:
-            factor = builder.load(builder.gep(vector, [loop.index]), align=4)
-            for start, total in zip(starts, sums, strict=True):
-                shorts = builder.gep(start, [loop.index])
-                builder.store(_multiply_add(builder, shorts, factor, builder.load(total)), total)
-
-        def fold(a: Any, b: Any, run: int) -> Any:
-            """Add neighbouring runs of lanes, so that one vector holds the partial sums of two."""
-            firsts = [lane for lane in range(2 * LANES) if lane // run % 2 == 0]
-            masks = (
-                ir.VectorType(ir.IntType(32), LANES)([lane + shift for lane in firsts]) for shift in (0, run)
-            )
-            return builder.fadd(*(builder.shuffle_vector(a, b, mask) for mask in masks))
-
+        operands = _Operands(context, builder, signature, arguments)
+        sums = [cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in range(4)]
+        with cgutils.for_range(builder, operands.count) as loop:
+            addresses, vector = operands.at(loop.index)
+            factor = operands.load(vector)
+            for address, total in zip(addresses, sums, strict=True):
+                builder.store(
+                    _multiply_add(builder, operands.load(address), factor, builder.load(total)), total
+                )
         a, b, c, d = map(builder.load, sums)
-        folded = fold(fold(a, b, LANES // 2), fold(c, d, LANES // 2), LANES // 4)
+        folded = _fold(
+            builder, _fold(builder, a, b, LANES // 2), _fold(builder, c, d, LANES // 2), LANES // 4
+        )
         for run in (2, 1):
-            folded = fold(folded, folded, run)
-        dots = [builder.extract_element(folded, ir.IntType(32)(row)) for row in range(4)]
-        return context.make_tuple(builder, signature.return_type, dots)
+            folded = _fold(builder, folded, folded, run)
+        dots = [builder.extract_element(folded, _LANE(row)) for row in range(4)]
+        return context.make_tuple(builder, _FACTORS, dots)
 
-    return numba.types.UniTuple(numba.float32, 4)(X, rows, v), emit
+    return _FACTORS(X, rows, v), emit
 
 
 @intrinsic
-def _llvm_add(_: Any, X: Any, rows: Any, factors: Any, out: Any, ahead: Any) -> Any:
+def _llvm_add(_: Any, X: Any, rows: Any, v: Any, factors: Any, ahead: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        starts, vector, count = _operands(
-            context, builder, (X, out), arguments[0], arguments[1], arguments[3]
-        )
-        index = ir.IntType(32)
-        firsts = (
-            builder.insert_element(_FLOATS(None), f, index(0))
-            for f in cgutils.unpack_tuple(builder, arguments[2])
-        )
-        spread = [builder.shuffle_vector(f, f, ir.VectorType(index, LANES)(None)) for f in firsts]
-        with cgutils.for_range(builder, count) as loop:
-            total = _FLOATS(-0.0)
-            for start, factor in zip(starts, spread, strict=True):
-                shorts = builder.gep(start, [loop.index])
-                total = _multiply_add(builder, shorts, factor, total)
-                emit_prefetch(
-                    builder,
-                    builder.gep(builder.bitcast(shorts, _SHORTS.element.as_pointer()), [arguments[4]]),
-                )
-            place = builder.gep(vector, [loop.index])
-            builder.store(builder.fadd(builder.load(place, align=4), total), place, align=4)
+        operands, spread = _Operands(context, builder, signature, arguments), _spread(builder, arguments[3])
+        with cgutils.for_range(builder, operands.count) as loop:
+            (addresses, vector), total = operands.at(loop.index), _FLOATS(-0.0)
+            for address, factor in zip(addresses, spread, strict=True):
+                total = _multiply_add(builder, operands.load(address), factor, total)
+                first = builder.bitcast(address, operands.element.as_pointer())
+                emit_prefetch(builder, builder.gep(first, [arguments[4]]))
+            builder.store(builder.fadd(operands.load(vector), total), vector, align=4)
         return context.get_dummy_value()
 
-    return numba.void(X, rows, numba.types.UniTuple(numba.float32, 4), out, numba.intp), emit
+    return numba.void(X, rows, v, _FACTORS, numba.intp), emit
+
+
+@intrinsic
+def _llvm_add_to(_: Any, X: Any, rows: Any, v: Any, factors: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands, spread = _Operands(context, builder, signature, arguments), _spread(builder, arguments[3])
+        with cgutils.for_range(builder, operands.count) as loop:
+            addresses, vector = operands.at(loop.index)
+            values = operands.load(vector)
+            for address, factor in zip(addresses, spread, strict=True):
+                builder.store(
+                    _multiply_add(builder, values, factor, operands.load(address)), address, align=4
+                )
+        return context.get_dummy_value()
+
+    return numba.void(X, rows, v, _FACTORS), emit
 
 
 @overload(four_dots, jit_options=_INLINE)
@@ -111,8 +149,16 @@ def _compiled_dots(X: Any, rows: Any, v: Any) -> Any:
 
 
 @overload(add_four, jit_options=_INLINE)
-def _compiled_add(X: Any, rows: Any, factors: Any, out: Any, ahead: Any) -> Any:
-    def implementation(X: Any, rows: Any, factors: Any, out: Any, ahead: Any) -> None:
-        _llvm_add(X, rows, factors, out, ahead)
+def _compiled_add(X: Any, rows: Any, v: Any, factors: Any, ahead: Any) -> Any:
+    def implementation(X: Any, rows: Any, v: Any, factors: Any, ahead: Any) -> None:
+        _llvm_add(X, rows, v, factors, ahead)
+
+    return implementation
+
+
+@overload(add_to_four, jit_options=_INLINE)
+def _compiled_add_to(X: Any, rows: Any, v: Any, factors: Any) -> Any:
+    def implementation(X: Any, rows: Any, v: Any, factors: Any) -> None:
+        _llvm_add_to(X, rows, v, factors)
 
     return implementation

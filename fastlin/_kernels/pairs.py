@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlin._kernels.four_rows import add_to_four, four_dots, four_from
 from fastlin._kernels.jit import inline, kernel
 from fastlin._kernels.rows import prefetch_span
 from fastlin._types import Array, Floats, Integers
@@ -94,26 +95,36 @@ def choose_pairs(Q: Array, weight: Floats, start: int, threshold: float, pairs: 
 @inline
 def _load(X: Array, i: int, centre: Array, scale: Array, x: Array) -> None:
     row = X[i]
-    for j in range(len(x)):
+    for j in range(len(row)):
         x[j] = (row[j] - centre[j]) * scale[j]
 
 
 @inline
-def _pair_dots(x: Array, V: Array, classes: Array, count: int, z: Floats) -> None:
-    """Two at a time, which shares each load of x."""
-    for slot in range(0, count, 2):
-        other = min(slot + 1, count - 1)
-        u, v, s, t = V[classes[slot]], V[classes[other]], np.float32(0), np.float32(0)
-        for j in range(len(x)):
-            s, t = s + x[j] * u[j], t + x[j] * v[j]
-        z[slot], z[other] = s, t
+def _add_row(x: Array, classes: Array, count: int, factors: Array, out: Array) -> None:
+    factors[count] = factors[count + 1] = factors[count + 2] = 0
+    for slot in range(0, count, 4):
+        four = factors[slot], factors[slot + 1], factors[slot + 2], factors[slot + 3]
+        add_to_four(out, four_from(classes, slot, count), x, four)
 
 
 @inline
-def _add_row(x: Array, factor: float, out: Array) -> None:
-    a = np.float32(factor)
-    for j in range(len(x)):
-        out[j] += a * x[j]
+def _row_product(x: Array, weight: float, pairs: Pairs, i: int, vector: tuple, z: Array, out: tuple) -> None:
+    count, classes, q, (V, c) = pairs.counts[i], pairs.classes[i], pairs.shares[i], vector
+    for slot in range(0, count, 4):
+        z[slot], z[slot + 1], z[slot + 2], z[slot + 3] = four_dots(V, four_from(classes, slot, count), x)
+    # About the likeliest class's score, or its own small term would be lost in rounding.
+    origin, greatest, total, mean = np.float32(0), np.float32(0), 0.0, 0.0
+    for slot in range(count):
+        z[slot] += c[np.uint32(classes[slot])]
+        origin, greatest = z[slot] if q[slot] > greatest else origin, max(q[slot], greatest)
+    for slot in range(count):
+        total += q[slot]
+        mean += q[slot] * (z[slot] - origin)
+    mean /= total
+    for slot in range(count):
+        z[slot] = factor = weight * q[slot] * ((z[slot] - origin) - mean)
+        out[1][np.uint32(classes[slot])] += factor
+    _add_row(x, classes, count, z, out[0])
 
 
 @kernel
@@ -129,32 +140,36 @@ def pair_products(
     out: Array,
     out_b: Floats,
 ) -> None:
-    """Add the Hessian of the rows from ``start`` on, times the weights V and the biases c."""
+    """Add the Hessian of the rows from ``start`` on, times the padded weights V and the biases c."""
     n, d = X.shape
-    x, z = np.empty(d, np.float32), np.empty(pairs.classes.shape[1])
+    x, z = np.zeros(V.shape[1], np.float32), np.empty(pairs.classes.shape[1] + 3, np.float32)
     for row in range(n):
-        i = start + row
-        count, classes, q = pairs.counts[i], pairs.classes[i], pairs.shares[i]
-        if count < 2:
-            continue
-        _load(X, row, centre, scale, x)
-        if row + 2 < n and pairs.counts[i + 2] > 1:
-            prefetch_span(X, (row + 2) * d, (row + 3) * d)
-        _pair_dots(x, V, classes, count, z)
-        top = 0
-        for slot in range(count):
-            z[slot] += c[classes[slot]]
-            top = slot if q[slot] > q[top] else top
-        # About the likeliest class's score, or its own small term would be lost in rounding.
-        origin, total, mean = z[top], 0.0, 0.0
-        for slot in range(count):
-            total += q[slot]
-            mean += q[slot] * (z[slot] - origin)
-        mean /= total
-        for slot in range(count):
-            factor = weight[row] * q[slot] * ((z[slot] - origin) - mean)
-            out_b[classes[slot]] += factor
-            _add_row(x, factor, out[classes[slot]])
+        if pairs.counts[start + row] > 1:
+            _load(X, row, centre, scale, x)
+            if row + 2 < n and pairs.counts[start + row + 2] > 1:
+                prefetch_span(X, (row + 2) * d, (row + 3) * d)
+            _row_product(x, weight[row], pairs, start + row, (V, c), z, (out, out_b))
+
+
+@inline
+def _row_moments(
+    x: Array, weight: float, pairs: Pairs, i: int, own: Array, coupling: Floats, sums: Array
+) -> float:
+    count, classes, q, total, curvature = pairs.counts[i], pairs.classes[i], pairs.shares[i], 0.0, 0.0
+    for slot in range(count):
+        total += q[slot]
+        own[slot] = 0
+    for slot in range(count):
+        share, with_others, earlier = weight * q[slot] / total, coupling[np.uint32(classes[slot])], 0.0
+        for other in range(slot):
+            term = share * q[other]
+            with_others[np.uint32(classes[other])] += term
+            own[other] += term
+            earlier += term
+        own[slot] = earlier
+        curvature += 2 * earlier
+    _add_row(x, classes, count, own, sums)
+    return curvature
 
 
 @kernel
@@ -170,25 +185,13 @@ def pair_moments(
     squares: Array,
     row_curvature: Floats,
 ) -> None:
-    """Add up q_k q_l for each two classes, the rows by each class's curvature, and their squares by all."""
-    x = np.empty(X.shape[1], np.float32)
+    """Add up q_k q_l once for each two classes, the rows by each class's curvature, and their squares."""
+    x, own = np.zeros(sums.shape[1], np.float32), np.empty(pairs.classes.shape[1] + 3, np.float32)
     for row in range(len(X)):
-        i = start + row
-        count, classes, q = pairs.counts[i], pairs.classes[i], pairs.shares[i]
-        row_curvature[i] = total = 0.0
-        if count < 2:
-            continue
-        _load(X, row, centre, scale, x)
-        for slot in range(count):
-            total += q[slot]
-        for slot in range(count):
-            own, share, with_others = 0.0, weight[row] * q[slot] / total, coupling[classes[slot]]
-            for other in range(count):
-                term = 0.0 if other == slot else share * q[other]
-                with_others[classes[other]] += term
-                own += term
-            row_curvature[i] += own
-            _add_row(x, own, sums[classes[slot]])
-        h = np.float32(row_curvature[i])
-        for j in range(len(x)):
-            squares[j] += h * x[j] * x[j]
+        row_curvature[start + row] = 0.0
+        if pairs.counts[start + row] > 1:
+            _load(X, row, centre, scale, x)
+            row_curvature[start + row] = _row_moments(x, weight[row], pairs, start + row, own, coupling, sums)
+            h = np.float32(row_curvature[start + row])
+            for j in range(len(squares)):
+                squares[j] += h * x[j] * x[j]

@@ -17,6 +17,8 @@ from fastlin._types import Array, Floats, Integers
 # Rough nanoseconds on one core: for a column of a pair in a product, an operation of a float32 product, each
 # d^3 of an eigendecomposition, and an entry of a block in a solve.
 _PAIR_COST, _FLOP_COST, _EIGEN_COST, _BLOCK_ENTRY_COST = 0.15, 0.01, 0.25, 0.2
+# And for each cluster, whatever its columns: in all, and for each row that it may draw.
+_CLUSTER_COST, _CLUSTER_ROW_COST = 3e5, 100
 # Rows for each column, in the sample behind a matrix.
 _AXES_ROWS, _BLOCK_ROWS = 8, 8
 # Classes' own means differ, which a Kronecker product cannot show. This share of its diagonal makes up for
@@ -53,6 +55,7 @@ class ClassPreconditioner:
         is_worth_a_try = K <= _FEW_BLOCKS or expected_products >= _MANY_PRODUCTS
         if self._blocks or (is_worth_a_try and entries <= _MOST_BLOCK_ENTRIES):
             cost = entries * _FLOP_COST * (min(_BLOCK_ROWS * d, pairs / K) + d)
+            cost += (2 * K - 3) * (_CLUSTER_COST + _CLUSTER_ROW_COST * hessian.source.n_rows)
             if self._is_due("blocks", cost, ahead):
                 self.moments = hessian.moments()
                 clusters = _clusters(self.moments.laplacian)

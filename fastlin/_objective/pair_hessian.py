@@ -19,7 +19,7 @@ from fastlin._kernels.transpose import standardise
 from fastlin._objective.curvature import row_reach
 from fastlin._objective.problem import Problem
 from fastlin._runtime.cached import cached_property
-from fastlin._stats.products import ManyScores, aligned_zeros, padded_width
+from fastlin._stats.products import ManyScores, aligned_zeros, padded, padded_width
 from fastlin._types import Array, Floats, Integers
 
 # Slots for each row. They should take much less memory than the row itself.
@@ -147,14 +147,14 @@ class PairHessian:
 
     def dot(self, vector: Array) -> Array:
         """The loss's Hessian times a float32 vector."""
-        (aligned := aligned_zeros(vector.shape, np.float32))[:] = vector
-        V, c = self.layout.split(aligned)
+        W, c = self.layout.split(vector)
+        V = padded(W, np.float32)
 
         def add(block: Block, *out: Array) -> None:
             kernels.pair_products(*self._rows(block), V, c, *out)
 
         G, g = self._sum(add, 1.0, (V.shape, np.float32), (c.shape, float))
-        product = self.layout.join(G, (g * self.has_bias).astype(np.float32))
+        product = self.layout.join(G[:, : W.shape[1]], (g * self.has_bias).astype(np.float32))
         product *= np.float32(1 / self.mean_weight)
         return product
 
@@ -164,8 +164,9 @@ class PairHessian:
         def add(block: Block, coupling: Floats, sums: Array, squares: Array) -> None:
             kernels.pair_moments(*self._rows(block), coupling, sums, squares, by_row)
 
-        shapes = ((K, K), float), ((K, d), np.float32), ((d,), np.float32)
+        shapes = ((K, K), float), ((K, padded_width(d)), np.float32), ((d,), np.float32)
         coupling, sums, squares = self._sum(add, 1.0, *shapes)
+        coupling, sums = coupling + coupling.T, sums[:, :d]
         # A class that no row keeps still needs some curvature.
         coupling += max(coupling.mean() * 1e-9, 1e-30) * (1 - np.eye(K))
         weight = coupling.sum(axis=1)

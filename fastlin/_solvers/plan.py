@@ -56,6 +56,9 @@ _MOST_DUAL_ROWS_PER_COLUMN = 2
 _LEAST_COLUMNS_PER_ROW, _GRAM_COST, _GRAM_PASSES = 2, 0.025, 12
 # In a smaller product of X with the weights, Newton-CG spends most of its time in Python.
 _LEAST_NEWTON_CG_PRODUCT = 4e5
+# Within these classes, columns and product, L-BFGS is up to six times as fast, unless it needs more
+# iterations than this.
+_SMALL_SOFTMAX, _SMALL_SOFTMAX_ITERATIONS = (24, 256, 5e6), 6
 # A compact copy pays on dense rows from this width, where a Hessian is dear, and on sparse rows up to
 # this length. Sparse rows need the first number of values; the second makes a dense copy of 512 MB.
 _LEAST_COMPACT_COLUMNS, _MOST_COMPACT_ENTRIES, _COMPACT_VALUES = 128, 64, (1 << 17, 1 << 28)
@@ -170,6 +173,9 @@ def _stages(problem: Problem, start: Start, stop: Stopping) -> Iterator[Stage]:
     if stop.max_iter and _suits_row_space(problem, costs):
         yield Stage("row_space", partial(row_space, _solve), stop)
     elif stop.max_iter and _suits_newton_cg(problem, costs):
+        most_classes, most_columns, most_product = _SMALL_SOFTMAX
+        if most_classes >= K and d <= most_columns and problem.source.n_values * K <= most_product:
+            yield Stage("lbfgs", lbfgs, stop._replace(max_iter=min(stop.max_iter, _SMALL_SOFTMAX_ITERATIONS)))
         yield Stage("newton_cg", partial(newton_cg, max(_FEW_DUALS, d / _COLUMNS_PER_DUAL) >= K), stop)
     elif stop.max_iter and _suits_compact_newton(problem):
         yield Stage(

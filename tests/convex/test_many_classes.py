@@ -17,6 +17,11 @@ from fastlin.model_selection import penalty_path
 from tests.convex.helpers import count_passes
 
 
+@pytest.fixture(autouse=True)
+def without_the_first_try_on_small_data(monkeypatch):
+    monkeypatch.setattr("fastlin._solvers.plan._SMALL_SOFTMAX", (0, 0, 0))
+
+
 def embeddings(n=3000, d=96, classes=30, noise=1.0, seed=0):
     """Rows of unit length with a falling spectrum and a common offset; classes come in alike threes."""
     rng = np.random.default_rng(seed)

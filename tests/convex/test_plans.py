@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 
 from fastlin import Dataset, LinearSVC, LogisticRegression, LogisticRegressionCV, RidgeClassifier
 from tests.convex.helpers import count_passes, encoded_table, text_like
@@ -48,6 +49,7 @@ DATA = {
     "tall, in batches": lambda: in_batches(*dense(200_000, 30)),
     "square": lambda: dense(3000, 600),
     "20 classes": lambda: dense(8000, 100, 20),
+    "digits": lambda: load_digits(return_X_y=True),
     "long and broad": lambda: dense(15_000, 600),
     "broad, correlated": lambda: correlated(*dense(30_000, 400)),
     "few rows": lambda: dense(300, 2000),
@@ -77,6 +79,7 @@ PINS = [
     ("logistic", "tall, 5 classes", "sample+lbfgs", 5),
     ("logistic", "tall, in batches", "sample+lbfgs", 5),
     ("logistic", "square", "compact_newton", 56),
+    ("logistic", "digits", "lbfgs", 56),
     ("logistic", "20 classes", "newton_cg", 37),
     ("logistic", "broad, correlated", "compact_newton", 57),
     ("logistic", "few rows", "compact_newton", 47),
