@@ -285,7 +285,7 @@ _MORE = [
     _svm("hinge_imdb", "LinearSVC, hinge", "imdb, 10,000 rows", Hinge, [
         model("sklearn.svm.LinearSVC", loss="hinge", tol=2e-5, max_iter=10_000),
         liblinear("dual", f"-s 3 -B 1 -e 5e-6 {_M}"),
-    ], tight=_TIGHT_HINGE, loss="hinge"),
+    ], 3, 6, tight=_TIGHT_HINGE, loss="hinge"),
     Case("ridge_imdb", "RidgeClassifier", "imdb", Optimum(Squared, C=0.5), [
         model("fastlin.RidgeClassifier"),
         model(f"{_LINEAR}.RidgeClassifier", "sparse_cg", solver="sparse_cg", tol=3e-4),
