@@ -26,6 +26,7 @@ _HOMES = {
     "RidgeClassifierCV": "estimators.linear.ridge_cv",
     "SGDClassifier": "estimators.online.sgd",
     "Summary": "estimators.linear.summary",
+    "TableClassifier": "estimators.tables.classifier",
     "TableEncoder": "estimators.tables.encoder",
     "get_num_threads": "_runtime.threads",
     "load": "io._model_files.files",

@@ -41,6 +41,7 @@ from fastlin.estimators.multiclass.one_vs_one import OneVsOneClassifier as OneVs
 from fastlin.estimators.multiclass.one_vs_rest import OneVsRestClassifier as OneVsRestClassifier
 from fastlin.estimators.online.perceptron import Perceptron as Perceptron
 from fastlin.estimators.online.sgd import SGDClassifier as SGDClassifier
+from fastlin.estimators.tables.classifier import TableClassifier as TableClassifier
 from fastlin.estimators.tables.encoder import TableEncoder as TableEncoder
 from fastlin.io._model_files.files import load as load
 from fastlin.io._model_files.files import save as save

@@ -52,6 +52,6 @@ def test_scikit_learn_contract(estimator, check):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda model: type(model).__name__)
 def test_column_names_are_kept_and_checked(estimator):
-    if isinstance(estimator, fastlin.TableEncoder):
+    if isinstance(estimator, fastlin.TableEncoder | fastlin.TableClassifier):
         pytest.skip("it takes its columns by name, in any order")
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)

@@ -19,7 +19,7 @@ LAYERS = [
     {"_objective"},
     {"_solvers"},
     {"_models", "_tables"},
-    {"_store"},
+    {"_search", "_store"},
     {"metrics", "backend", "decisions", "geometry"},
     {"estimators"},
     {"io", "model_selection", "plot"},

@@ -84,7 +84,7 @@ def _plain_columns(X: Input) -> Mapping[Any, Any] | None:
     """The columns of one record, of a list of records, or of a dict of columns."""
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         return {name: [row.get(name) for row in X] for name in dict.fromkeys(key for row in X for key in row)}
-    if not isinstance(X, Mapping):
+    if not isinstance(X, Mapping) or sp.issparse(X):  # SciPy's DOK matrix is a dict.
         return None
     if not all(map(_is_column, X.values())):
         return {name: [value] for name, value in X.items()}

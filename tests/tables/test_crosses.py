@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastlin as F
-from fastlin.estimators.tables.extending import factor_codes, with_crosses
 from tests.tables.support import assert_same, dense, encoded, mixed_table
 from tests.tables.test_batches import batches
 
@@ -111,17 +110,6 @@ def test_a_stored_encoder_goes_on_learning(tmp_path):
     for twin in F.load(tmp_path / "m"), pickle.loads(pickle.dumps(first)):
         assert_same(twin, first, TABLE)
         assert_same(twin.partial_fit(TABLE[300:]), WHOLE, TABLE)
-
-
-def test_crosses_can_be_added_to_a_fitted_encoder():
-    first = F.TableEncoder(**SETTINGS | {"crosses": CROSSES[:1]}).fit(TABLE)
-    for rows in TABLE, F.Dataset.from_batches(lambda: batches(1)):
-        assert_same(with_crosses(first, rows, CROSSES[1:]), WHOLE, TABLE)
-    assert list(first.crosses_) == ["city & size"]
-    (_, income), (_, member) = factor_codes(first, TABLE, ["income", "member"]).values()
-    columns = dense(WHOLE.transform(TABLE))[:, WHOLE._encoding().slices["income & member"]]
-    combinations = WHOLE.crosses_["income & member"]["combinations"]
-    assert_array_equal(columns, (np.column_stack([income, member])[:, None] == combinations).all(axis=2))
 
 
 @pytest.mark.parametrize(

@@ -23,12 +23,12 @@ def named(column: Any, order: list[str], names: list[str], parameter: str) -> li
     raise ValueError(f"{parameter} has the column {column!r}, but X has only {listed}. Correct it.")
 
 
-def named_bases(bases: Any, names: list[str], kept: Iterable[str]) -> dict[str, str]:
-    """The basis that is asked of each column."""
-    if not isinstance(bases, Mapping):
-        return dict.fromkeys(kept, bases) if bases else {}
-    chosen = {name: shape for key, shape in bases.items() for name in named(key, names, names, "bases")}
-    _require_kept(chosen, kept, "bases")
+def by_column(given: Any, names: list[str], kept: Iterable[str], parameter: str) -> dict[str, Any]:
+    """A parameter that is one value for all columns, or a dict for some."""
+    if not isinstance(given, Mapping):
+        return dict.fromkeys(kept, given) if given else {}
+    chosen = {name: value for key, value in given.items() for name in named(key, names, names, parameter)}
+    _require_kept(chosen, kept, parameter)
     return chosen
 
 

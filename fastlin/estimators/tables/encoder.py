@@ -36,11 +36,11 @@ from fastlin._types import Array, Input
 from fastlin.estimators._columns import check_columns, schema_attributes
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
 from fastlin.estimators._storable import Storable
-from fastlin.estimators.tables.columns import is_position, named, named_bases, named_crosses
+from fastlin.estimators.tables.columns import by_column, is_position, named, named_crosses
 from fastlin.estimators.tables.schemas import EncoderSchema
 
 _KINDS = ("number", "category", "date", "text")
-_MOST_BUCKETS, _MOST_BINS = 1 << 24, 1 << 10
+_MOST_BUCKETS, _BINS, _MOST_BINS = 1 << 24, 16, 1 << 10
 _MOST_FRAME_CELLS = 1 << 30
 
 # Each encoder's look-up tables, kept outside it so that its attributes are exactly what is stored.
@@ -66,8 +66,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     bases : str or dict, optional
         "bins", "steps", "ramps" or "splines", added to every number; or a dict from columns to those.
         Steps and ramps never fall, so weights of at least 0 make a column's effect monotone.
-    n_bins : int, default=16
-        Each basis cuts the rows into about so many equal shares.
+    n_bins : int or dict, default=16
+        Each basis cuts the rows into about so many equal shares. A dict leaves other columns at 16.
     crosses : list of tuple, optional
         Two or three columns each, whose common combinations get a column. "name:bins" bins a number that
         has few values; a date is "name:date", "name:month", "name:day", "name:weekday" or "name:hour".
@@ -146,7 +146,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         *,
         drop: Iterable[str | int] | None = None,
         bases: str | Mapping[Any, str] | None = None,
-        n_bins: int = 16,
+        n_bins: int | Mapping[Any, int] = _BINS,
         crosses: Sequence[Sequence[str | int]] | None = None,
         n_cross_bins: int = 8,
         word_ngrams: int | tuple[int, int] | None = None,
@@ -343,8 +343,12 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             )
         if not (self.crosses is None or _are_crosses(self.crosses)):
             raise invalid(self, "crosses", "a list of tuples of two or three columns, such as [('a', 'b')]")
-        for name in ("n_bins", "n_cross_bins"):
-            check_number(self, name, at_least=2, at_most=_MOST_BINS, integer=True)
+        counts = self.n_bins.values() if isinstance(self.n_bins, Mapping) else [self.n_bins]
+        if not all(isinstance(n, numbers.Integral) and 2 <= int(n) <= _MOST_BINS for n in counts):
+            raise invalid(
+                self, "n_bins", f"an integer from 2 to {_MOST_BINS}, or a dict from columns to them"
+            )
+        check_number(self, "n_cross_bins", at_least=2, at_most=_MOST_BINS, integer=True)
         if not (isinstance(self.min_count, str) and self.min_count == "auto"):
             check_number(self, "min_count", at_least=1, integer=True)
         check_number(self, "max_categories", at_least=1, integer=True)
@@ -400,7 +404,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         settings = self._settings()
         if frame.is_texts and "max_ngrams" in settings:
             overrides.setdefault(kept[0], "text")
-        bases, crosses = named_bases(self.bases, names, kept), named_crosses(self.crosses, names, kept)
+        bases, crosses = by_column(self.bases, names, kept, "bases"), named_crosses(self.crosses, names, kept)
 
         def measured(column: Column) -> ColumnSummary:
             return measure(column, overrides.get(column.name), settings, column.name in bases)
@@ -432,10 +436,11 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             is_auto,
             bool(self.drop_reference),
             bool(self.non_negative),
-            int(self.n_bins),
+            _BINS,
             bool(self.sublinear_tf),
         )
-        bases = named_bases(self.bases, found.names, columns)
+        bases = by_column(self.bases, found.names, columns, "bases")
+        n_bins = by_column(self.n_bins, found.names, columns, "n_bins")
         for name in bases if isinstance(self.bases, Mapping) else ():
             if columns[name]["count"] and "histogram" not in columns[name]:
                 raise ValueError(
@@ -443,7 +448,10 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
                     f"kinds={{{name!r}: 'number'}}."
                 )
         plans = {
-            name: make_plan(column, n_rows, choices, bases.get(name)) for name, column in columns.items()
+            name: make_plan(
+                column, n_rows, choices._replace(n_bins=int(n_bins.get(name, _BINS))), bases.get(name)
+            )
+            for name, column in columns.items()
         }
         for counted in found.crosses.values():
             require_dates(counted, columns)

@@ -1,0 +1,98 @@
+"""What the search needs of a table's columns: numbers that may get a basis, and factors to cross."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlin._data.columns.column import Column
+from fastlin._data.schema import TIME
+from fastlin._search.bases import Number
+from fastlin._tables.clock import DATE_PARTS
+from fastlin._tables.encoding import map_columns
+from fastlin._tables.factors import Factor, Observed, coarsened, observe, planned_codes, size
+from fastlin._tables.matching import NamedColumns
+from fastlin._tables.moments import ColumnSummary
+from fastlin._tables.plans import ColumnPlan
+from fastlin._types import Array, Floats
+
+
+class Candidates(NamedTuple):
+    numbers: dict[str, Number]
+    observed: dict[Factor, Observed]
+
+
+def read_candidates(
+    frame: NamedColumns,
+    plans: Mapping[str, ColumnPlan],
+    statistics: Mapping[str, ColumnSummary],
+    signs: Mapping[str, int],
+) -> Candidates:
+    """A column with a sign must have a monotone effect, so it is no factor."""
+
+    def read(column: Column) -> Candidates:
+        name, found = column.name, Candidates({}, {})
+        plan, statistic = plans[name], statistics[name]
+        if "mean" in statistic and plan["kind"] == "number" and statistic["std"]:
+            found.numbers[name] = Number(name, column.numbers(), signs.get(name, 0))
+        for part in () if name in signs else _parts(plan, statistic):
+            found.observed[Factor(name, part)] = observe(column, part, statistic)
+        return found
+
+    found = map_columns(frame, list(plans), read)
+    numbers = {name: number for own in found for name, number in own.numbers.items()}
+    return Candidates(numbers, {factor: codes for own in found for factor, codes in own.observed.items()})
+
+
+def weighted_spreads(frame: NamedColumns, names: list[str], weight: Floats) -> dict[str, float]:
+    """The standard deviations of these numbers, if each row were repeated by its weight."""
+
+    def spread(column: Column) -> float:
+        values = column.numbers()
+        own = weight[is_present := values == values] / weight.max()
+        if not own.any():
+            return 0.0
+        deviations = values[is_present] - np.average(values[is_present], weights=own)
+        unit = abs(deviations).max() or 1.0  # The squares themselves could overflow.
+        return float(unit * np.sqrt(np.average(np.square(deviations / unit), weights=own)))
+
+    return dict(zip(names, map_columns(frame, names, spread), strict=True))
+
+
+def _parts(plan: ColumnPlan, statistic: ColumnSummary) -> tuple[str | None, ...]:
+    if plan["kind"] == "date":
+        if len(statistic.get("zones", ())) > 1 or plan["method"] != "scale":
+            return ()
+        return ("hour",) if plan["clock"] == TIME else DATE_PARTS
+    if "mean" in statistic:
+        return (None,)
+    is_levels = plan["kind"] == "category" and plan["method"] == "one-hot" and "by_stem" not in plan
+    return (None,) if is_levels and plan["levels"] else ()
+
+
+def factor_codes(observed: Mapping[Factor, Observed], n_bins: int) -> dict[Factor, Array]:
+    """Those of the factors that vary, each way of dividing the rows only once."""
+    distinct: dict[bytes, tuple[Factor, Array]] = {}
+    for factor, own in observed.items():
+        plan, codes = planned_codes(own, n_bins)
+        ways = {factor: codes}
+        if "values" in plan and not factor.part and size(plan) > 2 * n_bins:
+            binned = own._replace(found=own.found | {"part": "bins"})
+            ways[Factor(factor.column, "bins")] = planned_codes(binned, n_bins)[1]
+        for key, codes in ways.items():
+            if codes.min() < codes.max():
+                distinct.setdefault(hashlib.sha1(codes.data, usedforsecurity=False).digest(), (key, codes))
+    return dict(distinct.values())
+
+
+def count_bound(observed: Observed, growth: float) -> float:
+    """How many values of a factor a cross would count, in ``growth`` times as many rows.
+
+    New values keep coming at the rate of those seen once (Good and Turing).
+    """
+    found, codes = observed
+    if "values" in found:
+        found, places = coarsened(found, 2)
+        codes = places[codes]
+    return size(found) + 1 + np.count_nonzero(np.bincount(codes + 1) == 1) * (growth - 1)

@@ -1,0 +1,66 @@
+"""Which rows are held out, and whether a gain on them is more than noise."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlin._types import Array, Floats
+
+FOLDS = 5
+# Further folds are used while there are fewer held-out rows than this, or while they cost little.
+_ENOUGH_HELD_ROWS, _CHEAP_VALUES = 4_000, 1_000_000
+# Rows that are near in time err together, so so many stretches of time count as the observations.
+_STRETCHES = 30
+
+
+class HoldOut(NamedTuple):
+    # With shape (splits, rows): 1 where a split holds the row out. No row is held out twice.
+    is_held: Array
+    # Rows of one cluster are not independent. None if all are.
+    clusters: Array | None = None
+
+    def standard_error(self, gains: Floats) -> float:
+        """That of the sum of the rows' gains, which are 0 for rows that are never held out."""
+        held = np.flatnonzero(self.is_held.any(axis=0))
+        deviations = gains[held] - gains[held].mean()
+        if self.clusters is not None:
+            deviations = np.bincount(self.clusters[held], deviations)
+        return math.sqrt(np.square(deviations).sum())
+
+    def is_gain(self, gains: Floats, least: float, errors: float) -> bool:
+        """Whether the sum is above ``least``, and above so many standard errors."""
+        return (total := float(gains.sum())) > least and total > errors * self.standard_error(gains)
+
+
+def by_class(y: Array, n_values: int) -> HoldOut:
+    """Random folds, each with its share of every class."""
+    order = np.random.default_rng(0).permutation(len(y))
+    folds = np.empty(len(y), np.intp)
+    folds[order[y[order].argsort(kind="stable")]] = np.arange(len(y)) % FOLDS
+    return HoldOut(_splits(folds, n_values))
+
+
+def by_group(groups: Array, n_values: int) -> HoldOut:
+    """Folds of whole groups, which are given as codes from 0. The largest are dealt out first."""
+    sizes = np.bincount(groups)
+    order = np.random.default_rng(0).permutation(len(sizes))
+    fold_of = np.empty(len(sizes), np.intp)
+    fold_of[order[np.argsort(-sizes[order], kind="stable")]] = (np.arange(len(sizes)) - 1) % FOLDS
+    return HoldOut(_splits(fold_of[groups], n_values), groups)
+
+
+def by_time(times: Floats) -> HoldOut:
+    """The latest fifth of the rows, or as near to that as leaves equal times together."""
+    distinct, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
+    later = counts[::-1].cumsum()[::-1]
+    first = 1 + int(abs(later[1:] - len(times) / FOLDS).argmin())
+    stretches = np.minimum(later, later[first]) * _STRETCHES // later[first]
+    is_held = (times >= distinct[first]).astype(np.uint8)[None]
+    # A few long periods would leave too few observations to estimate an error from.
+    return HoldOut(is_held, stretches[moments] if 3 * (len(distinct) - first) >= _STRETCHES else None)
+
+
+def _splits(folds: Array, n_values: int) -> Array:
+    wanted = max(math.ceil(FOLDS * _ENOUGH_HELD_ROWS / len(folds)), _CHEAP_VALUES // max(n_values, 1))
+    return (folds == np.flatnonzero(np.bincount(folds))[:wanted, None]).astype(np.uint8)

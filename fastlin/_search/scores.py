@@ -1,0 +1,84 @@
+"""Every row's scores under each split's model, with the residuals and the held-out loss that follow."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fastlin._kernels.cells import add_by_cell
+from fastlin._runtime.cached import cached_property
+from fastlin._search.holdout import HoldOut
+from fastlin._types import Array, Floats
+
+# The L2 strengths that a new term may have.
+STRENGTHS: Array = 3.0 ** np.arange(-2, 8)
+
+
+@dataclass
+class Scores:
+    holdout: HoldOut
+    y: Array
+    weight: Floats
+    values: Floats  # with shape (splits, rows, scores); two classes have one score
+
+    def moved(self, cells: Array, steps: Floats) -> Self:
+        """With a step for each split, cell and score."""
+        return replace(self, values=self.values + steps.take(cells, axis=1))
+
+    @cached_property
+    def losses(self) -> Floats:
+        """Each row's weighted log loss in the split that holds it out, or else 0."""
+        losses = np.zeros(len(self.y))
+        for values, is_held in zip(self.values, self.holdout.is_held, strict=True):
+            rows = np.flatnonzero(is_held.view(bool))
+            z, y = values[rows], self.y[rows]
+            if z.shape[1] == 1:
+                against = z[:, 0] * (1 - 2 * y)
+                losses[rows] = np.maximum(against, 0) + np.log1p(np.exp(-abs(against)))
+            else:
+                z -= z.max(axis=1, keepdims=True)
+                losses[rows] = np.log(np.exp(z).sum(axis=1)) - z[np.arange(len(z)), y]
+        return losses * self.weight
+
+    @cached_property
+    def loss(self) -> float:
+        return float(self.losses.sum())
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """For each split and row, the weighted residual of each score, and then the curvature of each."""
+        z, K = self.values, self.values.shape[2]
+        if K == 1:
+            p = (1 + np.tanh(z / 2)) / 2
+            residual, curvature = self.y[:, None] - p, p * (1 - p)
+        else:
+            p = np.exp(z - z.max(axis=2, keepdims=True))
+            p /= p.sum(axis=2, keepdims=True)
+            # Classes step at once and toward each other, so the Hessian's own diagonal would overshoot.
+            residual, curvature = (self.y[:, None] == np.arange(K)) - p, p * np.minimum(1, 2 - 2 * p)
+        slopes = np.empty((*z.shape[:2], 2 * K))
+        np.multiply(residual, self.weight[:, None], out=slopes[..., :K])
+        np.multiply(curvature, self.weight[:, None], out=slopes[..., K:])
+        return slopes
+
+    def sums(self, cells: Array, count: int) -> Floats:
+        """The slopes by split and cell: of the training rows, and then of the held-out ones."""
+        sums = np.zeros((len(self.values), count, 2, self.slopes.shape[2]))
+        for is_held, slopes, own in zip(self.holdout.is_held, self.slopes, sums, strict=True):
+            add_by_cell(cells, is_held, slopes, own)
+        return sums
+
+    def improves_on(self, earlier: Self, least: float, errors: float) -> bool:
+        return self.holdout.is_gain(earlier.losses - self.losses, least, errors)
+
+
+def cell_steps(sums: Floats, strength: float) -> Floats:
+    """One Newton step on the training rows, for a weight in each cell."""
+    residual, curvature = np.split(sums[:, :, 0], 2, axis=-1)
+    return residual / (curvature + strength)
+
+
+def step_gain(sums: Floats, steps: Floats) -> float:
+    """How far these steps lower the held-out loss, to second order."""
+    residual, curvature = np.split(sums[:, :, 1], 2, axis=-1)
+    return float((steps * (residual - steps * curvature / 2)).sum())
