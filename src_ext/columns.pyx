@@ -6,7 +6,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cython cimport floating
 
 cdef enum:
-    TILE_ROWS = 128
+    TILE_ROWS = 256
 
 
 cdef void copy_tile(
