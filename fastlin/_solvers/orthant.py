@@ -18,6 +18,7 @@ from fastlin._objective.curvature import Request, diagonal_terms, exact_terms
 from fastlin._objective.hessians import Hessians
 from fastlin._objective.problem import Point, Problem
 from fastlin._solvers.active_set import QuadraticModel
+from fastlin._solvers.corrected_gap import CorrectedGap
 from fastlin._solvers.descent import starting_point
 from fastlin._solvers.duality_gap import duality_gap
 from fastlin._solvers.prox_newton import promised_decrease
@@ -29,14 +30,16 @@ _PAIRS = 12
 # The steps that one estimate of the curvature serves, if it is a diagonal and if it is a matrix.
 _DIAGONAL_STEPS, _MATRIX_STEPS = 40, 20
 _MOST_HALVINGS, _SUFFICIENT_DECREASE = 20, 1e-4
-# A fresh matrix needs about this many steps. It is renewed once those beyond have cost as much as it did.
-_FRESH_STEPS = 2
+# A fresh matrix needs about this many steps, to the plain gap and to the corrected one. It is renewed once
+# those beyond have cost as much as it did.
+_FRESH_STEPS, _FRESH_CORRECTED_STEPS = 2, 1
 # It gives way once an iteration gains this share of what the one before it did.
 _CRAWLING = 0.4
 # Nanoseconds for each entry of a matrix that is factorised, and for each of its products.
 _FACTOR_ENTRY, _FACTOR_PRODUCT = 10.0, 0.015
-# A start is improved from this many optima, by this many sweeps over the columns this near to their limit.
-_OPTIMA, _SWEEPS, _NEAR = 3, 15, 0.9
+# A start is improved from this many optima, by sweeps over the columns that are this near to their limit.
+# Within these numbers, the sweeps cost a small part of a pass.
+_OPTIMA, _NEAR, _SWEEPS = 3, 0.9, (15, 100)
 
 
 class _Orthant(NamedTuple):
@@ -49,7 +52,8 @@ class _Orthant(NamedTuple):
 class OrthantWise:
     """A solver for one set of rows and columns. It keeps their curvature from one penalty to the next."""
 
-    def __init__(self, has_matrix: bool, most_iterations: int) -> None:
+    def __init__(self, has_matrix: bool, most_iterations: int, corrected: CorrectedGap | None) -> None:
+        self._corrected = corrected
         self._has_matrix, self._most_iterations = has_matrix, most_iterations
         self._patience = _MATRIX_STEPS if has_matrix else _DIAGONAL_STEPS
         self._pairs, self._n_pairs, self._scale = np.empty(0), 0, 1.0
@@ -92,7 +96,7 @@ class OrthantWise:
         (thetas, gradients), penalty = map(np.array, zip(*self._optima, strict=True)), self._problem.penalty
         (weight,), (mean,), (scatter,) = self._diagonal
         steps, unit = thetas[:-1] - thetas[-1], np.sqrt(np.append(scatter, 0))
-        if (penalty.bias_l1 and not guess[-1]) or not (penalty.has_bias and np.isfinite(steps @ unit).all()):
+        if self._is_stuck(guess[-1:])[0] or not np.isfinite(steps @ unit).all():
             return guess
         shares = np.linalg.lstsq((steps * unit).T, (guess - thetas[-1]) * unit, rcond=1e-3)[0]
         theta = thetas[-1] + shares @ steps
@@ -104,14 +108,18 @@ class OrthantWise:
         matrix, value = self._matrix[near].take(near, axis=1), theta[near]
         matrix /= self._scale
         matrix[np.diag_indices(len(near))] += l2[near] + NO_CURVATURE
-        matrix_sweeps(matrix, self._kinks[near], _SWEEPS, value, slope[near])
+        sweeps = int(np.clip(self._one_pass / max(matrix.size, 1), *_SWEEPS))
+        matrix_sweeps(matrix, self._kinks[near], sweeps, value, slope[near])
         theta[-1] -= self._scale * g / weight + mean[near] @ (value - theta[near])
         theta[near] = value
         return theta
 
     def _estimate(self, theta: Floats) -> None:
         if self._has_matrix:
-            ((weight, mean, self._matrix),) = exact_terms(self._problem, Request(theta, True))
+            (hessian,) = exact_terms(self._problem, Request(theta, True))
+            weight, mean, self._matrix = hessian
+            if self._corrected:
+                self._corrected.take(theta, hessian)
             self._diagonal = ColumnTerms(np.array([weight]), mean[None], self._matrix.diagonal()[None])
             self._factor, self._spare_steps = None, Costs(self._problem).exact(True) / self._one_pass
             self._n_pairs, self._scale = 0, 1.0
@@ -121,10 +129,14 @@ class OrthantWise:
     def _iterate(self, point: Point, stop: Stopping, values: list[float]) -> tuple[Point, Outcome | None]:
         negligible = stop.negligible_value(self._problem)
         for steps in range(self._patience):
-            self._spare_steps -= steps > _FRESH_STEPS
+            self._spare_steps -= steps > (_FRESH_CORRECTED_STEPS if self._corrected else _FRESH_STEPS)
             self._is_old = self._spare_steps <= 0 or steps == self._patience - 1
             if point.value <= negligible:
                 return point, Outcome.HANDED_OVER
+            if self._corrected:
+                slope = self._least_slopes(point.theta, point.gradient)[0]
+                if self._corrected.is_within(stop.gap * point.value, self._problem, point, slope):
+                    return point, Outcome.CONVERGED
             orthant = self._orthant(point)
             direction = self._direction(orthant, point.value)
             looks_done = -(orthant.slope @ direction) <= max(stop.decrement, ROUNDING) * point.value
@@ -149,6 +161,12 @@ class OrthantWise:
             gap = duality_gap(problem, point, diagonal_terms(problem, point.theta), spared, decrease)
         return stop.accepts(gap, point.value, CLOSE_ENOUGH)
 
+    def _is_stuck(self, b: Floats) -> Array:
+        """Which biases are absent, or held at 0 by their L1 term."""
+        return np.asarray(
+            (b == 0) & (not self._problem.penalty.has_bias or self._problem.penalty.bias_l1 > 0)
+        )
+
     def _least_slopes(self, theta: Floats, gradient: Floats) -> tuple[Floats, Array]:
         least_slopes(
             theta, gradient, self._kinks, slope := np.empty(len(theta)), free := np.empty(len(theta), bool)
@@ -158,10 +176,10 @@ class OrthantWise:
     def _orthant(self, point: Point) -> _Orthant:
         theta, layout, penalty = point.theta, self._problem.layout, self._problem.penalty
         (W, b), (weight, mean, scatter) = layout.split(theta), self._diagonal
-        is_stuck = (b == 0) & (not penalty.has_bias or penalty.bias_l1 > 0)
+        is_stuck = self._is_stuck(b)
         by_weights, by_bias = layout.split(shift := np.zeros(len(theta)))
         by_bias[:] = ~is_stuck
-        if is_stuck.any():  # The weights in use stand in for a bias that is held at 0.
+        if is_stuck.any():  # The weights in use stand in for the bias.
             shares = mean * (is_stuck[:, None] & (W != 0) & (penalty.lower < W) & (penalty.upper > W))
             shares /= np.maximum(scatter + penalty.least_curvature(point.value), 1e-300)
             by_weights[:] = shares / (1 / weight + _row_products(shares, mean))[:, None]

@@ -22,6 +22,7 @@ from fastlin._runtime.memory import has_room, require_room_for_table
 from fastlin._solvers.batch_dual_cd import batch_dual_cd
 from fastlin._solvers.compact_newton import compact_newton
 from fastlin._solvers.continuation import continuation
+from fastlin._solvers.corrected_gap import CorrectedGap
 from fastlin._solvers.dual_cd import dual_cd
 from fastlin._solvers.interior_point import interior_point
 from fastlin._solvers.lbfgs import lbfgs
@@ -81,6 +82,8 @@ _MOST_STREAM_SAMPLE_VALUES, _MOST_STREAM_SAMPLE_ROWS = 1 << 23, 1 << 20
 _NARROW_STREAM, _MOST_HELD_VALUES = 500, 1 << 26
 # Orthant-wise steps give way after this many iterations: sooner, where Newton steps are affordable.
 _ORTHANT_ITERATIONS, _ORTHANT_ITERATIONS_BEFORE_NEWTON = 50, 4
+# From this many nanoseconds for a pass, a tighter gap repays its own work and the digits that it gives up.
+_DEAR_PASS = 2e6
 # Their duality gap needs the Hessian of the weights without a penalty.
 _MOST_SPARED_WEIGHTS = 300
 # A Hessian pays for one fit from this many rows to a column.
@@ -121,15 +124,19 @@ def screens(problem: Problem, n_penalties: int) -> bool:
     return n_penalties > 1 and problem.layout.n_scores == 1 and Costs(problem).one_pass >= _CHEAP_PASS
 
 
-def solver_for_held(held: Problem, n_penalties: int, is_rough: bool) -> Solver:
+def solver_for_held(held: Problem, n_penalties: int, is_rough: bool, is_whole: bool) -> Solver:
     """The solver for one set of held columns, under any strength. A rough one need not converge."""
     (K, d, _), has_hessian = held.layout, _has_hessian(held)
     costs = Costs(held)
     is_tall = has_hessian and held.source.n_values >= _MATRIX_ROWS_PER_COLUMN * d * d
     is_repaid = costs.exact(True) <= min(n_penalties - 1, 8) * _MATRIX_PASSES_PER_PENALTY * costs.one_pass
     iterations = _ORTHANT_ITERATIONS_BEFORE_NEWTON if has_hessian else _ORTHANT_ITERATIONS
-    orthant = OrthantWise(K == 1 and not is_rough and (is_tall or is_repaid), 1 if is_rough else iterations)
+    has_matrix = K == 1 and not is_rough and (is_tall or is_repaid)
     n_spared = np.count_nonzero(np.broadcast_to(held.penalty.l1, d) == 0)
+    # The check of the columns that are not held takes the plain slopes as its dual point.
+    may_correct = has_matrix and is_whole and is_tall and held.loss is LOGISTIC and not n_spared
+    corrected = CorrectedGap(held) if may_correct and costs.one_pass >= _DEAR_PASS else None
+    orthant = OrthantWise(has_matrix, 1 if is_rough else iterations, corrected)
     is_provable = n_spared < d and K * n_spared <= _MOST_SPARED_WEIGHTS
 
     def solve(problem: Problem, start: Start, stop: Stopping) -> Solution:

@@ -31,7 +31,7 @@ _TRAIL = 3
 
 
 def screened_path(
-    solver_for: Callable[[Problem, int, bool], Solver],
+    solver_for: Callable[[Problem, int, bool, bool], Solver],
     problem: Problem,
     penalties: Sequence[Penalty],
     start: Start,
@@ -54,7 +54,7 @@ def screened_path(
         is_whole = len(columns) == layout.n_columns
         is_rough = int(np.count_nonzero(urgency > 1)) > len(columns)
         held, used = HeldColumns(problem, columns), np.count_nonzero(np.isinf(urgency))
-        solve, found = solver_for(held.problem, len(penalties) - step, is_rough), list[Solution]()
+        solve, found = solver_for(held.problem, len(penalties) - step, is_rough, is_whole), list[Solution]()
         behind = [(penalty, held.narrow(theta)) for penalty, theta in trail]
         for penalty in penalties[step : None if is_whole else step + (1 if is_rough else most_points)]:
             small = replace(held.problem, penalty=penalty.of_columns(columns))

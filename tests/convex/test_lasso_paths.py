@@ -10,8 +10,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import entr, expit, softmax
 from sklearn.base import clone
 
-from fastlin import Dataset, LinearSVC, LogisticRegression, num_threads
+from benchmarks.workloads import tall
+from fastlin import Dataset, LinearSVC, LogisticRegression, num_threads, reference
 from fastlin._data.streams.stream_source import StreamSource
+from fastlin._data.training_set import TrainingSet
+from fastlin._objective.curvature import Request, exact_terms
+from fastlin._objective.loss import LOGISTIC
+from fastlin._objective.penalty import Penalty
+from fastlin._objective.problem import Problem
+from fastlin._solvers.corrected_gap import CorrectedGap
 from fastlin.model_selection import penalty_path
 from tests.convex.helpers import text_like
 
@@ -83,6 +90,72 @@ def test_a_path_and_a_streamed_fit_meet_the_optimality_conditions(model, setting
         shrunk = np.sign(target) * np.maximum(np.abs(target) - ratio * factor, 0)
         assert w.any()
         assert_allclose(np.clip(shrunk, lower, upper), w, atol=2e-3)
+
+
+@pytest.mark.parametrize("width", [np.int32, np.int64])
+@pytest.mark.parametrize("model", [LASSO, LinearSVC("l1")], ids=repr)
+def test_a_rare_column_is_read_if_its_row_is_heavy_or_far_off(model, width):
+    X, y = text_like(600, 4000)
+    y[0], weight = 1 - y[0], np.r_[300.0, np.ones(599)]
+    Cs = grid(X, y, 30, 12) / 4
+    X = sp.hstack([X, sp.csr_array(([-0.5], ([0], [0])), (600, 1))], format="csr")
+    X.indices, X.indptr = X.indices.astype(width), X.indptr.astype(width)
+    for fit in penalty_path(model, X, y, Cs, sample_weight=weight):
+        margin = (2 * y - 1) * fit.decision_function(X)
+        pull = 2 * np.maximum(1 - margin, 0) if isinstance(fit, LinearSVC) else expit(-margin)
+        assert fit.C * np.abs((weight * (2 * y - 1) * pull) @ X).max() < 1 + 1e-5
+
+
+def test_columns_that_float32_would_round_are_held_as_they_are():
+    X, y = genotypes()
+    plain = penalty_path(LASSO, X, y, Cs=grid(X, y, 10, 6))
+    path = penalty_path(LASSO, X + 2.0**24 * (plain[-1].coef_ == plain[-1].coef_.max()), y, Cs=plain.Cs)
+    assert_allclose(path[-1].coef_, plain[-1].coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(l1_ratio=1, fit_intercept=False), LinearSVC("l1")], ids=repr
+)
+def test_large_means_cost_few_passes_without_a_free_intercept(model, monkeypatch):
+    (X, y), passes, evaluate = genotypes(), [], Problem.evaluate
+    monkeypatch.setattr(Problem, "evaluate", lambda *a, **k: passes.append(1) or evaluate(*a, **k))
+    clone(model).set_params(C=0.05).fit(X + 3, y)
+    assert len(passes) < 300
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.5])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_tall_path_reaches_each_optimum_in_few_steps(l1_ratio, fit_intercept):
+    X, y = tall(60_000, 60)
+    model = LogisticRegression(l1_ratio=l1_ratio, fit_intercept=fit_intercept)
+    path = penalty_path(model, X, y, Cs=grid(X, y, 1000, 40))
+    assert sum(len(fit.loss_curve_) for fit in path) < 130
+    for fit in list(path)[::6]:
+        tight = clone(model).set_params(C=fit.C, tol=1e-7).fit(X, y)
+        found, best = (
+            reference.logistic_objective(X, y, m.coef_, m.intercept_, fit.C, l1_ratio) for m in (fit, tight)
+        )
+        assert found / best - 1 < 1e-6
+
+
+@pytest.mark.parametrize("wrap", [np.array, sp.csr_array])
+@pytest.mark.parametrize("outlier", [0, 1e3])
+def test_the_corrected_gap_is_a_bound_under_any_old_hessian(outlier, wrap):
+    (X, y), rng = tall(400, 5), np.random.default_rng(0)
+    X[0, 0] += outlier * (2 * y[0] - 1)
+    data = TrainingSet.of(wrap(X), y, None)
+    problem = Problem(data.source, data.class_totals, LOGISTIC, Penalty(l1=2.0))
+    best = np.append(*reference.elastic_net_logistic_regression(X, y, 0.5, 1))
+    least, n_tight = problem.evaluate(best).value, 0
+    for old in (0 * best, 0.8 * best, best, 2 * best):
+        (corrected := CorrectedGap(problem)).take(old, *exact_terms(problem, Request(old, True)))
+        for size in np.geomspace(1e-4, 1, 30):
+            point = problem.evaluate(best * (1 + size * rng.standard_normal(6)))
+            l1, gradient = np.r_[np.full(5, 2.0), 0], point.gradient
+            slope = gradient + np.where(point.theta == 0, -gradient.clip(-l1, l1), l1 * np.sign(point.theta))
+            assert not corrected.is_within(0.99 * (point.value - least), problem, point, slope)
+            n_tight += corrected.is_within(30 * (point.value - least), problem, point, slope)
+    assert n_tight >= (1 if outlier else 30)
 
 
 def test_a_streamed_path_of_50_takes_few_passes(monkeypatch):

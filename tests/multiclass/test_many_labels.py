@@ -265,6 +265,14 @@ def test_bad_tags_are_named(y, message):
         OneVsRestClassifier(LinearSVC()).fit(np.eye(4), y)
 
 
+def test_a_small_tol_is_reached_together_and_more_labels_than_one_batch_too():
+    X, Y = tagged(19)
+    models = OneVsRestClassifier(LinearSVC(tol=1e-7)).fit(X, Y).estimators_
+    assert {model.solver_ for model in models} == {"batch_dual_cd"}
+    for k in (0, 15, 18):
+        assert gap(models[k], models[k].coef_[0], models[k].intercept_[0], X, Y[:, k]) < 1e-11
+
+
 def test_a_warmup_reaches_the_kernels_of_many_labels():
     def child():
         import numpy as np
