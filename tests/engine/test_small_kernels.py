@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 
 from fastlin import GaussianNB, LogisticRegression, _kernels, backend, reference
 from fastlin._data.training_set import TrainingSet
@@ -14,6 +15,10 @@ from fastlin._kernels import checked
 from fastlin._kernels.rows import scaled_norms
 from fastlin._kernels.shuffle import fill_permutation, fill_walk
 from fastlin._kernels.transpose import copy_by_columns
+from fastlin._objective.held_columns import HeldColumns, column_sizes
+from fastlin._objective.loss import LOGISTIC
+from fastlin._objective.penalty import Penalty
+from fastlin._objective.problem import Problem
 from fastlin._solvers import plan, working_set
 from fastlin._solvers.least_squares.problem import LeastSquares
 from fastlin._solvers.least_squares.residuals import RidgeObjective
@@ -85,6 +90,16 @@ def test_sweeps_over_columns_give_the_reference_fit(classes, monkeypatch):
     model = LogisticRegression(l1_ratio=0.2).fit(X, y)
     coef, _ = reference.elastic_net_logistic_regression(X, y, 1, 0.2)
     assert_allclose(model.coef_, coef, atol=1e-5)
+
+
+def test_held_sparse_columns_give_the_gradients_of_any_others():
+    X, y = classification(7, 11, density=0.5)
+    data, columns, wanted = TrainingSet.of(FORMS["csr-repeats"](X), y, None), [1, 9], np.array([0, 1, 8, 10])
+    held = HeldColumns(Problem(data.source, data.class_totals, LOGISTIC, Penalty(l1=1.0)), np.array(columns))
+    thetas = np.random.default_rng(0).standard_normal((17, 3))
+    slopes = expit(thetas[:, :2] @ X[:, columns].T + thetas[:, 2:]) - y
+    assert_allclose(np.vstack(held.gradients(list(thetas), wanted)), slopes @ X[:, wanted], atol=1e-14)
+    assert (column_sizes(data.source) >= np.abs(X).sum(axis=0) - 1e-14).all()
 
 
 def test_a_newton_step_that_overshoots_is_left_to_the_general_solver():
