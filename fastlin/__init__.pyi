@@ -21,6 +21,9 @@ from fastlin._runtime.threads import num_threads as num_threads
 from fastlin._runtime.threads import set_num_threads as set_num_threads
 from fastlin._versions import show_versions as show_versions
 from fastlin._warmup import warmup as warmup
+from fastlin.estimators.explanations.explaining import explain as explain
+from fastlin.estimators.explanations.explanation import Explanation as Explanation
+from fastlin.estimators.explanations.explanation import Reason as Reason
 from fastlin.estimators.generative.categorical_nb import CategoricalNB as CategoricalNB
 from fastlin.estimators.generative.count_nb import BernoulliNB as BernoulliNB
 from fastlin.estimators.generative.count_nb import ComplementNB as ComplementNB

@@ -54,26 +54,26 @@ def bin_names(name: str, edges: list[float]) -> list[str]:
         return [f"{name}:any"]
     names = [_until(name, edges[0])]
     for low, high in pairwise(edges):
-        bound, is_open = _bound(low)
-        between = f"{bound}{'<' if is_open else '<='}{_until(name, high)}"
+        bound, is_open = lower_bound(low)
+        between = f"{spelt(bound)}{'<' if is_open else '<='}{_until(name, high)}"
         names.append(f"{name}={spelt(low)}" if high == math.nextafter(low, math.inf) else between)
     return [*names, _from(name, edges[-1])]
 
 
 def _from(name: str, edge: float) -> str:
-    bound, is_open = _bound(edge)
-    return f"{name}{'>' if is_open else '>='}{bound}"
+    bound, is_open = lower_bound(edge)
+    return f"{name}{'>' if is_open else '>='}{spelt(bound)}"
 
 
 def _until(name: str, edge: float) -> str:
-    bound, is_open = _bound(edge)
-    return f"{name}{'<=' if is_open else '<'}{bound}"
+    bound, is_open = lower_bound(edge)
+    return f"{name}{'<=' if is_open else '<'}{spelt(bound)}"
 
 
-def _bound(edge: float) -> tuple[str, bool]:
+def lower_bound(edge: float) -> tuple[float, bool]:
     """x >= 5.000000000000001 reads better as x > 5. Returns the number, and whether the bound is open."""
-    own, below = spelt(edge), spelt(math.nextafter(edge, -math.inf))
-    return (below, True) if len(below) + 3 < len(own) else (own, False)
+    below = math.nextafter(edge, -math.inf)
+    return (below, True) if len(spelt(below)) + 3 < len(spelt(edge)) else (edge, False)
 
 
 def spelt(value: float) -> str:

@@ -93,12 +93,12 @@ class Coder:
             return pieces if gaps is None else pieces + self._flagged(gaps), False
         if method == "ngrams":
             return self._ngrams(*self._as_fitted(column).labels(), counted)
-        labels, codes = self._labels(column)
+        labels, codes = self.labels(column)
         if "by_stem" in self.plan:
             labels = stems_of(labels)
         if method == "tokens":
             return self._tokens(labels, codes)
-        places = self._places(labels, self.flag if self.flag >= 0 else self.pool)
+        places = self.places_of(labels, self.flag if self.flag >= 0 else self.pool)
         is_mostly_unseen = (
             "by_stem" not in self.plan
             and len(codes) >= LEAST_ROWS_TO_REPORT
@@ -114,7 +114,7 @@ class Coder:
             return from_cells(column.name, [flag if flag != flag else flag == 1 for flag in flags])
         return column
 
-    def _labels(self, column: Column) -> tuple[list[str], Array]:
+    def labels(self, column: Column) -> tuple[list[str], Array]:
         labels, codes = self._as_fitted(column).labels()
         return self.vocabulary.respelt(labels), codes
 
@@ -125,10 +125,10 @@ class Coder:
             return np.zeros(len(column.values), np.intp)
         if "levels" not in factor:
             return number_codes(factor, factor_numbers(column, factor, self.plan["type"]))
-        labels, codes = self._labels(column)
+        labels, codes = self.labels(column)
         return np.array([*(index.get(label, gap + 1) for label in labels), gap])[codes]
 
-    def _places(self, labels: list[str], of_gap: int) -> Array:
+    def places_of(self, labels: list[str], of_gap: int) -> Array:
         """The output column of each label, followed by that of a missing value."""
         places = np.empty(len(labels) + 1, np.int32)
         if self.plan["method"] == "hash":
@@ -145,17 +145,17 @@ class Coder:
             pieces, gaps = self._scaled(column)
             return pieces if gaps is None else pieces + self._flagged(gaps), False
         labels, codes = column.labels()
-        read = self._read(column.name, labels)
+        read = self.read(column.name, labels)
         values = read.numbers()
         pieces, _ = self._scaled(Column(column.name, read.type, np.append(values, np.nan)[codes]))
         is_stray = np.isnan(values)
         (named,) = np.nonzero(is_stray | (plan["kind"] == "category"))
         places = np.full(len(labels) + 1, -1, np.int32)
-        places[named] = inner._places(self.vocabulary.respelt([labels[j] for j in named.tolist()]), -1)[:-1]
+        places[named] = inner.places_of(self.vocabulary.respelt([labels[j] for j in named.tolist()]), -1)[:-1]
         pieces += [OutputColumns(inner.first, None, places[codes]), *self._flagged(codes < 0)]
         return pieces, is_nearly_all(is_stray & (places[:-1] == inner.pool), codes)
 
-    def _read(self, name: str, labels: list[str]) -> Column:
+    def read(self, name: str, labels: list[str]) -> Column:
         if "unit" in self.plan:
             read, units = as_quantities(name, labels, self.plan.get("decimal", "."))
             require_unit(name, self.plan["unit"], units)

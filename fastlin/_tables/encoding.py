@@ -20,7 +20,7 @@ from fastlin._tables.crosses import CrossPlan
 from fastlin._tables.factors import FactorPlan
 from fastlin._tables.matching import NamedColumns
 from fastlin._tables.moments import ColumnSummary
-from fastlin._tables.ngrams import CountedColumn, Ngram
+from fastlin._tables.ngrams import CountedColumn
 from fastlin._tables.plans import ColumnPlan, digest, source_names, unique_names, width
 from fastlin._tables.records import RecordCoder
 from fastlin._types import Array
@@ -94,10 +94,8 @@ class Encoding:
         row.indptr = np.array((0, len(columns)), np.int32)
         return row
 
-    def ngrams(self, name: str, text: str) -> list[Ngram]:
-        """What each known n-gram of one text adds to the output, for a column whose method is "ngrams"."""
-        coder = self._coders[name]
-        return coder.text.ngrams(text, coder.first)
+    def coder(self, name: str) -> Coder:
+        return self._coders[name]
 
     def _coded(self, column: Column, counted: list[Counts] | None = None) -> tuple[Coded, dict[str, Array]]:
         coder, factors = self._coders[column.name], self._factors[column.name]

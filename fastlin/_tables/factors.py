@@ -178,19 +178,18 @@ def factor_names(name: str, factor: FactorPlan, column_type: str | None) -> list
     name = f"{name}:{part}" if part in DATE_PARTS else name
     if "edges" in factor:
         return [*bin_names(name, factor["edges"].tolist()), f"{name}:missing"]
-    if "levels" in factor:
-        levels = factor["levels"]
-    elif part == "weekday":
-        levels = [_WEEKDAYS[int(day) % 7] for day in factor["values"].tolist()]
-    elif part == "date":
-        levels = (
-            (factor["values"] * DAY).astype(np.int64).astype("M8[s]").astype("M8[D]").astype(str).tolist()
-        )
-    elif column_type == BOOLEAN:
-        levels = ["true" if value else "false" for value in factor["values"].tolist()]
-    else:
-        levels = list(map(spelt, factor["values"].tolist()))
+    levels = factor["levels"] if "levels" in factor else value_names(factor["values"], part, column_type)
     return [*(f"{name}={level}" for level in levels), f"{name}:missing"]
+
+
+def value_names(values: Floats, part: str | None, column_type: str | None) -> list[str]:
+    if part == "weekday":
+        return [_WEEKDAYS[int(day) % 7] for day in values.tolist()]
+    if part == "date":
+        return list((values * DAY).astype(np.int64).astype("M8[s]").astype("M8[D]").astype(str).tolist())
+    if column_type == BOOLEAN:
+        return ["true" if value else "false" for value in values.tolist()]
+    return list(map(spelt, values.tolist()))
 
 
 def number_codes(factor: FactorPlan, numbers: Floats) -> Array:

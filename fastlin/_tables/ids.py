@@ -19,14 +19,18 @@ def counted_ids(labels: list[str], counts: Array, settings: ColumnSummary) -> Co
     """``ids`` and ``id_counts``, or nothing past the bound."""
     if not _fits(len(labels), max(map(len, labels)), settings):
         return {}
-    if (joined := "".join(labels)).isascii() and "\0" not in joined:
-        ids = np.array(labels, "S")
-    else:  # NumPy drops a string's trailing zeros, and UTF-8 has no other use for the byte 255.
-        ids = np.array([label.encode(errors="surrogatepass").replace(b"\0", b"\xff") for label in labels])
+    ids = as_ids(labels)
     order = ids.argsort(kind="stable")
     ids = ids[order]
     (firsts,) = np.nonzero(np.append(True, ids[1:] != ids[:-1]))
     return _bounded(ids[firsts], np.add.reduceat(counts[order], firsts, dtype=np.int64), settings)
+
+
+def as_ids(labels: list[str]) -> Array:
+    if (joined := "".join(labels)).isascii() and "\0" not in joined:
+        return np.array(labels, "S")
+    # NumPy drops a string's trailing zeros, and UTF-8 has no other use for the byte 255.
+    return np.array([label.encode(errors="surrogatepass").replace(b"\0", b"\xff") for label in labels])
 
 
 def merged_ids(a: ColumnSummary, b: ColumnSummary, settings: ColumnSummary) -> ColumnSummary:
