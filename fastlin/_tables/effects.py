@@ -202,9 +202,11 @@ def _cycles(name: str, plan: ColumnPlan, w: Floats, count: int) -> Iterator[tupl
         if cycle != "week":
             yield Wave(name, plan["zone"], _PERIODS[cycle], *own), lift
             continue
-        days = np.arange(7)
+        days: Array = np.arange(7)
         factor = {"column": name, "part": "weekday", "zone": plan["zone"], "values": days.astype(float)}
-        values = np.column_stack(cycle_values(cycle, (days + 4) * DAY)) @ own  # 5 January 1970 was a Monday.
+        values = (
+            np.column_stack(cycle_values(cycle, (days + 4.0) * DAY)) @ own
+        )  # 5 January 1970 was a Monday.
         yield Lookup([factor], days[:, None], values, np.zeros_like(lift), np.full(7, count / 7)), lift
 
 

@@ -193,6 +193,13 @@ def test_any_linear_model(last):
     assert_adds_up(fitted(rows, 3, last), rows)
 
 
+def test_table_classifier():
+    rows = pipelines.table()[["age", "city", "balance"]]
+    model = fastlin.TableClassifier(crosses=[("city", "age")]).fit(rows, rows.balance.abs() > 200)
+    assert model.explain(rows).to_dict() == assert_adds_up(model, rows).to_dict()
+    assert model.explain(rows).terms[:4] == ["age", "city", "balance", "city & age"]
+
+
 def test_a_bare_model():
     X = pd.DataFrame(np.random.default_rng(0).normal(5, 1, (50, 3)), columns=["a", "b", "c"])
     model = LogisticRegression().fit(X, X.a > 5)

@@ -194,7 +194,8 @@ def test_a_text_is_explained_in_its_own_words(max_ngrams):
         {"t": "text"}, word_ngrams=2, char_ngrams=(2, 2), min_count=1, max_ngrams=max_ngrams
     ).fit(rows)
     for text in texts[0], *ODD:
-        found, total = encoder._encoding().ngrams("t", text), np.zeros(len(encoder.get_feature_names_out()))
+        coder = encoder._encoding().coder("t")
+        found, total = coder.text.ngrams(text, coder.first), np.zeros(len(encoder.get_feature_names_out()))
         for term in found:
             total[term.column] += term.value
         assert_allclose(total, dense(encoder.transform({"a": False, "t": text}))[0], rtol=1e-13)

@@ -89,4 +89,8 @@ def _matrix(scorer: Scorer, X: Input) -> Any:
         return sp.csr_array(X)
     table = as_table(X)
     rows = table.rows(0, table.shape[0])
-    return rows if isinstance(rows, np.ndarray) else sp.csr_array((rows.data, rows.indices, rows.indptr), table.shape)
+    return (
+        rows
+        if isinstance(rows, np.ndarray)
+        else sp.csr_array((rows.data, rows.indices, rows.indptr), table.shape)
+    )

@@ -26,6 +26,8 @@ from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import ProbabilisticClassifier
 from fastlin.estimators._columns import check_columns, schema_attributes
 from fastlin.estimators._streaming import by_parts
+from fastlin.estimators.explanations.explaining import explain
+from fastlin.estimators.explanations.explanation import Explanation
 from fastlin.estimators.linear.logistic import LogisticRegression
 from fastlin.estimators.tables.choosing import choose, text_parameters
 from fastlin.estimators.tables.classifier_schema import TableClassifierSchema
@@ -181,6 +183,17 @@ class TableClassifier(ProbabilisticClassifier):
         """
         scores = self._predict(X, SCORES)
         return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def explain(self, X: Input, *, reference: Input = None) -> Explanation:
+        """Return each row's score as a sum over the columns and crosses, as `fastlin.explain` does.
+
+        Parameters
+        ----------
+        X : data frame, array-like, texts or dict
+        reference : data frame, array-like, texts or dict, optional
+            Rows whose mean stands for the typical row.
+        """
+        return explain(self, X, reference=reference)
 
     def _predict(self, X: Input, link: int) -> Floats:
         self._require_fitted()
