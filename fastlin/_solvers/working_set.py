@@ -24,6 +24,8 @@ from fastlin._types import Floats, Integers
 # Coordinate descent crawls along correlated columns whose curvature dwarfs the penalty. Such stiff columns,
 # up to this many weights at first, also get a step on their Hessian.
 _BLOCK_WEIGHTS, _ITERATIONS_PER_BLOCK = 1000, 25
+# While the first steps gain this share, a whole block would cost more than all their sweeps.
+_EARLY_ITERATIONS, _EARLY_GAIN = 40, 3e-6
 # A column is stiff from this curvature, in units of the penalty's, and from less at each iteration.
 _STIFF, _STIFF_DECAY = 1e12, 3
 # Once a step gains less than this share, the working set has settled. Its Hessian may then cost this many
@@ -31,7 +33,7 @@ _STIFF, _STIFF_DECAY = 1e12, 3
 _SETTLED_GAIN, _SWEEP_BUDGET = 1e-3, 300
 _MOST_INNER_ITERATIONS = 10
 # A column whose gradient is this share of its L1 strength may well join the working set.
-_NEARLY = 0.8
+_NEARLY = 0.95
 
 
 def working_set(problem: Problem, start: Start, stop: Stopping) -> Solution:
@@ -112,9 +114,8 @@ class _Steps:
         stiffness = curvature / np.maximum(least, 1e-150)
         count = np.count_nonzero(stiffness >= _STIFF / _STIFF_DECAY ** min(self.iteration, 100))
         blocks = min(1 + self.iteration // _ITERATIONS_PER_BLOCK, 4)
-        # While the first steps gain much, a whole block would cost more than all their sweeps.
-        is_early = blocks == 1 and self._gain > _SETTLED_GAIN
-        room = _BLOCK_WEIGHTS * blocks // (3 if is_early else 1) // problem.layout.n_scores
+        is_early = self.iteration < _EARLY_ITERATIONS and self._gain > _EARLY_GAIN
+        room = (_BLOCK_WEIGHTS // 4 if is_early else _BLOCK_WEIGHTS * blocks) // problem.layout.n_scores
         return np.sort(working[np.argsort(-stiffness, kind="stable")[: min(room, count)]])
 
     def _affords_hessian(self, working: Integers) -> bool:
