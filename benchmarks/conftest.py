@@ -1,6 +1,10 @@
 import pytest
 
 from benchmarks import records
+from fastlin._kernels.interpreter import compile_from_now_on
+
+# One warm-up call must be enough, however small its input.
+compile_from_now_on()
 
 
 def pytest_addoption(parser):

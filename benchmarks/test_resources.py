@@ -187,7 +187,8 @@ X, y = tall({2_000 if quick else 1_000_000})
 """
     timed = "answer = LogisticRegression().fit(X, y).coef_.tolist()"
     cache = str(tmp_path_factory.mktemp("kernels"))
-    return {state: _in_new_process(before, timed, FASTLIN_CACHE_DIR=cache) for state in ("empty", "warm")}
+    variables = {"FASTLIN_CACHE_DIR": cache, "FASTLIN_INTERPRET": "0"}
+    return {state: _in_new_process(before, timed, **variables) for state in ("empty", "warm")}
 
 
 @pytest.mark.parametrize(("cache", "target"), [("empty", 10), ("warm", 1)])

@@ -13,6 +13,7 @@ import fastlin
 from fastlin._data.inputs import as_table
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels import cache
+from fastlin._kernels.interpreter import compile_from_now_on
 from fastlin._objective.block_preconditioner import BlockPreconditioner
 from fastlin._objective.class_preconditioners import ClassPreconditioner
 from fastlin._objective.compact_rows import CompactRows
@@ -99,6 +100,7 @@ def warmup(
     dtypes = _chosen("dtypes", dtypes, _DTYPES, lambda dtype: np.dtype(dtype).name)
     formats = _chosen("formats", formats, _FORMATS, str)
     n_classes = _chosen("n_classes", n_classes, (2, 3), lambda count: min(count, 3))
+    compile_from_now_on()
     for shape, count, dtype in product(_SHAPES, n_classes, dtypes):
         values, y = _sample(shape, count)
         forms = [_stored(values.astype(dtype), form) for form in formats]

@@ -72,6 +72,10 @@ class KernelCache(NullCache):
         self._module = function.__module__.rpartition(".")[2]
         self._name = f"{self._module}.{function.__qualname__}"
 
+    def holds(self, signature: Any, codegen: Any) -> bool:
+        folder = cache_folder()
+        return folder is not None and os.path.exists(folder / self._entry(signature, codegen))
+
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         path = self._path(signature, target_context.codegen())
         if path is None:
@@ -110,9 +114,12 @@ class KernelCache(NullCache):
         # Once the files have changed, this process may hold code of either version.
         if folder is None or read_sources() != IMPORTED_SOURCES:
             return None
-        folder /= _module_folder(self._module)
+        return folder / self._entry(signature, codegen)
+
+    def _entry(self, signature: Any, codegen: Any) -> Path:
         # The key names the CPU, since machines of different kinds may share a home folder.
-        return folder / f"{self._name}-{_short_digest((signature, codegen.magic_tuple()))}"
+        key = _short_digest((signature, codegen.magic_tuple()))
+        return Path(_module_folder(self._module), f"{self._name}-{key}")
 
 
 def _short_digest(value: object) -> str:

@@ -10,6 +10,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
 from fastlin._kernels.cache import KernelCache
+from fastlin._kernels.interpreter import Interpreter, may_interpret
 from fastlin._runtime.forks import fork_locks
 from fastlin._runtime.interrupts import interruptibly
 
@@ -57,6 +58,7 @@ def by_storage(sparse: Function) -> Callable[[Function], Function]:
 
         choose.__wrapped__ = dense  # type: ignore[attr-defined]  # Numba compares the signatures.
         overload(primitive, jit_options=_INLINE)(choose)
+        primitive.storage_bodies = sparse, dense  # type: ignore[attr-defined]  # For the interpreter.
         return cast(Function, primitive)
 
     return combine
@@ -66,8 +68,21 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     dispatcher = numba.njit(nogil=True, **options)(function)
     if dispatcher is not function:  # With the JIT off, njit returns the function itself.
         dispatcher._cache = KernelCache(function)
+        dispatcher._compile_for_args = partial(_choose_route, dispatcher, dispatcher._compile_for_args, {})
         dispatcher.compile = partial(_compile_off_main_thread, dispatcher.compile)
     return cast(Function, dispatcher)
+
+
+def _choose_route(dispatcher: Any, compile_for: Any, interpreters: dict, *arguments: Any) -> Any:
+    """What Numba calls when it has no machine code for these arguments; it then calls what this returns."""
+    if may_interpret(arguments):
+        signature = tuple(map(dispatcher.typeof_pyval, arguments))
+        interpreter = interpreters.setdefault(signature, Interpreter(dispatcher.py_func))
+        if interpreter.steps_left > 0 and not dispatcher._cache.holds(
+            signature, dispatcher.targetctx.codegen()
+        ):
+            return partial(interpreter.run, lambda *_: compile_for(*arguments)(*arguments))
+    return compile_for(*arguments)
 
 
 def _compile_off_main_thread(compile_for: Callable[[Any], Any], signature: Any) -> Any:

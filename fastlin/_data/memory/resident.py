@@ -12,6 +12,7 @@ from fastlin._data.memory.table import Selection, Table
 from fastlin._data.rows import locate, stored_values, without_repeats
 from fastlin._data.schema import Schema
 from fastlin._data.vectors import frozen
+from fastlin._kernels.interpreter import MOST_VALUES, compile_from_now_on
 from fastlin._kernels.shuffle import fill_walk
 from fastlin._runtime.cached import cached_property
 from fastlin._runtime.interrupts import stop_if_cancelled
@@ -56,6 +57,8 @@ class ResidentSource:
     def __post_init__(self) -> None:
         self.n_rows, self.n_columns = self.table.shape
         self.n_values, self.is_sparse = self.table.n_values, self.table.is_sparse
+        if self.n_values > MOST_VALUES:
+            compile_from_now_on()
 
     @property
     def names(self) -> Array | None:
