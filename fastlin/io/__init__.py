@@ -8,6 +8,7 @@ _HOMES = {
     "load_metadata": "io._model_files.files",
     "to_onnx": "io._exports.onnx",
     "to_sklearn": "io._exports.sklearn",
+    "to_sql": "io._exports.sql",
 }
 
 __all__, __getattr__, __dir__ = _lazy_names(__name__, _HOMES)

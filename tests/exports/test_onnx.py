@@ -255,7 +255,7 @@ def test_refusals(monkeypatch):
     with pytest.raises(ValueError, match="dtype must be"):
         to_onnx(model, dtype=np.int32)
     with pytest.raises(ValueError, match="Pipeline.*last step"):
-        to_onnx(make_pipeline(model))
+        to_onnx(make_pipeline(fastlin.FisherDiscriminant().fit(X, y), model))
     with pytest.raises(ValueError, match=r"sklearn\..*LogisticRegression.*from_sklearn"):
         to_onnx(fastlin.OneVsRestClassifier(TheirLogisticRegression()).fit(X, y))
     with pytest.raises(ValueError, match="give no model"):

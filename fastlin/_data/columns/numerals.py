@@ -24,7 +24,7 @@ _NO_MARKS = str.maketrans("", "", ".,")
 # Fewer distinct values than this are well served by a level each.
 MANY_VALUES = 10
 # Beyond it a square would overflow, and the text is more likely a hexadecimal code.
-_GREATEST = 1e140
+GREATEST = 1e140
 _MOST_STRAYS = 10
 _NEARLY_ALL = 0.8
 
@@ -32,7 +32,7 @@ _NEARLY_ALL = 0.8
 def numerals(texts: list[str]) -> Floats:
     """NaN for a text that is no plain number."""
     values = np.array([float(text) if NUMERAL.fullmatch(text) else math.nan for text in texts])
-    values[abs(values) > _GREATEST] = np.nan
+    values[abs(values) > GREATEST] = np.nan
     return values
 
 

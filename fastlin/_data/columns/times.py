@@ -11,7 +11,7 @@ from fastlin._types import Array, Floats
 
 DAY = 86_400.0
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-_ISO = re.compile(r"\s*(\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d\d:\d\d(:\d\d(\.\d+)?)?)\s*", re.ASCII)
+ISO = re.compile(r"\s*(\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d\d:\d\d(:\d\d(\.\d+)?)?)\s*", re.ASCII)
 _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -48,7 +48,7 @@ def parse_moment(text: str) -> dt.datetime | dt.time | None:
 
 def spelt_moment(text: str) -> dt.datetime | dt.time | None:
     """None unless it is plainly a date or a time in ISO 8601, as 20240101 is not."""
-    if _ISO.fullmatch(text):
+    if ISO.fullmatch(text):
         with suppress(ValueError):
             return parse_moment(text)
     return None

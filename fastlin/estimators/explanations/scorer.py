@@ -30,7 +30,10 @@ class Scorer(NamedTuple):
 
     @classmethod
     def of(cls, model: Any, caller: str) -> "Scorer":
-        encoder, last = encoder_and_model(model, caller)
+        return cls.of_pair(*encoder_and_model(model, caller), caller)
+
+    @classmethod
+    def of_pair(cls, encoder: TableEncoder | None, last: Any, caller: str) -> "Scorer":
         W, b = _hyperplanes(last, caller)
         if encoder is not None and W.shape[1] != (width := encoder._encoding().width):
             raise ValueError(
@@ -71,7 +74,7 @@ def encoder_and_model(model: Any, caller: str) -> tuple[TableEncoder | None, Any
 def _steps(model: Any) -> list[Any]:
     if hasattr(model, "steps"):
         return [own for _, step in model.steps if step not in (None, "passthrough") for own in _steps(step)]
-    if hasattr(model, "fit"):
+    if hasattr(model, "__sklearn_is_fitted__"):
         check_is_fitted(model)
     return [model.encoder_, model.model_] if hasattr(model, "encoder_") else [model]
 
@@ -84,6 +87,8 @@ def _hyperplanes(model: Any, caller: str) -> tuple[Floats, Floats]:
         return np.vstack(weights), np.concatenate(biases)
     # scikit-learn's SVC has such weights too, but for pairs of classes.
     has_pairs = hasattr(model, "support_") and len(getattr(model, "classes_", ())) > 2
+    if hasattr(model, "__sklearn_tags__"):
+        check_is_fitted(model)
     if has_pairs or not all(hasattr(model, name) for name in ("coef_", "classes_", "decision_function")):
         raise ValueError(
             f"{caller} needs a classifier whose decision_function is linear, such as LogisticRegression, "

@@ -15,15 +15,17 @@ from fastlin._types import Array, Floats
 from fastlin.estimators._base import ProbabilisticClassifier
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._shapes import is_multilabel
+from fastlin.estimators.explanations.scorer import encoder_and_model
 from fastlin.estimators.generative.bayes import BayesClassifier
 from fastlin.estimators.multiclass.constant import ConstantPredictor
 from fastlin.estimators.multiclass.reduction import BinaryReduction, threshold
 from fastlin.io._atomic import atomic_path
 from fastlin.io._exports.onnx_bayes import Features, log_posteriors, text_columns
-from fastlin.io._exports.onnx_graph import Graph, Value
+from fastlin.io._exports.onnx_graph import LABEL, PROBABILITIES, SCORES, Graph, Value
 from fastlin.io._exports.onnx_input import float32_carries
+from fastlin.io._exports.onnx_tables import RawColumns
 
-_LABEL, _PROBABILITIES, _SCORES = _OUTPUTS = "label", "probabilities", "scores"
+_Rows = Features | RawColumns
 
 
 class _Answers(NamedTuple):
@@ -34,23 +36,29 @@ class _Answers(NamedTuple):
     probabilities: Value | None = None
 
 
-def to_onnx(model: Any, path: str | os.PathLike[str] | None = None, *, dtype: Any = None) -> Any:
+def to_onnx(
+    model: Any, path: str | os.PathLike[str] | None = None, *, dtype: Any = None, missing: str = ""
+) -> Any:
     """Return an ONNX model that predicts as a fitted fastlin model does. Needs the ``onnx`` extra.
 
     The graph's input is ``X``, of shape (N, n_features). Its outputs are ``label``, which is ``predict(X)``,
     and then ``probabilities`` if the model has ``predict_proba``, or else ``scores``, its
-    ``decision_function``. A ``NaiveBayes`` with text columns has instead one input for each column.
+    ``decision_function``. A model with an encoder, and a ``NaiveBayes`` with text columns, have instead one
+    input for each raw column.
 
     Parameters
     ----------
     model : estimator
         A linear, discriminant or naive Bayes model; or an ``EMClassifier``, ``OneVsRestClassifier`` or
-        ``OneVsOneClassifier`` of one.
+        ``OneVsOneClassifier`` of one. Or a `TableClassifier`, or a pipeline of a `TableEncoder` and a linear
+        model.
     path : str or path-like, optional
         A file to write as well. The write is atomic.
     dtype : {np.float32, np.float64}, optional
         The type of the input. By default it is float32, unless rounding to that would change the model's
         answers, as it does with timestamps. Either way the graph computes and answers in float64.
+    missing : str, default=""
+        With an encoder, the string that stands for a gap in a column of levels. ONNX has no null.
 
     Returns
     -------
@@ -60,39 +68,54 @@ def to_onnx(model: Any, path: str | os.PathLike[str] | None = None, *, dtype: An
     Raises
     ------
     ValueError
-        If ONNX cannot express the model, or one of its parts.
+        If ONNX cannot express the model, or one of its parts or columns. The message names it.
     """
     if dtype not in (None, np.float32, np.float64, float, "float32", "float64"):
         raise ValueError(f"dtype must be np.float32, np.float64 or None; got {dtype!r}.")
+    if not isinstance(missing, str):
+        raise ValueError(f"missing must be a string that is no level of any column; got {missing!r}.")
+    title, (encoder, model) = type(model).__name__, encoder_and_model(model, "to_onnx")
     leaves = _leaves(model)
     if not leaves:
         raise ValueError(
             f"Every label of this {type(model).__name__} is constant: there is nothing to export."
         )
-    if dtype is None:
-        dtype = np.float32 if all(map(float32_carries, leaves)) else np.float64
-    texts = set().union(*map(text_columns, leaves))
-    width = getattr(model, "n_features_in_", None) or leaves[0]._hyperplanes()[0].shape[1]
-    names = list(getattr(model, "feature_names_in_", (f"x{j}" for j in range(width))))
-    g = Graph(np.dtype(dtype), names if texts else ["X"])
-    answers, labels = _answers(g, model, _inputs(g, names, texts)), _labels(model.classes_)
+    first = model if encoder is None else encoder
+    width = getattr(first, "n_features_in_", None) or leaves[0]._hyperplanes()[0].shape[1]
+    names = list(getattr(first, "feature_names_in_", (f"x{j}" for j in range(width))))
+    X: _Rows
+    if encoder is None:
+        if dtype is None:
+            dtype = np.float32 if all(map(float32_carries, leaves)) else np.float64
+        texts = set().union(*map(text_columns, leaves))
+        g = Graph(np.dtype(dtype), names if texts else ["X"])
+        X = _inputs(g, names, texts)
+    else:
+        if not all(isinstance(leaf, LinearClassifier) for leaf in leaves):
+            raise ValueError(
+                f"to_onnx exports a TableEncoder only before a linear model; got {type(leaves[0]).__name__}. "
+                "Export the last step, and prepare the rows outside the graph."
+            )
+        g = Graph(np.dtype(encoder.dtype_ if dtype is None else dtype), names)
+        X = RawColumns(g, encoder, missing, leaves[0])
+    answers, labels = _answers(g, model, X), _labels(model.classes_)
 
     K = len(labels)
     if is_multilabel(model):
-        g.output(_LABEL, answers.best, np.int64, K)
+        g.output(LABEL, answers.best, np.int64, K)
     else:
-        g.output(_LABEL, g("Gather", labels, answers.best), labels.dtype)
+        g.output(LABEL, g("Gather", labels, answers.best), labels.dtype)
     if answers.probabilities:
-        g.output(_PROBABILITIES, answers.probabilities, np.float64, K)
+        g.output(PROBABILITIES, answers.probabilities, np.float64, K)
     elif answers.scores and K == 2 and not is_multilabel(model):
-        g.output(_SCORES, g.columns(answers.scores, 0), np.float64)
+        g.output(SCORES, g.columns(answers.scores, 0), np.float64)
     elif answers.scores:
-        g.output(_SCORES, answers.scores, np.float64, K)
+        g.output(SCORES, answers.scores, np.float64, K)
 
     properties = {"classes": json.dumps(labels.tolist())}
-    if hasattr(model, "feature_names_in_"):
+    if hasattr(first, "feature_names_in_"):
         properties["feature_names"] = json.dumps(names)
-    exported = g.model(type(model).__name__, properties)
+    exported = g.model(title, properties)
     if path is not None:
         with atomic_path(path) as temporary:
             Path(temporary).write_bytes(exported.SerializeToString())
@@ -104,12 +127,10 @@ def _leaves(model: Any) -> list[Any]:
     name, kinds = type(model).__name__, (LinearClassifier, BayesClassifier, BinaryReduction)
     others = (fastlin.QuadraticDiscriminantAnalysis, fastlin.EMClassifier)
     if not (isinstance(model, kinds + others) and type(model) is getattr(fastlin, name, None)):
-        advice = "Export its last step, and prepare the rows outside the graph."
-        if not hasattr(model, "steps"):
-            advice = "A model of scikit-learn's can pass through from_sklearn first."
         raise ValueError(
             f"to_onnx cannot export {type(model).__module__}.{name}. It takes fastlin's linear, discriminant "
-            f"and naive Bayes models, and its multiclass wrappers around them. {advice}"
+            "and naive Bayes models, and its multiclass wrappers around them. A model of scikit-learn's can "
+            "pass through from_sklearn first."
         )
     check_is_fitted(model)
     if isinstance(model, fastlin.EMClassifier):
@@ -124,8 +145,6 @@ def _leaves(model: Any) -> list[Any]:
 def _inputs(g: Graph, names: list[str], texts: set[int]) -> Features:
     if not texts:
         return g.cast(g.input("X", g.dtype, len(names)))
-    if taken := [name for name in names if name in (*_OUTPUTS, "")]:
-        raise ValueError(f"A column named {taken[0]!r} cannot name an input of the graph. Rename it.")
     return [
         g.input(name, object) if j in texts else g.cast(g.input(name, g.dtype))
         for j, name in enumerate(names)
@@ -143,23 +162,27 @@ def _labels(classes: Array) -> Array:
     return labels.astype(np.float64) if labels.dtype.kind == "f" else labels
 
 
-def _answers(g: Graph, model: Any, X: Features) -> _Answers:
+def _answers(g: Graph, model: Any, X: _Rows) -> _Answers:
     if isinstance(model, fastlin.EMClassifier):
         return _answers(g, model.estimator_, X)
     if isinstance(model, fastlin.OneVsRestClassifier):
         return _one_against_rest(g, model, X)
     if isinstance(model, fastlin.OneVsOneClassifier):
         return _one_against_one(g, model, X)
+    if isinstance(X, RawColumns):
+        return _linear(g, model, X.scores(model))
     if isinstance(model, BayesClassifier):
         joint = log_posteriors(g, model, X)
         return _Answers(g.best(joint), None, g.softmax(joint))
     assert isinstance(X, Value)
-    return _linear(g, model, X) if isinstance(model, LinearClassifier) else _quadratic(g, model, X)
-
-
-def _linear(g: Graph, model: Any, X: Value) -> _Answers:
+    if not isinstance(model, LinearClassifier):
+        return _quadratic(g, model, X)
     W, b = model._hyperplanes()
-    scores = g("Add", g("MatMul", X, W.T), b)
+    return _linear(g, model, g("Add", g("MatMul", X, W.T), b))
+
+
+def _linear(g: Graph, model: Any, scores: Value) -> _Answers:
+    W, _ = model._hyperplanes()
     if is_multilabel(model):
         return _Answers(g.cast(g("Greater", scores, 0.0), np.int64), scores)
     # A single score is the second class's lead over the first, which wins a tie.
@@ -200,7 +223,7 @@ def _positive_share(g: Graph, answers: _Answers) -> Value:
     return g.columns(answers.probabilities, [1])
 
 
-def _one_against_rest(g: Graph, model: Any, X: Features) -> _Answers:
+def _one_against_rest(g: Graph, model: Any, X: _Rows) -> _Answers:
     inner = [
         _constant(g, m.answer, X) if isinstance(m, ConstantPredictor) else _answers(g, m, X)
         for m in model.estimators_
@@ -219,14 +242,15 @@ def _one_against_rest(g: Graph, model: Any, X: Features) -> _Answers:
     return _Answers(g.cast(claims, np.int64), scores, shares)
 
 
-def _constant(g: Graph, answer: int, X: Features) -> _Answers:
-    n_rows = g("Gather", g("Shape", X if isinstance(X, Value) else X[0]), [0])
+def _constant(g: Graph, answer: int, X: _Rows) -> _Answers:
+    some = X.any_input if isinstance(X, RawColumns) else X if isinstance(X, Value) else X[0]
+    n_rows = g("Gather", g("Shape", some), [0])
     best = g("Expand", answer, n_rows)
     probabilities = g("Gather", np.eye(2), best)
     return _Answers(best, g.columns(probabilities, [1]), probabilities)
 
 
-def _one_against_one(g: Graph, model: Any, X: Features) -> _Answers:
+def _one_against_one(g: Graph, model: Any, X: _Rows) -> _Answers:
     inner, K = [_answers(g, m, X) for m in model.estimators_], len(model.classes_)
     signs: Floats = np.zeros((len(inner), K))
     for row, pair in zip(signs, combinations(range(K), 2), strict=True):

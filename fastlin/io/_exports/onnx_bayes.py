@@ -85,14 +85,7 @@ def _slots_of_levels(g: Graph, model: Any, terms: Any, X: Features) -> Value | N
         if not levels:
             continue
         if _is_text(levels):
-            codes = g(
-                "LabelEncoder",
-                column,
-                domain="ai.onnx.ml",
-                keys_strings=levels,
-                values_int64s=range(1, len(levels) + 1),
-                default_int64=0,
-            )
+            codes = g("Add", g.codes(column, levels, -1), 1)
         else:
             codes = _codes_of_numbers(g, column, _exact_numbers(levels, g.dtype, labels[j]))
         slots.append(g("Unsqueeze", g("Add", codes, start), [1]))
@@ -101,14 +94,8 @@ def _slots_of_levels(g: Graph, model: Any, terms: Any, X: Features) -> Value | N
 
 def _codes_of_numbers(g: Graph, column: Value, levels: Any) -> Value:
     """A binary search of the sorted levels, as LabelEncoder's keys cannot be float64 at this opset."""
-    depth = len(levels).bit_length()
-    table = np.full(1 << depth, np.nan)
-    table[1 : len(levels) + 1] = levels
-    code: Any = 0
-    for step in reversed([1 << bit for bit in range(depth)]):
-        trial = g("Add", code, step)
-        code = g("Where", g("GreaterOrEqual", column, g("Gather", table, trial)), trial, code)
-    return g("Where", g("Equal", column, g("Gather", table, code)), code, 0)
+    code = g.position(levels, column)
+    return g("Where", g("Equal", column, g("Gather", np.append(np.nan, levels), code)), code, 0)
 
 
 def _is_text(levels: list[Any]) -> bool:

@@ -10,6 +10,7 @@ from fastlin._runtime.extras import import_extra
 # Those of ONNX 1.8, which runtimes have long read. Left alone, onnx would stamp its own, newest, versions.
 _IR_VERSION = 7
 _OPSETS = {"": 13, "ai.onnx.ml": 2}
+LABEL, PROBABILITIES, SCORES = OUTPUTS = "label", "probabilities", "scores"
 
 
 class Value(NamedTuple):
@@ -28,6 +29,7 @@ class Graph:
         self._constants: list[Any] = []
         self._inputs: list[Any] = []
         self._outputs: list[Any] = []
+        self._order = {name: j for j, name in enumerate(input_names)}
         self._prefix = "t"
         while any(name.startswith(self._prefix) for name in input_names):
             self._prefix = f"_{self._prefix}"
@@ -39,6 +41,8 @@ class Graph:
         return Value(name)
 
     def input(self, name: str, dtype: Any, *shape: int) -> Value:
+        if name in (*OUTPUTS, ""):
+            raise ValueError(f"A column named {name!r} cannot name an input of the graph. Rename it.")
         self._inputs.append(self._declared(name, dtype, shape))
         return Value(name)
 
@@ -57,6 +61,30 @@ class Graph:
 
     def side_by_side(self, parts: list[Value]) -> Value:
         return self("Concat", *parts, axis=1)
+
+    def floor(self, x: Value) -> Value:
+        """Through int64, since ONNX Runtime long had no Floor of float64. x - x carries NaN through."""
+        whole = self.cast(self.cast(self("Where", self("Equal", x, x), x, 0.0), np.int64))
+        return self("Add", self("Sub", whole, self.cast(self("Greater", whole, x))), self("Sub", x, x))
+
+    def position(self, edges: Any, x: Value) -> Value:
+        """How many of the rising edges are at most x, by a binary search; 0 for NaN."""
+        depth = max(len(edges).bit_length(), 1)
+        padded = np.full(1 << depth, np.nan)
+        padded[1 : len(edges) + 1] = edges
+        table, code = self._constant(padded), self._constant(0)
+        for step in reversed([1 << bit for bit in range(depth)]):
+            trial = self("Add", code, step)
+            code = self("Where", self("GreaterOrEqual", x, self("Gather", table, trial)), trial, code)
+        return code
+
+    def codes(self, x: Value, keys: list[Any], other: int) -> Value:
+        """The position of each string or integer among the keys, or else ``other``."""
+        listed = {"keys_strings" if isinstance(keys[0], str) else "keys_int64s": keys}
+        positions = range(len(keys))
+        return self(
+            "LabelEncoder", x, domain="ai.onnx.ml", values_int64s=positions, default_int64=other, **listed
+        )
 
     def best(self, scores: Value) -> Value:
         """The position of each row's first greatest score."""
@@ -77,6 +105,7 @@ class Graph:
 
     def model(self, name: str, properties: dict[str, str]) -> Any:
         self._prune()
+        self._inputs.sort(key=lambda declared: self._order[declared.name])
         helper, domains = self.onnx.helper, sorted({node.domain for node in self._nodes})
         model = helper.make_model(
             helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants),
