@@ -1,6 +1,5 @@
 """The commands and their flags."""
 
-import ast
 import math
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
@@ -11,10 +10,11 @@ from typing import Any, NoReturn
 import fastlin
 from fastlin.cli._models import MODELS, model_name
 from fastlin.cli._output import note
+from fastlin.cli._settings import parse_setting
 from fastlin.io._readers.paths import FORMATS
 
 _TYPES = ("number", "text", "date", "category")
-_WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
+_MOST_REASONS = 1_000
 
 
 def _delimiter(text: str) -> str:
@@ -48,7 +48,7 @@ SCAN_FLAGS: dict[str, dict[str, Any]] = {
         "help": "LIBSVM: leave out indices beyond the width",
     },
 }
-_OTHER_FLAGS = ("target", "weight", "columns", "n_features", "skip_unlabeled")
+_OTHER_FLAGS = ("target", "weight", "columns", "n_features", "skip_unlabeled", "dialect")
 _KEYWORD = re.compile(rf"\b({'|'.join([*SCAN_FLAGS, *_OTHER_FLAGS])})=(True|False|\[\]|'[^']*'|\d+)?")
 
 
@@ -80,6 +80,13 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
         reading = command.add_argument_group("reading", "What is not given is detected.")
         for option, flag in SCAN_FLAGS.items():
             reading.add_argument(_flag(option), **flag)
+    _add_export(
+        commands.add_parser(
+            "export",
+            help="write a model as SQL or ONNX",
+            description="Write a model, with its encoder, as SQL or ONNX.",
+        )
+    )
     return parser.parse_args(argv)
 
 
@@ -115,15 +122,18 @@ def _add_fit(command: ArgumentParser) -> None:
     repeatable: dict[str, Any] = {"action": "append", "default": []}
     add(
         "--set",
-        type=_parameter,
+        type=parse_setting,
         metavar="NAME=VALUE",
-        help="such as C=0.1 or encoder.min_count=10",
+        help="of the model or the encoder, such as C=0.1, C=auto, word_ngrams=2 or crosses=a+b,a+c",
         **repeatable,
     )
     add("--type", type=_column_type, metavar="COLUMN=TYPE", help=", ".join(_TYPES), **repeatable)
     add("--drop", metavar="A,B", help="columns to leave out", **repeatable)
     add("--columns", metavar="A,B", help="the only features to use", **repeatable)
     add("--n-features", type=int, metavar="N", help="LIBSVM: the number of columns")
+    add("--validation", metavar="FILE", help="choose C on these rows, which are not fitted on", **repeatable)
+    add("--scoring", metavar="NAME", help="what chooses C, such as roc_auc (default: the model's loss)")
+    _add_label_maps(command)
 
 
 def _add_predict(command: ArgumentParser) -> None:
@@ -137,6 +147,7 @@ def _add_predict(command: ArgumentParser) -> None:
         help="columns to copy to the output, such as an id",
     )
     add("--top", type=int, metavar="K", help="for a multilabel model, write each row's K best tags")
+    add("--reasons", type=_reason_count, metavar="N", help="also write each prediction's N strongest reasons")
     _add_decision(command)
 
 
@@ -146,26 +157,41 @@ def _add_evaluate(command: ArgumentParser) -> None:
     add("--plot", metavar="FILE", help="also draw the results: .png, .svg or .pdf")
     _add_labels(command)
     _add_decision(command)
+    _add_label_maps(command)
+
+
+def _add_export(command: ArgumentParser) -> None:
+    add = command.add_argument
+    repeatable: dict[str, Any] = {"action": "append", "default": []}
+    add("model", help="a file from 'fastlin fit' or fastlin.save")
+    add("-o", "--output", metavar="FILE", help="a .sql or .onnx file (default: SQL to standard output)")
+    add("--format", choices=("sql", "onnx"), help="if the name does not show it")
+    add("--dialect", choices=("sqlite", "duckdb"), help="SQL: the engine")
+    add("--table", metavar="NAME", help="SQL: the table or view that holds the rows")
+    add("--schema", metavar="NAME", help="SQL: the schema of that table")
+    add("--keep", metavar="A,B", help="SQL: columns to pass through, such as a key", **repeatable)
+    add(
+        "--rename",
+        nargs=2,
+        metavar=("FROM", "TO"),
+        help="SQL: the fit's FROM is the table's TO",
+        **repeatable,
+    )
+    add("--dtype", choices=("float32", "float64"), help="ONNX: the type of the numbers in the input")
+    add("--missing", metavar="TEXT", help="ONNX: the string that stands for a missing level (default: '')")
+    add("-q", "--quiet", action="store_true", help="no notes")
+
+
+def _add_label_maps(command: ArgumentParser) -> None:
+    add = command.add_argument
     add("--map-label", nargs=2, metavar=("FROM", "TO"), action="append", default=[], help="read FROM as TO")
     add("--map-near", action="store_true", help="map labels that differ only in case, quotes or a final stop")
 
 
-class _BareWords(ast.NodeTransformer):
-    """Reads ``{age: (0, inf)}`` as ``{"age": (0, math.inf)}``."""
-
-    def visit_Name(self, node: ast.Name) -> ast.Constant:
-        return ast.Constant(_WORDS.get(node.id.lower(), node.id))
-
-
-def _parameter(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
-    try:
-        tree = ast.parse(value.strip(), mode="eval")
-        return name, ast.literal_eval(_BareWords().visit(tree) if value.strip()[:1] in "([{" else tree)
-    except (ValueError, SyntaxError, TypeError):
-        return name, _WORDS.get(value.lower(), value)
+def _reason_count(text: str) -> int:
+    if text.isdecimal() and 1 <= int(text) <= _MOST_REASONS:
+        return int(text)
+    raise ArgumentTypeError(f"expected a whole number from 1 to {_MOST_REASONS}, not {text!r}")
 
 
 def _threshold(text: str) -> float:
@@ -195,7 +221,13 @@ def in_flags(message: str) -> str:
             return _flag(f"no_{option}" if value == "False" else option)
         return f"{_flag(option)} {repr('') if value == '[]' else value}"
 
-    message = re.sub(r"types=\{('[^']*'): '(\w+)'\}", r"--type \1=\2", message)
+    message = re.sub(r"(?:types|kinds)=\{('[^']*'): '(\w+)'\}", r"--type \1=\2", message)
+    message = re.sub(r"drop=\[('[^']*')\]", r"--drop \1", message)
+    message = re.sub(r"columns=\{('[^']*'): its name in the table\}", r"--rename \1 NAME", message)
+    message = re.sub(
+        r"^columns has", "--rename has", re.sub(r"^(keep|table) (has|must)", r"--\1 \2", message)
+    )
+    message = re.sub(r"^to_(sql|onnx)\b", lambda found: f"The {found[1].upper()} writer", message)
     return _KEYWORD.sub(
         as_flag, message.replace("types=", "--type").replace("as skip_unlabeled", "as --skip-unlabeled")
     )

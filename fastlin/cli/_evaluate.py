@@ -10,7 +10,6 @@ import numpy as np
 
 from fastlin import metrics
 from fastlin._runtime.memory import require_room_for_table
-from fastlin._text import some
 from fastlin._types import Array, Floats
 from fastlin.cli import _multilabel
 from fastlin.cli._labels import LabelCodes
@@ -27,7 +26,7 @@ def run(args: Namespace) -> None:
     format = args.plot and picture_format(args.plot)
     output = args.plot and output_file(args.plot, [args.model, *args.data], "picture", is_picture)
     with output or nullcontext() as picture:
-        saved = SavedModel(args.model, args.positive, args.threshold)
+        saved = SavedModel.load(args.model, args.positive, args.threshold)
         if saved.is_multilabel:
             _multilabel.evaluate(args, saved)
             return
@@ -37,15 +36,8 @@ def run(args: Namespace) -> None:
             true = codes.encode(y)
             for rows, predicted, scores in saved.apply(X):
                 tally.add(true[rows], predicted, scores, None if weight is None else weight[rows])
-        if codes.mapped and not args.quiet:
-            note(f"Mapped {some(f'{old!r} to {new!r}' for old, new in codes.mapped.items())}.")
-        if len(unseen := tally.rows[len(saved.classes) :]):
-            if unseen.sum() == tally.rows.sum():
-                raise ValueError(codes.describe_unseen(unseen))
-            note(
-                f"fastlin: warning: {codes.describe_unseen(unseen)} Those rows count as wrong, and are left "
-                "out of the log loss and the areas."
-            )
+        consequence = "Those rows count as wrong, and are left out of the log loss and the areas."
+        codes.report(tally.rows, args.quiet, consequence)
         results = tally.results(codes, needs_matrix=bool(args.json or args.plot))
         if saved.positive is not None and args.threshold is None and not args.quiet:
             _note_unpredicted(results)

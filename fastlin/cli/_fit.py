@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,20 +17,25 @@ from fastlin.cli._counters import counting_columns, row_counters
 from fastlin.cli._labels import Target, as_text, column_named, columns_named
 from fastlin.cli._models import FOR_LIBSVM, MODELS, Choice
 from fastlin.cli._output import counted, note, output_file, printable, show
+from fastlin.cli._penalty import fit_best, take_request
 from fastlin.cli._reading import given_options, has_types, is_text, layout, positions, scan_data, watched
 from fastlin.cli._saved import Training, is_model_file, save_model
+from fastlin.cli._settings import HOLD_OUT, apply_settings, resolve_columns
+from fastlin.estimators.tables.request import check_parameters as check_table_parameters
 
 _MANY_CLASSES = 100
 
 
 def run(args: Namespace) -> None:
-    inputs = [*args.data, *(name for name in (args.target, args.weight) if str(name).endswith(".npy"))]
+    inputs = [*args.data, *args.validation]
+    inputs += [name for name in (args.target, args.weight) if str(name).endswith(".npy")]
     with output_file(args.output, inputs, "model file", is_model_file) as temporary:
         options = given_options(args)
         is_libsvm = options["format"] == "libsvm"
         choice = (FOR_LIBSVM if is_libsvm else MODELS)[args.model]
+        chooses_penalty = take_request(args)
         model, encoder = _estimators(args, choice, is_libsvm)
-        source, training = _scan_libsvm(args, options) if is_libsvm else _scan_table(args, options, choice)
+        source, training = _scan_libsvm(args, options) if is_libsvm else _scan_table(args, options, model)
         target, is_first = Target(*training.target or [None]), True
 
         def label(batch: Batch) -> Batch:
@@ -42,28 +48,55 @@ def run(args: Namespace) -> None:
             return batch._replace(y=target.labels(batch.y))
 
         dataset = watched(source, label, args)
+        reader, chosen = encoder or model, {}
+        if not is_libsvm:
+            _name_columns(args, reader, training, options["format"] != "npy")
         if args.multilabel:
-            fitted = model = fastlin.OneVsRestClassifier(model).fit(source)
-        elif encoder is None:
-            if (kinds := _given_kinds(args, training)) and not isinstance(model.kinds, str):
-                model.kinds = {**dict.fromkeys(kinds, "categorical"), **(model.kinds or {})}
-            fitted = model.fit(dataset)
+            model = fastlin.OneVsRestClassifier(model).fit(source)
+        elif encoder is None and not chooses_penalty:
+            model.fit(dataset)
         else:
-            fitted = _fit_encoded(args, choice, model, encoder, dataset, training)
+            with dataset.cached() as rows:
+                if encoder is not None:
+                    _fit_encoder(args, choice, model, encoder, rows)
+                if chooses_penalty:
+                    model, chosen["chose"] = fit_best(args, model, encoder, rows, training)
+                else:
+                    model.fit(encoder.transform(rows))
+        fitted = model if encoder is None else Pipeline([("encoder", encoder), ("model", model)])
         save_model(fitted, training, temporary)
+    if args.model == "auto":
+        encoder, chosen = model.encoder_, _choices(model)
     kinds = getattr(encoder or model, "kinds_", {})
     for kind in () if args.quiet else dict.fromkeys(kinds.values()):
         note(f"Used as {kind or 'empty'}: {some((str(name) for name in kinds if kinds[name] == kind), 20)}.")
     lines = {
         "model": " ".join(repr(model).split()),
         "rows": f"{source._n_rows:,}",
-        "features": f"{model.n_features_in_:,}"
+        "features": f"{getattr(model, 'model_', model).n_features_in_:,}"
         + (f", from {counted(len(kinds), 'column')}" if encoder else ""),
         "target": training.target and str(target),
         "classes": some(map(as_text, model.classes_.tolist()), 20),
+        **chosen,
         "saved to": args.output,
     }
     show("\n".join(printable(f"{name:<9} {text}") for name, text in lines.items() if text))
+
+
+def _choices(model: Any) -> dict[str, str]:
+    """What `TableClassifier` chose, with bases and crosses as ``--set`` takes them."""
+    texts = [name for name, plan in model.encoder_.plans_.items() if plan["method"] == "ngrams"]
+    held = "held-out rows" if model.group is None else f"held-out groups of {model.group}"
+    held = held if model.time is None else f"the latest rows by {model.time}"
+    found = "too few rows to hold any out"
+    if model.holdout_loss_ is not None:
+        found = f"log loss {model.holdout_loss_:.4g} on {held}"
+    return {
+        "chose": f"C={model.C_:.3g}; {found}",
+        "bases": ", ".join(f"{name}:{shape}" for name, shape in model.bases_.items()) or "none",
+        "crosses": ", ".join("+".join(map(str, cross)) for cross in model.crosses_) or "none",
+        "n-grams": ", ".join(texts),
+    }
 
 
 def _warn_of_measurements(y: Array, target: Target) -> None:
@@ -87,46 +120,46 @@ def _estimators(args: Namespace, choice: Choice, is_libsvm: bool) -> tuple[Any, 
     encoder = None if is_libsvm or choice.encoder is None else fastlin.TableEncoder(**choice.encoder)
     if encoder and any(setting in args.set for setting in (("C", float("inf")), ("penalty", None))):
         encoder.drop_reference = True  # Without a penalty, a whole set of levels has no unique weights.
-    for name, value in args.set:
-        owner, key = (
-            (encoder, name.removeprefix("encoder.")) if name.startswith("encoder.") else (model, name)
-        )
-        if owner is None:
-            raise ValueError(f"--set {name}: this fit has no encoder.")
-        if key not in (known := owner.get_params()):
-            raise ValueError(f"{type(owner).__name__} has no parameter {key!r}. It has {', '.join(known)}.")
-        owner.set_params(**{key: value})
+    apply_settings(args.set, model, encoder)
+    if args.model == "auto":
+        check_table_parameters(model)
+        return model, None
+    if encoder is not None:
+        encoder._check_parameters()
     model._check_parameters()
     if not args.multilabel:  # Those rows are read into memory.
         model._check_streamable()
     return model, encoder
 
 
-def _given_kinds(args: Namespace, training: Training) -> dict[str, str]:
-    """Numbers and dates arrive as such, but a category and free text both arrive as strings."""
+def _name_columns(args: Namespace, reader: Any, training: Training, is_named: bool) -> None:
+    """Complete the parameters that name columns, of the estimator that takes the raw table."""
+    # Numbers and dates arrive as such, but a category and free text both arrive as strings.
     given = {column_named(name, training.columns): kind for name, kind in args.type}
-    return {name: given[name] for name in training.features if given.get(name) in ("category", "text")}
+    kinds = {name: given[name] for name in training.features if given.get(name) in ("category", "text")}
+    if isinstance(reader, fastlin.NaiveBayes):
+        if kinds and not isinstance(reader.kinds, str):
+            reader.kinds = {**dict.fromkeys(kinds, "categorical"), **(reader.kinds or {})}
+        return
+    if kinds:
+        reader.kinds = {**kinds, **(reader.kinds or {})}
+    resolve_columns(reader, training.features, partial(column_named, names=training.columns), is_named)
 
 
-def _fit_encoded(
-    args: Namespace, choice: Choice, model: Any, encoder: Any, dataset: Dataset, training: Training
-) -> Any:
-    if kinds := _given_kinds(args, training):
-        encoder.kinds = {**kinds, **(encoder.kinds or {})}
-    with dataset.cached() as rows:
-        encoder.fit(rows)
-        if set(encoder.kinds_.values()) != {"number"} or len(encoder.get_feature_names_out()) > len(
-            encoder.kinds_
-        ):
-            model.set_params(**{k: v for k, v in choice.for_categories.items() if k not in dict(args.set)})
-        model.fit(encoder.transform(rows))
-    return Pipeline([("encoder", encoder), ("model", model)])
+def _fit_encoder(args: Namespace, choice: Choice, model: Any, encoder: Any, rows: Dataset) -> None:
+    encoder.fit(rows)
+    if set(encoder.kinds_.values()) != {"number"} or encoder._encoding().width > len(encoder.kinds_):
+        model.set_params(**{k: v for k, v in choice.for_categories.items() if k not in dict(args.set)})
+    if (encoder.word_ngrams or encoder.char_ngrams) and "text" not in encoder.kinds_.values():
+        note("fastlin: warning: No column was read as text, so there are no n-grams. Use --type COLUMN=text.")
 
 
 def _scan_libsvm(args: Namespace, options: Mapping[str, Any]) -> tuple[Dataset, Training]:
     for flag in ("weight", "drop", "columns", "type", "skip_unlabeled"):
         if getattr(args, flag):
             raise ValueError(f"--{flag.replace('_', '-')} does not apply to a LIBSVM file.")
+    if args.model == "auto":
+        raise ValueError("--model auto needs a table. For LIBSVM, use --set C=auto.")
     if args.model == "naive-bayes":
         raise ValueError(
             "naive-bayes needs a table. For LIBSVM, use bernoulli-nb, multinomial-nb or gaussian-nb."
@@ -140,7 +173,7 @@ def _scan_libsvm(args: Namespace, options: Mapping[str, Any]) -> tuple[Dataset, 
     return dataset, Training(options=remembered | ({"ignore_extra": True} if args.ignore_extra else {}))
 
 
-def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> tuple[Dataset, Training]:
+def _scan_table(args: Namespace, options: Mapping[str, Any], model: Any) -> tuple[Dataset, Training]:
     if args.n_features is not None:
         raise ValueError("--n-features applies only to a LIBSVM file.")
     found = layout(args.data, options)
@@ -164,10 +197,22 @@ def _scan_table(args: Namespace, options: Mapping[str, Any], choice: Choice) -> 
     roles = {"target": target.column, "weight": weight, "skip_unlabeled": bool(args.skip_unlabeled)}
     request = {**options, **roles, "types": types}
     columns = _chosen_columns(args, names, options, request)
+    for key in HOLD_OUT:
+        if getattr(model, key, None) is None:
+            continue
+        name = column_named(str(getattr(model, key)), names)
+        # The column chooses the held-out rows even if it is no feature.
+        if columns is not None and name in names and name not in (*columns, target.column, weight):
+            columns.append(name)
+            model.drop = [*(model.drop or ()), name] if key == "time" else model.drop
+        if key == "group" and name in names and has_types(options):
+            types.setdefault(name, "text")
     dataset = scan_data(args.data, request | {"columns": columns})
     read_as = dataset.detected.get("types", {})
     features = [name for name in columns or read_as or names if name not in (target.column, weight)]
-    if choice.encoder is None and (dates := [name for name in features if read_as.get(name) == "date"]):
+    if isinstance(model, fastlin.NaiveBayes) and (
+        dates := [name for name in features if read_as.get(name) == "date"]
+    ):
         note(f"fastlin: warning: {args.model} takes no dates, so it leaves out {some(dates)}.")
         features = [name for name in features if name not in dates]
         dataset = scan_data(args.data, request | {"columns": features})

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastlin._text import some
 from fastlin._types import Array
+from fastlin.cli._output import note
 
 _COMPARISONS: dict[str, Any] = {
     ">=": operator.ge,
@@ -127,7 +128,16 @@ class LabelCodes:
     def near_match(self, text: str) -> str | None:
         return next(iter(self._alike(text) or get_close_matches(text, self.classes, 1, 0.75)), None)
 
-    def describe_unseen(self, counts: Array) -> str:
+    def report(self, counts: Array, is_quiet: bool, consequence: str) -> None:
+        """Of the labels that were mapped or are unseen, given each label's rows. Raises if all are unseen."""
+        if self.mapped and not is_quiet:
+            note(f"Mapped {some(f'{old!r} to {new!r}' for old, new in self.mapped.items())}.")
+        if len(unseen := counts[len(self.classes) :]):
+            if unseen.sum() == counts.sum():
+                raise ValueError(self._describe_unseen(unseen))
+            note(f"fastlin: warning: {self._describe_unseen(unseen)} {consequence}")
+
+    def _describe_unseen(self, counts: Array) -> str:
         unseen = {name: self.near_match(name) for name in self.names[len(self.classes) :][:8]}
         listed = [
             f"{name!r} ({count:,} row{'s' * (count != 1)}{f'; near {near!r}' if near else ''})"

@@ -27,7 +27,8 @@ def rows_to_evaluate(args: Namespace, saved: SavedModel) -> Dataset:
     target, types = file.target, {}
     if target is None:
         wanted = f"has no column {saved.training.target[0]!r}" if saved.training.target else "needs labels"
-        raise ValueError(f"{args.data[0]} {wanted}. Name them with --target, among {some(file.names, 25)}.")
+        advice = "It has" if args.command == "fit" else "Name them with --target, among"
+        raise ValueError(f"{args.data[0]} {wanted}. {advice} {some(file.names, 25)}.")
     if kind := target.type or ("text" if saved.classes.dtype.kind in "OU" else None):
         types[target.column] = kind
     skips = saved.training.skip_unlabeled if args.skip_unlabeled is None else args.skip_unlabeled

@@ -14,6 +14,7 @@ class Choice(NamedTuple):
 
 
 MODELS = {
+    "auto": Choice("TableClassifier", encoder=None),
     "logistic": Choice("LogisticRegression"),
     "svm": Choice("LinearSVC"),
     "ridge": Choice("RidgeClassifier"),

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from fastlin.io._atomic import atomic_path
 
@@ -25,6 +26,13 @@ def note(text: str) -> None:
 def show(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def write_all(content: bytes, out: BinaryIO | None = None) -> None:
+    """To standard output by default. A raw stream, as under python -u, may take only a part."""
+    rest = memoryview(content)
+    while rest:
+        rest = rest[(out or sys.stdout.buffer).write(rest) :]
 
 
 def counted(n: int, noun: str) -> str:

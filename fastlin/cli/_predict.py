@@ -11,7 +11,8 @@ import numpy as np
 from fastlin.cli._labels import as_text
 from fastlin.cli._matching import rows_to_predict
 from fastlin.cli._multilabel import prediction_lines
-from fastlin.cli._output import counted, csv_cell, note, output_file
+from fastlin.cli._output import counted, csv_cell, note, output_file, write_all
+from fastlin.cli._reasons import Reasons
 from fastlin.cli._saved import SavedModel
 
 # Bounds the Python strings that exist at once.
@@ -34,10 +35,7 @@ def run(args: Namespace) -> None:
             out = stack.enter_context(stack.enter_context(output).open("wb"))
         n_lines = 0
         for lines in _lines(args, delimiter):
-            # A raw stream, as under python -u, may take only a part.
-            rest = memoryview("\n".join([*lines, ""]).encode())
-            while rest:
-                rest = rest[out.write(rest) :]
+            write_all("\n".join([*lines, ""]).encode(), out)
             n_lines += len(lines)
     if path and not args.quiet:
         note(f"Wrote {counted(n_lines - 1, 'prediction')} to {path}.")
@@ -57,25 +55,34 @@ def _lines(args: Namespace, delimiter: str) -> Iterator[list[str]]:
     def cells(values: Iterable[object]) -> list[str]:
         return [csv_cell(as_text(value), delimiter) for value in values]
 
-    saved = SavedModel(args.model, args.positive, args.threshold)
+    saved = SavedModel.load(args.model, args.positive, args.threshold)
     if saved.is_multilabel:
+        if args.reasons:
+            raise ValueError("--reasons does not apply to a multilabel model.")
         yield from prediction_lines(args, saved, delimiter)
         return
     if args.top is not None:
         raise ValueError("--top needs a multilabel model.")
+    reasons = Reasons(saved, args.reasons) if args.reasons else None
     dataset, kept = rows_to_predict(args, saved)
     labels = np.array(cells(saved.classes.tolist()), object)
-    runs = ((values, *run) for X, values, _ in dataset.batches() for run in saved.apply(X))
-    for number, (kept_values, run, codes, scores) in enumerate(runs):
+    runs = ((X, values, *run) for X, values, _ in dataset.batches() for run in saved.apply(X))
+    for number, (X, kept_values, run, codes, scores) in enumerate(runs):
         scores = scores.reshape(len(codes), -1)
         if number == 0:
             # With two classes there is one score, that of the second.
             scored = saved.classes.tolist()[-scores.shape[1] :]
             prefix = "probability" if saved.has_probabilities else "score"
-            yield [delimiter.join(cells([*kept, "prediction", *(f"{prefix}_{as_text(k)}" for k in scored)]))]
-        step = max(1, _CELLS_AT_ONCE // scores.shape[1])
+            header = [*kept, "prediction", *(f"{prefix}_{as_text(k)}" for k in scored)]
+            header += reasons.header if reasons else []
+            unwritten = [delimiter.join(cells(header))]
+        step = max(1, _CELLS_AT_ONCE // len(header))
+        step = min(step, reasons.rows_at_once) if reasons else step
         for start in range(0, len(codes), step):
-            rows = slice(start, start + step)
-            columns: list[Iterable[str]] = [cells(values[run][rows]) for values in kept_values]
+            rows = slice(start, min(start + step, len(codes)))
+            of_batch = slice(run.start + rows.start, run.start + rows.stop)
+            columns: list[Iterable[str]] = [cells(values[of_batch]) for values in kept_values]
             columns += [labels[codes[rows]], *(map(repr, column) for column in scores[rows].T.tolist())]
-            yield list(map(delimiter.join, zip(*columns, strict=True)))
+            columns += map(cells, reasons.columns(X[of_batch], codes[rows])) if reasons else ()
+            yield [*unwritten, *map(delimiter.join, zip(*columns, strict=True))]
+            unwritten = []

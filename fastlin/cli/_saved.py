@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sklearn.pipeline import Pipeline
 
@@ -11,6 +11,7 @@ from fastlin._data.streams.parts import count_rows
 from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
 from fastlin.estimators._shapes import is_multilabel
+from fastlin.estimators.tables.classifier import TableClassifier
 from fastlin.estimators.tables.encoder import TableEncoder
 from fastlin.io._model_files.files import load_metadata, load_with_metadata, save
 from fastlin.io._readers.for_model import FittedColumns, TrainingFormat, fitted_by
@@ -48,8 +49,20 @@ def is_model_file(path: str) -> bool:
 class SavedModel:
     """``positive`` is the positive class's place in ``classes``, or None unless there are two."""
 
-    def __init__(self, path: str, positive: str | None, threshold: float | None) -> None:
+    @classmethod
+    def load(cls, path: str, positive: str | None = None, threshold: float | None = None) -> Self:
         whole, metadata = load_with_metadata(path)
+        stored = metadata.get(_KEY)
+        stored = stored if isinstance(stored, Mapping) else {}
+        training = Training(
+            **{item.name: stored[item.name] for item in fields(Training) if item.name in stored}
+        )
+        saved = cls(whole, training, path)
+        saved._choose_decision(positive, threshold)
+        return saved
+
+    def __init__(self, whole: Any, training: Training, path: str) -> None:
+        self.whole = whole
         *self._transformers, self._model = _steps(whole) or [whole]
         if not (hasattr(self._model, "predict") and hasattr(self._model, "classes_")):
             raise ValueError(
@@ -64,11 +77,6 @@ class SavedModel:
         self.is_named = hasattr(first, "feature_names_in_")
         self.is_encoded = isinstance(first, TableEncoder)
         self.has_probabilities = hasattr(self._model, "predict_proba")
-        stored = metadata.get(_KEY)
-        stored = stored if isinstance(stored, Mapping) else {}
-        training = Training(
-            **{item.name: stored[item.name] for item in fields(Training) if item.name in stored}
-        )
         fitted = fitted_by(first)
         # The encoder ignores a column that was empty in the fit, so read it as text, which cannot fail.
         if self.is_encoded:
@@ -78,7 +86,6 @@ class SavedModel:
             columns = training.columns or first.feature_names_in_.tolist()
             training = replace(training, columns=columns, features=list(self.fitted.types))
         self.training = training
-        self._choose_decision(positive, threshold)
 
     def _choose_decision(self, positive: str | None, threshold: float | None) -> None:
         self.positive, self.threshold = None, threshold
@@ -104,7 +111,7 @@ class SavedModel:
             X = transformer.transform(X)
         step = max(_SCORES_AT_ONCE // len(self.classes), 1)
         if (n_rows := count_rows(X)) <= step:
-            yield slice(None), *self._answers(X)
+            yield slice(0, n_rows), *self._answers(X)
             return
         for start in range(0, n_rows, step):
             yield slice(start, start + step), *self._answers(X[start : start + step])
@@ -119,6 +126,8 @@ class SavedModel:
 
 def _steps(model: Any) -> list[Any]:
     """Those that do something. A Pipeline may hold another, or "passthrough" or None in place of a step."""
+    if isinstance(model, TableClassifier) and hasattr(model, "model_"):
+        return [model.encoder_, model.model_]
     if isinstance(model, Pipeline):
         return [step for _, inner in model.steps for step in _steps(inner)]
     return [] if model in (None, "passthrough") else [model]
