@@ -14,7 +14,7 @@ from fastlin._tables.bases import DEGREE, Basis, basis_width, padded_knots, spli
 from fastlin._tables.clock import CYCLES, YEAR, cycle_values, wall_clock
 from fastlin._tables.crosses import CrossPlan
 from fastlin._tables.encoding import Encoding
-from fastlin._tables.factors import FactorPlan, number_codes
+from fastlin._tables.factors import FactorPlan, number_codes, size
 from fastlin._tables.frequencies import combination_counts, label_counts, number_counts
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.plans import ColumnPlan, width
@@ -71,10 +71,11 @@ class Lookup(NamedTuple):
     counts: Array  # of the fit's rows, for each combination
 
     def at(self, x: Floats) -> Floats:
-        """For a lookup of one factor, where x is a number or a date and no gap."""
-        if "levels" in self.factors[0]:
-            return np.broadcast_to(self.other, (len(x), len(self.other)))
-        return self.values[number_codes(self.factors[0], x)]
+        """For a lookup of one factor, where x is a number or a date. A number is none of its levels."""
+        (factor,) = self.factors
+        by_code = np.tile(self.other, (size(factor) + 2, 1))
+        by_code[self.combinations[:, 0]] = self.values
+        return by_code[size(factor) + (x == x) if "levels" in factor else number_codes(factor, x)]
 
 
 Part = Curve | Wave | Lookup

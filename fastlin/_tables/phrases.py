@@ -47,15 +47,30 @@ def shown(level: str) -> str:
 def bin_phrases(name: str, edges: Floats) -> list[str]:
     if not len(edges):
         return [f"any {name}"]
-    bounds = list(map(lower_bound, edges.tolist()))
-    spread = min((b - a for (a, _), (b, _) in pairwise(bounds) if b > a), default=math.inf)
-    ends = [(readable(bound, spread), is_open) for bound, is_open in bounds]
+    ends = _ends(edges)
     below = [f"{name} {'<=' if is_open else '<'} {bound}" for bound, is_open in ends]
     between = [
         f"{name} = {low}" if low == high else f"{low} {'<' if is_open else '<='} {until}"
         for ((low, is_open), (high, _)), until in zip(pairwise(ends), below[1:], strict=True)
     ]
     return [below[0], *between, f"{name} {'>' if ends[-1][1] else '>='} {ends[-1][0]}"]
+
+
+def _bin_notes(edges: Floats) -> list[str]:
+    """What follows a value to give its bin, unless it has that to itself."""
+    ends = _ends(edges)
+    lows = ["", *(f"{'over' if is_open else 'from'} {bound}" for bound, is_open in ends)]
+    highs = [*(f"{'up to' if is_open else 'under'} {bound}" for bound, is_open in ends), ""]
+    is_alone = [False, *(low == high for (low, _), (high, _) in pairwise(ends)), False]
+    notes = (", ".join(filter(None, own)) for own in zip(lows, highs, strict=True))
+    return [f" (bin {note})" if note and not alone else "" for note, alone in zip(notes, is_alone, strict=False)]
+
+
+def _ends(edges: Floats) -> list[tuple[str, bool]]:
+    """Each edge with enough digits to differ from the others, and whether the bin above leaves it out."""
+    bounds = list(map(lower_bound, edges.tolist()))
+    spread = min((b - a for (a, _), (b, _) in pairwise(bounds) if b > a), default=math.inf)
+    return [(readable(bound, spread), is_open) for bound, is_open in bounds]
 
 
 def factor_title(factor: FactorPlan) -> str:
@@ -171,11 +186,7 @@ def _of_numbers(name: str, column: Column, coder: Coder) -> list[str]:
     texts = _values(wall_clock(values, plan["zone"]), None, plan["clock"] or plan["type"], plan["scale"])
     if "basis" in plan and plan["basis"]["shape"] in ("bins", "steps"):
         edges = plan["basis"]["points"]
-        bins = _picked(bin_phrases(name, edges), edges.searchsorted(values, "right"))
-        texts = [
-            text if own == f"{name} = {text}" else f"{text} ({own})"
-            for text, own in zip(texts, bins, strict=True)
-        ]
+        texts = list(map(str.__add__, texts, _picked(_bin_notes(edges), edges.searchsorted(values, "right"))))
     return _picked([*(f"{name} = {text}" for text in texts), f"{name} is missing"], places)
 
 

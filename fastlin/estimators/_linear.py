@@ -5,10 +5,12 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from fastlin._data.memory.sparse import lone_row
 from fastlin._data.memory.table import is_kernel_ready
 from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import frozen
 from fastlin._kernels.links import SCORES, predict_linear
+from fastlin._kernels.rows import Rows
 from fastlin._models.precision import needs_float64
 from fastlin._models.prediction import linear_outputs, link_width
 from fastlin._types import Floats, Input
@@ -63,23 +65,25 @@ class LinearClassifier(Classifier):
 
     def _predict(self, X: Input, link: int) -> Floats:
         W, b = self._hyperplanes()
-        if (
-            type(X) is np.ndarray
-            and X.ndim == 2 == W.ndim
-            and X.shape[1] == W.shape[1]
-            and 0 < X.size <= _INLINE_VALUES
-            and is_kernel_ready(X)
-            and "feature_names_in_" not in self.__dict__
-        ):
+        if "feature_names_in_" not in self.__dict__ and (rows := _few_rows(X, W)) is not None:
             if "_schema_" in self.__dict__:
                 check_origin(self, X)
-            out = np.empty((len(X), link_width(len(W), link)))
-            if predict_linear(frozen(X), W, b, link, out):
+            out = np.empty((rows.shape[0], link_width(len(W), link)))
+            if predict_linear(rows, W, b, link, out):
                 return out
         source = self._source(X)
         if W.shape[1:] != (source.n_columns,):
             raise ValueError(f"X has {source.n_columns} features, but coef_ has shape {W.shape}.")
         return linear_outputs(source, W, b, link)
+
+
+def _few_rows(X: Input, W: Floats) -> Rows | None:
+    """X as the kernel reads it, if it is small, needs no conversion and has the columns of W."""
+    if type(X) is np.ndarray:
+        fits = X.ndim == 2 == W.ndim and X.shape[1] == W.shape[1] and 0 < X.size <= _INLINE_VALUES
+        return frozen(X) if fits and is_kernel_ready(X) else None
+    is_packed = W.ndim == 2 and (W.flags.c_contiguous or W.flags.f_contiguous)
+    return lone_row(X, W.shape[1]) if is_packed else None
 
 
 class SparseCoefficients(LinearClassifier):

@@ -70,6 +70,11 @@ def class_colours(n_classes: int) -> Floats:
     return matplotlib("colors").to_rgba_array(cycle)[:n_classes, :3]
 
 
+def sign_colours(values: Floats) -> Floats:
+    """The first class's colour for what lowers the score, and the second's for what raises it."""
+    return class_colours(2)[(values > 0).astype(np.intp)]
+
+
 def sample_rows(codes: Integers) -> Integers:
     """As many rows as a picture can show, always the same ones; no rare class is lost."""
     sizes = np.bincount(codes)

@@ -93,6 +93,10 @@ def test_values_are_named_as_the_user_has_them():
     assert said["member"] == "member = true"
     assert said["seen"] == "seen = 2021-07-04 14:30"
     assert said["born"] == "born = 2021-03-01"
+    assert said["balance"] == "balance = 0"
+    edges = model[0].plans_["age"]["basis"]["points"].astype(int)
+    for age, note in (0, f"under {edges[0]}"), (edges[0], f"from {edges[0]}, under {edges[1]}"):
+        assert texts(explain(model, row | {"age": age}))["age"] == f"age = {age} (bin {note})"
     assert said["wait"].startswith("wait = 1 day, 2:00:00")
     assert said["city & age"] == "city = Atlantis & age is missing (rare or unseen together)"
     assert said["seen:hour & seen:weekday"].startswith("hour of seen = 14 & weekday of seen = Sun")

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from fastlin._data.memory.table import Table, kernel_values
+from fastlin._data.memory.table import Table, is_kernel_ready, kernel_values
 from fastlin._data.rows import csr, map_values, slice_rows, take_rows
 from fastlin._data.vectors import packed
 from fastlin._kernels.rows import Rows
@@ -50,6 +51,21 @@ class SparseTable(Table):
         if isinstance(rows, slice):
             return map_values(slice_rows(self._stored, rows.start, rows.stop), kernel_values)
         return map_values(take_rows(self._stored, rows), kernel_values)
+
+
+def lone_row(X: Any, n_columns: int) -> Rows | None:
+    """One well-formed CSR row, as an encoder gives for a record. Anything else needs a `SparseTable`."""
+    if type(X) not in (sp.csr_array, sp.csr_matrix) or X.shape != (1, n_columns):
+        return None
+    data, indices, indptr = X.data, X.indices, X.indptr
+    is_packed = all(own.dtype == np.int32 and own.flags.carray for own in (indices, indptr))
+    if not (is_packed and is_kernel_ready(data) and data.ndim == 1 and data.shape == indices.shape):
+        return None
+    if not len(data) or indptr.tolist() != [0, len(data)]:
+        return None
+    row = csr(data, indices, indptr, n_columns)
+    # The indices are now unsigned, so a negative one is at least 2^31.
+    return row if int(row.indices[row.indices.argmax()]) < min(n_columns, 2**31) else None
 
 
 def _check_compressed(X: Any) -> None:

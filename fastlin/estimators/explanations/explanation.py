@@ -176,10 +176,10 @@ class Explanation:
     def __repr__(self) -> str:
         blocks = []
         for i in range(min(len(self), _PRINTED_ROWS)):
-            title, baseline, steps, score = self[i]._account(_PRINTED_REASONS, None)
+            title, whose, baseline, steps, score = self[i]._account(_PRINTED_REASONS, None)
             lines = [(f"Baseline: {self._origin}", baseline), *steps, ("Score", score)]
             table = aligned([(text, f"{value:+.3f}") for text, value in lines])
-            blocks.append("\n  ".join([title, *table]))
+            blocks.append("\n  ".join([f"{title}; score for {whose!r}", *table]))
         if len(self) > _PRINTED_ROWS:
             blocks.append(f"... and {len(self) - _PRINTED_ROWS:,} more; index the explanation to see them.")
         return "\n\n".join(blocks) or "An explanation of no rows"
@@ -202,16 +202,16 @@ class Explanation:
     def _score_of(self, positions: Array) -> Array:
         return np.zeros_like(positions) if self._is_binary else positions
 
-    def _account(self, n: int, label: Any) -> tuple[str, float, list[tuple[str, float]], float]:
-        """For one row: a title, the baseline, the n greatest contributions and the rest, and the score."""
+    def _account(self, n: int, label: Any) -> tuple[str, Any, float, list[tuple[str, float]], float]:
+        """For one row: a title, the class, the baseline, the n greatest parts and the rest, and the score."""
         positions, labels = self._positions(label), self.classes.tolist()
         (k,), (reasons,) = self._score_of(positions), self._largest(None, positions, is_signed=False)
         steps = [(reason.text, reason.contribution) for reason in reasons]
         if len(steps) > n + 1:
             steps[n:] = [(f"{len(steps) - n:,} others", sum(value for _, value in steps[n:]))]
         whose = labels[1] if self._is_binary else labels[k]
-        title = f"Row {self._row_names()[0]}: predicted {self.predictions.tolist()[0]!r}; score for {whose!r}"
-        return title, float(self._baseline[k]), steps, float(self._scores[0, k])
+        title = f"Row {self._row_names()[0]}: predicted {self.predictions.tolist()[0]!r}"
+        return title, whose, float(self._baseline[k]), steps, float(self._scores[0, k])
 
     def _largest(self, n: int | None, positions: Array, is_signed: bool) -> list[list[Reason]]:
         """Each row's n greatest contributions: of those toward its class if signed, and else by size."""
