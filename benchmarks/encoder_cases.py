@@ -13,6 +13,7 @@ from benchmarks.judges import Equal, certified_gap
 
 _WORKLOAD = "flights, as a table"
 _LABELS = ["carrier", "tailnum", "origin", "dest"]
+_AFTER_BOARDING = ["dep_time", "dep_delay", "arr_time", "arr_delay", "air_time"]
 _MIN_COUNT = 5
 _COMMONEST = 30
 
@@ -79,6 +80,40 @@ def _one_row(path, make):
         return make(cls).fit(table[:FITTED_ROWS]), table[:1].copy()
 
     return Entry(path, lambda fitted, table: fitted[0].transform(fitted[1]), {}, prepare=fit)
+
+
+def _scoring_peer(ColumnTransformer):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    return make_pipeline(_peer(ColumnTransformer), LogisticRegression(max_iter=1_000))
+
+
+def _scoring_pipeline(TableEncoder):
+    from sklearn.pipeline import make_pipeline
+
+    from fastlin import LogisticRegression
+
+    return make_pipeline(TableEncoder(), LogisticRegression())
+
+
+def _one_raw_row(path, make):
+    """Each library has the row in its quickest form: a dict for fastlin, and a frame for the peer."""
+
+    def fit(cls, table):
+        rows = table[:FITTED_ROWS]
+        X = rows.drop(columns=_AFTER_BOARDING, errors="ignore")
+        model = make(cls).fit(X, rows.dep_delay > rows.dep_delay.median())
+        row = X[:1].to_dict("records")[0] if path.startswith("fastlin.") else X[:1].copy()
+        return model.predict_proba, row, model.predict_proba(X)[:1]
+
+    return Entry(path, lambda fitted, table: (fitted[0](fitted[1]), fitted[2]), {}, prepare=fit)
+
+
+def _judge_raw_row(case, entry, answer, quick):
+    """The models differ, so each must give the row what it gives it in a whole table."""
+    np.testing.assert_allclose(*answer, rtol=1e-9)
+    return {}
 
 
 _TEXTS = "imdb, as training text"
@@ -154,6 +189,28 @@ ROWS = [
         "workload": _WORKLOAD,
         "judge": Equal(_first_sum, lambda row, table: sp.csr_array(row).sum(axis=1)),
         "entries": [_one_row(*maker) for maker in _MAKERS.items()],
+        "limit": None,
+    },
+    {
+        "name": "table_one_row",
+        "title": "`TableClassifier`, one raw row to its probabilities",
+        "workload": _WORKLOAD,
+        "judge": _judge_raw_row,
+        "entries": [
+            _one_raw_row("fastlin.TableClassifier", lambda cls: cls()),
+            _one_raw_row("sklearn.compose.ColumnTransformer", _scoring_peer),
+        ],
+        "limit": None,
+    },
+    {
+        "name": "pipeline_one_row",
+        "title": "A pipeline of `TableEncoder` and `LogisticRegression`, one raw row to its probabilities",
+        "workload": _WORKLOAD,
+        "judge": _judge_raw_row,
+        "entries": [
+            _one_raw_row("fastlin.TableEncoder", _scoring_pipeline),
+            _one_raw_row("sklearn.compose.ColumnTransformer", _scoring_peer),
+        ],
         "limit": None,
     },
 ]

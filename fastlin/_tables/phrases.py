@@ -63,7 +63,9 @@ def _bin_notes(edges: Floats) -> list[str]:
     highs = [*(f"{'up to' if is_open else 'under'} {bound}" for bound, is_open in ends), ""]
     is_alone = [False, *(low == high for (low, _), (high, _) in pairwise(ends)), False]
     notes = (", ".join(filter(None, own)) for own in zip(lows, highs, strict=True))
-    return [f" (bin {note})" if note and not alone else "" for note, alone in zip(notes, is_alone, strict=False)]
+    return [
+        f" (bin {note})" if note and not alone else "" for note, alone in zip(notes, is_alone, strict=False)
+    ]
 
 
 def _ends(edges: Floats) -> list[tuple[str, bool]]:

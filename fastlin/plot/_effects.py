@@ -109,7 +109,9 @@ def effects(model: Any, X: Input = None, *, n: int = 9, label: Any = None) -> li
         raise ValueError(f"n must be an integer of 1 or more; got {n!r}.")
     scorer = _scorer(model, "plot.effects")
     k = slice(None) if label is None else min(class_position(scorer.model.classes_, label), len(scorer.W) - 1)
-    sizes = {name: own.spread[k].max() for name, own in scorer.effects().items() if not _why_not(scorer, name, X)}
+    sizes = {
+        name: own.spread[k].max() for name, own in scorer.effects().items() if not _why_not(scorer, name, X)
+    }
     if not sizes:
         first = next(iter(scorer.effects()))
         raise ValueError(f"No effect can be drawn. For {first!r}, {_why_not(scorer, first, X)}")
@@ -230,7 +232,11 @@ def _sum(parts: list[Part], x: Floats) -> Floats:
 
 
 def _is_fast(part: Part) -> bool:
-    return part.period == DAY if isinstance(part, Wave) else isinstance(part, Lookup) and "values" in part.factors[0]
+    return (
+        part.period == DAY
+        if isinstance(part, Wave)
+        else isinstance(part, Lookup) and "values" in part.factors[0]
+    )
 
 
 def _quantiles(histogram: dict[str, Any], shares: Any) -> Array:
@@ -266,14 +272,18 @@ def _draw_cross(ax: Any, term: _Term) -> None:
         moved = np.full(len(codes), -1)
         moved[kept] = np.arange(len(kept))
         sides.append(moved[places.ravel()])
-        ticks = [", ".join(names[j][code] for j, code in zip(factors, own, strict=True)) for own in codes[kept]]
+        ticks = [
+            ", ".join(names[j][code] for j, code in zip(factors, own, strict=True)) for own in codes[kept]
+        ]
         # Levels have no order from which to guess those between two ticks.
         has_levels = any("levels" in cross.factors[j] for j in factors)
         step = 1 if has_levels else -(-len(ticks) // _MOST_TICKS)
         size = "small" if len(ticks[::step]) <= _MOST_TICKS else 5
         axis.set_ticks(range(0, len(ticks), step), list(map(plain, ticks[::step])), fontsize=size)
         title = ", ".join(plain(factor_title(cross.factors[j])) for j in factors)
-        axis.set_label_text(title + f" (the commonest {len(kept)} of {len(codes):,})" * (len(kept) < len(codes)))
+        axis.set_label_text(
+            title + f" (the commonest {len(kept)} of {len(codes):,})" * (len(kept) < len(codes))
+        )
     if max(map(len, ticks[::step])) * len(ticks[::step]) > _CHARACTERS_ACROSS:
         matplotlib("pyplot").setp(ax.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
     down, across = sides

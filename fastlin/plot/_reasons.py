@@ -28,7 +28,9 @@ def reasons(explanation: Explanation, *, n: int = 10, label: Any = None, ax: "Ax
     ax : matplotlib.axes.Axes, optional
     """
     if not isinstance(explanation, Explanation):
-        raise ValueError(f"explanation must be a result of fastlin.explain; got {type(explanation).__name__}.")
+        raise ValueError(
+            f"explanation must be a result of fastlin.explain; got {type(explanation).__name__}."
+        )
     if len(explanation) != 1:
         raise ValueError(f"The explanation has {len(explanation):,} rows. Choose one, as in explanation[0].")
     if not (isinstance(n, numbers.Integral) and n >= 1):
@@ -40,7 +42,11 @@ def reasons(explanation: Explanation, *, n: int = 10, label: Any = None, ax: "Ax
     ax.bar_label(bars, [f"{value:+.2f}" for value in values], padding=3, fontsize="small")
     ax.vlines(ends, places[:-1], places[1:], color="0.4", linewidth=0.7, zorder=0)
     ax.plot([baseline, score], places[[0, -1]], "o", color="0.2")
-    texts = [f"Baseline, {baseline:+.2f}", *(plain(_folded(text)) for text, _ in steps), f"Score, {score:+.2f}"]
+    texts = [
+        f"Baseline, {baseline:+.2f}",
+        *(plain(_folded(text)) for text, _ in steps),
+        f"Score, {score:+.2f}",
+    ]
     ax.set_yticks(places, texts, fontsize="small")
     ax.axvline(0, **GUIDE)
     ax.use_sticky_edges = False

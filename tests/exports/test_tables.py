@@ -217,7 +217,9 @@ def test_onnx_takes_amounts_as_numbers():
 
 
 def test_onnx_inputs():
-    model = case("bins", 2)
+    with pytest.raises(ValueError, match="column 'children'.*float32"):
+        to_onnx(case("bins", 2), dtype=np.float32)
+    model = case("steps", 2)
     types = {x.name: x.type[7:-1] for x in session(to_onnx(model, dtype=np.float32)).get_inputs()}
     assert list(types) == [name for name in pipelines.table() if name != "empty"]
     assert [types[name] for name in ("age", "city", "seen", "member")] == [

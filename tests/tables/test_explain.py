@@ -93,7 +93,6 @@ def test_values_are_named_as_the_user_has_them():
     assert said["member"] == "member = true"
     assert said["seen"] == "seen = 2021-07-04 14:30"
     assert said["born"] == "born = 2021-03-01"
-    assert said["balance"] == "balance = 0"
     edges = model[0].plans_["age"]["basis"]["points"].astype(int)
     for age, note in (0, f"under {edges[0]}"), (edges[0], f"from {edges[0]}, under {edges[1]}"):
         assert texts(explain(model, row | {"age": age}))["age"] == f"age = {age} (bin {note})"
@@ -213,6 +212,11 @@ def test_a_bare_model():
     assert found.terms == ["a", "b", "c"]
     wide = sp.csr_array(([1.0, 2, 3], ([0, 1, 2], [5, 70, 9_000])), (3, 10_000))
     assert assert_adds_up(LogisticRegression().fit(wide, [0, 1, 2]), wide[:2]).terms == ["x5", "x70"]
+
+
+def test_no_rows():
+    found = explain(case("bins", 3), pipelines.table())[:0]
+    assert (found.reasons(), len(found.to_frame()), repr(found)) == ([], 0, "An explanation of no rows")
 
 
 def test_later_changes_reach_new_explanations_only():

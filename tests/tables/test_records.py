@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
+import fastlin
 import fastlin as F
 from tests.tables.support import dense, mixed_table
 
@@ -65,3 +67,17 @@ def test_other_cells_are_read_or_refused_as_in_a_table():
             encoder.transform(record | change)
     with pytest.raises(ValueError, match="lacks the column 'age'"):
         encoder.transform({name: cell for name, cell in record.items() if name != "age"})
+
+
+def test_a_model_takes_one_sparse_row_as_it_does_many():
+    rows = sp.csr_array(np.random.default_rng(0).poisson(0.5, (30, 8)).astype(float))
+    model = fastlin.LogisticRegression().fit(rows, np.arange(30) % 3)
+    alone = [model.predict_proba(rows[[i]]) for i in range(30)]
+    np.testing.assert_allclose(np.vstack(alone), model.predict_proba(rows), rtol=1e-13)
+    row = sp.csr_array(np.ones((1, 8)))
+    for index in (8, -1):
+        row.indices[3] = index
+        with pytest.raises(ValueError, match="malformed"):
+            model.predict(row)
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(sp.csr_array(np.full((1, 8), np.nan)))

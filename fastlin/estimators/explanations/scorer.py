@@ -76,7 +76,8 @@ def _steps(model: Any) -> list[Any]:
         return [own for _, step in model.steps if step not in (None, "passthrough") for own in _steps(step)]
     if hasattr(model, "__sklearn_is_fitted__"):
         check_is_fitted(model)
-    return [model.encoder_, model.model_] if hasattr(model, "encoder_") else [model]
+    has_encoder = isinstance(getattr(model, "encoder_", None), TableEncoder)
+    return [model.encoder_, model.model_] if has_encoder else [model]
 
 
 def _hyperplanes(model: Any, caller: str) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from fastlin._tables.effects import Curve, Lookup, Wave
 from fastlin._tables.factors import FactorPlan, size
 from fastlin.estimators.explanations.scorer import Scorer
 from fastlin.estimators.tables.encoder import TableEncoder
+from fastlin.io._exports.onnx_bayes import holds_exactly
 from fastlin.io._exports.onnx_graph import Graph, Value
 from fastlin.io._exports.tables import readings, refusal, score_parts, zone_offsets
 
@@ -109,7 +110,11 @@ class RawColumns:
         if "edges" in factor:
             codes = g.position(factor["edges"], x)
         else:
-            codes = g.position(values := factor.get("values", np.empty(0)), x)
+            values = factor.get("values", np.empty(0))
+            is_rounded = self._readings[name].type == NUMBER
+            if is_rounded and not all(holds_exactly(g.dtype, value) for value in values.tolist()):
+                raise refusal("to_onnx", name, "float32 cannot hold all its levels. Use dtype=np.float64.")
+            codes = g.position(values, x)
             is_known = g("Equal", x, g("Gather", np.append(np.nan, values), codes))
             codes = g("Where", is_known, g("Sub", codes, 1), gap + 1)
         return g("Where", g("Equal", x, x), codes, gap)
