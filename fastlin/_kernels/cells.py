@@ -80,6 +80,6 @@ def cross_gains(
     for j in range(len(crosses)):
         count = cross_cells(codes, sizes, crosses[j], cells)
         for split in range(len(slopes)):
-            sums = np.zeros((count, 2, slopes.shape[2]))
+            sums = np.zeros((count, 2, slopes.shape[2]), np.float32)
             add_by_cell(cells, is_held[split], slopes[split], sums)
             add_gains(sums, strengths, gains[j])

@@ -1,15 +1,17 @@
 """Choosing a basis for each number, from the residuals summed over narrow ranges of its values."""
 
+import math
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from fastlin._search.design import Addition, Term
+from fastlin._search.design import Addition, Term, looked_up
 from fastlin._search.scores import STRENGTHS, Scores, cell_steps, step_gain
-from fastlin._tables.bases import Basis, basis_width, curves, make_basis
-from fastlin._tables.histograms import bin_edges, histogram, median
+from fastlin._tables.bases import Basis, basis_width, curves, make_basis, values_per_row
+from fastlin._tables.histograms import bin_edges, coarse_histogram, median
+from fastlin._tables.factors import Observed
 from fastlin._types import Array, Floats
 
 _OPTIONS = (
@@ -18,8 +20,10 @@ _OPTIONS = (
 )
 _MONOTONE = ("ramps", "steps")
 _LEAST_ROWS_PER_BIN = 20
-# In log-likelihood. The best of so many options gains about 1 by chance.
-_LEAST_GAIN = 3.0
+# So many of a number's options are judged by the exact loss, as the second-order gain overrates long steps.
+_FINALISTS, _LENGTHS = 3, (1, 0.5, 0.25)
+# A basis must add this share of what those before it gained.
+_LEAST_SHARE = 0.01
 # Each value in a row slows the fit and the prediction, and must repay this share of the loss.
 _PRICE_OF_VALUE = 2e-5
 
@@ -33,34 +37,38 @@ class Curve(NamedTuple):
 
 
 class _Step(NamedTuple):
-    worth: float
+    """A basis with its best strength, and what one Newton step then adds to the scores in each cell."""
+
+    gain: float
     curve: Curve
     strength: float
-    weights: Floats
     steps: Floats
 
 
 class Number:
     """A column's rows in cells, within each of which every basis is nearly level. Gaps are the last."""
 
-    def __init__(self, name: str, values: Floats, sign: int) -> None:
-        self.sign, is_gap, counted = sign, np.isnan(values), histogram(values)
-        found: dict[str, Any] = {"histogram": counted, "min": np.nanmin(values), "max": np.nanmax(values)}
+    def __init__(self, name: str, observed: Observed, sign: int) -> None:
+        values, places = observed.found["values"], observed.codes
+        rows = np.bincount(places + 1)
+        self.sign, counted = sign, coarse_histogram(values, rows[1:], rows[1:], 0)
+        found = {"histogram": counted, "min": values[0], "max": values[-1]}
         self.bases: dict[Curve, Basis] = {}
         for shape, n_bins in _OPTIONS:
-            is_allowed = n_bins * _LEAST_ROWS_PER_BIN <= len(values) and (shape in _MONOTONE or not sign)
+            is_allowed = n_bins * _LEAST_ROWS_PER_BIN <= len(places) and (shape in _MONOTONE or not sign)
             if is_allowed and (basis := make_basis(found, shape, n_bins)) and not self._has(basis):
                 self.bases[Curve(name, shape, n_bins)] = basis
         points = [bin_edges(counted, 256), *(basis["points"] for basis in self.bases.values())]
         edges = np.unique(np.concatenate(points))
-        self.cells = np.where(is_gap, len(edges) + 1, edges.searchsorted(values, "right")).astype(np.int32)
-        counts = np.bincount(self.cells, minlength=len(edges) + 2)
-        shares = np.where(is_gap, 0, values) / counts[self.cells]
-        self._means: Array = np.bincount(self.cells, shares, len(counts))
+        cells = edges.searchsorted(values, "right")
+        self.cells = np.append(cells, len(edges) + 1).astype(np.int32)[places]
+        counts = np.bincount(cells, rows[1:], len(edges) + 2)
+        self._means: Array = np.bincount(cells, values * (rows[1:] / counts[cells]), len(counts))
         self._means[-1] = median(counted)
-        self._starts = np.concatenate([[found["min"]], edges, self._means[-1:]])
+        self._starts = np.concatenate([values[:1], edges, self._means[-1:]])
         # The bias, the number and its flag are in the model already, and may move along with the basis.
-        line = (self._means - self._means[-1]) / (found["max"] - found["min"] or 1)
+        line = (self._means - self._means[-1]) / (values[-1] - values[0])
+        self._shares = counts / counts.sum()
         self._free = np.column_stack([np.ones(len(counts)), line, np.arange(len(counts)) > len(edges)])
 
     def _has(self, basis: Basis) -> bool:
@@ -80,13 +88,17 @@ class Number:
         compare = np.equal if curve.shape == "bins" else np.greater
         return compare(self._bins(basis)[:, None], np.arange(basis_width(basis))).astype(np.float64)
 
-    def best_step(self, scores: Scores) -> _Step:
+    def options(self, scores: Scores) -> list[_Step]:
+        """The best first."""
         sums = scores.sums(self.cells, len(self._means))
-        steps = (
-            self._by_bin(curve, sums) if curve.shape == "bins" else self._by_curve(curve, sums, scores.loss)
-            for curve in self.bases
-        )
-        return max(steps, key=lambda step: step.worth)
+        steps = [(self._by_bin if curve.shape == "bins" else self._by_curve)(curve, sums) for curve in self.bases]
+        return sorted(steps, key=lambda step: self.price(step.curve, scores) - step.gain)[:_FINALISTS]
+
+    def price(self, curve: Curve, scores: Scores) -> float:
+        """A wider basis has more ways to be lucky."""
+        basis = self.bases[curve]
+        n_values = self._shares @ self._bins(basis) if curve.shape in _MONOTONE else values_per_row(basis)
+        return math.log(basis_width(basis)) + _PRICE_OF_VALUE * scores.loss * n_values
 
     def _by_bin(self, curve: Curve, sums: Floats) -> _Step:
         bins = self._bins(basis := self.bases[curve])
@@ -94,9 +106,9 @@ class Number:
         np.add.at(totals.swapaxes(0, 1), bins, sums.swapaxes(0, 1))
         gains = [step_gain(totals, cell_steps(totals, strength)) for strength in STRENGTHS]
         weights = cell_steps(totals, strength := STRENGTHS[np.argmax(gains)])
-        return _Step(max(gains), curve, strength, weights, weights[:, bins])
+        return _Step(max(gains), curve, strength, weights[:, bins])
 
-    def _by_curve(self, curve: Curve, sums: Floats, loss: float) -> _Step:
+    def _by_curve(self, curve: Curve, sums: Floats) -> _Step:
         """One Newton step under every strength, from one eigendecomposition for each split and score."""
         table, free = self.table(curve), self._free
         residual, curvature = np.split(sums[:, :, 0].transpose(0, 2, 1), 2, axis=1)
@@ -108,24 +120,27 @@ class Number:
         weights = vectors @ (slopes / (np.maximum(values, 0)[..., None] + STRENGTHS))
         steps = (own @ weights).transpose(3, 0, 2, 1)
         gains = [step_gain(sums, step) for step in steps]
-        best, n_values = int(np.argmax(gains)), np.count_nonzero(table, axis=1)[self.cells[:1000]].mean()
-        worth = gains[best] - _PRICE_OF_VALUE * loss * (n_values - 1)
-        return _Step(worth, curve, STRENGTHS[best], weights[..., best].swapaxes(1, 2), steps[best])
+        best = int(np.argmax(gains))
+        return _Step(gains[best], curve, STRENGTHS[best], steps[best])
 
 
 def find_bases(numbers: Mapping[str, Number], scores: Scores) -> dict[Hashable, Addition]:
     """The best number goes first, and each later one is judged on what the earlier ones leave."""
     additions: dict[Hashable, Addition] = {}
-    steps = {name: number.best_step(scores) for name, number in numbers.items() if number.bases}
-    for name in sorted(steps, key=lambda name: -steps[name].worth):
-        if steps[name].worth < _LEAST_GAIN:
+    options = {name: number.options(scores) for name, number in numbers.items() if number.bases}
+    first_loss = scores.loss
+    for name in sorted(options, key=lambda name: -options[name][0].gain):
+        least = max(scores.holdout.chance_gain(len(options)), _LEAST_SHARE * (first_loss - scores.loss))
+        if options[name][0].gain < least:
             break
-        number = numbers[name]
-        step = number.best_step(scores) if additions else steps[name]
-        # Far from the optimum a Newton step may overshoot.
-        trials = (scores.moved(number.cells, step.steps * length) for length in (1, 0.5))
-        if (trial := min(trials, key=lambda trial: trial.loss)).improves_on(scores, _LEAST_GAIN, 1):
-            scores, table = trial, sp.csr_array(number.table(step.curve))
+        number, trials = numbers[name], []
+        for step, length in product(number.options(scores) if additions else options[name], _LENGTHS):
+            gains = scores.gains(number.cells, step.steps * length)
+            trials.append((gains.sum() - number.price(step.curve, scores), gains, step, length))
+        worth, gains, step, length = max(trials, key=lambda trial: trial[0])
+        if worth > least and scores.holdout.is_gain(gains, least, 1):
+            scores, table = scores.moved(number.cells, step.steps * length), number.table(step.curve)
             term = Term(table.shape[1], step.curve.shape == "bins", number.sign)
-            additions[step.curve] = Addition(term, step.strength, number.cells, table, 0 * step.weights)
+            start = np.zeros((len(step.steps), term.width, step.steps.shape[2]))
+            additions[step.curve] = Addition(term, step.strength, looked_up(table, number.cells), start)
     return additions

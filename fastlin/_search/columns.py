@@ -11,11 +11,14 @@ from fastlin._data.schema import TIME
 from fastlin._search.bases import Number
 from fastlin._tables.clock import DATE_PARTS
 from fastlin._tables.encoding import map_columns
-from fastlin._tables.factors import Factor, Observed, coarsened, observe, planned_codes, size
+from fastlin._tables.factors import Factor, FactorPlan, Observed, coarsened, observe, planned_codes, size
 from fastlin._tables.matching import NamedColumns
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.plans import ColumnPlan
 from fastlin._types import Array, Floats
+
+# A number that is crossed by its values is also tried in bins, if it has more than this many.
+_MOST_UNBINNED = 16
 
 
 class Candidates(NamedTuple):
@@ -34,10 +37,12 @@ def read_candidates(
     def read(column: Column) -> Candidates:
         name, found = column.name, Candidates({}, {})
         plan, statistic = plans[name], statistics[name]
-        if "mean" in statistic and plan["kind"] == "number" and statistic["std"]:
-            found.numbers[name] = Number(name, column.numbers(), signs.get(name, 0))
-        for part in () if name in signs else _parts(plan, statistic):
-            found.observed[Factor(name, part)] = observe(column, part, statistic)
+        observed = {Factor(name, part): observe(column, part, statistic) for part in _parts(plan, statistic)}
+        is_number = "mean" in statistic and plan["kind"] == "number"
+        if is_number and size((own := observed[Factor(name)]).found) > 2:
+            found.numbers[name] = Number(name, own, signs.get(name, 0))
+        if name not in signs:
+            found.observed.update(observed)
         return found
 
     found = map_columns(frame, list(plans), read)
@@ -71,19 +76,30 @@ def _parts(plan: ColumnPlan, statistic: ColumnSummary) -> tuple[str | None, ...]
     return (None,) if is_levels and plan["levels"] else ()
 
 
-def factor_codes(observed: Mapping[Factor, Observed], n_bins: int) -> dict[Factor, Array]:
-    """Those of the factors that vary, each way of dividing the rows only once."""
-    distinct: dict[bytes, tuple[Factor, Array]] = {}
-    for factor, own in observed.items():
-        plan, codes = planned_codes(own, n_bins)
-        ways = {factor: codes}
-        if "values" in plan and not factor.part and size(plan) > 2 * n_bins:
-            binned = own._replace(found=own.found | {"part": "bins"})
-            ways[Factor(factor.column, "bins")] = planned_codes(binned, n_bins)[1]
-        for key, codes in ways.items():
-            if codes.min() < codes.max():
-                distinct.setdefault(hashlib.sha1(codes.data, usedforsecurity=False).digest(), (key, codes))
-    return dict(distinct.values())
+class Factors:
+    """The factors that vary, with each way of dividing the rows only once."""
+
+    def __init__(self, observed: Mapping[Factor, Observed], n_bins: int) -> None:
+        self.observed: dict[Factor, Observed] = {}
+        self.codes: dict[Factor, Array] = {}
+        self.binned: set[Factor] = set()
+        self._seen: set[bytes] = set()
+        for factor, own in observed.items():
+            plan = self._add(factor, own, n_bins)
+            if "values" in plan and not factor.part and size(plan) > _MOST_UNBINNED:
+                self._add(Factor(factor.column, "bins"), own._replace(found=own.found | {"part": "bins"}), n_bins)
+
+    def _add(self, factor: Factor, observed: Observed, n_bins: int) -> FactorPlan:
+        plan, codes = planned_codes(observed, n_bins)
+        digest = hashlib.sha1((codes := codes.astype(np.int32)).data, usedforsecurity=False).digest()
+        if codes.min() < codes.max() and digest not in self._seen:
+            self._seen.add(digest)
+            self.observed[factor], self.codes[factor] = observed, codes
+            self.binned.update([factor] * ("edges" in plan))
+        return plan
+
+    def rebinned(self, factor: Factor, n_bins: int) -> Array:
+        return planned_codes(self.observed[factor], n_bins)[1] if factor in self.binned else self.codes[factor]
 
 
 def count_bound(observed: Observed, growth: float) -> float:

@@ -7,87 +7,129 @@ together are found. Larger triples are tried where they extend a good pair.
 import heapq
 import math
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastlin._kernels.cells import cross_cells, cross_gains
 from fastlin._runtime.threads import parallel_map
 from fastlin._search.design import Addition, Term
-from fastlin._search.scores import STRENGTHS, Scores, cell_steps
+from fastlin._search.scores import STRENGTHS, Scores, cell_steps, step_gain
 from fastlin._search.strengths import WORTHWHILE
 from fastlin._tables.clock import DATE_PARTS
-from fastlin._tables.factors import Factor
+from fastlin._tables.factors import Factor, Observed
+from fastlin._tables.coders import OutputColumns
+from fastlin._search.columns import Factors, count_bound
 from fastlin._types import Array, Floats
 
 # Rows times splits times scores times candidates: for all pairs, and again for all triples.
 _BUDGET = 1e8
 # The budget is first met by a glance at fewer rows, down to this many, and then by fewer candidates.
 _LEAST_GLANCE = 8_000
-_SHORTLIST, _EXTENDED, _MOST_IN_ROUND = 60, 4, 12
-_WORK_PER_TASK = 2e6
+_SHORTLIST, _EXTENDED, _MOST_IN_ROUND = 30, 3, 12
+_WORK_PER_TASK, _AT_ONCE = 5e5, 4
+# A cross must add this share of what those before it gained.
+_LEAST_SHARE = 0.025
+# A triple gives way to one of its pairs that has this share of its gain.
+_NEARLY = 0.9
+# The bins of the numbers in crosses are those under which the best few crosses gain most.
+_BINS, _JUDGES = (2, 4, 8, 16), 3
 
 Cross = tuple[int, ...]
 
 
-class CrossSearch:
-    """``codes`` has each factor's, from 0. ``bounds`` has how many values it may have in all the rows."""
+class Limits(NamedTuple):
+    """What the encoder can do, and what the user allows."""
 
-    def __init__(
-        self,
-        codes: Mapping[Factor, Array],
-        bounds: Mapping[Factor, float],
-        most_combinations: float,
-        forbidden: Collection[frozenset[str]],
-        forced: Collection[Collection[Factor]],
-        min_count: int,
-    ) -> None:
-        self.factors, n = list(codes), len(next(iter(codes.values())))
+    min_count: int
+    most_combinations: float
+    n_rows: int  # in all, of which the search may have only a sample
+    forced: Collection[Collection[Factor]]
+    forbidden: Collection[frozenset[str]]
+
+
+class CrossSearch:
+    """``n_bins`` is that of the numbers in all crosses. It is settled in the first round."""
+
+    def __init__(self, observed: Mapping[Factor, Observed], n_rows: int, limits: Limits) -> None:
+        self.n_bins = 8 if n_rows >= _LEAST_GLANCE else 4
+        self._source, self._limits = Factors(observed, self.n_bins), limits
+        self.factors = list(self._source.codes)
         # A last factor of one level makes every cross a triple.
-        self._codes = np.array([*codes.values(), np.zeros(n)], np.int32)
+        self._codes = np.array([*self._source.codes.values(), np.zeros(n_rows, np.int32)])
         self._sizes = self._codes.max(axis=1).astype(np.int64) + 1
-        self._bounds, self._most = [bounds[factor] for factor in codes], most_combinations
-        self._forbidden, self._min_count = forbidden, min_count
-        self._forced = set(map(frozenset, forced))
+        # No cross has more combinations than there are rows.
+        is_large, growth = limits.n_rows > limits.most_combinations, limits.n_rows / n_rows
+        self._bounds = [count_bound(own, growth) if is_large else 1 for own in self._source.observed.values()]
+        self._forced = set(map(frozenset, limits.forced))
         self._taken: list[Cross] = []
         self._waiting: list[Cross] | None = None
-        self._n_tried = 1
+        self._scored: set[Cross] = set()
+        self._gained = 0.0
 
     def find(self, scores: Scores, room: int) -> dict[Hashable, Addition]:
         """Up to ``room`` crosses. Each is judged on what those before it leave."""
-        candidates = self._survey(scores) if self._waiting is None else self._waiting
-        gains = self._ranked(scores, candidates)
-        extended = [cross for cross in (*self._taken, *gains) if len(cross) == 2]
-        gains |= self._ranked(scores, self._extensions(extended[: _EXTENDED + len(self._taken)], gains))
-        # Under the null hypothesis a likelihood ratio passes t with a chance of 1 / t at most.
-        least = max(math.log(self._n_tried) + 2, WORTHWHILE * scores.loss)
+        gains = self._ranked(scores, self._survey(scores) if self._waiting is None else self._waiting)
+        pairs = [cross for cross in gains if len(cross) == 2][:_EXTENDED]
+        gains |= self._ranked(scores, self._extensions([*pairs, *self._taken]))
         additions: dict[Hashable, Addition] = {}
         # Gains only fall as crosses are added, so one that is fresh and at the top is the best.
         queue = sorted((-gain, 0, cross) for cross, gain in gains.items())
-        while queue and -queue[0][0] > least / 2 and len(additions) < min(room, _MOST_IN_ROUND):
-            _, age, cross = heapq.heappop(queue)
-            if age < len(additions):
-                heapq.heappush(queue, (-self._gains(scores, [cross]).max(), len(additions), cross))
+        while queue and -queue[0][0] > self._least(scores) and len(additions) < min(room, _MOST_IN_ROUND):
+            if queue[0][1] < len(additions):
+                stale = [heapq.heappop(queue)[2] for _ in range(min(len(queue), _AT_ONCE))]
+                for cross, gain in zip(stale, self._gains(scores, stale).max(axis=1).tolist(), strict=True):
+                    gains[cross] = gain
+                    heapq.heappush(queue, (-gain, len(additions), cross))
                 continue
-            addition, trial = self._tried(scores, cross)
-            if trial.improves_on(scores, least, 2):
-                additions[tuple(self.factors[j] for j in cross)], scores = addition, trial
+            cross = self._simplest(scores, first := heapq.heappop(queue)[2], gains[first])
+            if cross not in self._taken and (found := self._tried(scores, cross)):
+                additions[tuple(self.factors[j] for j in cross)], scores = found
                 self._taken.append(cross)
-        self._waiting = [cross for cross in gains if cross not in self._taken]
+        self._waiting = [c for c, gain in gains.items() if c not in self._taken and gain > self._least(scores) / 2]
         return additions
+
+    def _least(self, scores: Scores) -> float:
+        by_chance = scores.holdout.chance_gain(len(self._scored))
+        return max(by_chance, WORTHWHILE * scores.loss, _LEAST_SHARE * self._gained)
+
+    def _simplest(self, scores: Scores, cross: Cross, gain: float) -> Cross:
+        pairs = [pair for pair in combinations(cross, 2) if pair != cross and self._is_allowed(pair)]
+        gains = self._gains(scores, pairs).max(axis=1)
+        return pairs[gains.argmax()] if (gains > _NEARLY * gain).any() else cross
+
+    def _choose_bins(self, scores: Scores, ranked: Iterable[Cross]) -> None:
+        binned = {j for j, factor in enumerate(self.factors) if factor in self._source.binned}
+        judges = [cross for cross in ranked if binned.intersection(cross)][:_JUDGES]
+        if not judges:
+            return
+        gains = {self.n_bins: self._gains(scores, judges).max(axis=1).sum()}
+        for n_bins in set(_BINS) - {self.n_bins}:
+            self._rebin(binned.intersection(chain(*judges)), n_bins)
+            gains[n_bins] = _NEARLY * self._gains(scores, judges).max(axis=1).sum()
+        best = max(gains, key=gains.__getitem__)
+        self._rebin(binned.intersection(chain(*judges)) if best == self.n_bins else binned, best)
+        self.n_bins = best
+
+    def _rebin(self, factors: Iterable[int], n_bins: int) -> None:
+        for j in factors:
+            self._codes[j] = self._source.rebinned(self.factors[j], n_bins)
+            self._sizes[j] = self._codes[j].max() + 1
 
     def _survey(self, scores: Scores) -> list[Cross]:
         """A shortlist of the pairs, and one of the triples."""
         n_splits, n, K = scores.values.shape
         affordable = int(_BUDGET / (n_splits * K * min(n, _LEAST_GLANCE))) + 1
-        shortlist: list[Cross] = []
+        shortlist: dict[Cross, float] = {}
         for size in (2, 3):
             candidates = list(islice(filter(self._is_surveyed, self._all(size)), affordable))
             n_rows = max(int(_BUDGET / (n_splits * K * max(len(candidates), 1))), _LEAST_GLANCE)
             rows = np.sort(np.random.default_rng(0).permutation(n)[:n_rows]) if n_rows < n else None
-            shortlist += list(self._ranked(scores, candidates, rows))
-        return shortlist
+            shortlist |= self._ranked(scores, candidates, rows)
+        # A triple's gain is often that of one of its pairs.
+        self._choose_bins(scores, sorted(shortlist, key=lambda cross: -shortlist[cross] / len(cross)))
+        return list(shortlist)
 
     def _all(self, size: int) -> Iterator[Cross]:
         """Those of the first factors come first."""
@@ -104,19 +146,18 @@ class CrossSearch:
         names = {name for factor in factors for name in (factor.column, str(factor))}
         return (
             len(sources) == len(cross)
-            and math.prod(self._bounds[j] for j in cross) <= self._most
+            and math.prod(self._bounds[j] for j in cross) <= self._limits.most_combinations
             and frozenset(factors) not in self._forced
-            and not any(banned <= names for banned in self._forbidden)
+            and not any(banned <= names for banned in self._limits.forbidden)
         )
 
-    def _extensions(self, pairs: Iterable[Cross], known: Collection[Cross]) -> list[Cross]:
+    def _extensions(self, pairs: Iterable[Cross]) -> list[Cross]:
         triples = {tuple(sorted({*pair, j})) for pair in pairs for j in range(len(self.factors))}
-        fresh = triples.difference(known, self._taken)
-        return sorted(cross for cross in fresh if len(cross) == 3 and self._is_allowed(cross))
+        return sorted(cross for cross in triples - self._scored if len(cross) == 3 and self._is_allowed(cross))
 
     def _ranked(self, scores: Scores, crosses: list[Cross], rows: Array | None = None) -> dict[Cross, float]:
         """The best, in order, with their gains."""
-        self._n_tried += len(crosses)
+        self._scored.update(crosses)
         gains = self._gains(scores, crosses, rows).max(axis=1)
         best = np.argsort(-gains, kind="stable")[:_SHORTLIST].tolist()
         return {crosses[j]: float(gains[j]) for j in best if gains[j] > 0}
@@ -138,18 +179,21 @@ class CrossSearch:
         parallel_map(score, range(0, len(crosses), step))
         return gains
 
-    def _tried(self, scores: Scores, cross: Cross) -> tuple[Addition, Scores]:
-        """As the encoder would have it, without the rare combinations."""
+    def _tried(self, scores: Scores, cross: Cross) -> tuple[Addition, Scores] | None:
+        """As the encoder would have it, without the rare combinations. None unless it pays."""
         cells = np.empty(self._codes.shape[1], np.int32)
         count = cross_cells(self._codes, self._sizes, self._padded([cross])[0], cells)
-        is_common = np.bincount(cells, minlength=count) >= self._min_count
+        is_common = np.bincount(cells, minlength=count) >= self._limits.min_count
         width = int(is_common.sum())
         cells = np.where(is_common, is_common.cumsum() - 1, width).astype(np.int32)[cells]
         sums = scores.sums(cells, width + 1)
         sums[:, -1] = 0
-        # The gains are of second order, and overrate large steps; so the next strength is tried too.
-        best = int(self._gains(scores, [cross]).argmax())
-        trials = {s: scores.moved(cells, cell_steps(sums, s)) for s in STRENGTHS[best : best + 2].tolist()}
-        strength = min(trials, key=lambda strength: trials[strength].loss)
-        table, start = sp.eye_array(width + 1, width, format="csr"), cell_steps(sums, strength)[:, :-1]
-        return Addition(Term(width, True), strength, cells, table, start), trials[strength]
+        # The second-order gain overrates long steps, so the next strength is tried too.
+        best = int(np.argmax([step_gain(sums, cell_steps(sums, strength)) for strength in STRENGTHS]))
+        trials = {s: scores.gains(cells, cell_steps(sums, s)) for s in STRENGTHS[best : best + 2].tolist()}
+        strength = max(trials, key=lambda strength: trials[strength].sum())
+        if not scores.holdout.is_gain(trials[strength], self._least(scores), 2):
+            return None
+        self._gained += trials[strength].sum()
+        steps, columns = cell_steps(sums, strength), OutputColumns(0, None, np.where(cells < width, cells, -1))
+        return Addition(Term(width, True), strength, columns, steps[:, :-1]), scores.moved(cells, steps)

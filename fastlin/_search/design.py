@@ -1,6 +1,6 @@
 """The columns that the search has so far, and logistic regression on them in every split."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,6 +11,10 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._objective.loss import LOGISTIC
 from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
+from fastlin._runtime.cached import cached_property
+from fastlin._tables.coders import OutputColumns
+from fastlin._tables.encoding import assembled
+from fastlin._tables.plans import is_sparse_enough
 from fastlin._search.scores import Scores
 from fastlin._solvers.plan import find_optimum
 from fastlin._solvers.stopping import Start, Stopping
@@ -34,13 +38,19 @@ class Term(NamedTuple):
 
 
 class Addition(NamedTuple):
-    """A term that paid, with row ``cells[i]`` of ``table`` as its values in row i."""
+    """A term that paid. ``columns`` has a code for each row."""
 
     term: Term
     strength: float
-    cells: Array
-    table: sp.csr_array
+    columns: OutputColumns
     start: Floats  # its weights, with shape (splits, columns, scores)
+
+
+def looked_up(table: Any, cells: Array) -> OutputColumns:
+    """Columns in which row i has row ``cells[i]`` of the table."""
+    table = sp.csr_array(table)
+    starts, places = table.indptr.astype(np.int64), table.indices.astype(np.int32, copy=False)
+    return OutputColumns(0, table.data.astype(np.float64, copy=False), cells, starts, places)
 
 
 class Fit(NamedTuple):
@@ -50,20 +60,34 @@ class Fit(NamedTuple):
 
 
 class Design:
-    def __init__(self, X: Any, terms: dict[Hashable, Term], like: Scores) -> None:
-        self.X, self.terms, self._like = X, terms, like
+    """``trained`` and ``held`` have each split's rows."""
+
+    def __init__(self, X: Any, terms: dict[Hashable, Term], like: Scores, added: Sequence[OutputColumns] = ()) -> None:
+        self.terms, self._X, self._added, self._like = terms, X, added, like
+        self.trained, self.held = (list(map(self._rows, own)) for own in (like.holdout.trained, like.holdout.held))
         self._classes = np.arange(max(like.values.shape[2], 2))
-        self._sets = [self._training_set(np.flatnonzero(held == 0)) for held in like.holdout.is_held]
+        self._sets = list(map(self._training_set, self.trained, like.holdout.trained))
         # What each split's solver kept of its last fit, and the weights at which it ended.
         self._last: tuple[Fit | None, list[Start]] = None, []
 
-    def _training_set(self, rows: Array) -> TrainingSet:
+    @cached_property
+    def _pieces(self) -> list[OutputColumns]:
+        return [looked_up(self._X, np.arange(self._X.shape[0], dtype=np.int32)), *self._added]
+
+    def _rows(self, rows: Array) -> Any:
+        if not self._added:
+            return self._X[rows]
+        pieces: list[Any] = [own._replace(codes=np.take(own.codes, rows)) for own in self._pieces]
+        X = assembled(pieces, (len(rows), sum(term.width for term in self.terms.values())), True, "float64")
+        return X if is_sparse_enough(X.shape[1], X.nnz / len(rows)) else X.toarray()
+
+    def _training_set(self, X: Any, rows: Array) -> TrainingSet:
         y, weight = self._like.y[rows], self._like.weight[rows]
         # A class without rows would get a bias of minus infinity, and its held-out rows all the say.
         if len(absent := np.flatnonzero(np.bincount(y, minlength=len(self._classes)) == 0)):
-            rows = np.append(rows, rows[np.arange(len(absent)) % len(rows)])
+            X = X[np.arange(len(rows) + len(absent)) % len(rows)]
             y, weight = np.append(y, absent), np.append(weight, np.full(len(absent), _ABSENT * weight.min()))
-        return TrainingSet.of(self.X[rows], y, None if (weight == 1).all() else weight, self._classes)
+        return TrainingSet.of(X, y, None if (weight == 1).all() else weight, self._classes)
 
     def by_column(self, values: Mapping[Hashable, float]) -> Floats:
         return np.repeat([values[key] for key in self.terms], [term.width for term in self.terms.values()])
@@ -81,10 +105,16 @@ class Design:
             W, b = problem.layout.split(solution.theta)
             weights.append(np.vstack([W.T, b]))
             handovers.append(Start(solution.theta, memory=solution.start.memory))
-        values = np.stack([self.X @ own[:-1] + own[-1] for own in weights])
-        fit = Fit(strengths, np.stack(weights), replace(self._like, values=values))
+        fit = Fit(strengths, np.stack(weights), self._scores(weights))
         self._last = fit, handovers
         return fit
+
+    def _scores(self, weights: list[Floats]) -> Scores:
+        holdout, values = self._like.holdout, np.empty((len(weights), self._X.shape[0], weights[0].shape[1]))
+        for split, own in enumerate(weights):
+            for X, rows in ((self.trained, holdout.trained), (self.held, holdout.held)):
+                values[split, rows[split]] = X[split] @ own[:-1] + own[-1]
+        return replace(self._like, values=values)
 
     def _start(self, problem: Problem, split: int, fit: Fit | None) -> Start:
         if fit is None:
@@ -95,12 +125,13 @@ class Design:
 
     def extended(self, fit: Fit, additions: Mapping[Hashable, Addition]) -> tuple["Design", Fit]:
         """The design with further terms, and its fit."""
-        added = additions.values()
-        X = sp.hstack([sp.csr_array(self.X), *(own.table[own.cells] for own in added)], format="csr")
-        terms = self.terms | {key: own.term for key, own in additions.items()}
-        design = Design(X if 3 * X.nnz < X.shape[0] * X.shape[1] else X.toarray(), terms, self._like)
+        terms, added = dict(self.terms), list(self._added)
+        for key, own in additions.items():
+            added.append(own.columns._replace(first=sum(term.width for term in terms.values())))
+            terms[key] = own.term
+        design = Design(self._X, terms, self._like, added)
         strengths = fit.strengths | {key: own.strength for key, own in additions.items()}
-        pieces = [fit.weights[:, :-1], *(own.start for own in added), fit.weights[:, -1:]]
+        pieces = [fit.weights[:, :-1], *(own.start for own in additions.values()), fit.weights[:, -1:]]
         return design, design.fit(strengths, fit._replace(weights=np.concatenate(pieces, axis=1)))
 
 

@@ -1,7 +1,6 @@
 """Which rows are held out, and whether a gain on them is more than noise."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +13,28 @@ _ENOUGH_HELD_ROWS, _CHEAP_VALUES = 4_000, 1_000_000
 _STRETCHES = 30
 
 
-class HoldOut(NamedTuple):
-    # With shape (splits, rows): 1 where a split holds the row out. No row is held out twice.
-    is_held: Array
-    # Rows of one cluster are not independent. None if all are.
-    clusters: Array | None = None
+class HoldOut:
+    """``is_held[split, row]`` is 1 or 0, and no row is held out twice. Rows of one cluster err together."""
+
+    def __init__(self, is_held: Array, clusters: Array | None = None) -> None:
+        self.is_held, self._clusters = is_held, clusters
+        self.held = [np.flatnonzero(own == 1) for own in is_held]
+        self.trained = [np.flatnonzero(own == 0) for own in is_held]
+
+    def chance_gain(self, n_tried: float) -> float:
+        """A gain in log-likelihood that the best of so many useless changes seldom reaches.
+
+        A likelihood ratio passes t with a chance of 1 / t at most. Folds that train on each other's rows
+        share their luck, which needs a margin.
+        """
+        return (math.log(n_tried) + 2) * (1 + (len(self.held) - 1) / (FOLDS - 1) / 2)
 
     def standard_error(self, gains: Floats) -> float:
         """That of the sum of the rows' gains, which are 0 for rows that are never held out."""
-        held = np.flatnonzero(self.is_held.any(axis=0))
+        held = np.concatenate(self.held)
         deviations = gains[held] - gains[held].mean()
-        if self.clusters is not None:
-            deviations = np.bincount(self.clusters[held], deviations)
+        if self._clusters is not None:
+            deviations = np.bincount(self._clusters[held], deviations)
         return math.sqrt(np.square(deviations).sum())
 
     def is_gain(self, gains: Floats, least: float, errors: float) -> bool:

@@ -1,5 +1,6 @@
 """Every row's scores under each split's model, with the residuals and the held-out loss that follow."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -28,10 +29,17 @@ class Scores:
     @cached_property
     def losses(self) -> Floats:
         """Each row's weighted log loss in the split that holds it out, or else 0."""
+        return self._losses(values[rows] for values, rows in zip(self.values, self.holdout.held, strict=True))
+
+    def gains(self, cells: Array, steps: Floats) -> Floats:
+        """How far ``moved`` would lower each row's loss."""
+        splits = zip(self.values, self.holdout.held, steps, strict=True)
+        return self.losses - self._losses(z.take(rows, 0) + own.take(cells[rows], 0) for z, rows, own in splits)
+
+    def _losses(self, held_values: Iterable[Floats]) -> Floats:
         losses = np.zeros(len(self.y))
-        for values, is_held in zip(self.values, self.holdout.is_held, strict=True):
-            rows = np.flatnonzero(is_held.view(bool))
-            z, y = values[rows], self.y[rows]
+        for z, rows in zip(held_values, self.holdout.held, strict=True):
+            y = self.y[rows]
             if z.shape[1] == 1:
                 against = z[:, 0] * (1 - 2 * y)
                 losses[rows] = np.maximum(against, 0) + np.log1p(np.exp(-abs(against)))
@@ -45,7 +53,7 @@ class Scores:
         return float(self.losses.sum())
 
     @cached_property
-    def slopes(self) -> Floats:
+    def slopes(self) -> Array:
         """For each split and row, the weighted residual of each score, and then the curvature of each."""
         z, K = self.values, self.values.shape[2]
         if K == 1:
@@ -56,7 +64,8 @@ class Scores:
             p /= p.sum(axis=2, keepdims=True)
             # Classes step at once and toward each other, so the Hessian's own diagonal would overshoot.
             residual, curvature = (self.y[:, None] == np.arange(K)) - p, p * np.minimum(1, 2 - 2 * p)
-        slopes = np.empty((*z.shape[:2], 2 * K))
+        # Single precision halves the memory that each candidate's pass must read and scatter to.
+        slopes = np.empty((*z.shape[:2], 2 * K), np.float32)
         np.multiply(residual, self.weight[:, None], out=slopes[..., :K])
         np.multiply(curvature, self.weight[:, None], out=slopes[..., K:])
         return slopes
@@ -74,11 +83,11 @@ class Scores:
 
 def cell_steps(sums: Floats, strength: float) -> Floats:
     """One Newton step on the training rows, for a weight in each cell."""
-    residual, curvature = np.split(sums[:, :, 0], 2, axis=-1)
-    return residual / (curvature + strength)
+    K = sums.shape[-1] // 2
+    return sums[:, :, 0, :K] / (sums[:, :, 0, K:] + strength)
 
 
 def step_gain(sums: Floats, steps: Floats) -> float:
     """How far these steps lower the held-out loss, to second order."""
-    residual, curvature = np.split(sums[:, :, 1], 2, axis=-1)
-    return float((steps * (residual - steps * curvature / 2)).sum())
+    K = sums.shape[-1] // 2
+    return float((steps * (sums[:, :, 1, :K] - steps * sums[:, :, 1, K:] / 2)).sum())

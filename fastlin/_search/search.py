@@ -17,23 +17,21 @@ def search(
     strengths: Strengths,
     texts: Collection[Hashable],
     numbers: Mapping[str, Number],
-    crosses: CrossSearch | None,
+    crosses: CrossSearch,
 ) -> Fit:
     """The best fit. Its strengths tell which terms it has."""
-    fit = design.fit(strengths)
+    fit = scale_each(design, design.fit(strengths))
     for family in (texts, [key for key in strengths if key not in texts]):
         fit = scale_together(design, fit, family) if family else fit
-    fit, plain = scale_each(design, fit), design
     design, fit = _with(design, fit, find_bases(numbers, fit.scores))
+    if curves := [key for key, term in design.terms.items() if not (key in strengths or term.is_one_hot)]:
+        fit = scale_together(design, fit, curves)
     room = _MOST_CROSSES
-    for _ in range(_ROUNDS if crosses else 0):
-        assert crosses
+    for _ in range(_ROUNDS):
         loss, additions = fit.scores.loss, crosses.find(fit.scores, room)
         (design, fit), room = _with(design, fit, additions), room - len(additions)
         if not room or fit.scores.loss > (1 - _GOOD_ROUND) * loss:
             break
-    if design is not plain:
-        fit = scale_together(design, fit, [key for key in design.terms if key not in strengths])
     return fit
 
 

@@ -8,9 +8,9 @@ from fastlin._search.design import Design, Fit
 
 _STEP, _MOST_STEPS = 3.0, 8
 # A smaller share of the loss is not worth another fit.
-WORTHWHILE = 2e-4
-# A single term's strength moves only for this gain in log-likelihood, or it would follow the noise.
-_LEAST_TERM_GAIN = 1.5
+WORTHWHILE = 5e-4
+# In log-likelihood. Where the held-out rows are separable, every weaker penalty gains a little.
+_LEAST_STEP_GAIN = 1.0
 _FACTORS = 3.0 ** np.array([-2, -1, -0.5, 0.5, 1, 2, 3, 5])
 
 
@@ -20,17 +20,17 @@ def scale_together(design: Design, fit: Fit, keys: Collection[Hashable]) -> Fit:
     def scaled(start: Fit, factor: float) -> Fit:
         return design.fit(start.strengths | {key: start.strengths[key] * factor for key in keys}, start)
 
-    best = fit
+    best, least = fit, max(WORTHWHILE * fit.scores.loss, _LEAST_STEP_GAIN)
     for factor in (_STEP, 1 / _STEP):
         for _ in range(_MOST_STEPS):
             trial = scaled(best, factor)
             gain = best.scores.loss - trial.scores.loss
-            best = trial if gain > 0 else best
-            if gain < WORTHWHILE * fit.scores.loss:
+            best = trial if gain > _LEAST_STEP_GAIN else best
+            if gain < least:
                 break
         if best is not fit:
             break
-    return best if best.scores.improves_on(fit.scores, 0, 1) else fit
+    return best if best.scores.improves_on(fit.scores, fit.scores.holdout.chance_gain(1), 1) else fit
 
 
 def scale_each(design: Design, fit: Fit) -> Fit:
@@ -44,15 +44,15 @@ def scale_each(design: Design, fit: Fit) -> Fit:
     owners, l2 = np.repeat(np.arange(len(widths)), widths), design.by_column(fit.strengths)
     is_wanted = np.repeat([term.is_one_hot for term in design.terms.values()], widths)
     owners, l2, gains = owners[is_wanted], l2[is_wanted, None], np.zeros((len(_FACTORS), len(widths)))
-    for is_held, slopes, weights in zip(scores.holdout.is_held, scores.slopes, fit.weights, strict=True):
-        K, held = weights.shape[1], np.flatnonzero(is_held.view(bool))
-        total = (design.X.T @ np.ascontiguousarray(slopes[:, K:]))[is_wanted]
-        residual, curvature = np.split((design.X[held].T @ slopes[held])[is_wanted], 2, axis=1)
-        trained, weights = np.maximum(total - curvature, 0), weights[:-1][is_wanted]
+    for split, (slopes, weights) in enumerate(zip(scores.slopes, fit.weights, strict=True)):
+        of_trained, of_held = (slopes[own[split]] for own in (scores.holdout.trained, scores.holdout.held))
+        trained = (design.trained[split].T @ of_trained[:, weights.shape[1] :])[is_wanted]
+        residual, curvature = np.split((design.held[split].T @ of_held)[is_wanted], 2, axis=1)
+        weights = weights[:-1][is_wanted]
         for own, factor in zip(gains, _FACTORS, strict=True):
             steps = weights * (l2 * (1 - factor) / (trained + l2 * factor))
             own += np.bincount(owners, (steps * (residual - steps * curvature / 2)).sum(axis=1), len(widths))
-    is_moved = gains.max(axis=0) > _LEAST_TERM_GAIN
+    is_moved = gains.max(axis=0) > scores.holdout.chance_gain(1)
     if gains.max(axis=0)[is_moved].sum() < WORTHWHILE * scores.loss:
         return fit
     factors = np.where(is_moved, _FACTORS[gains.argmax(axis=0)], 1.0)

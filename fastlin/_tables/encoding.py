@@ -125,26 +125,31 @@ class Encoding:
 
     def apply(self, frame: NamedColumns, is_sparse: bool, dtype: str, kept: dict[str, CountedColumn]) -> Any:
         """``kept`` is empty, unless it comes from a fit on these very rows."""
-        pieces, n = self._pieces(frame, kept), frame.n_rows
-        spans = [slice(start, min(start + _ROWS_PER_TASK, n)) for start in range(0, n, _ROWS_PER_TASK)]
+        return assembled(self._pieces(frame, kept), (frame.n_rows, self.width), is_sparse, dtype)
 
-        def rows(span: slice) -> Rows:
-            return Rows([own for piece in pieces for own in piece.of_rows(span)], span.stop - span.start)
 
-        if not is_sparse:
-            advice = "Ask for sparse output, or take fewer rows at a time"
-            require_room_for_table((n, self.width), np.dtype(dtype).itemsize / 8, "Dense output", advice)
-            out = np.zeros((n, self.width), dtype)
-            parallel_map(lambda span: rows(span).fill_dense(out[span], 0, span.stop - span.start), spans)
-            return out
-        starts = np.zeros(n + 1, np.int64)
-        for span, own in zip(spans, parallel_map(lambda span: rows(span).row_starts(), spans), strict=True):
-            starts[span.start : span.stop + 1] = starts[span.start] + own
-        index = np.int32 if max(starts[-1], self.width) < 2**31 else np.int64
-        data, indices = np.empty(starts[-1], dtype), np.empty(starts[-1], index)
+def assembled(pieces: list[Piece], shape: tuple[int, int], is_sparse: bool, dtype: str) -> Any:
+    """The matrix that has these pieces side by side."""
+    n, n_columns = shape
+    spans = [slice(start, min(start + _ROWS_PER_TASK, n)) for start in range(0, n, _ROWS_PER_TASK)]
 
-        def fill(span: slice) -> None:
-            rows(span).fill_sparse(data, indices, starts[span.start], 0, span.stop - span.start)
+    def rows(span: slice) -> Rows:
+        return Rows([own for piece in pieces for own in piece.of_rows(span)], span.stop - span.start)
 
-        parallel_map(fill, spans)
-        return sp.csr_array((data, indices, starts.astype(index)), shape=(n, self.width))
+    if not is_sparse:
+        advice = "Ask for sparse output, or take fewer rows at a time"
+        require_room_for_table(shape, np.dtype(dtype).itemsize / 8, "Dense output", advice)
+        out = np.zeros(shape, dtype)
+        parallel_map(lambda span: rows(span).fill_dense(out[span], 0, span.stop - span.start), spans)
+        return out
+    starts = np.zeros(n + 1, np.int64)
+    for span, own in zip(spans, parallel_map(lambda span: rows(span).row_starts(), spans), strict=True):
+        starts[span.start : span.stop + 1] = starts[span.start] + own
+    index = np.int32 if max(starts[-1], n_columns) < 2**31 else np.int64
+    data, indices = np.empty(starts[-1], dtype), np.empty(starts[-1], index)
+
+    def fill(span: slice) -> None:
+        rows(span).fill_sparse(data, indices, starts[span.start], 0, span.stop - span.start)
+
+    parallel_map(fill, spans)
+    return sp.csr_array((data, indices, starts.astype(index)), shape=shape)

@@ -41,7 +41,7 @@ def histogram(values: Floats) -> ColumnSummary:
     """For each cell, its ``counts``, its roundest of the ``values``, and the ``ties`` at that value."""
     # Adding 0 turns -0.0 into 0.0.
     distinct, counts = np.unique(values[values == values] + 0.0, return_counts=True)
-    return _coarsened(distinct, counts.astype(np.int64), counts.astype(np.int64), 0)
+    return coarse_histogram(distinct, counts.astype(np.int64), counts.astype(np.int64), 0)
 
 
 def merged_histogram(a: ColumnSummary, b: ColumnSummary) -> ColumnSummary:
@@ -49,10 +49,10 @@ def merged_histogram(a: ColumnSummary, b: ColumnSummary) -> ColumnSummary:
     counts, ties = (
         np.bincount(places, np.concatenate([a[key], b[key]])).astype(np.int64) for key in ("counts", "ties")
     )
-    return _coarsened(values, counts, ties, max(a["shift"], b["shift"]))
+    return coarse_histogram(values, counts, ties, max(a["shift"], b["shift"]))
 
 
-def _coarsened(values: Floats, counts: Array, ties: Array, shift: int) -> ColumnSummary:
+def coarse_histogram(values: Floats, counts: Array, ties: Array, shift: int) -> ColumnSummary:
     if shift := max(shift, least_shift(values, MOST_CELLS)):
         starts = cell_starts(values, shift)
         (firsts,) = np.nonzero(np.append(True, starts[1:] != starts[:-1]))

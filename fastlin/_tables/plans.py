@@ -202,8 +202,8 @@ def _outline(plan: ColumnPlan) -> dict[str, Any]:
     outline = {key: value for key, value in plan.items() if key not in ("type", "spellings")}
     for key in ("keys", "counts") if "keys" in plan else ():
         outline[key] = hashlib.sha256(plan[key].astype("<u8")).hexdigest()
-    if "buckets" in plan:
-        outline["buckets"] = hashlib.sha256(plan["buckets"].astype("<i4").tobytes()).hexdigest()
+    for key in plan.keys() & {"buckets", "combinations"}:
+        outline[key] = hashlib.sha256(plan[key].astype("<i4").tobytes()).hexdigest()
     if "labels" in plan:
         outline["labels"] = _outline(plan["labels"])
     if "scale" in plan:
@@ -229,4 +229,8 @@ def is_sparse_cheaper(
             )
         else:
             values += width(plan) - plan["flags_missing"] if plan["method"] == "scale" else 1
-    return sum(map(width, plans.values())) > max(_NARROW, _MOST_CELLS_PER_VALUE * values)
+    return is_sparse_enough(sum(map(width, plans.values())), values)
+
+
+def is_sparse_enough(n_columns: int, values_per_row: float) -> bool:
+    return n_columns > max(_NARROW, _MOST_CELLS_PER_VALUE * values_per_row)

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastlin._data.columns.numerals import least_common_count
 from fastlin._search.bases import Curve
-from fastlin._search.columns import count_bound, factor_codes, read_candidates
-from fastlin._search.crosses import CrossSearch
+from fastlin._search.columns import read_candidates
+from fastlin._search.crosses import CrossSearch, Limits
 from fastlin._search.design import Design, Strengths, Term, lower_bounds
 from fastlin._search.scores import Scores
 from fastlin._search.search import search
@@ -32,6 +32,7 @@ class Choice(NamedTuple):
     """The L2 strength of each column, basis and cross; a cross's key is its factors."""
 
     strengths: Strengths
+    n_cross_bins: int | None = None
     loss: float | None = None
 
     def encoder_parameters(self, plain: TableEncoder) -> dict[str, Any]:
@@ -40,7 +41,9 @@ class Choice(NamedTuple):
         added = [key for key in self.strengths if key not in known]
         curves = [key for key in added if isinstance(key, Curve)]
         crosses = [tuple(map(str, key)) for key in added if type(key) is tuple]
-        parameters: dict[str, Any] = {"crosses": [*(plain.crosses or ()), *crosses]} if crosses else {}
+        parameters: dict[str, Any] = {}
+        if crosses:
+            parameters = {"crosses": [*(plain.crosses or ()), *crosses], "n_cross_bins": self.n_cross_bins}
         if curves:
             parameters["bases"] = {curve.column: curve.shape for curve in curves}
             parameters["n_bins"] = {curve.column: curve.n_bins for curve in curves}
@@ -118,18 +121,9 @@ def choose(
     unit = float(weight.mean())
     scores = Scores(holdout, y, weight / unit, np.empty((0, 0, n_scores)))
     numbers, observed = read_candidates(frame, encoder.plans_, encoder.statistics_, request.signs)
-    crosses = None
-    if len(codes := factor_codes(observed, encoder.n_cross_bins)) > 1:
-        most, growth = DISTINCT_PER_BUCKET * encoder.n_buckets, n_rows / len(y)
-        # No cross has more combinations than there are rows.
-        bounds = {
-            factor: count_bound(observed.get(factor) or observed[factor._replace(part=None)], growth)
-            if n_rows > most
-            else 1
-            for factor in codes
-        }
-        forced = [key for key in terms if type(key) is tuple]
-        crosses = CrossSearch(codes, bounds, most, request.forbidden, forced, least_common_count(len(y)))
+    forced, most = [key for key in terms if type(key) is tuple], DISTINCT_PER_BUCKET * encoder.n_buckets
+    limits = Limits(least_common_count(len(y)), most, n_rows, forced, request.forbidden)
+    crosses = CrossSearch(observed, len(y), limits)
     fit = search(Design(encoded, terms, scores), strengths, texts, numbers, crosses)
     loss = fit.scores.loss / float(holdout.is_held.sum(axis=0) @ scores.weight)
-    return Choice({key: strength * unit for key, strength in fit.strengths.items()}, loss)
+    return Choice({key: strength * unit for key, strength in fit.strengths.items()}, crosses.n_bins, loss)
