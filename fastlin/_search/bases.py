@@ -10,8 +10,8 @@ import numpy as np
 from fastlin._search.design import Addition, Term, looked_up
 from fastlin._search.scores import STRENGTHS, Scores, cell_steps, step_gain
 from fastlin._tables.bases import Basis, basis_width, curves, make_basis, values_per_row
-from fastlin._tables.histograms import bin_edges, coarse_histogram, median
 from fastlin._tables.factors import Observed
+from fastlin._tables.histograms import bin_edges, coarse_histogram, median
 from fastlin._types import Array, Floats
 
 _OPTIONS = (
@@ -91,7 +91,9 @@ class Number:
     def options(self, scores: Scores) -> list[_Step]:
         """The best first."""
         sums = scores.sums(self.cells, len(self._means))
-        steps = [(self._by_bin if curve.shape == "bins" else self._by_curve)(curve, sums) for curve in self.bases]
+        steps = [
+            (self._by_bin if curve.shape == "bins" else self._by_curve)(curve, sums) for curve in self.bases
+        ]
         return sorted(steps, key=lambda step: self.price(step.curve, scores) - step.gain)[:_FINALISTS]
 
     def price(self, curve: Curve, scores: Scores) -> float:
@@ -140,7 +142,7 @@ def find_bases(numbers: Mapping[str, Number], scores: Scores) -> dict[Hashable, 
         worth, gains, step, length = max(trials, key=lambda trial: trial[0])
         if worth > least and scores.holdout.is_gain(gains, least, 1):
             scores, table = scores.moved(number.cells, step.steps * length), number.table(step.curve)
-            term = Term(table.shape[1], step.curve.shape == "bins", number.sign)
+            term = Term(table.shape[1], step.curve.shape == "bins", sign=number.sign)
             start = np.zeros((len(step.steps), term.width, step.steps.shape[2]))
             additions[step.curve] = Addition(term, step.strength, looked_up(table, number.cells), start)
     return additions

@@ -87,7 +87,9 @@ class Factors:
         for factor, own in observed.items():
             plan = self._add(factor, own, n_bins)
             if "values" in plan and not factor.part and size(plan) > _MOST_UNBINNED:
-                self._add(Factor(factor.column, "bins"), own._replace(found=own.found | {"part": "bins"}), n_bins)
+                self._add(
+                    Factor(factor.column, "bins"), own._replace(found=own.found | {"part": "bins"}), n_bins
+                )
 
     def _add(self, factor: Factor, observed: Observed, n_bins: int) -> FactorPlan:
         plan, codes = planned_codes(observed, n_bins)
@@ -99,7 +101,9 @@ class Factors:
         return plan
 
     def rebinned(self, factor: Factor, n_bins: int) -> Array:
-        return planned_codes(self.observed[factor], n_bins)[1] if factor in self.binned else self.codes[factor]
+        return (
+            planned_codes(self.observed[factor], n_bins)[1] if factor in self.binned else self.codes[factor]
+        )
 
 
 def count_bound(observed: Observed, growth: float) -> float:

@@ -14,13 +14,13 @@ import numpy as np
 
 from fastlin._kernels.cells import cross_cells, cross_gains
 from fastlin._runtime.threads import parallel_map
+from fastlin._search.columns import Factors, count_bound
 from fastlin._search.design import Addition, Term
 from fastlin._search.scores import STRENGTHS, Scores, cell_steps, step_gain
 from fastlin._search.strengths import WORTHWHILE
 from fastlin._tables.clock import DATE_PARTS
-from fastlin._tables.factors import Factor, Observed
 from fastlin._tables.coders import OutputColumns
-from fastlin._search.columns import Factors, count_bound
+from fastlin._tables.factors import Factor, Observed
 from fastlin._types import Array, Floats
 
 # Rows times splits times scores times candidates: for all pairs, and again for all triples.
@@ -50,10 +50,10 @@ class Limits(NamedTuple):
 
 
 class CrossSearch:
-    """``n_bins`` is that of the numbers in all crosses. It is settled in the first round."""
+    """``n_bins`` is that of the numbers in all crosses. Unless some are forced, the first round sets it."""
 
     def __init__(self, observed: Mapping[Factor, Observed], n_rows: int, limits: Limits) -> None:
-        self.n_bins = 8 if n_rows >= _LEAST_GLANCE else 4
+        self.n_bins = 8 if n_rows >= _LEAST_GLANCE or limits.forced else 4
         self._source, self._limits = Factors(observed, self.n_bins), limits
         self.factors = list(self._source.codes)
         # A last factor of one level makes every cross a triple.
@@ -87,7 +87,9 @@ class CrossSearch:
             if cross not in self._taken and (found := self._tried(scores, cross)):
                 additions[tuple(self.factors[j] for j in cross)], scores = found
                 self._taken.append(cross)
-        self._waiting = [c for c, gain in gains.items() if c not in self._taken and gain > self._least(scores) / 2]
+        self._waiting = [
+            c for c, gain in gains.items() if c not in self._taken and gain > self._least(scores) / 2
+        ]
         return additions
 
     def _least(self, scores: Scores) -> float:
@@ -102,12 +104,14 @@ class CrossSearch:
     def _choose_bins(self, scores: Scores, ranked: Iterable[Cross]) -> None:
         binned = {j for j, factor in enumerate(self.factors) if factor in self._source.binned}
         judges = [cross for cross in ranked if binned.intersection(cross)][:_JUDGES]
-        if not judges:
+        if not judges or self._forced:
             return
         gains = {self.n_bins: self._gains(scores, judges).max(axis=1).sum()}
         for n_bins in set(_BINS) - {self.n_bins}:
             self._rebin(binned.intersection(chain(*judges)), n_bins)
-            gains[n_bins] = _NEARLY * self._gains(scores, judges).max(axis=1).sum()
+            gains[n_bins] = self._gains(scores, judges).max(axis=1).sum() - scores.holdout.chance_gain(
+                len(_BINS)
+            )
         best = max(gains, key=gains.__getitem__)
         self._rebin(binned.intersection(chain(*judges)) if best == self.n_bins else binned, best)
         self.n_bins = best
@@ -153,7 +157,9 @@ class CrossSearch:
 
     def _extensions(self, pairs: Iterable[Cross]) -> list[Cross]:
         triples = {tuple(sorted({*pair, j})) for pair in pairs for j in range(len(self.factors))}
-        return sorted(cross for cross in triples - self._scored if len(cross) == 3 and self._is_allowed(cross))
+        return sorted(
+            cross for cross in triples - self._scored if len(cross) == 3 and self._is_allowed(cross)
+        )
 
     def _ranked(self, scores: Scores, crosses: list[Cross], rows: Array | None = None) -> dict[Cross, float]:
         """The best, in order, with their gains."""
@@ -195,5 +201,8 @@ class CrossSearch:
         if not scores.holdout.is_gain(trials[strength], self._least(scores), 2):
             return None
         self._gained += trials[strength].sum()
-        steps, columns = cell_steps(sums, strength), OutputColumns(0, None, np.where(cells < width, cells, -1))
+        steps, columns = (
+            cell_steps(sums, strength),
+            OutputColumns(0, None, np.where(cells < width, cells, -1)),
+        )
         return Addition(Term(width, True), strength, columns, steps[:, :-1]), scores.moved(cells, steps)

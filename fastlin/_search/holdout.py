@@ -7,8 +7,9 @@ import numpy as np
 from fastlin._types import Array, Floats
 
 FOLDS = 5
-# Further folds are used while there are fewer held-out rows than this, or while they cost little.
-_ENOUGH_HELD_ROWS, _CHEAP_VALUES = 4_000, 1_000_000
+# Further folds are used while they are cheap, or while too few rows are held out and they are affordable.
+# Their cost is the stored values times the scores, over all folds.
+_CHEAP, _ENOUGH_HELD_ROWS, _AFFORDABLE = 1_000_000, 4_000, 30_000_000
 # Rows that are near in time err together, so so many stretches of time count as the observations.
 _STRETCHES = 30
 
@@ -71,5 +72,6 @@ def by_time(times: Floats) -> HoldOut:
 
 
 def _splits(folds: Array, n_values: int) -> Array:
-    wanted = max(math.ceil(FOLDS * _ENOUGH_HELD_ROWS / len(folds)), _CHEAP_VALUES // max(n_values, 1))
+    needed, cost = math.ceil(FOLDS * _ENOUGH_HELD_ROWS / len(folds)), max(n_values, 1)
+    wanted = max(1, _CHEAP // cost, min(needed, _AFFORDABLE // cost))
     return (folds == np.flatnonzero(np.bincount(folds))[:wanted, None]).astype(np.uint8)

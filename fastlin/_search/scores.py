@@ -34,7 +34,9 @@ class Scores:
     def gains(self, cells: Array, steps: Floats) -> Floats:
         """How far ``moved`` would lower each row's loss."""
         splits = zip(self.values, self.holdout.held, steps, strict=True)
-        return self.losses - self._losses(z.take(rows, 0) + own.take(cells[rows], 0) for z, rows, own in splits)
+        return self.losses - self._losses(
+            z.take(rows, 0) + own.take(cells[rows], 0) for z, rows, own in splits
+        )
 
     def _losses(self, held_values: Iterable[Floats]) -> Floats:
         losses = np.zeros(len(self.y))

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Hashable
 
 import numpy as np
+import scipy.sparse as sp
 
-from fastlin._search.design import Design, Fit
+from fastlin._search.design import Design, Fit, Strengths
 
 _STEP, _MOST_STEPS = 3.0, 8
 # A smaller share of the loss is not worth another fit.
@@ -12,6 +13,27 @@ WORTHWHILE = 5e-4
 # In log-likelihood. Where the held-out rows are separable, every weaker penalty gains a little.
 _LEAST_STEP_GAIN = 1.0
 _FACTORS = 3.0 ** np.array([-2, -1, -0.5, 0.5, 1, 2, 3, 5])
+# This strength for each row leaves a term no weight to speak of.
+_SILENCING = 1e4
+
+
+def drifting_terms(design: Design) -> list[Hashable]:
+    """Those of numbers and dates whose mean in the held-out rows is over a standard deviation away."""
+    keys = [key for key, term in design.terms.items() if not (term.is_one_hot or term.is_text)]
+    trained, held = sp.csr_array(design.trained[0]), sp.csr_array(design.held[0])
+    mean = trained.mean(axis=0)
+    is_far = np.square(held.mean(axis=0) - mean) > trained.power(2).mean(axis=0) - mean * mean + 1e-9
+    return [key for key in keys if is_far[design.columns(key)].any()]
+
+
+def fit_without_drift(design: Design, strengths: Strengths, drifting: Collection[Hashable]) -> Fit:
+    """A drifting term extrapolates, and errs further with time. So it gets a weight only if that pays."""
+    fit = design.fit(strengths | dict.fromkeys(drifting, _SILENCING * design.trained[0].shape[0]))
+    for key in drifting:
+        trial = design.fit(fit.strengths | {key: strengths[key]}, fit)
+        if trial.scores.improves_on(fit.scores, fit.scores.holdout.chance_gain(len(drifting)), 2):
+            fit = trial
+    return fit
 
 
 def scale_together(design: Design, fit: Fit, keys: Collection[Hashable]) -> Fit:
@@ -21,12 +43,15 @@ def scale_together(design: Design, fit: Fit, keys: Collection[Hashable]) -> Fit:
         return design.fit(start.strengths | {key: start.strengths[key] * factor for key in keys}, start)
 
     best, least = fit, max(WORTHWHILE * fit.scores.loss, _LEAST_STEP_GAIN)
-    for factor in (_STEP, 1 / _STEP):
+    # Text more often wants the weaker penalty, and each wrong try costs a fit.
+    is_text = all(design.terms[key].is_text for key in keys)
+    for factor in (1 / _STEP, _STEP) if is_text else (_STEP, 1 / _STEP):
+        gain = 0.0
         for _ in range(_MOST_STEPS):
             trial = scaled(best, factor)
-            gain = best.scores.loss - trial.scores.loss
+            earlier, gain = gain, best.scores.loss - trial.scores.loss
             best = trial if gain > _LEAST_STEP_GAIN else best
-            if gain < least:
+            if gain < max(least, earlier / 2):  # On a parabola, the next step would then lose.
                 break
         if best is not fit:
             break

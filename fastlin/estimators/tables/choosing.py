@@ -1,106 +1,102 @@
-"""Between ``TableClassifier`` and the search: an encoder's output as terms, and terms as its parameters."""
+"""The steps of a ``TableClassifier`` fit: a plain encoder on a sample, the search, and a fit on all rows."""
 
-from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastlin._data.classes import check_class_count, encode
 from fastlin._data.columns.numerals import least_common_count
-from fastlin._search.bases import Curve
-from fastlin._search.columns import read_candidates
+from fastlin._data.inputs import check_shape, is_stream
+from fastlin._data.schema import BOOLEAN
+from fastlin._data.streams.part_rows import require_weight
+from fastlin._data.streams.parts import reduce_parts
+from fastlin._data.streams.stream_set import as_parts
+from fastlin._data.vectors import as_weights
+from fastlin._runtime.blas import serial_blas
+from fastlin._search.columns import read_candidates, weighted_spreads
 from fastlin._search.crosses import CrossSearch, Limits
-from fastlin._search.design import Design, Strengths, Term, lower_bounds
+from fastlin._search.design import Design
+from fastlin._search.sample import Sample
 from fastlin._search.scores import Scores
 from fastlin._search.search import search
-from fastlin._tables.bases import basis_width
-from fastlin._tables.crosses import factors_of
 from fastlin._tables.ids import DISTINCT_PER_BUCKET
 from fastlin._tables.matching import NamedColumns
 from fastlin._types import Array, Floats, Input
+from fastlin.estimators.generative.count_nb import BernoulliNB
+from fastlin.estimators.linear.logistic import LogisticRegression
 from fastlin.estimators.tables.encoder import TableEncoder
 from fastlin.estimators.tables.request import Request
+from fastlin.estimators.tables.terms import Choice, first_strengths, terms_of
 
 # With fewer rows, a hold-out could tell nothing from noise.
 _LEAST_ROWS = 64
-# A row of TF-IDF has length 1, so each of its values is small and needs a large weight.
-_TEXT_STRENGTH = 1 / 30
-# Words to a row. With fewer, more rows may show that the values are levels after all.
-_SURELY_TEXT = 3
+# Words to a row. With fewer than the first, more rows may show that the values are levels after all. Up to
+# the second, words alone say too little, and runs of characters cost little.
+_SURELY_TEXT, _SHORT_TEXT = 3, 32
 
 
-class Choice(NamedTuple):
-    """The L2 strength of each column, basis and cross; a cross's key is its factors."""
-
-    strengths: Strengths
-    n_cross_bins: int | None = None
-    loss: float | None = None
-
-    def encoder_parameters(self, plain: TableEncoder) -> dict[str, Any]:
-        """Those that differ from the plain encoder's."""
-        known = dict(_terms(plain, {}))
-        added = [key for key in self.strengths if key not in known]
-        curves = [key for key in added if isinstance(key, Curve)]
-        crosses = [tuple(map(str, key)) for key in added if type(key) is tuple]
-        parameters: dict[str, Any] = {}
-        if crosses:
-            parameters = {"crosses": [*(plain.crosses or ()), *crosses], "n_cross_bins": self.n_cross_bins}
-        if curves:
-            parameters["bases"] = {curve.column: curve.shape for curve in curves}
-            parameters["n_bins"] = {curve.column: curve.n_bins for curve in curves}
-        return parameters
-
-    def model_parameters(
-        self, encoder: TableEncoder, signs: dict[str, int], spreads: dict[str, float]
-    ) -> dict[str, Any]:
-        """C is that of the first number, or else of the first column.
-
-        The encoder ignores weights, so numbers are penalised as if it had scaled them by ``spreads``.
-        """
-        terms = dict(_terms(encoder, signs))
-        first = next((name for name, kind in encoder.kinds_.items() if kind == "number"), next(iter(terms)))
-        given = {key[:2] if isinstance(key, Curve) else key: own for key, own in self.strengths.items()}
-        unit = given.get(first, 1.0)
-        factors = np.repeat([given.get(key, unit) / unit for key in terms], [t.width for t in terms.values()])
-        for name, spread in spreads.items():
-            if spread and "scale" in (plan := encoder.plans_[name]):
-                factors[encoder._encoding().slices[name].start] *= (spread / plan["scale"]) ** 2
-        parameters: dict[str, Any] = {
-            "C": 1 / unit,
-            "penalty_factor": None if (factors == 1).all() else factors,
-        }
-        if signs:
-            by_column = np.concatenate([np.broadcast_to(term.signs, term.width) for term in terms.values()])
-            parameters["bounds"] = lower_bounds(by_column), -lower_bounds(-by_column)
-        return parameters
+class Pair(NamedTuple):
+    encoder: TableEncoder
+    model: LogisticRegression
+    holdout_loss: float | None
 
 
-def _terms(encoder: TableEncoder, signs: dict[str, int]) -> Iterator[tuple[Hashable, Term]]:
-    """In the order of the output columns. A basis lies between its number and that number's flag."""
-    encoding = encoder._encoding()
-    for name, plan in encoding.terms.items():
-        width, sign = encoding.slices[name].stop - encoding.slices[name].start, signs.get(name, 0)
-        if plan["method"] == "cross":
-            yield factors_of(plan), Term(width, True)
-        elif "basis" in plan:
-            yield name, Term(1, signs=sign)
-            yield (name, plan["basis"]["shape"]), Term(basis_width(plan["basis"]), signs=sign)
-            yield (name, "missing"), Term(int(plan["flags_missing"]))
-        else:
-            is_one_hot = plan["method"] in ("one-hot", "hash")
-            yield name, Term(width, is_one_hot, sign and sign * (np.arange(width) == 0))
+def fit_pair(settings: Any, X: Input, y: Input, weight: Input) -> Pair:
+    """``settings`` has the parameters of a ``TableClassifier``."""
+    sample = _sample(X, y, weight)
+    rows = sample.rows()
+    classes, codes = encode(rows.y)
+    check_class_count(classes, len(codes), LogisticRegression._MOST_LONE_CLASSES)
+    is_whole = len(codes) == sample.n_rows and not is_stream(X)
+    frame = NamedColumns(table := X if is_whole else rows.columns)
+    given = frame.names
+    frame.spread()
+    request = Request.of(settings, given, frame.names)
+    encoder = _plain_encoder(settings, request, rows.glance())
+    encoded = encoder.fit_transform(table)
+    request.check(encoder, len(classes))
+    choice = _choose(encoder, frame, encoded, codes, rows.weight, request, sample.n_rows)
+    spreads = weighted_spreads(frame, _standardised(encoder), rows.weight) if sample.is_weighted else {}
+    if (changes := choice.encoder_parameters(encoder)) or not is_whole:
+        del encoded
+        encoded = encoder.set_params(**changes).fit_transform(X)
+    counts = None
+    if choice.by_relevance:
+        counts = BernoulliNB().fit(encoded, y, weight).feature_count_ / rows.weight.mean()
+    model = LogisticRegression(**choice.model_parameters(encoder, request.signs, spreads, counts))
+    return Pair(encoder, model.fit(encoded, y, weight), choice.loss)
 
 
-def text_parameters(plain: TableEncoder, glance: Input) -> dict[str, Any]:
-    """N-grams, if a few of the rows show text. Naming the columns spares all rows the inference."""
-    seen = TableEncoder(plain.kinds, drop=plain.drop).fit(glance)
+def _sample(X: Input, y: Input, weight: Input) -> Sample:
+    if is_stream(X):
+        sample = reduce_parts(as_parts(X, y, weight), Sample.of_part)
+        require_weight(sample is not None and sample.n_kept)
+        return sample
+    frame = NamedColumns(X)
+    check_shape((frame.n_rows, len(frame.names)))
+    return Sample.of(frame, y, as_weights(weight, frame.n_rows))
+
+
+def _plain_encoder(settings: Any, request: Request, glance: Input) -> TableEncoder:
+    """With n-grams, if a few of the rows show text. Naming those columns spares all rows the inference."""
+    drop = [*(() if settings.drop is None else settings.drop), *[request.group] * (request.group is not None)]
+    encoder = TableEncoder(settings.kinds, drop=drop or None, crosses=settings.crosses)
+    seen = TableEncoder(encoder.kinds, drop=encoder.drop).fit(glance)
     texts = {name: seen.statistics_[name] for name, kind in seen.kinds_.items() if kind == "text"}
-    if not (texts := {name: found for name, found in texts.items() if found["count"]}):
-        return {}
-    sure = [name for name, found in texts.items() if found["words"] >= _SURELY_TEXT * found["count"]]
-    return {"kinds": {**(plain.kinds or {}), **dict.fromkeys(sure, "text")}, "word_ngrams": 2}
+    if words := {name: found["words"] / found["count"] for name, found in texts.items() if found["count"]}:
+        sure = {name: "text" for name, length in words.items() if length >= _SURELY_TEXT}
+        characters = (3, 4) if max(words.values()) <= _SHORT_TEXT else None
+        encoder.set_params(kinds={**(settings.kinds or {}), **sure}, word_ngrams=2, char_ngrams=characters)
+    return encoder.set_output(transform="default")
 
 
-def choose(
+def _standardised(encoder: TableEncoder) -> list[str]:
+    numbers = {name: found for name, found in encoder.statistics_.items() if "mean" in found}
+    return [name for name, found in numbers.items() if found["type"] != BOOLEAN and "clock" not in found]
+
+
+@serial_blas
+def _choose(
     encoder: TableEncoder,
     frame: NamedColumns,
     encoded: Any,
@@ -110,13 +106,11 @@ def choose(
     n_rows: int,
 ) -> Choice:
     """On a sample of ``n_rows`` rows, as a frame and as the plain encoder's output. y holds codes."""
-    terms = dict(_terms(encoder, request.signs))
-    texts = [name for name, plan in encoder.plans_.items() if plan["method"] == "ngrams"]
-    strengths: Strengths = {key: _TEXT_STRENGTH if key in texts else 1.0 for key in terms}
+    terms = terms_of(encoder, request.signs)
     n_scores = 1 if y.max() == 1 else int(y.max()) + 1
     holdout = request.hold_out(frame, y, encoded.size * n_scores)
     if len(y) < _LEAST_ROWS or not y.any():
-        return Choice(strengths)
+        return Choice(first_strengths(terms))
     # The search takes each row for one observation, whatever the weights' unit.
     unit = float(weight.mean())
     scores = Scores(holdout, y, weight / unit, np.empty((0, 0, n_scores)))
@@ -124,6 +118,8 @@ def choose(
     forced, most = [key for key in terms if type(key) is tuple], DISTINCT_PER_BUCKET * encoder.n_buckets
     limits = Limits(least_common_count(len(y)), most, n_rows, forced, request.forbidden)
     crosses = CrossSearch(observed, len(y), limits)
-    fit = search(Design(encoded, terms, scores), strengths, texts, numbers, crosses)
+    is_timed = request.time is not None
+    design, fit = search(Design(encoded, terms, scores), first_strengths(terms), numbers, crosses, is_timed)
+    strengths = {key: float(strength * unit) for key, strength in fit.strengths.items()}
     loss = fit.scores.loss / float(holdout.is_held.sum(axis=0) @ scores.weight)
-    return Choice({key: strength * unit for key, strength in fit.strengths.items()}, crosses.n_bins, loss)
+    return Choice(strengths, tuple(design.relevance), crosses.n_bins, loss)

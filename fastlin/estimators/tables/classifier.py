@@ -7,20 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastlin._data.classes import check_class_count, encode
 from fastlin._data.columns.frames import eager
-from fastlin._data.inputs import check_shape, is_stream
-from fastlin._data.schema import BOOLEAN
+from fastlin._data.inputs import is_stream
 from fastlin._data.streams.dataset import Dataset
-from fastlin._data.streams.part_rows import require_weight
-from fastlin._data.streams.parts import reduce_parts
-from fastlin._data.streams.stream_set import as_parts
-from fastlin._data.vectors import as_weights
 from fastlin._kernels.links import BEST, PROBABILITIES, SCORES
-from fastlin._runtime.blas import serial_blas
-from fastlin._search.columns import weighted_spreads
-from fastlin._search.sample import Sample
-from fastlin._tables.matching import NamedColumns
 from fastlin._types import Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import ProbabilisticClassifier
@@ -29,10 +19,10 @@ from fastlin.estimators._streaming import by_parts
 from fastlin.estimators.explanations.explaining import explain
 from fastlin.estimators.explanations.explanation import Explanation
 from fastlin.estimators.linear.logistic import LogisticRegression
-from fastlin.estimators.tables.choosing import choose, text_parameters
+from fastlin.estimators.tables.choosing import fit_pair
 from fastlin.estimators.tables.classifier_schema import TableClassifierSchema
 from fastlin.estimators.tables.encoder import TableEncoder
-from fastlin.estimators.tables.request import Request, check_parameters
+from fastlin.estimators.tables.request import check_parameters
 
 
 class TableClassifier(ProbabilisticClassifier):
@@ -120,7 +110,7 @@ class TableClassifier(ProbabilisticClassifier):
         """
         check_parameters(self)
         with X.cached() if isinstance(X, Dataset) else nullcontext(X if is_stream(X) else eager(X)) as rows:
-            encoder, model, loss = self._fit_pair(rows, y, sample_weight)
+            encoder, model, loss = fit_pair(self, rows, y, sample_weight)
         fitted = {
             "encoder_": encoder,
             "model_": model,
@@ -134,44 +124,6 @@ class TableClassifier(ProbabilisticClassifier):
             "n_features_in_": encoder.n_features_in_,
         }
         return self._replace_fitted(fitted | schema_attributes(encoder._schema_))
-
-    def _fit_pair(
-        self, X: Input, y: Input, weight: Input
-    ) -> tuple[TableEncoder, LogisticRegression, float | None]:
-        sample = _sample(X, y, weight)
-        rows = sample.rows()
-        classes, codes = encode(rows.y)
-        check_class_count(classes, len(codes), self._MOST_LONE_CLASSES)
-        is_whole = len(codes) == sample.n_rows and not is_stream(X)
-        table = X if is_whole else rows.columns
-        frame = NamedColumns(table)
-        given = frame.names
-        frame.spread()
-        request = Request.of(self, given, frame.names)
-        encoder = self._plain_encoder(request)
-        encoder.set_params(**text_parameters(encoder, rows.glance()))
-        encoded = encoder.fit_transform(table)
-        request.check(encoder, len(classes))
-        with serial_blas:
-            choice = choose(encoder, frame, encoded, codes, rows.weight, request, sample.n_rows)
-        spreads = {}
-        if sample.is_weighted:
-            numbers = [
-                name
-                for name, found in encoder.statistics_.items()
-                if "mean" in found and found["type"] != BOOLEAN and "clock" not in found
-            ]
-            spreads = weighted_spreads(frame, numbers, rows.weight)
-        if (changes := choice.encoder_parameters(encoder)) or not is_whole:
-            del encoded
-            encoded = encoder.set_params(**changes).fit_transform(X)
-        model = LogisticRegression(**choice.model_parameters(encoder, request.signs, spreads))
-        return encoder, model.fit(encoded, y, weight), choice.loss
-
-    def _plain_encoder(self, request: Request) -> TableEncoder:
-        drop = [*(() if self.drop is None else self.drop), *filter(None, [request.group])]
-        encoder = TableEncoder(self.kinds, drop=drop or None, crosses=self.crosses)
-        return encoder.set_output(transform="default")
 
     @by_parts(shapes.scores)
     def decision_function(self, X: Input) -> Floats:
@@ -227,13 +179,3 @@ class TableClassifier(ProbabilisticClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.input_tags.allow_nan = False, True
         return tags
-
-
-def _sample(X: Input, y: Input, weight: Input) -> Sample:
-    if is_stream(X):
-        sample = reduce_parts(as_parts(X, y, weight), Sample.of_part)
-        require_weight(sample is not None and sample.n_kept)
-        return sample
-    frame = NamedColumns(X)
-    check_shape((frame.n_rows, len(frame.names)))
-    return Sample.of(frame, y, as_weights(weight, frame.n_rows))
