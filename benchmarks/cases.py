@@ -7,7 +7,16 @@ scikit-learn-intelex has no CPU code of its own for sparse logistic regression, 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks import analysis_cases, backend_cases, encoder_cases, expected, lasso_paths, measure, selection
+from benchmarks import (
+    analysis_cases,
+    backend_cases,
+    encoder_cases,
+    expected,
+    lasso_paths,
+    measure,
+    selection,
+    table_cases,
+)
 from benchmarks.entries import (
     THREADS,
     Entry,
@@ -266,7 +275,15 @@ _MORE = [
         sklearn_logistic("newton-cholesky", tol=1e-4),
         glum(l1_ratio=0, gradient_tol=1e-3),
         liblinear("primal", f"-s 0 -B 1 -R -e 3e-5 {_M}"),
-    ]),
+    ], 4, 8),
+    _logistic("logistic_encoded", "flights, encoded", [
+        liblinear("dual", "-s 7 -B 1 -e 1e-2"),
+        sklearn_logistic("newton-cg", tol=1e-6),
+    ], 12, 30),
+    _logistic("logistic_crossed", "flights, with five crosses", [
+        sklearn_logistic("newton-cg", C=0.3, tol=1e-6),
+        liblinear("dual", "-s 7 -c 0.3 -B 1 -e 1e-2"),
+    ], 12, 30, C=0.3),
     # The raw columns leave LIBLINEAR several times slower.
     _logistic("logistic_flights", "flights", [
         sklearn_logistic("newton-cholesky", tol=1e-2),
@@ -336,6 +353,7 @@ _MORE += [Case(*row) for row in selection.rows()]
 _MORE += [Case(**row) for row in analysis_cases.ROWS]
 _MORE += [Case(**row) for row in backend_cases.ROWS]
 _MORE += [Case(**row) for row in encoder_cases.ROWS]
+_MORE += [Case(**row) for row in table_cases.ROWS]
 
 SECTIONS = {"fitting": _FITTING, "many classes": _MANY_CLASSES, "evaluation": _EVALUATION, "more": _MORE}
 CASES = [case for cases in SECTIONS.values() for case in cases]

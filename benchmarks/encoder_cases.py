@@ -116,12 +116,12 @@ def _judge_raw_row(case, entry, answer, quick):
     return {}
 
 
-_TEXTS = "imdb, as training text"
+TEXTS = "imdb, as training text"
 _TEXT_C = 10.0
 
 
 @cache
-def _reviews(quick, part="train"):
+def reviews(quick, part="train"):
     if not quick:
         lines = gzip.decompress(workloads.data_file(f"large/imdb/{part}.jsonl.gz").read_bytes()).splitlines()
         rows = list(map(json.loads, lines))
@@ -133,7 +133,7 @@ def _reviews(quick, part="train"):
     return np.array(texts, object), (words == 9).any(axis=1).astype(np.int64)
 
 
-inputs.register(_TEXTS, _reviews)
+inputs.register(TEXTS, reviews)
 
 
 def _text_model(TableEncoder, texts, y):
@@ -156,7 +156,7 @@ def _judge_text(case, entry, answer, quick):
     if entry.package != OURS:
         return {}
     gap = certified_gap(entry, answer[1], objectives.Logistic(rows, y, _TEXT_C))
-    accuracy = answer.score(*_reviews(quick, "test"))
+    accuracy = answer.score(*reviews(quick, "test"))
     assert accuracy >= 0.9
     return {"gap": gap, "accuracy": accuracy}
 
@@ -165,7 +165,7 @@ ROWS = [
     {
         "name": "encoder_text",
         "title": "Raw text to a logistic model on words and pairs, against the peer's vectoriser alone",
-        "workload": _TEXTS,
+        "workload": TEXTS,
         "judge": _judge_text,
         "entries": [
             Entry("fastlin.TableEncoder", _text_model, {}),

@@ -33,6 +33,7 @@ PACKAGES = {
     "fast_stats": "fast-stats",
     "confidenceinterval": "confidenceinterval",
     "lightgbm": "lightgbm",
+    "interpret": "interpret-core",
     "polars": "polars",
     "statsmodels": "statsmodels",
 }

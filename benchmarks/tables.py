@@ -14,7 +14,8 @@ _SPEED_COLUMNS = (
     *("Gap", "Peer's gap", "Default", "Default's gap", "Passes", "Memory", "Limit", "Products"),
 )
 _SHAPE_COLUMNS = ("Model", "Rows x columns", "Classes", "C", "Form")
-_ENTRY_COLUMNS = ("Row", "Entry", "Time", "Threads", "Rounds", "Gap", "Accuracy")
+_SCORES = {"Accuracy": "accuracy", "AUC": "auc", "Log loss": "log_loss"}
+_ENTRY_COLUMNS = ("Row", "Entry", "Time", "Threads", "Rounds", "Gap", *_SCORES)
 
 
 def parts(results, published):
@@ -190,7 +191,7 @@ def _entry(case, name, result):
         "Threads": result.get("threads", ""),
         "Rounds": result.get("rounds", ""),
         "Gap": _gap(result),
-        "Accuracy": f"{result['accuracy']:.3f}" if "accuracy" in result else "",
+        **{column: f"{result[key]:.3f}" if key in result else "" for column, key in _SCORES.items()},
     }
 
 

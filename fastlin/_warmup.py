@@ -54,12 +54,13 @@ _SETTINGS: dict[str, list[dict[str, Any]]] = {
     "ComplementNB": [{}],
     "CategoricalNB": [{}],
     "NaiveBayes": [{}, {"kinds": "categorical"}],
+    "TableClassifier": [{}],
 }
 _METHODS = ("predict", "predict_proba", "decision_function", "transform")
 # Rows, columns and the share of entries that are not zero: tiny, tall, middling and wide.
 _SHAPES = ((60, 3, 0.9), (20_000, 12, 0.5), (600, 120, 0.1), (60, 3_000, 0.02))
 # These are slow on wide data, and need no other kernels for it.
-_NARROW, _MOST_NARROW_COLUMNS = ("QuadraticDiscriminantAnalysis", "NaiveBayes"), 200
+_NARROW, _MOST_NARROW_COLUMNS = ("QuadraticDiscriminantAnalysis", "NaiveBayes", "TableClassifier"), 200
 _CONVEX = {"LogisticRegression", "LogisticRegressionCV", "LinearSVC"}
 _RIDGE = {"RidgeClassifier", "RidgeClassifierCV"}
 _DTYPES = ("float64", "float32")
@@ -120,6 +121,8 @@ def warmup(
                 _run_l1_path(X, y)
             if names != ["metrics"] and shape == _SHAPES[0]:
                 _run_stack(X)
+    if "TableClassifier" in names:
+        _run_search()
     if "metrics" in names:
         _run_metrics()
     if cache.unsaved:
@@ -266,6 +269,12 @@ def _run_stack(X: Any) -> None:
         stack = WeightStack.of([model])
         assert stack is not None
         stack.by_runs(as_table(X), lambda scores: top_k(scores, 1))
+
+
+def _run_search() -> None:
+    """A cross is tried only where one would pay."""
+    X = np.random.default_rng(0).integers(3, size=(300, 2))
+    fastlin.TableClassifier().fit(X, X.sum(axis=1) % 2)
 
 
 def _run_metrics() -> None:

@@ -8,7 +8,8 @@ import numpy as np
 from fastlin._kernels.jit import kernel
 from fastlin._types import Array, Floats, Integers
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# Odd numbers of 32 bits, for a multiplicative hash that cannot overflow.
+_A, _B, _C = np.int64(0x9E3779B1), np.int64(0x85EBCA6B), np.int64(0xC2B2AE35)
 
 
 @kernel
@@ -26,7 +27,7 @@ def cross_cells(codes: Array, sizes: Integers, factors: Integers, cells: Array) 
     slots, keys, count = np.full(1 << bits, -1, np.int32), np.empty(n, np.int64), 0
     for i in range(n):
         key = (a[i] * size_b + b[i]) * size_c + c[i]
-        slot = np.int64((np.uint64(key) * _GOLDEN) >> np.uint64(64 - bits))
+        slot = ((a[i] * _A + b[i] * _B + c[i] * _C) >> (32 - bits)) & (len(slots) - 1)
         while slots[slot] >= 0 and keys[slots[slot]] != key:
             slot = (slot + 1) & (len(slots) - 1)
         if slots[slot] < 0:
@@ -37,7 +38,7 @@ def cross_cells(codes: Array, sizes: Integers, factors: Integers, cells: Array) 
 
 
 @kernel
-def add_by_cell(cells: Array, is_held: Array, slopes: Floats, sums: Floats) -> None:
+def add_by_cell(cells: Array, is_held: Array, slopes: Array, sums: Array) -> None:
     """``sums[cell, 0]`` gains the training rows' slopes, and ``sums[cell, 1]`` those of the held-out rows."""
     if slopes.shape[1] == 2:  # A loop of unknown length would take three times as long.
         for i in range(len(cells)):
@@ -52,7 +53,7 @@ def add_by_cell(cells: Array, is_held: Array, slopes: Floats, sums: Floats) -> N
 
 
 @kernel
-def add_gains(sums: Floats, strengths: Floats, gains: Floats) -> None:
+def add_gains(sums: Array, strengths: Floats, gains: Floats) -> None:
     """For each L2 strength, how far one Newton step of every cell would lower the held-out loss."""
     K = sums.shape[2] // 2
     for cell in range(len(sums)):
@@ -71,7 +72,7 @@ def cross_gains(
     sizes: Integers,
     crosses: Integers,
     is_held: Array,
-    slopes: Floats,
+    slopes: Array,
     strengths: Floats,
     gains: Floats,
 ) -> None:
@@ -80,6 +81,7 @@ def cross_gains(
     for j in range(len(crosses)):
         count = cross_cells(codes, sizes, crosses[j], cells)
         for split in range(len(slopes)):
+            # Single precision keeps more cells in the cache, and these gains only rank the candidates.
             sums = np.zeros((count, 2, slopes.shape[2]), np.float32)
             add_by_cell(cells, is_held[split], slopes[split], sums)
             add_gains(sums, strengths, gains[j])

@@ -93,11 +93,13 @@ class CrossSearch:
         return additions
 
     def _least(self, scores: Scores) -> float:
-        by_chance = scores.holdout.chance_gain(len(self._scored))
+        by_chance = scores.holdout.chance_gain(len(self._scored) * (len(_BINS) if self._source.binned else 1))
         return max(by_chance, WORTHWHILE * scores.loss, _LEAST_SHARE * self._gained)
 
     def _simplest(self, scores: Scores, cross: Cross, gain: float) -> Cross:
-        pairs = [pair for pair in combinations(cross, 2) if pair != cross and self._is_allowed(pair)]
+        pairs: list[Cross] = [
+            pair for pair in combinations(cross, 2) if pair != cross and self._is_allowed(pair)
+        ]
         gains = self._gains(scores, pairs).max(axis=1)
         return pairs[gains.argmax()] if (gains > _NEARLY * gain).any() else cross
 

@@ -80,13 +80,13 @@ class Design:
         self._last: tuple[Fit | None, list[Start]] = None, []
 
     @cached_property
-    def _pieces(self) -> list[OutputColumns]:
+    def _pieces(self) -> list[Any]:
         return [looked_up(self._X, np.arange(self._X.shape[0], dtype=np.int32)), *self._added]
 
     def _rows(self, rows: Array) -> Any:
         if not self._added:
             return self._X[rows]
-        pieces: list[Any] = [own._replace(codes=np.take(own.codes, rows)) for own in self._pieces]
+        pieces = [own._replace(codes=own.codes[rows]) for own in self._pieces]
         X = assembled(pieces, (len(rows), sum(term.width for term in self.terms.values())), True, "float64")
         return X if is_sparse_enough(X.shape[1], X.nnz / len(rows)) else X.toarray()
 

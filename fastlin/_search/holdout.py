@@ -26,9 +26,9 @@ class HoldOut:
         """A gain in log-likelihood that the best of so many useless changes seldom reaches.
 
         A likelihood ratio passes t with a chance of 1 / t at most. Folds that train on each other's rows
-        share their luck, which needs a margin.
+        count each coincidence twice.
         """
-        return (math.log(n_tried) + 2) * (1 + (len(self.held) - 1) / (FOLDS - 1) / 2)
+        return (math.log(n_tried) + 2) * (1 + (len(self.held) - 1) / (FOLDS - 1))
 
     def standard_error(self, gains: Floats) -> float:
         """That of the sum of the rows' gains, which are 0 for rows that are never held out."""

@@ -37,6 +37,7 @@ def every_model():
         fastlin.ComplementNB(),
         fastlin.CategoricalNB(),
         fastlin.NaiveBayes(),
+        fastlin.TableClassifier(),
         fastlin.EMClassifier(fastlin.MultinomialNB()),
         fastlin.OneVsRestClassifier(fastlin.LogisticRegression()),
         fastlin.OneVsOneClassifier(fastlin.RidgeClassifier()),

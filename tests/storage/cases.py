@@ -172,6 +172,14 @@ CASES = {
             )
         ),
     ),
+    # Repeated rows make a basis pay.
+    "table_classifier": (
+        "table",
+        lambda X, y: F.TableClassifier(
+            drop=["empty", "note", "code", "day", "zoned"], crosses=[("colour", "flag")]
+        ).fit(pd.concat([X] * 10), np.tile(y, 10)),
+    ),
+    "table_classifier_text": ("table", fit(lambda: F.TableClassifier(kinds={"note": "text"}, group="code"))),
     "unfitted": ("dense", lambda X, y: F.OneVsRestClassifier(F.GaussianNB(var_smoothing=0.1))),
 }
 

@@ -100,6 +100,7 @@ def test_errors_name_the_column():
         ({"bases": "wavelets"}, "bases"),
         ({"bases": ["a"]}, "bases"),
         ({"bases": "bins", "n_bins": 1}, "n_bins"),
+        ({"bases": "bins", "n_bins": {"a": 1}}, "n_bins"),
         ({"bases": {"z": "bins"}}, "bases has the column 'z'"),
         ({"bases": {"c": "bins"}}, "'c', which was not read as numbers"),
         ({"bases": {"d": "bins"}}, "'d', which was not read as numbers"),
@@ -111,3 +112,10 @@ def test_errors_name_the_column():
     assert_array_equal(dense(parsed.transform(table))[:, 1:], [[0, 0], [1, 0], [1, 1]])
     with pytest.raises(ValueError, match="'a' had a basis in only some"):
         F.TableEncoder().fit(table).set_params(bases="bins").partial_fit(table)
+
+
+def test_each_column_may_have_its_own_number_of_bins():
+    table = dict.fromkeys("abc", np.arange(160))
+    plans = F.TableEncoder(bases="bins", n_bins={"a": 2, 1: 4}).fit(table).plans_
+    edges = [plans[name]["basis"]["points"].tolist() for name in "abc"]
+    assert edges == [[80], [40, 80, 120], list(range(10, 160, 10))]

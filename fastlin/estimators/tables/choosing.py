@@ -79,7 +79,9 @@ def _sample(X: Input, y: Input, weight: Input) -> Sample:
 
 def _plain_encoder(settings: Any, request: Request, glance: Input) -> TableEncoder:
     """With n-grams, if a few of the rows show text. Naming those columns spares all rows the inference."""
-    drop = [*(() if settings.drop is None else settings.drop), *[request.group] * (request.group is not None)]
+    drop = list(() if settings.drop is None else settings.drop)
+    if request.group is not None:
+        drop.append(request.group)
     encoder = TableEncoder(settings.kinds, drop=drop or None, crosses=settings.crosses)
     seen = TableEncoder(encoder.kinds, drop=encoder.drop).fit(glance)
     texts = {name: seen.statistics_[name] for name, kind in seen.kinds_.items() if kind == "text"}

@@ -11,6 +11,7 @@ from fastlin._data.columns.frames import eager
 from fastlin._data.inputs import is_stream
 from fastlin._data.streams.dataset import Dataset
 from fastlin._kernels.links import BEST, PROBABILITIES, SCORES
+from fastlin._tables.crosses import factors_of
 from fastlin._types import Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import ProbabilisticClassifier
@@ -117,7 +118,9 @@ class TableClassifier(ProbabilisticClassifier):
             "bases_": {
                 name: plan["basis"]["shape"] for name, plan in encoder.plans_.items() if "basis" in plan
             },
-            "crosses_": list(map(tuple, encoder.crosses or ())),
+            "crosses_": [
+                tuple(map(str, factors_of(plan))) for plan in getattr(encoder, "crosses_", {}).values()
+            ],
             "C_": model.C,
             "holdout_loss_": loss,
             "classes_": model.classes_,
