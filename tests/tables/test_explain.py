@@ -69,7 +69,7 @@ def test_a_contribution_is_the_change_from_the_mean_row():
     ]
     assert found[0].reasons(toward="good") == [[]]
     assert repr(found[0]).splitlines() == [
-        "Row a: predicted 'bad'; score for 'good'",
+        "Row a: predicted 'bad' (98.2%); score for 'good'",
         "  Baseline: the typical row  -1.000",
         "  age = 20                   -2.000",
         "  job = cook                 -1.000",

@@ -54,4 +54,4 @@ def explain(model: Any, X: Input, *, reference: Input = None) -> Explanation:
     if terms.texts:
         origin = "a text with no words" if len(terms.names) == 1 else f"{origin}, with no words"
     index = X.index if nw.dependencies.is_pandas_dataframe(X) else None
-    return Explanation._of(terms, typical, scorer.b, np.asarray(scorer.model.classes_), origin, index)
+    return Explanation._of(scorer, terms, typical, origin, index)

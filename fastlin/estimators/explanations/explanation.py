@@ -8,10 +8,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from fastlin._models.links import softmax
 from fastlin._store.pickles import public
 from fastlin._tables.phrases import shown
 from fastlin._text import aligned, some
 from fastlin._types import Array, Floats
+from fastlin.estimators._base import ProbabilisticClassifier
+from fastlin.estimators.explanations.scorer import Scorer
 from fastlin.estimators.explanations.terms import MatrixTerms, TableTerms
 
 _PRINTED_ROWS, _PRINTED_REASONS = 5, 10
@@ -63,21 +66,18 @@ class Explanation:
     _baseline: Floats
     _parts: Floats
     _scores: Floats
+    _are_log_odds: bool
     _origin: str
     _index: Any
 
     @classmethod
     def _of(
-        cls,
-        terms: TableTerms | MatrixTerms,
-        typical: Floats,
-        bias: Floats,
-        classes: Array,
-        origin: str,
-        index: Any,
+        cls, scorer: Scorer, terms: TableTerms | MatrixTerms, typical: Floats, origin: str, index: Any
     ) -> Self:
-        self = cls()
-        self._terms, self.classes, self._origin, self._index = terms, classes, origin, index
+        self, bias = cls(), scorer.b
+        self._terms, self._origin, self._index = terms, origin, index
+        self.classes = np.asarray(scorer.model.classes_)
+        self._are_log_odds = isinstance(scorer.model, ProbabilisticClassifier)
         self._rows, self._baseline = np.arange(len(terms.sums)), bias + typical.sum(axis=0)
         self._scores = bias + terms.sums.sum(axis=1)
         self._parts = np.subtract(terms.sums, typical, out=terms.sums)
@@ -211,6 +211,8 @@ class Explanation:
             steps[n:] = [(f"{len(steps) - n:,} others", sum(value for _, value in steps[n:]))]
         whose = labels[1] if self._is_binary else labels[k]
         title = f"Row {self._row_names()[0]}: predicted {self.predictions.tolist()[0]!r}"
+        if self._are_log_odds:
+            title += f" ({softmax(np.append(self._scores[0], [0.0] * self._is_binary)).max():.1%})"
         return title, whose, float(self._baseline[k]), steps, float(self._scores[0, k])
 
     def _largest(self, n: int | None, positions: Array, is_signed: bool) -> list[list[Reason]]:
