@@ -12,7 +12,7 @@ MODULES = sorted(PACKAGE.rglob("*.py"))
 # From the bottom up. A part may import those on earlier lines, and not those beside it.
 LAYERS = [
     {"_types", "_text", "_ext", "_runtime"},
-    {"_sklearn_spellings"},
+    {"_plugins", "_sklearn_spellings"},
     {"_kernels", "_linalg"},
     {"_data"},
     {"_stats"},

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from fastlin._runtime.sources import set_module
+
 # The version of both model files and pickles. docs/model-format.md says when and how to raise it.
 FORMAT_VERSION = 2
 # The entry of a pickled ``__dict__`` that holds the version and the state.
@@ -15,7 +17,7 @@ def public(module: str) -> Callable[[Class], Class]:
     """Make pickles name a class by the module that exports it."""
 
     def rename(cls: Class) -> Class:
-        cls.__module__ = module
+        set_module(cls, module)
         return cls
 
     return rename

@@ -6,7 +6,8 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 import fastlin
-from fastlin._store.pickles import STATE_KEY
+from fastlin._plugins import announce
+from fastlin._store.pickles import STATE_KEY, public
 from fastlin._store.records import pickled, unpickled
 
 
@@ -14,7 +15,8 @@ class Storable(BaseEstimator):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if cls.__module__ == f"fastlin.{fastlin._HOMES.get(cls.__name__)}":
-            cls.__module__ = "fastlin"
+            public("fastlin")(cls)
+            announce(cls)
 
     def _replace_fitted(self, fitted: dict[str, Any]) -> Self:
         """Replace all fitted attributes at once. Private state that ends in an underscore is one too."""

@@ -1,5 +1,6 @@
 """Metrics for classifiers: scikit-learn's, and tools to choose thresholds and weigh evidence."""
 
+from fastlin._runtime.sources import set_module as _set_module
 from fastlin.metrics._agreement import (
     accuracy_score,
     balanced_accuracy_score,
@@ -109,4 +110,7 @@ __all__ = [
 
 # Pickles must name the classes, and a function that a model holds as its scoring, by the public path.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    if isinstance(_value := globals()[_name], type):
+        _set_module(_value, __name__)
+    else:
+        _value.__module__ = __name__

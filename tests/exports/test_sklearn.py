@@ -309,13 +309,13 @@ def test_refusals_name_the_model():
         pass
 
     X, y = rows()
-    selecting = make_pipeline(SelectFromModel(fastlin.RidgeClassifier()), fastlin.GaussianNB())
+    selecting = make_pipeline(SelectFromModel(fastlin.FisherDiscriminant()), fastlin.GaussianNB())
     for convert, model, message in [
         (to_sklearn, fastlin.NaiveBayes(), "NaiveBayes, which has no counterpart"),
         (to_sklearn, make_pipeline(fastlin.FisherDiscriminant(), fastlin.GaussianNB()), "FisherDiscriminant"),
         (to_sklearn, fastlin.EMClassifier(fastlin.GaussianNB()), "EMClassifier.*its estimator_"),
         (to_sklearn, Mine(), "Mine"),
-        (to_sklearn, selecting, "RidgeClassifier inside a SelectFromModel"),
+        (to_sklearn, selecting, "FisherDiscriminant, which has no counterpart"),
         (to_sklearn, naive_bayes.GaussianNB(), "already scikit-learn's"),
         (from_sklearn, fastlin.GaussianNB(), "already fastlin's"),
         (from_sklearn, linear_model.RidgeCV(), "RidgeCV"),

@@ -9,10 +9,12 @@ from typing import Any
 
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 import fastlin
 from fastlin._runtime.warn import warn
 from fastlin.io._exports import sklearn_state as state
+from fastlin.io._exports.sklearn_wrappers import holds, with_replaced
 
 # The module of scikit-learn that has the class, and what completes the fitted state going out and coming in.
 _COUNTERPARTS: dict[str, tuple[str, state.Completion, state.Completion]] = {
@@ -43,8 +45,8 @@ def to_sklearn(model: Any) -> Any:
     Parameters
     ----------
     model : estimator or Pipeline
-        A fitted fastlin model that scikit-learn has under the same name. A ``Pipeline`` is converted step
-        by step, and its steps from other libraries are copied.
+        A fitted fastlin model that scikit-learn has under the same name. A ``Pipeline`` or a wrapper,
+        such as ``CalibratedClassifierCV``, is copied with every fastlin model in it converted.
 
     Returns
     -------
@@ -63,7 +65,7 @@ def to_sklearn(model: Any) -> Any:
     >>> type(to_sklearn(GaussianNB().fit([[0], [1], [4], [5]], [0, 0, 1, 1])))
     <class 'sklearn.naive_bayes.GaussianNB'>
     """
-    _require_convertible(model, _is_ours, "to_sklearn")
+    _require_convertible(model, lambda part: holds(part, _is_ours), "to_sklearn")
     return _exported(model)
 
 
@@ -101,6 +103,8 @@ def _require_convertible(model: Any, is_source: Callable[[Any], bool], function:
     for part in convertible:
         if type(part).__name__ in _COUNTERPARTS and not hasattr(part, "classes_"):
             raise NotFittedError(f"This {type(part).__name__} instance is not fitted yet. Call fit first.")
+        if not _is_ours(part) and hasattr(part, "fit"):
+            check_is_fitted(part)
 
 
 def _exported(model: Any) -> Any:
@@ -112,13 +116,9 @@ def _exported(model: Any) -> Any:
                 step.solver = "svd"
         return pipeline
     if not _is_ours(model):
-        inside = model.get_params().values() if hasattr(model, "get_params") else ()
-        if held := next(filter(_is_ours, inside), None):
-            raise ValueError(
-                f"to_sklearn cannot convert the {type(held).__name__} inside a {type(model).__name__}. "
-                "It looks only into a Pipeline and fastlin's multiclass wrappers."
-            )
-        return deepcopy(model)
+        return with_replaced(
+            model, _is_ours, lambda part: _is_ours(part) or type(part) is Pipeline, _exported
+        )
     theirs = _their_class(model)
     if theirs is None:
         raise _refusal(model, "to_sklearn")
