@@ -1,4 +1,4 @@
-"""The README's three jobs run on small generated data, and first mistakes are told the way out."""
+"""The README's jobs run on small generated data, and first mistakes are told the way out."""
 
 import gzip
 import json
@@ -45,6 +45,23 @@ def test_rare_events(tmp_path, monkeypatch):
     cost, low, high = found["intervals"]["cost per flight"]
     assert cost == pytest.approx(np.mean(warned * ~cancelled[test] + 20 * ~warned * cancelled[test]))
     assert low < cost < high < 20 * cancelled[test].mean()
+
+
+def test_scorecard(tmp_path, monkeypatch):
+    rng, n = np.random.default_rng(0), 3_000
+    for part, stop in ("data", ""), ("test", "."):
+        census = pd.DataFrame({j: rng.integers(1, 60, n) for j in (0, 2, 4, 10, 11, 12)})
+        census = census.join(
+            pd.DataFrame({j: rng.choice(["A", "B", "?"], n) for j in (1, 3, 5, 6, 7, 8, 9, 13)})
+        )
+        is_high = census[4] / 10 + 2 * (census[5] == census[6]) + rng.logistic(size=n) > 4
+        census[14] = np.where(is_high, f">50K{stop}", f"<=50K{stop}")
+        lines = census.sort_index(axis=1).to_csv(header=False, index=False).replace(",", ", ")
+        (tmp_path / f"adult.{part}").write_text("|1x3 Cross validator\n" * len(stop) + lines)
+    found = run_example(EXAMPLES / "scorecard.py", monkeypatch, tmp_path)
+    assert found["model"].crosses_ == [("marital", "occupation")]
+    assert fastlin.metrics.roc_auc_score(is_high, found["probability"]) > 0.8
+    np.testing.assert_allclose(found["in_sql"], found["probability"])
 
 
 def test_text_service(tmp_path, monkeypatch):

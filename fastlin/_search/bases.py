@@ -24,6 +24,7 @@ _LEAST_ROWS_PER_BIN = 20
 _FINALISTS, _LENGTHS = 3, (1, 0.5, 0.25)
 # A basis must add this share of what those before it gained.
 _LEAST_SHARE = 0.01
+_PROMISING = 0.3
 # Each value in a row slows the fit and the prediction, and must repay this share of the loss.
 _PRICE_OF_VALUE = 2e-5
 
@@ -88,12 +89,14 @@ class Number:
         compare = np.equal if curve.shape == "bins" else np.greater
         return compare(self._bins(basis)[:, None], np.arange(basis_width(basis))).astype(np.float64)
 
-    def options(self, scores: Scores) -> list[_Step]:
-        """The best first."""
+    def options(self, scores: Scores, least: float) -> list[_Step]:
+        """The best first. Curves are dear, and tried only if the bins or the first show some of ``least``."""
         sums = scores.sums(self.cells, len(self._means))
-        steps = [
-            (self._by_bin if curve.shape == "bins" else self._by_curve)(curve, sums) for curve in self.bases
-        ]
+        first, *others = (curve for curve in self.bases if curve.shape != "bins")
+        steps = [self._by_bin(curve, sums) for curve in self.bases if curve.shape == "bins"]
+        steps.append(self._by_curve(first, sums))
+        if self.sign or max(step.gain for step in steps) > _PROMISING * least:
+            steps += [self._by_curve(curve, sums) for curve in others]
         return sorted(steps, key=lambda step: self.price(step.curve, scores) - step.gain)[:_FINALISTS]
 
     def price(self, curve: Curve, scores: Scores) -> float:
@@ -129,14 +132,14 @@ class Number:
 def find_bases(numbers: Mapping[str, Number], scores: Scores) -> dict[Hashable, Addition]:
     """The best number goes first, and each later one is judged on what the earlier ones leave."""
     additions: dict[Hashable, Addition] = {}
-    options = {name: number.options(scores) for name, number in numbers.items() if number.bases}
-    first_loss = scores.loss
+    first_loss, by_chance = scores.loss, scores.holdout.chance_gain(len(numbers) or 1)
+    options = {name: number.options(scores, by_chance) for name, number in numbers.items() if number.bases}
     for name in sorted(options, key=lambda name: -options[name][0].gain):
-        least = max(scores.holdout.chance_gain(len(options)), _LEAST_SHARE * (first_loss - scores.loss))
+        least = max(by_chance, _LEAST_SHARE * (first_loss - scores.loss))
         if options[name][0].gain < least:
             break
         number, trials = numbers[name], []
-        for step, length in product(number.options(scores) if additions else options[name], _LENGTHS):
+        for step, length in product(number.options(scores, least) if additions else options[name], _LENGTHS):
             gains = scores.gains(number.cells, step.steps * length)
             trials.append((gains.sum() - number.price(step.curve, scores), gains, step, length))
         worth, gains, step, length = max(trials, key=lambda trial: trial[0])

@@ -128,19 +128,18 @@ class CrossSearch:
         n_splits, n, K = scores.values.shape
         affordable = int(_BUDGET / (n_splits * K * min(n, _LEAST_GLANCE))) + 1
         shortlist: dict[Cross, float] = {}
+        order = list(range(len(self.factors)))
+        if math.comb(len(order), 3) > affordable:  # The factors that say most alone come first.
+            alone = self._gains(scores.of_no_model(), [(j,) for j in order]).max(axis=1)
+            order = np.argsort(-alone, kind="stable").tolist()
         for size in (2, 3):
-            candidates = list(islice(filter(self._is_surveyed, self._all(size)), affordable))
+            candidates = list(islice(filter(self._is_surveyed, _all(order, size)), affordable))
             n_rows = max(int(_BUDGET / (n_splits * K * max(len(candidates), 1))), _LEAST_GLANCE)
             rows = np.sort(np.random.default_rng(0).permutation(n)[:n_rows]) if n_rows < n else None
             shortlist |= self._ranked(scores, candidates, rows)
         # A triple's gain is often that of one of its pairs.
         self._choose_bins(scores, sorted(shortlist, key=lambda cross: -shortlist[cross] / len(cross)))
         return list(shortlist)
-
-    def _all(self, size: int) -> Iterator[Cross]:
-        """Those of the first factors come first."""
-        for last in range(len(self.factors)):
-            yield from ((*others, last) for others in combinations(range(last), size - 1))
 
     def _is_surveyed(self, cross: Cross) -> bool:
         is_small = len(cross) == 2 or math.prod(self._sizes[list(cross)].tolist()) <= self._codes.shape[1]
@@ -171,7 +170,9 @@ class CrossSearch:
         return {crosses[j]: float(gains[j]) for j in best if gains[j] > 0}
 
     def _padded(self, crosses: list[Cross]) -> Array:
-        return np.array([(*cross, len(self.factors))[:3] for cross in crosses], np.int64).reshape(-1, 3)
+        return np.array([(*cross, *[len(self.factors)] * 2)[:3] for cross in crosses], np.int64).reshape(
+            -1, 3
+        )
 
     def _gains(self, scores: Scores, crosses: list[Cross], rows: Array | None = None) -> Floats:
         """For each cross and strength."""
@@ -208,3 +209,9 @@ class CrossSearch:
             OutputColumns(0, None, np.where(cells < width, cells, -1)),
         )
         return Addition(Term(width, True), strength, columns, steps[:, :-1]), scores.moved(cells, steps)
+
+
+def _all(factors: list[int], size: int) -> Iterator[Cross]:
+    """The crosses among the first few factors come before any with the next."""
+    for count, last in enumerate(factors):
+        yield from (tuple(sorted((*others, last))) for others in combinations(factors[:count], size - 1))

@@ -26,6 +26,12 @@ class Scores:
         """With a step for each split, cell and score."""
         return replace(self, values=self.values + steps.take(cells, axis=1))
 
+    def of_no_model(self) -> Self:
+        """Those that give each class its share."""
+        logarithms = np.log(np.bincount(self.y, self.weight))
+        biases = np.diff(logarithms) if len(logarithms) == 2 else logarithms
+        return replace(self, values=np.broadcast_to(biases, self.values.shape))
+
     @cached_property
     def losses(self) -> Floats:
         """Each row's weighted log loss in the split that holds it out, or else 0."""

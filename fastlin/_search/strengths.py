@@ -51,7 +51,7 @@ def scale_together(design: Design, fit: Fit, keys: Collection[Hashable]) -> Fit:
             trial = scaled(best, factor)
             earlier, gain = gain, best.scores.loss - trial.scores.loss
             best = trial if gain > _LEAST_STEP_GAIN else best
-            if gain < max(least, earlier / 2):  # On a parabola, the next step would then lose.
+            if gain < max(least, earlier / 3):  # The next step would then pass the minimum.
                 break
         if best is not fit:
             break

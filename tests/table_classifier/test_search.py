@@ -46,6 +46,13 @@ def test_columns_that_matter_only_together_are_crossed(columns):
     assert excess_loss(model, NEW, truth(NEW)) < 0.06
 
 
+def test_a_table_too_wide_for_all_pairs_crosses_the_columns_that_matter(monkeypatch):
+    monkeypatch.setattr("fastlin._search.crosses._BUDGET", 1e5)  # Seven candidates.
+    X = normal_table(3_000, 12)
+    model = TableClassifier().fit(X, labels(X.k + X.i + 2 * np.sign(X.k * X.i)))
+    assert crossed_columns(model)[0] == {"i", "k"}
+
+
 def test_only_the_numbers_whose_effects_bend_get_a_basis():
     def truth(X):
         return np.sin(3 * X.a) + 2 * (X.b > 0.5) + X.c - 1
