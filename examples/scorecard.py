@@ -37,6 +37,10 @@ print(f"Test AUC {metrics.roc_auc_score(y_new, probability):.3f}")
 print(f"Calibration error {metrics.calibration_error(y_new, probability):.3f}")
 print(metrics.gains_table(y_new, probability))
 print(model.explain(X_new[:1]))
+# Why did these people fall short? Measure them against those who only just passed.
+declined, borderline = X_new[probability < 0.5][:3], X_new[(probability >= 0.5) & (probability < 0.6)]
+for reasons in model.explain(declined, reference=borderline).reasons(3):
+    print("Fell short for:", "; ".join(map(str, reasons)))
 
 with closing(sqlite3.connect(":memory:")) as database:
     X_new.to_sql("people", database, index=False)
