@@ -1,6 +1,5 @@
 """The base of every public estimator: its pickles name public paths and hold the state of a model file."""
 
-from copy import deepcopy
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
@@ -31,19 +30,14 @@ class Storable(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(unpickled(self, state) if STATE_KEY in state else state)
 
-    # A copy stays within this release, so it skips the conversion to the stored form.
     def __copy__(self) -> Self:
-        twin = type(self).__new__(type(self))
-        twin.__setstate__(self._state_to_copy())
-        return twin
+        """A copy stays within this release, so it skips the conversion to the stored form.
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = type(self).__new__(type(self))
-        twin.__setstate__(deepcopy(self._state_to_copy(), memo))
+        There is no ``__deepcopy__``: a FrozenEstimator would take it for its own, and its copy would thaw.
+        """
+        twin, is_plain = type(self).__new__(type(self)), type(self).__getstate__ is Storable.__getstate__
+        twin.__setstate__(dict(vars(self)) if is_plain else self.__getstate__())
         return twin
-
-    def _state_to_copy(self) -> dict[str, Any]:
-        return dict(vars(self)) if type(self).__getstate__ is Storable.__getstate__ else self.__getstate__()
 
 
 def is_ours(estimator: object) -> bool:

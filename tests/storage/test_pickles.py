@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import pytest
 import sklearn
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RidgeClassifier
 
 import fastlin as F
@@ -135,3 +136,9 @@ def test_a_newer_pickle_is_refused(cls, monkeypatch):
         pickled = pickle.dumps(cls())
     with pytest.raises(ValueError, match=f"{cls.__name__}.*format version 99.*Upgrade fastlin"):
         pickle.loads(pickled)
+
+
+def test_a_deep_copy_of_a_frozen_model_is_still_frozen():
+    X, y = np.eye(4), [0, 0, 1, 1]
+    frozen = copy.deepcopy(FrozenEstimator(F.LogisticRegression().fit(X, y)))
+    assert frozen.fit(X, y[::-1]).predict(X).tolist() == y

@@ -430,9 +430,3 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
         if stack is None or not sp.issparse(stack.weights):
             raise AttributeError("Only sparsify sets coef_ and intercept_. Read those of estimators_.")
         return stack
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = super().__deepcopy__(memo)
-        if self._stack_ is not None:
-            twin._stack_ = WeightStack.of(twin.estimators_)
-        return twin

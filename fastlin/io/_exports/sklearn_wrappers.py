@@ -23,10 +23,7 @@ def holds(value: Any, is_wanted: Test) -> bool:
 
 
 def with_replaced(wrapper: Any, is_wanted: Test, is_whole: Test, replace: Callable[[Any], Any]) -> Any:
-    """A deep copy, but for ``replace`` of each part that is whole and holds something wanted.
-
-    ``deepcopy`` cannot do this itself: a FrozenEstimator would pass that call on to the model inside.
-    """
+    """A deep copy, but for ``replace`` of each part that is whole and holds something wanted."""
     copies: dict[int, Any] = {}
 
     def copied(value: Any) -> Any:
