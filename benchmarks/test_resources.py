@@ -129,11 +129,19 @@ def test_growth_of_auc(note, quick, seconds):
     note("Ten times the rows: `roc_auc_score`, `scores`", f"{ratio:.1f} times the time", "13", ratio <= 13)
 
 
-@pytest.mark.parametrize("name", ["LogisticRegression", "GaussianNB", "QuadraticDiscriminantAnalysis"])
-def test_two_threads(note, quick, seconds, name):
+@pytest.mark.parametrize(
+    ("name", "workload"),
+    [
+        ("LogisticRegression", "tall"),
+        ("LogisticRegression", "imdb"),
+        ("GaussianNB", "tall"),
+        ("QuadraticDiscriminantAnalysis", "tall"),
+    ],
+)
+def test_two_threads(note, quick, seconds, name, workload):
     if fastlin.get_num_threads() < 2:
         pytest.skip("needs two cores")
-    X, y = inputs.load("tall", quick)
+    X, y = inputs.load(workload, quick)
     model, times, answers = _model(name), [], []
     for threads in (1, 2):
         with fastlin.num_threads(threads):
@@ -146,7 +154,8 @@ def test_two_threads(note, quick, seconds, name):
         reads = times[1] / passes / measure.read_of_all([X], seconds / 5)
     gain = times[0] / times[1]
     measured, met = f"{gain:.2f}x; a pass takes {reads:.1f} reads", gain >= 1.7 or reads <= 1.25
-    note(f"Two threads against one: {name}, `tall`", measured, "1.7x, or memory-bound (1.25 reads)", met)
+    what = f"Two threads against one: {name}, `{workload}`"
+    note(what, measured, "1.7x, or memory-bound (1.25 reads)", met)
 
 
 def _in_new_process(before, timed, **environment):

@@ -13,7 +13,6 @@ CORES = 32
 _FITS = [
     ("LogisticRegression", "tall"),
     ("LogisticRegression", "wide"),
-    ("LogisticRegression", "imdb"),
     ("LogisticRegression", "fashion"),
     ("LinearSVC", "tall"),
     ("GaussianNB", "tall"),
@@ -52,7 +51,7 @@ def _trace(call):
 @pytest.mark.parametrize(("name", "workload"), _FITS)
 def test_serial_share(note, quick, name, workload):
     X, y = inputs.load(workload, quick)
-    model = getattr(fastlin, name)(**{"C": 10} if workload == "imdb" else {})
+    model = getattr(fastlin, name)()
     answer = model.fit(X, y).predict(X[:1_000])
     whole, rounds = min(
         _trace(lambda: model.fit(X, y)) for _ in range(1 if quick or workload == "fashion" else 3)
