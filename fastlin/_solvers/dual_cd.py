@@ -19,8 +19,8 @@ from fastlin._types import Floats
 
 # The bias moves as if its column held this share of a typical row's squared length.
 _BIAS_SHARE = 0.1
-# Its centre follows quickly only if all rows together pull the bias this many times as hard.
-_LEAST_PULL = 100
+# Its centre follows quickly only if the rows of a class together pull the bias this many times as hard.
+_LEAST_PULL = 10
 _TRIAL_EPOCHS = 6
 # A row lags if its gap is this many times the mean. Such rows get pairs of further visits, up to this share
 # of an epoch's rows (more if the epoch gained little), where a call counts as this many rows.
@@ -60,10 +60,9 @@ class _DualDescent:
         penalty, rate = problem.penalty, 1 / float(problem.penalty.l2)
         # The bias is also penalised about a centre that follows it, which leaves no penalty in the limit.
         # Otherwise it would take up much of each row's step.
-        own_rate = 1 / penalty.bias_l2 if penalty.bias_l2 else math.inf if penalty.has_bias else 0.0
-        bias_rate = min(rate * _BIAS_SHARE * typical, own_rate)
-        if penalty.bias_l2 and bias_rate * problem.class_totals.sum() < _LEAST_PULL:
-            bias_rate = own_rate
+        own_rate = 0.0 if not penalty.has_bias else 1 / penalty.bias_l2 if penalty.bias_l2 else math.inf
+        second, first = np.sort(problem.class_totals)[-2:].tolist()
+        bias_rate = min(max(rate * _BIAS_SHARE * typical, _LEAST_PULL / (second or first)), own_rate)
         self._rates = (rate, bias_rate)
         self._centre_share = 1 - bias_rate / own_rate if penalty.has_bias else 0.0
         self._bias_centre = np.zeros(K)
@@ -80,6 +79,8 @@ class _DualDescent:
                 stop.record(values, value)
                 if stop.accepts(gap, value - gap):
                     return Solution(self.theta, Outcome.CONVERGED, epoch, values)
+                # The rows do not see a bias that trails.
+                estimates[-1] = max(estimates[-1], float(np.divide(gap, value)))
             if epoch >= _TRIAL_EPOCHS and epoch + _epochs_to_go(estimates, target) > stop.max_iter:
                 break
         return Solution(self.theta, Outcome.HANDED_OVER, len(estimates), values)
@@ -134,13 +135,15 @@ class _DualDescent:
             )
 
         loss, gap = sum_over(problem.resident, sums, cost=1 + problem.layout.n_scores / 4)
-        if self._centre_share and self._rates[1] > 0:
+        if self._centre_share:
             # The duals miss the bias's equation by this. If the bias is free, that costs its own error too.
             move, bias_l2 = problem.layout.split(self.theta)[1] - self._bias_centre, problem.penalty.bias_l2
             miss = self._centre_share * move / self._rates[1]
-            gap += (miss @ miss) * min(10 * self._rates[1], 0.5 / bias_l2 if bias_l2 else math.inf)
-        elif self._centre_share:
-            gap = math.inf
+            # A limit on that error for each unit missed: the weights give way, and so does a light class.
+            totals = problem.class_totals if len(miss) > 1 else problem.class_totals.min()
+            # The hinge has no curvature that would set one.
+            error = math.inf if problem.loss.width else 10 * np.maximum(self._rates[1], 1 / totals)
+            gap += np.sum(miss * miss * np.minimum(error, 0.5 / bias_l2 if bias_l2 else math.inf))
         return float(loss) + problem.penalty_value(self.theta), float(gap)
 
 

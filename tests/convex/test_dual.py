@@ -67,3 +67,28 @@ def test_a_few_long_rows_meet_the_optimality_conditions(loss, classes, dense):
 def test_a_step_that_runs_out_of_iterations_stops_short_of_its_target():
     # The target solves a = 1 / (1 + exp(1e20 a)), and is 4.2e-19. The start is 0.5.
     assert 4e-19 < _logistic_dual(0.0, 0.5, 0.0, 1e20) < 1e-12
+
+
+@pytest.mark.parametrize("loss", [HINGE, SQUARED_HINGE])
+def test_an_absent_bias_stays_at_zero_whatever_its_penalty(loss):
+    X, y = text_like(24, 60, per_row=10)
+    W, b = ascend(X, y, loss, Penalty(l2=10.0, bias_l2=10.0, has_bias=False))
+    assert b == 0
+    assert_allclose(W, ascend(X, y, loss, Penalty(l2=10.0, has_bias=False))[0])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_free_bias_reaches_the_class_shares_where_the_weights_hardly_matter(classes):
+    X, y = text_like(24, 60, classes, per_row=10)
+    _, b = ascend(X * 1e-4, y, LOGISTIC, Penalty(l2=1e3))
+    logs = np.log(np.bincount(y, WEIGHT))
+    assert_allclose(b if classes == 2 else np.diff(b), np.diff(logs), atol=5e-3)
+
+
+def test_a_nearly_free_bias_crosses_the_flat_stretch_of_the_hinge():
+    # Without weights, f(b) = 12 (1 + b) + 12.0012 (1 - b) + 1e-6 b^2 / 2, which falls until b = 1.
+    X, y = text_like(24, 60, per_row=10)[0] * 1e-6, np.arange(24) % 2
+    data = TrainingSet.of(X, y, 1 + 1e-4 * y)
+    problem = Problem(data.source, data.class_totals, HINGE, Penalty(l2=1.0, bias_l2=1e-6))
+    solution = dual_cd(problem, Start(), Stopping(1e-4, 3000))
+    assert solution.outcome is not Outcome.CONVERGED or solution.theta[-1] == pytest.approx(1, abs=0.02)
