@@ -16,6 +16,7 @@ from fastlin._kernels.cells import cross_cells, cross_gains
 from fastlin._runtime.threads import parallel_map
 from fastlin._search.columns import Factors, count_bound
 from fastlin._search.design import Addition, Term
+from fastlin._search.holdout import HoldOut
 from fastlin._search.scores import STRENGTHS, Scores, cell_steps, step_gain
 from fastlin._search.strengths import WORTHWHILE
 from fastlin._tables.clock import DATE_PARTS
@@ -35,6 +36,8 @@ _LEAST_SHARE = 0.025
 _NEARLY = 0.9
 # The bins of the numbers in crosses are those under which the best few crosses gain most.
 _BINS, _JUDGES = (2, 4, 8, 16), 3
+# A value is new if its share of the earlier rows is under this much of its share of the later ones.
+_SELDOM = 0.1
 
 Cross = tuple[int, ...]
 
@@ -67,6 +70,14 @@ class CrossSearch:
         self._waiting: list[Cross] | None = None
         self._scored: set[Cross] = set()
         self._gained = 0.0
+
+    def leave_out_passing(self, holdout: HoldOut) -> None:
+        """Cross no factor, such as a date, whose values mostly change from the earlier rows to the later."""
+        for j, (codes, size) in enumerate(zip(self._codes[:-1], self._sizes, strict=False)):
+            sides = holdout.trained[0], holdout.held[0]
+            earlier, later = (np.bincount(codes[rows], minlength=size) / len(rows) for rows in sides)
+            if later[earlier < later * _SELDOM].sum() > 0.5:
+                self._bounds[j] = math.inf
 
     def find(self, scores: Scores, room: int) -> dict[Hashable, Addition]:
         """Up to ``room`` crosses. Each is judged on what those before it leave."""

@@ -31,6 +31,8 @@ def search(
     design, fit = _with(design, fit, find_bases(numbers, fit.scores))
     if curves := [key for key, term in design.terms.items() if not (key in strengths or term.is_one_hot)]:
         fit = scale_together(design, fit, curves)
+    if is_timed:
+        crosses.leave_out_passing(fit.scores.holdout)
     room = _MOST_CROSSES
     for _ in range(_ROUNDS):
         loss, additions = fit.scores.loss, crosses.find(fit.scores, room)

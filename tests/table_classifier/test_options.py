@@ -56,6 +56,15 @@ def test_a_hold_out_by_time_learns_nothing_of_single_days(form):
     assert TableClassifier(time="day").fit(table, y).crosses_ == [("a", "b")]
 
 
+def test_a_period_that_straddles_the_cut_is_not_crossed():
+    """Its first rows foretell most of the held-out ones, but nothing of the next period."""
+    rng, t = np.random.default_rng(0), np.arange(40_000)
+    shop = rng.integers(6, size=len(t))
+    table = pd.DataFrame({"t": t, "season": (t - 31_500) // 9_000, "shop": shop}).astype({"season": str})
+    y = labels(rng.normal(0, 1.5, (9, 6))[table.season.astype(int), shop])
+    assert TableClassifier(time="t", drop=["t"]).fit(table, y).crosses_ == []
+
+
 def test_a_trend_is_followed_only_if_it_lasts():
     table = normal_table(10_000, 1).assign(t=np.linspace(0, 1, 10_000))
     later = table.assign(t=table.t + 1)
