@@ -277,12 +277,12 @@ _MORE = [
         liblinear("primal", f"-s 0 -B 1 -R -e 3e-5 {_M}"),
     ], 4, 8),
     _logistic("logistic_encoded", "flights, encoded", [
-        liblinear("dual", "-s 7 -B 1 -e 1e-2"),
-        sklearn_logistic("newton-cg", tol=1e-6),
+        liblinear("dual", "-s 7 -B 2 -e 3"),
+        sklearn_logistic("newton-cg", tol=1e-5),
     ], 12, 30),
     _logistic("logistic_crossed", "flights, with five crosses", [
-        sklearn_logistic("newton-cg", C=0.3, tol=1e-6),
-        liblinear("dual", "-s 7 -c 0.3 -B 1 -e 1e-2"),
+        sklearn_logistic("newton-cg", C=0.3, tol=1e-5),
+        liblinear("dual", "-s 7 -c 0.3 -B 4 -e 1"),
     ], 12, 30, C=0.3),
     # The raw columns leave LIBLINEAR several times slower.
     _logistic("logistic_flights", "flights", [

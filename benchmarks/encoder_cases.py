@@ -124,7 +124,8 @@ _TEXT_C = 10.0
 def reviews(quick, part="train"):
     if not quick:
         lines = gzip.decompress(workloads.data_file(f"large/imdb/{part}.jsonl.gz").read_bytes()).splitlines()
-        rows = list(map(json.loads, lines))
+        # The file is sorted by label, and a peer warms up on the first rows.
+        rows = [json.loads(lines[i]) for i in np.random.default_rng(0).permutation(len(lines))]
         labels = np.unique([row["label"] for row in rows], return_inverse=True)[1]
         return np.array([row["text"] for row in rows], object), labels
     rng = np.random.default_rng(part == "train")

@@ -115,7 +115,7 @@ def _trees(path, variant, fixed=(), **setting):
 
 
 def _ebm(variant="EBM, 1 bag of 14", **setting):
-    """At its defaults it takes minutes on each table. One bag runs on one thread."""
+    """Its default is the mean of 14 bags, which would take too long. One runs on one thread."""
     path = "interpret.glassbox.ExplainableBoostingClassifier"
     return _trees(path, variant, {"n_jobs": 1}, outer_bags=1, **setting)
 
