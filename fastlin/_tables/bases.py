@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._tables.histograms import bin_edges, knots, median
+from fastlin._tables.histograms import bin_edges, float32_edges, knots, median
 from fastlin._tables.moments import ColumnSummary
 from fastlin._types import Floats
 
@@ -27,6 +27,8 @@ def make_basis(found: ColumnSummary, shape: str, n_bins: int) -> Basis | None:
         return None
     is_binned = shape in ("bins", "steps")
     points = bin_edges(counted, n_bins) if is_binned else knots(counted, n_bins, found["min"], found["max"])
+    if is_binned and found.get("is_float32"):
+        points = float32_edges(points)
     return {"shape": shape, "points": points, "fill": median(counted)}
 
 

@@ -14,6 +14,7 @@ from fastlin._tables.factors import (
     Observed,
     coarsened,
     factor_names,
+    of_float32,
     only_zone,
     plan_factor,
     positions,
@@ -106,13 +107,15 @@ def _united(a: ColumnSummary, b: ColumnSummary) -> tuple[ColumnSummary, list[Arr
     return found, [np.append(values.searchsorted(side.get("values", [])), -1) for side in (a, b)]
 
 
-def plan_cross(found: ColumnSummary, min_count: int, n_bins: int, n_buckets: int) -> CrossPlan:
+def plan_cross(
+    found: ColumnSummary, statistics: dict[str, ColumnSummary], min_count: int, n_bins: int, n_buckets: int
+) -> CrossPlan:
     """An output column for each common combination. In these, a gap's code is its factor's size."""
     factors, columns = [], []
     for factor, codes in zip(found["factors"], found["combinations"].T, strict=True):
         counts = np.bincount(codes + 1, found["counts"], size(factor) + 1)[1:].astype(np.int64)
         plan, places = plan_factor(factor, counts, n_bins)
-        factors.append(plan)
+        factors.append(of_float32(plan) if statistics[plan["column"]]["is_float32"] else plan)
         columns.append(places[codes])
     combinations, counts = _tally(columns, [size(plan) + 1 for plan in factors], found["counts"])
     combinations = combinations[common(counts, min_count, n_buckets)]

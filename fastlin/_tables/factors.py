@@ -9,7 +9,14 @@ from fastlin._data.columns.times import DAY
 from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, STRING, TIME, ZONED
 from fastlin._tables.bases import bin_names, spelt
 from fastlin._tables.clock import DATE_PARTS, date_part, wall_clock
-from fastlin._tables.histograms import MOST_CELLS, bin_edges, cell_starts, least_shift
+from fastlin._tables.histograms import (
+    MOST_CELLS,
+    as_typed,
+    bin_edges,
+    cell_starts,
+    float32_edges,
+    least_shift,
+)
 from fastlin._tables.moments import ColumnSummary, clock
 from fastlin._tables.readings import as_dates
 from fastlin._types import Array, Floats
@@ -160,6 +167,15 @@ def plan_factor(found: ColumnSummary, counts: Array, n_bins: int) -> tuple[Facto
     edges = bin_edges({"values": values, "counts": counts, "ties": counts, "shift": 0}, n_bins)
     del plan["values"]
     return plan | {"edges": edges}, np.append(edges.searchsorted(values, "right"), len(edges) + 1)
+
+
+def of_float32(plan: FactorPlan) -> FactorPlan:
+    """With the same codes, which a value also gets as a decimal. 0.1 equals no float32, so it needs a bin."""
+    if "edges" in plan:
+        return plan | {"edges": float32_edges(plan["edges"])}
+    if "values" not in plan or (as_typed(plan["values"]) == plan["values"]).all():
+        return plan
+    return {"column": plan["column"], "part": plan["part"], "edges": float32_edges(plan["values"][1:])}
 
 
 def planned_codes(observed: Observed, n_bins: int) -> tuple[FactorPlan, Array]:

@@ -95,6 +95,21 @@ def bin_edges(found: ColumnSummary, n_bins: int) -> Floats:
     return np.unique(np.array(edges, float))
 
 
+def as_typed(values: Floats) -> Floats:
+    """The shortest decimals that float32 rounds to the same, such as 0.1 for 0.10000000149."""
+    with np.errstate(over="ignore", under="ignore"):
+        return values.astype(np.float32).astype(str).astype(float)
+
+
+@np.errstate(over="ignore", under="ignore")
+def float32_edges(edges: Floats) -> Floats:
+    """Moved so that a float32 and its decimal, as a record or a database gives it later, share a bin."""
+    near, typed = edges.astype(np.float32).astype(float), as_typed(edges)
+    is_after = edges == np.nextafter(near, np.inf)
+    above = np.where(is_after, np.nextafter(np.maximum(near, typed), np.inf), edges)
+    return np.where(edges == near, np.minimum(near, typed), above)
+
+
 def knots(found: ColumnSummary, n_bins: int, low: float, high: float) -> Floats:
     """The ends, and between them quantiles and the values that many rows share."""
     inner = found["values"][np.concatenate(_cuts(found["counts"], n_bins))]

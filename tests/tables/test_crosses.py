@@ -142,3 +142,22 @@ def test_batches_must_agree():
     encoder = F.TableEncoder(crosses=[("city", "seen:hour")]).fit(TABLE)
     with pytest.raises(ValueError, match="several zones"):
         encoder.partial_fit(TABLE.assign(seen=TABLE["seen"].dt.tz_convert("UTC")))
+
+
+@pytest.mark.parametrize("n_values", [12, 90, 20_000])
+@pytest.mark.parametrize("basis", ["bins", "steps"])
+def test_a_fit_on_float32_gives_the_same_bins_to_the_decimals_of_later_rows(basis, n_values):
+    rng = np.random.default_rng(0)
+    rates = np.where(rng.random(30_000) < 0.2, 7, rng.integers(-3, n_values, 30_000)) / 10
+    decimals = pd.DataFrame({"rate": rates, "job": rng.choice(["clerk", "cook"], len(rates))})
+    table = decimals.astype({"rate": np.float32})
+    settings = {"bases": basis, "n_bins": 20, "crosses": [("rate", "job")], "sparse": False}
+    encoder = F.TableEncoder(**settings).fit(table)
+    rows = encoder.transform(table)
+    assert_array_equal(encoder.transform(decimals)[:, 1:], rows[:, 1:])
+    records = [encoder.transform(record)[0] for record in decimals[:200].to_dict("records")]
+    assert_array_equal(np.array(records)[:, 1:], rows[:200, 1:])
+    # The fit's own rows are cut as they would be in float64.
+    assert_array_equal(
+        F.TableEncoder(**settings).fit_transform(table.astype({"rate": float}))[:, 1:], rows[:, 1:]
+    )

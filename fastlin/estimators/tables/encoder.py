@@ -456,7 +456,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         for counted in found.crosses.values():
             require_dates(counted, columns)
         crosses = {
-            name: plan_cross(counted, least, int(self.n_cross_bins), int(self.n_buckets))
+            name: plan_cross(counted, columns, least, int(self.n_cross_bins), int(self.n_buckets))
             for name, counted in found.crosses.items()
         }
         is_sparse = (
