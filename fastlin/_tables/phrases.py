@@ -44,10 +44,10 @@ def shown(level: str) -> str:
     return level if level and level.isprintable() and level == level.strip() else repr(level)
 
 
-def bin_phrases(name: str, edges: Floats) -> list[str]:
+def bin_phrases(name: str, edges: Floats, of_type: str | None = None) -> list[str]:
     if not len(edges):
         return [f"any {name}"]
-    ends = _ends(edges)
+    ends = _ends(edges, of_type)
     below = [f"{name} {'<=' if is_open else '<'} {bound}" for bound, is_open in ends]
     between = [
         f"{name} = {low}" if low == high else f"{low} {'<' if is_open else '<='} {until}"
@@ -56,9 +56,9 @@ def bin_phrases(name: str, edges: Floats) -> list[str]:
     return [below[0], *between, f"{name} {'>' if ends[-1][1] else '>='} {ends[-1][0]}"]
 
 
-def _bin_notes(edges: Floats) -> list[str]:
+def _bin_notes(edges: Floats, of_type: str | None) -> list[str]:
     """What follows a value to give its bin, unless it has that to itself."""
-    ends = _ends(edges)
+    ends = _ends(edges, of_type)
     lows = ["", *(f"{'over' if is_open else 'from'} {bound}" for bound, is_open in ends)]
     highs = [*(f"{'up to' if is_open else 'under'} {bound}" for bound, is_open in ends), ""]
     is_alone = [False, *(low == high for (low, _), (high, _) in pairwise(ends)), False]
@@ -68,11 +68,12 @@ def _bin_notes(edges: Floats) -> list[str]:
     ]
 
 
-def _ends(edges: Floats) -> list[tuple[str, bool]]:
+def _ends(edges: Floats, of_type: str | None) -> list[tuple[str, bool]]:
     """Each edge with enough digits to differ from the others, and whether the bin above leaves it out."""
     bounds = list(map(lower_bound, edges.tolist()))
     spread = min((b - a for (a, _), (b, _) in pairwise(bounds) if b > a), default=math.inf)
-    return [(readable(bound, spread), is_open) for bound, is_open in bounds]
+    texts = _values(np.array([bound for bound, _ in bounds]), None, of_type, spread)
+    return [(text, is_open) for text, (_, is_open) in zip(texts, bounds, strict=True)]
 
 
 def factor_title(factor: FactorPlan) -> str:
@@ -83,7 +84,7 @@ def factor_title(factor: FactorPlan) -> str:
 def factor_values(factor: FactorPlan, column_type: str | None) -> list[str]:
     """One for each code, and last that of a gap."""
     if "edges" in factor:
-        return [*bin_phrases(factor_title(factor), factor["edges"]), "missing"]
+        return [*bin_phrases(factor_title(factor), factor["edges"], column_type), "missing"]
     if "levels" in factor:
         return [*(shown(level + "#" * factor.get("by_stem", False)) for level in factor["levels"]), "missing"]
     return [*_values(factor["values"], factor["part"], column_type), "missing"]
@@ -169,7 +170,7 @@ class Phrases:
         if not size(factor):
             return [f"{title} (empty at the fit)"] * len(rows), codes
         if "edges" in factor:
-            return _picked([*bin_phrases(title, factor["edges"]), gap], codes), codes
+            return _picked([*bin_phrases(title, factor["edges"], coder.plan["type"]), gap], codes), codes
         if "levels" in factor:
             labels, places = column.labels()
             return _picked([*(f"{title} = {shown(label)}" for label in labels), gap], places), codes
@@ -188,7 +189,13 @@ def _of_numbers(name: str, column: Column, coder: Coder) -> list[str]:
     texts = _values(wall_clock(values, plan["zone"]), None, plan["clock"] or plan["type"], plan["scale"])
     if "basis" in plan and plan["basis"]["shape"] in ("bins", "steps"):
         edges = plan["basis"]["points"]
-        texts = list(map(str.__add__, texts, _picked(_bin_notes(edges), edges.searchsorted(values, "right"))))
+        texts = list(
+            map(
+                str.__add__,
+                texts,
+                _picked(_bin_notes(edges, plan["type"]), edges.searchsorted(values, "right")),
+            )
+        )
     return _picked([*(f"{name} = {text}" for text in texts), f"{name} is missing"], places)
 
 

@@ -248,3 +248,24 @@ def test_refusals():
     model[0].partial_fit(rows * 2)
     with pytest.raises(ValueError, match="another TableEncoder"):
         explain(model, rows)
+
+
+@pytest.mark.parametrize("has_reference", [False, True])
+def test_a_column_that_adds_the_same_to_every_row_is_never_a_reason(has_reference):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=300), "id": [rng.bytes(8).hex() for _ in range(300)]})
+    table["country"] = "Chile"
+    model = make_pipeline(TableEncoder(), LogisticRegression(fit_intercept=False))
+    model.fit(table, table["x"] + rng.logistic(size=300) > 1)
+    found = assert_adds_up(model, table, reference=table if has_reference else None)
+    assert set(found.to_dict()["term"]) == {"x"}
+
+
+def test_the_bins_of_a_duration_are_durations():
+    table = pd.DataFrame({"wait": pd.to_timedelta(np.arange(96), "h"), "job": ["clerk", "cook"] * 48})
+    encoder = TableEncoder(bases="bins", n_bins=2, crosses=[("wait:bins", "job")], n_cross_bins=2)
+    model = make_pipeline(encoder, LogisticRegression()).fit(table, np.arange(96) % 40 < 9)
+    assert set(explain(model, table[2:3]).to_dict()["text"]) >= {
+        "wait = 2:00:00 (bin under 2 days, 0:00:00)",
+        "wait < 2 days, 0:00:00 & job = clerk",
+    }

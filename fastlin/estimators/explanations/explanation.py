@@ -18,6 +18,8 @@ from fastlin.estimators.explanations.scorer import Scorer
 from fastlin.estimators.explanations.terms import MatrixTerms, TableTerms
 
 _PRINTED_ROWS, _PRINTED_REASONS = 5, 10
+# Of a term's typical effect, relative to its size.
+_ROUNDING = 1e-13
 
 
 @public("fastlin")
@@ -81,6 +83,9 @@ class Explanation:
         self._rows, self._baseline = np.arange(len(terms.sums)), bias + typical.sum(axis=0)
         self._scores = bias + terms.sums.sum(axis=1)
         self._parts = np.subtract(terms.sums, typical, out=terms.sums)
+        # A term that is the same in every row differs from its mean by rounding, and that is no reason.
+        for parts, mean in zip(self._parts.swapaxes(0, 1), typical, strict=True):
+            parts[np.abs(parts) <= _ROUNDING * np.abs(mean)] = 0
         return self
 
     @property
