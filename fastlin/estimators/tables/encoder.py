@@ -444,8 +444,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         for name in bases if isinstance(self.bases, Mapping) else ():
             if columns[name]["count"] and "histogram" not in columns[name]:
                 raise ValueError(
-                    f"bases has the column {name!r}, which was not read as numbers. Leave it out, or pass "
-                    f"kinds={{{name!r}: 'number'}}."
+                    f"bases has the column {name!r}, which was not read as numbers. Leave it out or "
+                    f"convert it; if its strings are plain numerals, pass kinds={{{name!r}: 'number'}}."
                 )
         plans = {
             name: make_plan(
