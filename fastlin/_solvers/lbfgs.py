@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 
 from fastlin._objective.hessians import Hessian
+from fastlin._objective.loss import LOGISTIC
 from fastlin._objective.preconditioners import ByScore, preconditioner
 from fastlin._objective.problem import Point, Problem
 from fastlin._solvers.descent import Method, descend
@@ -70,10 +71,18 @@ class _Lbfgs(Method):
         return point.gradient
 
     def gap_bound(self, point: Point) -> float:
-        return self._inverse.gap_bound(self._gradient(point))
+        return self._inverse.gap_bound(self._gradient(point)) + self._light_class_gap(point)
 
     def penalty_bound(self, point: Point) -> float:
-        return self._inverse.penalty_bound(self._gradient(point))
+        return self._inverse.penalty_bound(self._gradient(point)) + self._light_class_gap(point)
+
+    def _light_class_gap(self, point: Point) -> float:
+        """A free bias's curvature ends below its class's weight, however high an earlier estimate was."""
+        problem, totals = self.problem, self.problem.class_totals
+        if not (problem.loss is LOGISTIC and problem.penalty.has_free_bias and totals.all()):
+            return 0.0
+        _, g = problem.layout.split(point.gradient)
+        return float(g / (totals if len(g) > 1 else totals.min()) @ g) / 2
 
     def greatest_share(self, terms: Sequence[Term]) -> float:
         return self._inverse.greatest_share(terms)
