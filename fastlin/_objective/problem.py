@@ -68,6 +68,9 @@ class Problem:
         theta = np.zeros(self.layout.size)
         W, b = self.layout.split(theta)
         b[:] = self.loss.null_model(self._null_shares())
+        if self.source.offset is not None and self.penalty.has_free_bias:
+            level = np.median(self.source.offset, axis=0)
+            b -= level - level.mean() * (len(b) > 1)
         if self.penalty.is_bounded:
             self.penalty.project(W)
         return theta

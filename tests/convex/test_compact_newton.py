@@ -80,6 +80,15 @@ def test_weights_offsets_and_factors(data):
     assert_optimal(model, X, y, rng.poisson(1.0, len(y)) * 1e3, offset=rng.normal(size=len(y)))
 
 
+@pytest.mark.parametrize("data", ["broad", "table"])
+def test_the_bias_takes_up_the_level_of_the_offsets(data):
+    X, y = DATA[data]()
+    offset = np.random.default_rng(2).normal(50, size=len(y))
+    assert_optimal(LogisticRegression(), X, y, offset=offset)
+    offset += 1e4  # Beyond the copy's digits, so another solver may finish.
+    assert gap(LogisticRegression().fit(X, y, offset=offset), X, y, offset=offset) <= 1e-6
+
+
 @pytest.mark.parametrize("form", [np.float32, np.asfortranarray, pd.DataFrame])
 def test_any_form_of_dense_rows(form):
     X, y = broad()
