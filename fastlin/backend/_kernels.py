@@ -77,7 +77,7 @@ def sigmoid(scores: float) -> float: ...
 def sigmoid(scores: Array) -> Floats: ...
 @compiled_as(checked.sigmoid)
 def sigmoid(scores: Input) -> Any:
-    """Return ``1 / (1 + exp(-scores))``, without overflow. It is 0 below -708, and NaN for NaN.
+    """Return ``1 / (1 + exp(-scores))``, without overflow. Below -708 it may be 0; NaN gives NaN.
 
     Parameters
     ----------
@@ -88,7 +88,7 @@ def sigmoid(scores: Input) -> Any:
     float, or a new float64 array in the shape of ``scores``
     """
     array = _numbers(scores, "scores")
-    return checked.sigmoid(array if array.ndim else float(array))
+    return checked.sigmoid(array) if array.ndim else float(checked.sigmoid(array.reshape(1))[0])
 
 
 @compiled_as(checked.linear_scores)

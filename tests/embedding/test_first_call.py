@@ -42,6 +42,17 @@ pathlib.Path({str(tmp_path / "found")!r}).write_bytes(pickle.dumps(predictions()
         assert_allclose(found[key], expected, rtol=1e-7, atol=1e-7, err_msg=str(key))
 
 
+def test_the_sigmoid_of_a_number_compiles_nothing(tmp_path):
+    script = """
+from numba.core.event import install_recorder
+from fastlin.backend import sigmoid
+with install_recorder("numba:compile") as compiled:
+    value = sigmoid(0)
+assert (type(value), value, compiled.buffer) == (float, 0.5, [])
+"""
+    run(script, FASTLIN_CACHE_DIR=tmp_path, FASTLIN_INTERPRET=None)
+
+
 @pytest.mark.parametrize(
     ("work", "variable"),
     [
