@@ -43,12 +43,13 @@ class HoldOut:
         return (total := float(gains.sum())) > least and total > errors * self.standard_error(gains)
 
 
-def by_class(y: Array, n_values: int) -> HoldOut:
-    """Random folds, each with its share of every class."""
-    order = np.random.default_rng(0).permutation(len(y))
-    folds = np.empty(len(y), np.intp)
-    folds[order[y[order].argsort(kind="stable")]] = np.arange(len(y)) % FOLDS
-    return HoldOut(_splits(folds, n_values))
+def by_class(y: Array, n_values: int, copies: Array | None) -> HoldOut:
+    """Random folds, each with its share of every class. Rows with one code in ``copies`` stay together."""
+    labels = y if copies is None else y[np.unique(copies, return_index=True)[1]]
+    order = np.random.default_rng(0).permutation(len(labels))
+    folds = np.empty(len(labels), np.intp)
+    folds[order[labels[order].argsort(kind="stable")]] = np.arange(len(labels)) % FOLDS
+    return HoldOut(_splits(folds if copies is None else folds[copies], n_values), copies)
 
 
 def by_group(groups: Array, n_values: int) -> HoldOut:

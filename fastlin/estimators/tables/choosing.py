@@ -110,7 +110,7 @@ def _choose(
     """On a sample of ``n_rows`` rows, as a frame and as the plain encoder's output. y holds codes."""
     terms = terms_of(encoder, request.signs)
     n_scores = 1 if y.max() == 1 else int(y.max()) + 1
-    holdout = request.hold_out(frame, y, encoded.size * n_scores)
+    holdout = request.hold_out(frame, y, encoded, n_scores)
     if len(y) < _LEAST_ROWS or not y.any():
         return Choice(first_strengths(terms))
     # The search takes each row for one observation, whatever the weights' unit.

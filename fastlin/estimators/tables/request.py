@@ -9,6 +9,7 @@ from fastlin._data.columns.column import Column
 from fastlin._data.errors import RowError
 from fastlin._data.schema import MIXED, STRING
 from fastlin._search import holdout
+from fastlin._search.copies import observations
 from fastlin._tables.encoding import map_columns
 from fastlin._tables.matching import NamedColumns, require_readable
 from fastlin._types import Array
@@ -91,10 +92,11 @@ class Request(NamedTuple):
             if n_classes > 2:
                 raise ValueError(f"monotone needs two classes, but y has {n_classes}. Leave it out.")
 
-    def hold_out(self, frame: NamedColumns, y: Array, n_values: int) -> holdout.HoldOut:
+    def hold_out(self, frame: NamedColumns, y: Array, encoded: Any, n_scores: int) -> holdout.HoldOut:
+        n_values = encoded.size * n_scores
         parameter, name = ("time", self.time) if self.group is None else ("group", self.group)
         if name is None:
-            return holdout.by_class(y, n_values)
+            return holdout.by_class(y, n_values, observations(encoded, y))
         (values,) = map_columns(frame, [name], _times if parameter == "time" else _groups)
         if values.min() == values.max():
             raise ValueError(
