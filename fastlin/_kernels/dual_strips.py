@@ -26,6 +26,7 @@ SPACING = 16
 _OPEN, _DONE, _CLAIMS = 0, SPACING, 2 * SPACING
 # A longer wait means that the other thread has lost its core.
 _MOST_POLLS = 1 << 14
+_AHEAD = 3
 
 
 class Strips(NamedTuple):
@@ -61,26 +62,48 @@ def _span(X: Csr, cuts: Array, i: int, strip: int) -> tuple[Any, Any]:
 
 
 @ordered_inline
+def _term(X: Csr, p: int, w: Floats) -> Any:
+    return np.int64(X.data[np.uint64(p)] * _UNITS * w[X.indices[np.uint64(p)]])
+
+
+@ordered_inline
+def _score(X: Csr, own: tuple, soon: tuple, later: tuple, w: Floats) -> Any:
+    """Of one span of entries. Meanwhile it asks for the weights of a second, and the entries of a third."""
+    (p, end), (q, soon_end), (r, later_end), total = own, soon, later, np.int64(0)
+    while p + 8 <= end:
+        if r < later_end:
+            prefetch(X.data, r)
+            prefetch(X.indices, r)
+        if q + 8 <= soon_end:
+            for k in range(8):
+                prefetch(w, np.int64(X.indices[np.uint64(q + k)]))
+        for k in range(8):
+            total += _term(X, p + k, w)
+        p, q, r = p + 8, q + 8, r + 8
+    while p < end:
+        total, p = total + _term(X, p, w), p + 1
+    if r < later_end:
+        prefetch_span(X.data, r, later_end)
+        prefetch_span(X.indices, r, later_end)
+    return total
+
+
+@ordered_inline
 def _strip_round(X: Csr, rows: Integers, start: int, strips: Strips, strip: int, w: Floats) -> None:
-    batch, last = len(strips.changes), len(rows) - 1
+    batch, last, cuts = len(strips.changes), len(rows) - 1, strips.cuts
     for step in range(start - batch if start else 0, min(start, len(rows))):
-        if step + batch <= last:  # These writes hit the cache, so memory is free to bring the next batch.
-            first, end = _span(X, strips.cuts, rows[step + batch], strip)
-            prefetch_span(X.indices, first, end)
-            prefetch_span(X.data, first, end)
         change = strips.changes[step - start + batch]
         if change != 0:
-            first, end = _span(X, strips.cuts, rows[step], strip)
+            first, end = _span(X, cuts, rows[step], strip)
             for p in range(np.uint64(first), np.uint64(end)):
                 w[X.indices[p]] += change * X.data[p]
     for step in range(start, min(start + batch, len(rows))):
-        later = rows[min(step + batch, last)]
-        prefetch(X.indptr, later)
-        prefetch(strips.cuts, later * strips.cuts.shape[1])
-        (first, end), total = _span(X, strips.cuts, rows[step], strip), np.int64(0)
-        for p in range(np.uint64(first), np.uint64(end)):
-            total += np.int64(X.data[p] * _UNITS * w[X.indices[p]])
-        strips.scores[strip, step - start] = total
+        far = rows[min(step + 3 * _AHEAD, last)]
+        prefetch(X.indptr, far)
+        prefetch(cuts, far * cuts.shape[1])
+        soon = _span(X, cuts, rows[min(step + 1, last)], strip)
+        later = _span(X, cuts, rows[min(step + _AHEAD, last)], strip)
+        strips.scores[strip, step - start] = _score(X, _span(X, cuts, rows[step], strip), soon, later, w)
 
 
 @inline

@@ -16,7 +16,7 @@ from fastlin._types import Floats
 # Smaller problems do not repay the search for a batch's size.
 _LEAST_VALUES = 1 << 20
 # A batch's entries and their weights should stay in the second cache.
-_MOST_BATCH_ENTRIES, _LEAST_BATCH_ENTRIES = 1 << 13, 1 << 10
+_MOST_BATCH_ENTRIES, _LEAST_BATCH_ENTRIES = 1 << 12, 1 << 10
 # The fewest entries that keep a thread busy: in its strip of a row, and of a batch.
 _ROW_ENTRIES, _ROUND_ENTRIES = 16, 512
 _SAMPLE_ROWS, _SAMPLE_ENTRIES = 64, 1 << 15
@@ -51,7 +51,7 @@ class StripEpochs:
             return None
         if (
             source.n_values < _LEAST_VALUES
-            or (length := source.n_values / source.n_rows) > _MOST_BATCH_ENTRIES / 4
+            or (length := source.n_values / source.n_rows) > _MOST_BATCH_ENTRIES / 2
         ):
             return None
         rows = np.random.default_rng(problem.seed).choice(
