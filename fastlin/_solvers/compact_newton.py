@@ -26,6 +26,8 @@ _LEAST_REMAINDER = 0.01
 _MOST_TRIES, _MOST_IDLE_ITERATIONS, _NOISE = 12, 3, 1e-6
 # The products that a first matrix saves on an encoded table; and those that a digit takes even with one.
 _TABLE_SAVING, _PRODUCTS_PER_DIGIT = 40, 3
+# A matrix that is only out of date must save this many times its cost.
+_STALE_PATIENCE = 3
 # The share of a free bias's curvature that is taken to last.
 _LASTING = 0.01
 
@@ -97,9 +99,10 @@ class _CompactNewton:
         """With a new matrix, if that would save more products than it costs."""
         preconditioner, penalty = self._preconditioner, (self._strengths, self._problem.penalty.bias_l2)
         saving = (self._products - _PRODUCTS_PER_DIGIT) * min(digits_to_go, 10)
-        if not self._products and self._problem.source.is_sparse:
-            saving = _TABLE_SAVING
-        if saving >= preconditioner.cost * (2 if preconditioner.has_matrix else 1):
+        # Not at the first step, which changes the rows' curvature most.
+        if self._products and self._problem.source.is_sparse and not preconditioner.has_matrix:
+            saving = max(saving, _TABLE_SAVING)
+        if saving >= preconditioner.cost * (_STALE_PATIENCE if preconditioner.has_matrix else 1):
             preconditioner.build(
                 self._rows.moments() if preconditioner.has_matrix else self._moments, *penalty
             )
