@@ -34,6 +34,8 @@ _TILE_ROWS = 192
 Axes = tuple[Floats, Array, Array]
 # A part that is only out of date waits this many times as long.
 _STALE_PATIENCE = 4
+# The classes' axes seldom save a product in a short step, and make each solve dearer.
+_CLASS_PATIENCE = 8
 
 
 class ClassPreconditioner:
@@ -70,7 +72,7 @@ class ClassPreconditioner:
         if rotations <= 2 * product_cost and self._is_due("axes", cost, ahead):
             self._axes = self._principal_axes(strength)
         weight, variances = self._weight, self._axes[0] if self._axes else self.moments.variances
-        if self._is_due("classes", 2 * _EIGEN_COST * (K + 50) ** 3, ahead):
+        if self._is_due("classes", _CLASS_PATIENCE * _EIGEN_COST * (K + 50) ** 3, ahead):
             self._classes = weight, *_ = _class_axes(self.moments)
         elif self._classes:
             weight = self._classes[0] * (weight.sum() / self._classes[0].sum())
