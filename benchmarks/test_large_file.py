@@ -64,6 +64,6 @@ def test_fit_from_parquet(note, quick):
         f"Logistic fit of {FILES * n_rows:,} x {COLUMNS} float32 from {size / 1e9:.1f} GB of Parquet",
         f"{peak / 1e6:.0f} MB for the whole process; {reads:.1f} reads of the files; "
         f"{found['seconds']:.1f} s, where one read takes {found['one_read']:.1f} s; gap {gap:.0e}",
-        "1 GB; 8 reads",
-        peak < 1e9 and reads <= 8,
+        "1 GB; the time of 8 reads",
+        peak < 1e9 and found["seconds"] <= 8 * found["one_read"],
     )
