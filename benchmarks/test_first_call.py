@@ -25,13 +25,11 @@ from sklearn.model_selection import train_test_split
 from fastlin import {name}, {inner or name}
 X, X_new, y, y_new = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
 """
-    timed = (
-        f"answer = {name}({f'{inner}()' if inner else _SETTINGS.get(name, '')}).fit(X, y).score(X_new, y_new)"
-    )
-    seconds, accuracy, _ = _in_new_process(
-        before, timed, FASTLIN_CACHE_DIR=str(folder), FASTLIN_INTERPRET="1"
-    )
-    assert accuracy > 0.6
+    arguments = f"{inner}()" if inner else _SETTINGS.get(name, "")
+    timed = f"answer = {name}({arguments}).fit(X, y).predict(X_new).tolist()"
+    seconds, answer, _ = _in_new_process(before, timed, FASTLIN_CACHE_DIR=str(folder), FASTLIN_INTERPRET="1")
+    exec(before + timed, compiled := {})
+    assert answer == compiled["answer"]
     return seconds
 
 
