@@ -1,5 +1,7 @@
 """The README's chart: fastlin's speed over the fastest peer's, for each row that has a target."""
 
+from textwrap import shorten
+
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
@@ -15,7 +17,7 @@ def draw(standings, path):
     if not rows:
         return False
     ratios = [ratio_in(row) for _, row in rows]
-    figure = Figure(figsize=(10, 0.9 + 0.27 * len(rows)), layout="constrained")
+    figure = Figure(figsize=(12, 0.9 + 0.27 * len(rows)), layout="constrained")
     axes = figure.subplots()
     axes.set_xscale("log")
     colours = [_AHEAD if ratio >= 1 else _BEHIND for ratio in ratios]
@@ -28,7 +30,8 @@ def draw(standings, path):
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda ratio, _: f"{ratio:g}x"))
-    axes.set_yticks(range(len(rows)), [f"{case.title}: {case.workload}".replace("`", "") for case, _ in rows])
+    names = [f"{shorten(case.title, 45, placeholder='…')}: {case.workload}" for case, _ in rows]
+    axes.set_yticks(range(len(rows)), [name.replace("`", "") for name in names])
     axes.tick_params(labelsize=9, left=False)
     axes.spines[["left", "top", "right"]].set_visible(False)
 

@@ -71,7 +71,7 @@ def test_interrupt_of_auc(note, quick):
 def test_interrupt_of_compilation(note, tmp_path):
     before = "from benchmarks.test_interrupts import longest_wait\nfrom fastlin import GaussianNB"
     timed = "answer = longest_wait(lambda: GaussianNB().fit([[0], [1], [5], [6]], [0, 0, 1, 1]))"
-    _, wait, _ = _in_new_process(before, timed, FASTLIN_CACHE_DIR=str(tmp_path))
+    _, wait, _ = _in_new_process(before, timed, FASTLIN_CACHE_DIR=str(tmp_path), FASTLIN_INTERPRET="0")
     assert any(tmp_path.glob("*/*"))
     _note(note, "longest wait in a first compilation", wait)
 

@@ -517,7 +517,7 @@ cdef struct Known:
 
 
 cdef class Weigher:
-    """TF-IDF rows of unit length. Column j is for keys that share their first ``key_bits`` with ``keys[j]``."""
+    """TF-IDF rows of unit length. Column j has the keys whose first ``key_bits`` match ``keys[j]``."""
 
     cdef Buffer known, directory
     cdef uint64_t mask
