@@ -72,6 +72,7 @@ class CompactRows:
             frozen(offset),
         )
         self.curvature = np.empty(n)  # of each row, at the weights of the last ``evaluate``
+        self._moments: Moments | None = None
         self.cost = n * (_ROW_COST + _VALUE_COST * self.width) + ENTRY_COST * len(self.X.indices)
         most = min(self.cost / max(_LEAST_TASK, 10 * self.size), _MOST_TASKS, n)
         count = 1 << max(int(most).bit_length() - 1, 0)
@@ -159,7 +160,7 @@ class CompactRows:
 
     def evaluate(self, v: Floats) -> tuple[float, Floats]:
         """The loss and its gradient. This also moves the Hessian to v."""
-        total = self._sum(self._pass(self._loss, v), self.size + 1)
+        total, self._moments = self._sum(self._pass(self._loss, v), self.size + 1), None
         return float(total[-1]), total[:-1]
 
     def dot(self, v: Floats) -> Floats:
@@ -167,11 +168,14 @@ class CompactRows:
         return self._sum(self._pass(-1, v), self.size + 1)[:-1]
 
     def moments(self) -> Moments:
-        sums, squares = self._sum(
-            lambda shard, out: kernels.column_moments(self.X, *shard, self.curvature, out), (2, self.size)
-        )
-        weight, sums[self.bias] = max(sums[self.bias], 1e-300), 0
-        return Moments(weight, sums * (self.has_bias / weight), squares)
+        """At the weights of the last ``evaluate``, for which one pass serves every call."""
+        if self._moments is None:
+            sums, squares = self._sum(
+                lambda shard, out: kernels.column_moments(self.X, *shard, self.curvature, out), (2, self.size)
+            )
+            weight, sums[self.bias] = max(sums[self.bias], 1e-300), 0
+            self._moments = Moments(weight, sums * (self.has_bias / weight), squares)
+        return self._moments
 
     def _pass(self, loss: int, v: Floats) -> Callable[[tuple[int, int], Floats], None]:
         def add(shard: tuple[int, int], out: Floats) -> None:

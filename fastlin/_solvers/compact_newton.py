@@ -76,8 +76,7 @@ class _CompactNewton:
                 stop.accepts(bound, point.value) or decrement < _COPY_ERROR * point.value
             ):
                 self._is_exact, point = True, self._exact(point.theta)
-                if self._preconditioner.has_matrix:
-                    self._moments = rows.moments()
+                self._moments = rows.moments()
                 values, bound = [v for v in values if v > point.value], self._gap_bound(point.gradient)
             stop.record(values, point.value)
             if self._is_exact:
@@ -103,9 +102,7 @@ class _CompactNewton:
         if self._products and self._problem.source.is_sparse and not preconditioner.has_matrix:
             saving = max(saving, _TABLE_SAVING)
         if saving >= preconditioner.cost * (_STALE_PATIENCE if preconditioner.has_matrix else 1):
-            preconditioner.build(
-                self._rows.moments() if preconditioner.has_matrix else self._moments, *penalty
-            )
+            preconditioner.build(self._rows.moments(), *penalty)
         elif not preconditioner.has_matrix:
             preconditioner.centre(self._moments, *penalty)
 
