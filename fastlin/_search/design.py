@@ -123,7 +123,8 @@ class Design:
             l2[self.columns(key)] *= factors[split]
         penalty = Penalty(l2=float(l2[0]) if (l2 == l2[0]).all() else l2)
         if (signs := self.by_column({key: term.sign for key, term in self.terms.items()})).any():
-            return penalty._replace(lower=lower_bounds(signs), upper=-lower_bounds(-signs))
+            lower, upper = sign_bounds(signs)
+            return penalty._replace(lower=lower, upper=upper)
         return penalty
 
     def fit(self, strengths: Strengths, start: Fit | None = None) -> Fit:
@@ -165,8 +166,8 @@ class Design:
         return design, design.fit(strengths, fit._replace(weights=np.concatenate(pieces, axis=1)))
 
 
-def lower_bounds(signs: Array) -> Floats:
-    return np.where(signs > 0, 0.0, -np.inf)
+def sign_bounds(signs: Array) -> tuple[Floats, Floats]:
+    return np.where(signs > 0, 0.0, -np.inf), np.where(signs < 0, 0.0, np.inf)
 
 
 def relevance_factors(counts: Floats) -> Floats:

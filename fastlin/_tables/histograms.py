@@ -6,6 +6,8 @@ values alone and not on their order. A cell also counts its roundest value, whic
 one that many rows share, and makes a readable edge.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastlin._tables.moments import ColumnSummary
@@ -116,6 +118,10 @@ def knots(found: ColumnSummary, n_bins: int, low: float, high: float) -> Floats:
     return np.unique(np.concatenate([[low, high], inner])) + 0.0
 
 
-def median(found: ColumnSummary) -> float:
+def quantiles(found: ColumnSummary, shares: Any) -> Array:
     totals = found["counts"].cumsum()
-    return float(found["values"][totals.searchsorted(totals[-1] / 2)])
+    return np.array(found["values"][totals.searchsorted(np.multiply(shares, totals[-1]))])
+
+
+def median(found: ColumnSummary) -> float:
+    return float(quantiles(found, 0.5))

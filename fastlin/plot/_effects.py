@@ -11,6 +11,7 @@ from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, TIME, ZONED
 from fastlin._tables.clock import wall_clock
 from fastlin._tables.effects import Curve, Effect, Lookup, Part, Wave
 from fastlin._tables.frequencies import number_summary
+from fastlin._tables.histograms import quantiles
 from fastlin._tables.ngrams import EXACT, spelt_ngrams
 from fastlin._tables.phrases import factor_title, factor_values, shown
 from fastlin._text import some
@@ -218,7 +219,7 @@ def _draw_curve(ax: Any, term: _Term) -> None:
         if plan["flags_missing"]:
             ax.axhline(gap[j], color=colour, linestyle="--", linewidth=1, label=None if j else "missing")
     if "histogram" in found:
-        deciles = _on_axis(_quantiles(found["histogram"], np.arange(1, 10) / 10), of_type, None)[0]
+        deciles = _on_axis(quantiles(found["histogram"], np.arange(1, 10) / 10), of_type, None)[0]
         ax.plot(deciles, np.full(9, 0.02), "|", color="0.3", transform=ax.get_xaxis_transform())
     if of_type in (DATETIME, ZONED):
         ax.xaxis.set_major_formatter(matplotlib("dates").ConciseDateFormatter(ax.xaxis.get_major_locator()))
@@ -239,15 +240,10 @@ def _is_fast(part: Part) -> bool:
     )
 
 
-def _quantiles(histogram: dict[str, Any], shares: Any) -> Array:
-    totals = histogram["counts"].cumsum()
-    return np.array(histogram["values"][totals.searchsorted(np.multiply(shares, totals[-1]))])
-
-
 def _range(found: dict[str, Any]) -> tuple[float, float]:
     """That of the fit, unless a few far values would leave the others under a quarter of the axis."""
     if "histogram" in found:
-        low, high = _quantiles(found["histogram"], [_TAIL, 1 - _TAIL])
+        low, high = quantiles(found["histogram"], [_TAIL, 1 - _TAIL])
         if 0 < 4 * (high - low) < found["max"] - found["min"]:
             return low, high
     return found["min"], found["max"]

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from fastlin._data.encoded import encoded_columns
 from fastlin._data.inputs import as_table
+from fastlin._data.rows import to_scipy
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._tables.encoding import map_columns
 from fastlin._tables.phrases import Phrases, readable, shown, some_rows
@@ -89,8 +90,4 @@ def _matrix(scorer: Scorer, X: Input) -> Any:
         return sp.csr_array(X)
     table = as_table(X)
     rows = table.rows(0, table.shape[0])
-    return (
-        rows
-        if isinstance(rows, np.ndarray)
-        else sp.csr_array((rows.data, rows.indices, rows.indptr), table.shape)
-    )
+    return rows if isinstance(rows, np.ndarray) else to_scipy(rows)

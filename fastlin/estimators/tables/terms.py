@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._search.bases import Curve
-from fastlin._search.design import Term, lower_bounds, relevance_factors
+from fastlin._search.design import Term, relevance_factors, sign_bounds
 from fastlin._tables.bases import basis_width
 from fastlin._tables.clock import CYCLES
 from fastlin._tables.crosses import factors_of
@@ -99,5 +99,5 @@ class Choice(NamedTuple):
         )
         if signs:
             by_column = np.repeat([term.sign for term in terms.values()], widths)
-            parameters["bounds"] = lower_bounds(by_column), -lower_bounds(-by_column)
+            parameters["bounds"] = sign_bounds(by_column)
         return parameters
