@@ -1,4 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+# cython: freethreading_compatible=True
 """Counts of (true, predicted) pairs of small integers. Both arrays must have the same length."""
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t

@@ -1,4 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+# cython: freethreading_compatible=True
 """ROC AUC and average precision for other Cython code, to ``cimport``. The ``.pxd`` file describes them."""
 
 include "sort.pxi"

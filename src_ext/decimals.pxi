@@ -5,9 +5,11 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
+include "memory.pxi"
+
 cdef extern from *:
     """
-    #if defined(__SIZEOF_INT128__) && !defined(FASTLIN_PORTABLE)
+    #if defined(__SIZEOF_INT128__)
     #define leading_zeros(x) __builtin_clzll(x)
     #define trailing_zeros(x) __builtin_ctzll(x)
     #define high_product(a, b) ((uint64_t)(((unsigned __int128)(a) * (b)) >> 64))
@@ -55,14 +57,6 @@ fill_powers()
 
 cdef inline bint is_digit(uint8_t byte) noexcept nogil:
     return <uint8_t>(byte - c'0') < 10
-
-
-cdef inline uint64_t word_at(Text p) noexcept nogil:
-    """Eight bytes, the first lowest. Compilers make this one load."""
-    return (
-        <uint64_t>p[0] | <uint64_t>p[1] << 8 | <uint64_t>p[2] << 16 | <uint64_t>p[3] << 24
-        | <uint64_t>p[4] << 32 | <uint64_t>p[5] << 40 | <uint64_t>p[6] << 48 | <uint64_t>p[7] << 56
-    )
 
 
 cdef inline uint64_t eight_digits(uint64_t digits) noexcept nogil:

@@ -1,4 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+# cython: freethreading_compatible=True
 """Lines of ``label [qid:n] index:value ... [# comment]``.
 
 Each function takes whole lines, ``text[start:stop]``, with 8 bytes to spare after them.

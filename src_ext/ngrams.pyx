@@ -1,4 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+# cython: freethreading_compatible=True
 """Word and character n-grams: counting them, merging the counts, and TF-IDF rows.
 
 A text is first rewritten as its tokens, in UTF-8 with a space between them, so each n-gram is a run of bytes.
@@ -17,16 +18,9 @@ from unicodedata import normalize
 import numpy as np
 
 include "characters.pxi"
+include "memory.pxi"
 
 cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define PREFETCH(address) __builtin_prefetch(address)
-    #else
-    #define PREFETCH(address) ((void)0)
-    #endif
-    """
-    void PREFETCH(const void* address) noexcept nogil
     bint PyUnicode_IS_ASCII(object text)
 
 ctypedef fused unit_t:
@@ -51,6 +45,7 @@ LONGEST_NGRAM, LENGTH_MASK, CHARACTER_FLAG = LONGEST, LENGTH_BITS, CHARACTER_BIT
 # No key equals it, since none is that long.
 cdef uint64_t EMPTY = 0xFFFFFFFFFFFFFFFFULL
 # For each character, its role and its case-folded form. Filled on demand, as all of Unicode would take long.
+# Threads that race to fill an entry write the same value, in one store.
 cdef uint32_t[0x110000] folded
 # For each byte: the lower case of an ASCII letter or digit, a space for an ASCII gap, and otherwise 0.
 cdef uint8_t[256] plain
@@ -165,14 +160,6 @@ cdef Py_ssize_t write_tokens(
     return k - 1
 
 
-cdef inline uint64_t load(const uint8_t* p) noexcept nogil:
-    """Little-endian on any machine. Compilers make one load of it."""
-    return (
-        <uint64_t>p[0] | <uint64_t>p[1] << 8 | <uint64_t>p[2] << 16 | <uint64_t>p[3] << 24
-        | <uint64_t>p[4] << 32 | <uint64_t>p[5] << 40 | <uint64_t>p[6] << 48 | <uint64_t>p[7] << 56
-    )
-
-
 cdef inline uint64_t mixed(uint64_t h) noexcept nogil:
     """SplitMix64's finaliser."""
     h = (h ^ h >> 30) * 0xBF58476D1CE4E5B9ULL
@@ -183,9 +170,9 @@ cdef inline uint64_t mixed(uint64_t h) noexcept nogil:
 cdef inline uint64_t key_of(const uint8_t* p, Py_ssize_t length, uint64_t flag) noexcept nogil:
     cdef uint64_t tag = flag | length, h = tag << 55
     while length > 16:
-        h = mixed(mixed(h ^ load(p)) ^ load(p + 8))
+        h = mixed(mixed(h ^ word_at(p)) ^ word_at(p + 8))
         p, length = p + 16, length - 16
-    h = mixed(mixed(h ^ load(p) & low_bytes[length]) ^ load(p + 8) & high_bytes[length])
+    h = mixed(mixed(h ^ word_at(p) & low_bytes[length]) ^ word_at(p + 8) & high_bytes[length])
     return h & ~<uint64_t>(CHARACTER_BIT | LENGTH_BITS) | tag
 
 
@@ -402,7 +389,7 @@ cdef class Counts:
             memset(tally.slots, 0xFF, cleared * sizeof(Entry))
             for i in range(self.n_texts):
                 for j in range(bounds[i], bounds[i + 1]):
-                    PREFETCH(home(&tally, entries[min(j + AHEAD, n - 1)].key))
+                    prefetch(home(&tally, entries[min(j + AHEAD, n - 1)].key))
                     add(&tally, Entry(entries[j].key, repeats[i], entries[j].start))
                     if tally.slots[cleared - 1].key != EMPTY:  # The room beyond is seldom needed.
                         tally.slots[cleared].key = EMPTY
@@ -476,7 +463,7 @@ def merge(list runs not None, int shared_bits, int key_bits):
         drain(&tally, tally.slots)
         n_bytes = 0
         for i in range(n):
-            PREFETCH(terms[tally.slots[min(i + AHEAD, n - 1)].start].spelling)
+            prefetch(terms[tally.slots[min(i + AHEAD, n - 1)].start].spelling)
             term = terms + tally.slots[i].start
             out_keys[i], out_counts[i] = term.key, term.count
             memcpy(&out_text[n_bytes], term.spelling, term.key & LENGTH_BITS)
@@ -557,7 +544,7 @@ cdef class Weigher:
         # A loop of its own lets the cache misses overlap.
         for i in range(n):
             columns[i] = directory[(entries[i].key & self.mask) >> self.shift]
-            PREFETCH(known + columns[i])
+            prefetch(known + columns[i])
         for i in range(n):
             key, count, j = entries[i].key & self.mask, entries[i].count, columns[i]
             j += known[j].key < key

@@ -1,4 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+# cython: freethreading_compatible=True
 """From scores to counts per distinct score, ROC AUC and average precision.
 
 Scores arrive as their bits. ``fastlin.metrics._sorted`` sizes every array and shares out the work.
@@ -6,18 +7,9 @@ Scores arrive as their bits. ``fastlin.metrics._sorted`` sizes every array and s
 
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
+include "memory.pxi"
 include "sort.pxi"
 include "runs.pxi"
-
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define prefetch(address) __builtin_prefetch(address)
-    #else
-    #define prefetch(address) ((void)0)
-    #endif
-    """
-    void prefetch(const void* address) noexcept nogil
 
 cdef enum:
     CELL_BITS = 14

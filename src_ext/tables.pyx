@@ -1,4 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+# cython: freethreading_compatible=True
 """Hashing of values and words, and the assembly of encoded columns into rows.
 
 The hash and the rules for words are part of the stored format: a change would spoil every saved encoder.
@@ -22,6 +23,7 @@ ctypedef fused index_t:
 cdef uint64_t BASIS = 0xcbf29ce484222325ULL
 cdef uint64_t PRIME = 0x100000001b3ULL
 # Filled on demand, since classifying all of Unicode would take longer than most calls.
+# Threads that race to fill an entry write the same byte.
 cdef uint8_t[0x110000] roles
 
 

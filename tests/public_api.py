@@ -14,8 +14,8 @@ HEAD = """# API reference
 
 Every public name, with its signature and summary. `help(name)` gives the parameters and fitted attributes.
 A name that is not here is internal and may change. Estimators also have what they inherit from
-scikit-learn, such as `get_params` and `set_params`. The [command line](command-line.md) and the
-[Cython functions](backend.md#cython) have their own pages.
+scikit-learn, such as `get_params` and `set_params`. The [command line](reference.md#command-line) and the
+[Cython functions](reference.md#cython) are described in the reference.
 
 `python -m tests.public_api` writes this page from the docstrings.
 """

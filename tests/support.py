@@ -10,9 +10,12 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 
-# fastlin follows this version. Later ones change some defaults and attributes.
-IS_SKLEARN_1_9 = sklearn.__version__.startswith("1.9.")
-needs_sklearn_1_9 = pytest.mark.skipif(not IS_SKLEARN_1_9, reason="compares with scikit-learn 1.9")
+SKLEARN = tuple(map(int, sklearn.__version__.split(".")[:2]))
+
+
+def needs_sklearn(*version):
+    """For a comparison with something that older versions lack."""
+    return pytest.mark.skipif(version > SKLEARN, reason="needs scikit-learn {}.{}".format(*version))
 
 
 def classification(n=120, d=5, classes=2, seed=0, density=0.6):

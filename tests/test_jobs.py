@@ -17,6 +17,8 @@ import pytest
 
 import fastlin
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 

@@ -4,6 +4,8 @@ import ast
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 import fastlin
 
 PACKAGE = Path(fastlin.__file__).parent
@@ -64,6 +66,7 @@ def test_imports_point_down():
     assert {module: names for module, names in upward.items() if names} == {}
 
 
+@pytest.mark.slow
 def test_no_module_imports_itself_through_others():
     """Imports inside a function or under TYPE_CHECKING count too."""
     names = {path.relative_to(PACKAGE.parent).with_suffix("").parts: path for path in MODULES}
@@ -84,6 +87,7 @@ def test_only_the_kernels_import_numba():
     assert {layer(path) for path in MODULES for parts in imports(path) if parts[0] == "numba"} == {"_kernels"}
 
 
+@pytest.mark.slow
 def test_scikit_learn_is_used_only_through_public_names():
     names = [parts for path in MODULES for parts in imports(path) if parts[0] == "sklearn"]
     assert names

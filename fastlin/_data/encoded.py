@@ -37,6 +37,12 @@ def encoded_columns(digest: str | None) -> EncodedColumns | None:
     return _COLUMNS.get(digest) if digest else None
 
 
+def encoded_names(schema: Schema | None) -> list[str] | None:
+    """The names of a model's columns, if an encoder made them and is still alive."""
+    columns = encoded_columns(schema.encoding) if schema else None
+    return columns.names() if columns else None
+
+
 def remember_origin(X: Any, origin: Origin) -> None:
     """For as long as X lives."""
     key, forget = id(X), _ORIGINS.pop
@@ -51,6 +57,11 @@ def origin_of(X: Any) -> Origin | None:
         X = base if X.strides[1:] == base.strides[1:] else X
     entry = _ORIGINS.get(id(X))
     return entry[1] if entry and entry[0]() is X else None
+
+
+def remembered_names(X: Any) -> list[str] | None:
+    origin = origin_of(X)
+    return origin.columns.names() if origin and origin.columns else None
 
 
 def with_origin(schema: Schema | None, X: Any) -> Schema | None:

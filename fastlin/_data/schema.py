@@ -16,7 +16,16 @@ TYPES = (None, NUMBER, BOOLEAN, STRING, MIXED, OBJECT, DATETIME, ZONED, TIME, DU
 
 # The key of Arrow's metadata under which a file reader says how a column, or the file, was written.
 MARK = b"fastlin"
-_SCAN_TYPES = {None: None, NUMBER: "number", BOOLEAN: "number", DATETIME: "date", ZONED: "date"}
+# What stands for a missing value in any column of a CSV file, unless the user lists other markers.
+TEXT_MARKERS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"})
+_SCAN_TYPES = {
+    None: None,
+    NUMBER: "number",
+    BOOLEAN: "number",
+    DURATION: "number",
+    DATETIME: "date",
+    ZONED: "date",
+}
 
 Json = dict[str, Any]
 
@@ -57,6 +66,13 @@ class Schema:
             for name, type in zip(names, types, strict=False)
             if type != DROPPED
         }
+
+    @property
+    def gap_markers(self) -> list[str]:
+        """The cells that became gaps when the rows were read from delimited text or a workbook."""
+        if "delimiter" not in self.options:
+            return []
+        return ["", *self.options.get("given", {}).get("missing", TEXT_MARKERS)]
 
     def require_alike(self, later: "Schema") -> None:
         """Raise if the numbers of later rows would mean something else."""

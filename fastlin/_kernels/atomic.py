@@ -9,32 +9,24 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
+from fastlin._kernels.jit import compiled_as
 from fastlin._types import Integers
 
-_INLINE = {"forceinline": True, "_nrt": False}
 _lock = threading.Lock()  # Only with the JIT off.
 
 
-def poll(counters: Integers, position: int) -> int:
-    """A counter's value, for a loop that waits on it."""
-    return int(counters[position])
-
-
-def raise_to(counters: Integers, position: int, least: int) -> int:
-    """Raise a counter to at least this, and return what it was."""
-    with _lock:
-        old = int(counters[position])
-        counters[position] = max(old, least)
-    return old
-
-
-def increment(counters: Integers, position: int) -> int:
-    """Add 1 to a counter, and return what it was."""
-    with _lock:
-        counters[position] += 1
-        return int(counters[position]) - 1
+def _emit_pause(target: str, builder: Any) -> None:
+    """Idle for some dozens of cycles. Without that, a wait counted in polls would end far too soon."""
+    if target.startswith("x86_64"):
+        name, operands = "llvm.x86.sse2.pause", []
+    elif target.startswith(("aarch64", "arm64")):  # Its ``yield`` does nothing on most cores.
+        name, operands = "llvm.aarch64.isb", [cgutils.int32_t(15)]
+    else:
+        return
+    shape = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+    builder.call(cgutils.get_or_insert_function(builder.module, shape, name), operands)
 
 
 def _operation(name: str) -> Any:
@@ -45,9 +37,7 @@ def _operation(name: str) -> Any:
             address = builder.gep(data, [arguments[1]])
             if name != "load":
                 return builder.atomic_rmw(name, address, arguments[2], "acq_rel")
-            if context.codegen().magic_tuple()[0].startswith("x86_64"):  # It leaves the core to its twin.
-                shape = ir.FunctionType(ir.VoidType(), [])
-                builder.call(cgutils.get_or_insert_function(builder.module, shape, "llvm.x86.sse2.pause"), [])
+            _emit_pause(context.codegen().magic_tuple()[0], builder)
             return builder.load_atomic(address, "acquire", 8)
 
         return types.int64(counters, types.intp, types.int64), emit
@@ -55,28 +45,27 @@ def _operation(name: str) -> Any:
     return operate
 
 
-_load, _max, _add = map(_operation, ("load", "max", "add"))
+_load, _max, _add = _operation("load"), _operation("max"), _operation("add")
 
 
-@overload(poll, jit_options=_INLINE)
-def _compiled_poll(counters: Any, position: Any) -> Any:
-    def implementation(counters: Any, position: Any) -> Any:
-        return _load(counters, position, 0)
-
-    return implementation
+@compiled_as(lambda counters, position: _load(counters, position, 0))
+def poll(counters: Integers, position: int) -> int:
+    """A counter's value, for a loop that waits on it."""
+    return int(counters[position])
 
 
-@overload(raise_to, jit_options=_INLINE)
-def _compiled_raise_to(counters: Any, position: Any, least: Any) -> Any:
-    def implementation(counters: Any, position: Any, least: Any) -> Any:
-        return _max(counters, position, least)
+@compiled_as(lambda counters, position, least: _max(counters, position, least))
+def raise_to(counters: Integers, position: int, least: int) -> int:
+    """Raise a counter to at least this, and return what it was."""
+    with _lock:
+        old = int(counters[position])
+        counters[position] = max(old, least)
+    return old
 
-    return implementation
 
-
-@overload(increment, jit_options=_INLINE)
-def _compiled_increment(counters: Any, position: Any) -> Any:
-    def implementation(counters: Any, position: Any) -> Any:
-        return _add(counters, position, 1)
-
-    return implementation
+@compiled_as(lambda counters, position: _add(counters, position, 1))
+def increment(counters: Integers, position: int) -> int:
+    """Add 1 to a counter, and return what it was."""
+    with _lock:
+        counters[position] += 1
+        return int(counters[position]) - 1

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._kernels.dual import _logistic_dual, _wrong_side
+from fastlin._kernels.dual import binary_step
 from fastlin._kernels.jit import by_storage, inline, kernel
 from fastlin._kernels.lanes import add_multiple, load, store
-from fastlin._kernels.losses import LOGISTIC
 from fastlin._kernels.matmul import LANES
 from fastlin._kernels.prefetch import prefetch
 from fastlin._kernels.rows import Rows, entries, place_prefetch, prefetch_span, row_prefetch
@@ -72,9 +71,8 @@ def batch_epoch(
     lag: Floats,
     sums: Floats,
 ) -> None:
-    """For the logistic loss or the squared hinge.
+    """Add the rows' gaps before their steps to ``sums[0]``, and a lower limit on their losses to ``sums[1]``.
 
-    Adds the rows' gaps as it met them to ``sums[0]``, and a lower limit on their losses to ``sums[1]``.
     ``lag`` gets each row's gaps, summed over the lanes with these ``scales``.
     """
     work = np.zeros((3, LANES), W.dtype)
@@ -92,15 +90,7 @@ def batch_epoch(
             weight, dual = abs(signed[number, k]), duals[number, k]
             margin = work[0, k] + b[k] if signed[number, k] > 0 else -work[0, k] - b[k]
             gain = weight * (rate * norms[number] + bias_rates[k])
-            if loss == LOGISTIC:
-                row_loss = _wrong_side(margin)
-                new = _logistic_dual(margin, row_loss, dual, gain)
-                gap = 2 * (row_loss - dual) ** 2 / ((row_loss + dual) * (2 - row_loss - dual) + 1e-300)
-            else:
-                shortfall = 1.0 - margin
-                excess = max(shortfall, 0.0)
-                new = max(dual + (shortfall - 0.5 * dual) / (gain + 0.5), 0.0)
-                row_loss, gap = excess * excess, (excess - 0.5 * dual) ** 2 + dual * (excess - shortfall)
+            new, row_loss, gap = binary_step(loss, margin, dual, gain)
             sums[0, k] += weight * gap
             sums[1, k] += weight * row_loss
             row_lag += scales[k] * weight * gap

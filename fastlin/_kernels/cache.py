@@ -55,10 +55,12 @@ def cache_folder() -> Path | None:
 @cache
 def _module_folder(module: str) -> str:
     """Its name changes with any source that the module's machine code can hold."""
-    needed = [module]
+    needed, holds_no_code = [module], "interpreter"
     for name in needed:
         imported = b" ".join(_KERNEL_IMPORT.findall(IMPORTED_SOURCES[name])).decode()
-        needed += sorted(set(re.findall(r"\w+", imported)) & IMPORTED_SOURCES.keys() - set(needed))
+        needed += sorted(
+            set(re.findall(r"\w+", imported)) & IMPORTED_SOURCES.keys() - {*needed, holds_no_code}
+        )
     sources = hashlib.sha256(b"".join(IMPORTED_SOURCES[name] for name in needed)).digest()
     build = [sys.version, numba.__version__, llvmlite.__version__, np.__version__]
     build += [getattr(numba.config, name, None) for name in _SETTINGS]

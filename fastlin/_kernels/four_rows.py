@@ -10,16 +10,15 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
-from fastlin._kernels.jit import inline
+from fastlin._kernels.jit import compiled_as, inline
 from fastlin._kernels.matmul import LANES
 from fastlin._kernels.prefetch import emit_prefetch
 from fastlin._types import Array
 
 _FLOATS, _LANE = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 _FACTORS = numba.types.UniTuple(numba.float32, 4)
-_INLINE = {"forceinline": True, "_nrt": False}
 
 
 @inline
@@ -29,15 +28,18 @@ def four_from(rows: Array, step: int, count: int) -> tuple[int, int, int, int]:
     return rows[step], rows[min(step + 1, last)], rows[min(step + 2, last)], rows[min(step + 3, last)]
 
 
+@compiled_as(lambda X, rows, v: _llvm_dots(X, rows, v))
 def four_dots(X: Array, rows: tuple, v: Array) -> Any:
     return tuple(X[list(rows)] @ v)
 
 
+@compiled_as(lambda X, rows, v, factors, ahead: _llvm_add(X, rows, v, factors, ahead))
 def add_four(X: Array, rows: tuple, v: Array, factors: tuple, ahead: int) -> None:
     """v += the rows times their factors. Meanwhile, fetch what lies ``ahead`` values further on."""
     v += np.array(factors) @ X[list(rows)]
 
 
+@compiled_as(lambda X, rows, v, factors: _llvm_add_to(X, rows, v, factors))
 def add_to_four(X: Array, rows: tuple, v: Array, factors: tuple) -> None:
     """Each row += its factor times v."""
     for row, factor in zip(rows, factors, strict=True):
@@ -138,27 +140,3 @@ def _llvm_add_to(_: Any, X: Any, rows: Any, v: Any, factors: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(X, rows, v, _FACTORS), emit
-
-
-@overload(four_dots, jit_options=_INLINE)
-def _compiled_dots(X: Any, rows: Any, v: Any) -> Any:
-    def implementation(X: Any, rows: Any, v: Any) -> Any:
-        return _llvm_dots(X, rows, v)
-
-    return implementation
-
-
-@overload(add_four, jit_options=_INLINE)
-def _compiled_add(X: Any, rows: Any, v: Any, factors: Any, ahead: Any) -> Any:
-    def implementation(X: Any, rows: Any, v: Any, factors: Any, ahead: Any) -> None:
-        _llvm_add(X, rows, v, factors, ahead)
-
-    return implementation
-
-
-@overload(add_to_four, jit_options=_INLINE)
-def _compiled_add_to(X: Any, rows: Any, v: Any, factors: Any) -> Any:
-    def implementation(X: Any, rows: Any, v: Any, factors: Any) -> None:
-        _llvm_add_to(X, rows, v, factors)
-
-    return implementation

@@ -5,7 +5,6 @@ kernel that is not in the cache may spend about what its compilation would cost,
 than by a clock. If it runs out, or fails in any way, nothing has changed and the compiled kernel takes over.
 """
 
-import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -14,30 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._kernels.vectorised import VECTORISED
 from fastlin._runtime.forks import fork_locks
 from fastlin._types import Array
 
 # In each of a call's arrays, and in any table that the process has read.
 MOST_VALUES = 1 << 16
 _MOST_STEPS, _CALL_STEPS = 4_000_000, 8_000
-
-
-def _row_axpy(X: Array, i: int, a: float, w: Array) -> None:
-    w[: X.shape[1]] += a * X[i]
-
-
-def _products(A: Array, curvature: Array, scaled: Array, out: Array) -> None:
-    np.copyto(out, A * curvature @ A.T, where=np.tri(len(A), dtype=bool))
-
-
-# Quicker ways to interpret the innermost functions. For one of ``by_storage``, this is the dense body.
-SHORTCUTS: dict[str, Callable[..., Any]] = {
-    "elementary.exp_nonpositive": math.exp,
-    "elementary.log1p_nonnegative": math.log1p,
-    "rows.row_dot": lambda X, i, w: X[i] @ w[: X.shape[1]],
-    "rows.row_axpy": _row_axpy,
-    "small_newton._products": _products,
-}
 
 
 class _GiveUp(Exception):
@@ -127,8 +109,8 @@ def _interpreted(value: Any) -> Any:
     function = getattr(value, "py_func", value)
     if not isinstance(function, FunctionType) or not function.__module__.startswith(__package__):
         return value
-    if shortcut := SHORTCUTS.get(f"{function.__module__.rpartition('.')[2]}.{function.__name__}"):
-        return shortcut
+    if vectorised := VECTORISED.get(f"{function.__module__.rpartition('.')[2]}.{function.__name__}"):
+        return vectorised
     if function.__module__ not in _namespaces:
         namespace = _namespaces[function.__module__] = {"range": _counted_range}
         namespace.update({name: _interpreted(other) for name, other in function.__globals__.items()})

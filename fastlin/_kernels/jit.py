@@ -43,6 +43,17 @@ def ordered_inline(function: Function) -> Function:
     return cast(Function, numba.njit(**_INLINE | {"fastmath": {"contract"}})(function))
 
 
+def compiled_as(body: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Kernels inline ``body``, which can call an intrinsic. The decorated function is its plain Python."""
+
+    def register(function: Function) -> Function:
+        body.__qualname__ = function.__qualname__  # Machine code is linked by name.
+        overload(function, jit_options=_INLINE | {"fastmath": False}, strict=False)(lambda *_: body)
+        return function
+
+    return register
+
+
 def by_storage(sparse: Function) -> Callable[[Function], Function]:
     """Make one primitive of two bodies: the decorated one for a dense first argument, ``sparse`` for CSR.
 

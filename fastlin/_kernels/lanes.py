@@ -8,23 +8,25 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, register_model
 
+from fastlin._kernels.jit import compiled_as
 from fastlin._kernels.matmul import LANES
 from fastlin._types import Array
 
-_INLINE = {"forceinline": True, "_nrt": False}
 
-
+@compiled_as(lambda array, row: _llvm_load(array, np.intp(row)))
 def load(array: Array, row: Any) -> Any:
     """A row of a C-ordered array of shape (rows, LANES)."""
     return array[row].copy()
 
 
+@compiled_as(lambda array, row, lanes: _llvm_store(array, np.intp(row), lanes))
 def store(array: Array, row: Any, lanes: Any) -> None:
     array[row] = lanes
 
 
+@compiled_as(lambda total, factor, lanes: _llvm_add_multiple(total, factor, lanes))
 def add_multiple(total: Any, factor: Any, lanes: Any) -> Any:
     """total + factor * lanes, in the precision of ``total``."""
     return total + total.dtype.type(factor) * lanes
@@ -76,27 +78,3 @@ def _llvm_add_multiple(typing_context: Any, total: Any, factor: Any, lanes: Any)
         return builder.fadd(arguments[0], product, flags=["contract"])
 
     return total(total, total.dtype, lanes), emit
-
-
-@overload(load, jit_options=_INLINE)
-def _compiled_load(array: Any, row: Any) -> Any:
-    def implementation(array: Any, row: Any) -> Any:
-        return _llvm_load(array, np.intp(row))
-
-    return implementation
-
-
-@overload(store, jit_options=_INLINE)
-def _compiled_store(array: Any, row: Any, lanes: Any) -> Any:
-    def implementation(array: Any, row: Any, lanes: Any) -> None:
-        _llvm_store(array, np.intp(row), lanes)
-
-    return implementation
-
-
-@overload(add_multiple, jit_options=_INLINE)
-def _compiled_add_multiple(total: Any, factor: Any, lanes: Any) -> Any:
-    def implementation(total: Any, factor: Any, lanes: Any) -> Any:
-        return _llvm_add_multiple(total, factor, lanes)
-
-    return implementation

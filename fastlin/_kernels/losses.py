@@ -126,12 +126,17 @@ def binary_slopes(
 
 
 @inline
+def _logistic_curvatures(z: Floats, out: Floats) -> None:
+    for i in range(len(z)):
+        e = exp_nonpositive(-abs(z[i]))
+        out[i] = e / ((1 + e) * (1 + e))
+
+
+@inline
 def binary_curvatures(z: Floats, y: Array, loss: int, width: float, out: Floats) -> None:
     """The loss's second derivative at each score."""
     if loss == LOGISTIC:
-        for i in range(len(z)):
-            e = exp_nonpositive(-abs(z[i]))
-            out[i] = e / ((1 + e) * (1 + e))
+        _logistic_curvatures(z, out)
         return
     width, flattest, steepest = _parabola(loss, width)
     for i in range(len(z)):

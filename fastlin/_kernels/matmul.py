@@ -10,9 +10,9 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
-from fastlin._kernels.jit import kernel
+from fastlin._kernels.jit import compiled_as, kernel
 from fastlin._types import Array
 
 # The rows of B and C must have a multiple of this many entries: the widest vector.
@@ -86,18 +86,11 @@ def _compiled_tile(_: Any, A: Any, B: Any, C: Any, i: Any, j: Any, first: Any, l
     return (numba.intp(A, B, C, *[numba.intp] * 4), emit) if A.dtype == B.dtype == C.dtype else None
 
 
+@compiled_as(lambda A, B, C, i, j, first, last: _compiled_tile(A, B, C, i, j, first, last))
 def _tile(A: Array, B: Array, C: Array, i: int, j: int, first: int, last: int) -> int:
     """Add steps ``first`` to ``last`` of the product to the tile of C at (i, j), and return its width."""
     C[i : i + _ROWS, j : j + LANES] += A[: len(C)][i : i + _ROWS, first:last] @ B[first:last, j : j + LANES]
     return LANES
-
-
-@overload(_tile, jit_options={"forceinline": True, "_nrt": False})
-def _choose_tile(A: Array, B: Array, C: Array, i: int, j: int, first: int, last: int) -> Any:
-    def implementation(A: Array, B: Array, C: Array, i: int, j: int, first: int, last: int) -> Any:
-        return _compiled_tile(A, B, C, i, j, first, last)
-
-    return implementation
 
 
 @kernel

@@ -5,23 +5,17 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
+from fastlin._kernels.jit import compiled_as
 from fastlin._types import Array
 
 CACHE_LINE = 64
 
 
+@compiled_as(lambda array, position: _llvm_prefetch(array, position))
 def prefetch(array: Array, position: Any) -> None:
     """Fetch element ``position``, counted in memory order. Past the end is harmless: nothing is read."""
-
-
-@overload(prefetch, jit_options={"forceinline": True})
-def _compiled_prefetch(array: Any, position: Any) -> Any:
-    def implementation(array: Any, position: Any) -> None:
-        _llvm_prefetch(array, position)
-
-    return implementation
 
 
 def emit_prefetch(builder: Any, address: Any) -> None:

@@ -15,12 +15,17 @@ WINDOW_ROWS = 1 << 14
 
 
 @inline
-def _below(limit: int, seed: int, draw: int) -> int:
-    """The given draw from 0 .. limit - 1, in the seed's SplitMix64 stream."""
+def random_bits(seed: int, draw: int) -> np.uint64:
+    """The given draw of the seed's SplitMix64 stream. Only its high bits are well mixed."""
     state = np.uint64(seed) + np.uint64(draw + 1) * _GOLDEN
     bits = (state ^ (state >> np.uint64(30))) * _MIX_1
-    bits = (bits ^ (bits >> np.uint64(27))) * _MIX_2
-    return int(np.int64(bits >> np.uint64(11)) * 2.0**-53 * limit)
+    return (bits ^ (bits >> np.uint64(27))) * _MIX_2
+
+
+@inline
+def _below(limit: int, seed: int, draw: int) -> int:
+    """The given draw from 0 .. limit - 1."""
+    return int(np.int64(random_bits(seed, draw) >> np.uint64(11)) * 2.0**-53 * limit)
 
 
 @kernel

@@ -16,7 +16,23 @@ _STALE_MOVE = 0.1
 
 
 @inline
-def _factorise(H: Floats) -> bool:
+def _transpose(X: Array, is_centred: bool, mean: Floats, A: Floats) -> None:
+    """A gets the columns as rows, less their ``mean``, and then a row of ones."""
+    n, d = X.shape
+    for j in range(d):
+        total = 0.0
+        for i in range(n):
+            A[j, i] = X[i, j]
+            total += A[j, i]
+        mean[j] = total / n if is_centred else 0.0
+        for i in range(n):
+            A[j, i] -= mean[j]
+    for i in range(n):
+        A[d, i] = 1.0
+
+
+@inline
+def _factorise(H: Floats, least_pivot: float) -> bool:
     """Cholesky's method in the lower triangle, with inverse pivots; False if H is nearly singular."""
     for j in range(len(H)):
         for k in range(j + 1):
@@ -25,7 +41,7 @@ def _factorise(H: Floats) -> bool:
                 rest -= H[j, m] * H[k, m]
             if k < j:
                 H[j, k] = rest * H[k, k]
-            elif rest > _LEAST_PIVOT * H[j, j]:
+            elif rest > least_pivot * H[j, j]:
                 H[j, j] = 1 / np.sqrt(rest)
             else:
                 return False
@@ -120,26 +136,18 @@ def small_newton(
     n, d = X.shape
     width, size = d + 1, len(theta)
     K = size // width
-    # A has the columns as rows, centred if the bias is free, and then a row of ones.
     A, H, rows = np.empty((width, n)), np.empty((size, size)), np.empty((2 * K + 2, n))
     Z, R, work = rows[:K], rows[K : 2 * K], rows[2 * K :]
     vectors = np.empty((4, size))
     mean, point, gradient, step = vectors[0], vectors[1], vectors[2], vectors[3]
-    for j in range(d):
-        total = 0.0
-        for i in range(n):
-            A[j, i] = X[i, j]
-            total += A[j, i]
-        mean[j] = total / n if l2[d] == 0 else 0.0
-        for i in range(n):
-            A[j, i] -= mean[j]
+    _transpose(X, l2[d] == 0, mean, A)
     for k in range(K):
         point[k * width + d] = theta[K * d + k]
         for j in range(d):
             point[k * width + j] = theta[k * d + j]
             point[k * width + d] += mean[j] * theta[k * d + j]
         for i in range(n):
-            A[d, i], Z[k, i] = 1.0, 0.0
+            Z[k, i] = 0.0
         for j in range(width):
             row_axpy(A, j, point[k * width + j], Z[k])
 
@@ -170,7 +178,7 @@ def small_newton(
         values[iteration] = value
         if iteration > 0 and not value <= values[iteration - 1] * (1 + 1e-14):
             return 0
-        if is_stale and not _factorise(H):
+        if is_stale and not _factorise(H, _LEAST_PIVOT):
             return 0
         _solve(H, step)
         decrement, move, moves = 0.0, 0.0, work[0]

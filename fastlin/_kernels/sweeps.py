@@ -7,6 +7,7 @@ predicts no row positive. Where several points are best, the first wins.
 import numpy as np
 
 from fastlin._kernels.jit import strict_kernel
+from fastlin._kernels.shuffle import random_bits
 from fastlin._types import Array, Floats
 
 
@@ -81,10 +82,7 @@ def best_precision(tp: Floats, fp: Floats, min_recall: float) -> int:
 
 @strict_kernel
 def add_draws(rows: Array, n_draws: int, seed: int, times_drawn: Floats) -> None:
-    """Draw from fewer than 2^24 rows with replacement, by the SplitMix64 generator."""
-    state = np.uint64(seed)
-    for _ in range(n_draws):
-        state += np.uint64(0x9E3779B97F4A7C15)
-        z = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    """Draw from fewer than 2^24 rows with replacement."""
+    for draw in range(n_draws):
+        z = random_bits(seed, draw)
         times_drawn[rows[((z >> np.uint64(24)) * np.uint64(len(rows))) >> np.uint64(40)]] += 1

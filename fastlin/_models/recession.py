@@ -3,8 +3,7 @@
 A pair is a row with one of its wrong classes. Its margin, the score of the right class less that of the
 wrong one, is linear in the coefficients. A direction of recession raises some margins and lowers none, so
 the likelihood rises along it for ever. The pairs that it raises are separated. Without them the likelihood
-has a maximum: that of the limiting model (Geyer 2009, "Likelihood inference in exponential families and
-directions of recession").
+has a maximum: that of the limiting model.
 
 A linear program over all pairs would find the direction, but slowly. So Newton's step first proves of most
 pairs that they overlap. A direction of recession must leave their margins alone, which leaves few dimensions.
@@ -189,7 +188,7 @@ class _Subspace(NamedTuple):
         W, b = W[:, :-1] / self.spread[:-1], W[:, -1]
         return self.problem.layout.join(W, b - W @ self.centre)
 
-    def moves(self, pairs: "_Lowest") -> Floats:
+    def moves(self, pairs: "_WorstPairs") -> Floats:
         """How far each direction moves the margin of each pair."""
         rows = np.column_stack([pairs.X - self.centre, np.ones(len(pairs.X))]) / self.spread
         by_score = self.basis.reshape(self.problem.layout.n_scores, len(self.spread), -1)
@@ -200,15 +199,15 @@ class _Subspace(NamedTuple):
         B[np.abs(B).max(axis=1, initial=0) < _LEAST_MOVE] = 0
         return np.where(np.abs(B) > _ROUNDING, B, 0.0)
 
-    def lowest(self, z: Floats, below: float) -> "_Lowest":
+    def lowest(self, z: Floats, below: float) -> "_WorstPairs":
         """Of the pairs that any direction moves, those that ``z`` moves least, and by less than ``below``."""
         count, d = self.basis.shape[1], len(self.centre)
         probes = [self.theta(r) for r in np.random.default_rng(0).standard_normal((2, count))]
-        new = partial(_Lowest, self.problem, self.theta(z), probes, below, count + 100)
+        new = partial(_WorstPairs, self.problem, self.theta(z), probes, below, count + 100)
         return self.problem.source.reduce(new, size=(count + 100) * d, cost=4)
 
 
-class _Lowest:
+class _WorstPairs:
     """The statistic: at most ``most`` pairs. Those that the probes move alike count as one."""
 
     def __init__(self, problem: Problem, step: Floats, probes: list[Floats], below: float, most: int) -> None:

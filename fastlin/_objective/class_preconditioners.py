@@ -21,21 +21,20 @@ _PAIR_COST, _FLOP_COST, _EIGEN_COST, _BLOCK_ENTRY_COST = 0.15, 0.01, 0.25, 0.2
 _CLUSTER_COST, _CLUSTER_ROW_COST = 3e5, 100
 # Rows for each column, in the sample behind a matrix.
 _AXES_ROWS, _BLOCK_ROWS = 8, 8
-# Classes' own means differ, which a Kronecker product cannot show. This share of its diagonal makes up for
-# it.
+# A Kronecker product cannot show that the classes' means differ. This share of its diagonal makes up for it.
 _DIAGONAL_SHARE = 0.1
 _MOST_BLOCK_ENTRIES = 1 << 26
 # For more classes, blocks make each product several times dearer. They pay only once a step takes this many.
 _FEW_BLOCKS, _MANY_PRODUCTS = 16, 100
 _FLOAT32_JITTER = 1e-6
 _TILE_ROWS = 192
-
-# Eigenvalues, their vectors as columns, and the same as rows.
-Axes = tuple[Floats, Array, Array]
 # A part that is only out of date waits this many times as long.
 _STALE_PATIENCE = 4
 # The classes' axes seldom save a product in a short step, and make each solve dearer.
 _CLASS_PATIENCE = 8
+
+# Eigenvalues, their vectors as columns, and the same as rows.
+Axes = tuple[Floats, Array, Array]
 
 
 class ClassPreconditioner:
@@ -134,13 +133,13 @@ class ClassPreconditioner:
         (classes, shares, counts), seed = hessian.pairs, int(self._random.integers(1 << 62))
         q = shares * (np.arange(shares.shape[1]) < counts[:, None])
         weight = 1.0 if hessian.source.weight is None else hessian.source.weight / hessian.mean_weight
-        share, reach = weight / np.maximum(q.sum(axis=1, dtype=float), 1e-30), hessian.reach
+        share, distances = weight / np.maximum(q.sum(axis=1, dtype=float), 1e-30), hessian.distances
 
         def factor(number: int) -> Array:
             inside = clusters[number][classes]
             curvature = share * np.einsum("is,is->i", q, inside) * np.einsum("is,is->i", q, 1 - inside)
             rows, chance = draw_rows(
-                curvature * reach, _BLOCK_ROWS * d, np.random.default_rng([seed, number])
+                curvature * distances, _BLOCK_ROWS * d, np.random.default_rng([seed, number])
             )
             lower = self._scatter(rows, curvature[rows] / chance)
             size = float(clusters[number].sum())

@@ -23,8 +23,8 @@ from fastlin._stats.products import aligned_zeros
 from fastlin._stats.sums import sum_over
 from fastlin._types import Array, Floats
 
-# Centres, scales and frequencies come from a glance at some of the rows.
-_GLANCE_SHARE, _LEAST_GLANCE_ROWS, _MOST_GLANCE_VALUES = 1 / 32, 32, 1 << 16
+# Centres, scales and frequencies come from a sample of the rows.
+_SAMPLE_SHARE, _LEAST_SAMPLE_ROWS, _MOST_SAMPLE_VALUES = 1 / 32, 32, 1 << 16
 # A vector of common columns costs about as much as two listed entries.
 _COMMON_SHARE = 0.15
 # Rough nanoseconds in a product: for a row, a common value and a listed entry; and the least for a task.
@@ -40,19 +40,19 @@ class Moments(NamedTuple):
     squares: Floats
 
 
-def _glance(source: ResidentSource, most_values: int = _MOST_GLANCE_VALUES) -> Rows:
+def _sample_rows(source: ResidentSource, most_values: int = _MOST_SAMPLE_VALUES) -> Rows:
     rows = np.arange(source.n_rows) if source.weight is None else np.flatnonzero(source.weight)
-    count = min(most_values * source.n_rows // max(source.n_values, 1), int(_GLANCE_SHARE * len(rows)))
-    if len(rows) > (count := max(count, _LEAST_GLANCE_ROWS)):
+    count = min(most_values * source.n_rows // max(source.n_values, 1), int(_SAMPLE_SHARE * len(rows)))
+    if len(rows) > (count := max(count, _LEAST_SAMPLE_ROWS)):
         rows = np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
     return source.table.take(rows)
 
 
 def looks_encoded(source: ResidentSource) -> bool:
     """Whether most stored entries are ones or in columns that most rows have, as in an encoded table."""
-    glance = _glance(source, 1 << 10)
-    _, column, counts = np.unique(glance.indices, return_inverse=True, return_counts=True)
-    is_typical = (glance.data == 1) | (2 * counts[column] > glance.shape[0])
+    sample = _sample_rows(source, 1 << 10)
+    _, column, counts = np.unique(sample.indices, return_inverse=True, return_counts=True)
+    is_typical = (sample.data == 1) | (2 * counts[column] > sample.shape[0])
     return 2 * int(is_typical.sum()) > len(column)
 
 
@@ -80,26 +80,26 @@ class CompactRows:
 
     def _choose_places(self, problem: Problem) -> None:
         source, d = self._source, problem.layout.n_columns
-        glance = _glance(source)
-        n_rows = glance.shape[0]
+        sample = _sample_rows(source)
+        n_rows = sample.shape[0]
         order, n_common = np.arange(d), d
         if source.is_sparse:
-            counts = np.bincount(glance.indices.astype(np.intp), minlength=d)
+            counts = np.bincount(sample.indices.astype(np.intp), minlength=d)
             order = np.argsort(~np.minimum(counts, 2**16 - 1).astype(np.uint16), kind="stable")
             n_common = int(np.sum(counts > _COMMON_SHARE * n_rows))
         self.width = width = (n_common // LANES + 1) * LANES
         self._common, self._place = order[: width - 1], np.empty(d, np.uint32)
         self._place[order] = np.arange(d) + (np.arange(d) >= width - 1)
         if source.is_sparse:
-            places, dense = self._place[glance.indices], np.zeros((n_rows, width))
-            row = np.repeat(np.arange(n_rows), np.diff(glance.indptr).astype(np.intp))
-            dense[row, np.minimum(places, width - 1)] = stored_values(glance)
-            glance = dense[:, : len(self._common)]
+            places, dense = self._place[sample.indices], np.zeros((n_rows, width))
+            row = np.repeat(np.arange(n_rows), np.diff(sample.indptr).astype(np.intp))
+            dense[row, np.minimum(places, width - 1)] = stored_values(sample)
+            sample = dense[:, : len(self._common)]
         self._centre, self._scale = np.zeros(width), np.ones(width)
-        centre = self._centre[: len(self._common)] = glance.mean(axis=0, dtype=np.float64) * self.has_bias
-        # A column that the glance saw constant gets the spread at which its curvature would be the penalty's.
+        centre = self._centre[: len(self._common)] = sample.mean(axis=0, dtype=np.float64) * self.has_bias
+        # A column that the sample saw constant gets the spread at which its curvature would be the penalty's.
         least = np.broadcast_to(problem.penalty.l2, d)[self._common] / problem.class_totals.sum()
-        self._scale[: len(centre)] = 1 / np.sqrt(np.square(glance - centre).mean(axis=0) + least)
+        self._scale[: len(centre)] = 1 / np.sqrt(np.square(sample - centre).mean(axis=0) + least)
 
     def _packed(self) -> kernels.Compact:
         source, columns = self._source, (self._place, self._centre, self._scale)

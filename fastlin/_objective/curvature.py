@@ -170,7 +170,7 @@ def exact_terms(problem: Problem, request: Request) -> list[Term]:
     return Scatters.of(problem, request).terms(problem.source)
 
 
-def row_reach(source: ResidentSource) -> tuple[Floats, Floats]:
+def row_distances(source: ResidentSource) -> tuple[Floats, Floats]:
     """About each row's squared distance from the mean, in standard deviations; and those deviations."""
     d = source.n_columns
     moments = source.reduce(lambda: UngroupedMoments(1, d), size=2 * d)
@@ -201,7 +201,7 @@ class CurvatureSampler:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._reach, spread = row_reach(problem.resident)
+        self._distances, spread = row_distances(problem.resident)
         self.fits_float32 = bool(np.all((spread == 0) | ((spread > 1e-9) & (spread < 1e9))))
 
     def terms(self, request: Request, n_rows: int, precision: type, seed: int) -> list[Term]:
@@ -218,7 +218,7 @@ class CurvatureSampler:
 
         later, samples = None if faded_at is None else curvatures(faded_at, 0.0), []
         for curvature in curvatures(theta, damping):
-            rows, chance = draw_rows(curvature * self._reach, n_rows, random)
+            rows, chance = draw_rows(curvature * self._distances, n_rows, random)
             weights = curvature[rows] / chance
             counts = slice(None) if later is None else has_faded(curvature[rows], next(later)[rows])
             samples.append((rows[counts], weights[counts]))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, Self
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from fastlin._objective.loss import LOGISTIC
 from fastlin._objective.problem import LossGradient, Problem
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._stats.products import aligned_zeros
-from fastlin._stats.sums import sum_over
-from fastlin._types import Array, Floats, Integers
+from fastlin._stats.sums import sum_into, sum_over
+from fastlin._types import Floats, Integers
 
 # With fewer scores, most of a sparse pass's lanes would be empty.
 FEWEST_LANES = 3
@@ -37,7 +36,7 @@ class HeldColumns:
         values = source.n_values * len(columns) // source.n_columns + 2 * source.n_rows
         what = f"A copy of the {len(columns):,} columns that an L1 fit may use"
         require_room_for_table((values,), 2, what, "Lower C, or use L2 or SGDClassifier")
-        self._take = _Taker(source, columns)
+        self._take = _ColumnCopier(source, columns)
         X, y, weight = zip(*sum_over(source, partial(_copy, self._take)), strict=True)
         weights = frozen(np.concatenate(weight)) if source.is_weighted else None
         held = ResidentSource(ReadyTable(stack_rows(X)), frozen(np.concatenate(y)), weights, source.offset)
@@ -67,13 +66,18 @@ class HeldColumns:
         rows = self.problem.resident.table.whole if whole.is_resident else self._take
         slopes = partial(_slopes, whole, rows, np.asarray(W, order=layout.order), b)
         wanted = np.arange(whole.layout.n_columns) if columns is None else columns
-        new: Callable[[], _Gradients]
-        if whole.source.is_sparse and (columns is not None or len(W) >= FEWEST_LANES):
-            new = partial(_LaneGradients, slopes, len(W), _Taker(whole.source, wanted))
+        K, m, source = len(W), len(wanted), whole.source
+        summed = partial(sum_into, source, size=K * m, cost=1 + K / 8)
+        if source.is_sparse and (columns is not None or K >= FEWEST_LANES):
+            shape, add = (
+                (-(-K // LANES), m, LANES),
+                partial(_add_by_lanes, slopes, _ColumnCopier(source, wanted)),
+            )
+            (by_lanes,) = summed(lambda: [aligned_zeros(shape, np.float64)], add)
+            G = np.concatenate(by_lanes.transpose(0, 2, 1))[:K]
         else:
-            new = partial(_Gradients, slopes, (len(W), len(wanted)), layout.order)
-        total = whole.source.reduce(new, size=len(W) * len(wanted), cost=1 + len(W) / 8)
-        return np.split(total.gradients(), len(thetas))
+            (G,) = summed(lambda: [np.zeros((K, m), order=layout.order)], partial(_add_gradients, slopes))
+        return np.split(G, len(thetas))
 
 
 def column_sizes(source: Source) -> Floats:
@@ -86,7 +90,7 @@ def column_sizes(source: Source) -> Floats:
     return np.asarray(sum_over(source, sizes, size=source.n_columns))
 
 
-class _Taker:
+class _ColumnCopier:
     """Copies some columns out of rows."""
 
     def __init__(self, source: Source, columns: Integers) -> None:
@@ -109,15 +113,17 @@ class _Taker:
         return csr(data[: indptr[-1]].copy(), indices[: indptr[-1]].copy(), indptr, len(self.columns))
 
 
-def _copy(take: _Taker, block: Block) -> list[tuple[Rows, Floats, Floats]]:
+def _copy(take: _ColumnCopier, block: Block) -> list[tuple[Rows, Floats, Floats]]:
     # Copies, since a reader may reuse its buffers.
     return [(take(block.X), block.y.copy(), block.weight.copy())]
 
 
-def _slopes(problem: Problem, held: Rows | _Taker, W: Floats, b: Floats, block: Block) -> Floats:
+def _slopes(problem: Problem, held: Rows | _ColumnCopier, W: Floats, b: Floats, block: Block) -> Floats:
     """The derivatives of each row's loss, for several models whose weights on the held columns are in W."""
     n, K = len(block.y), problem.layout.n_scores
-    rows = held(block.X) if isinstance(held, _Taker) else slice_rows(held, block.start, block.start + n)
+    rows = (
+        held(block.X) if isinstance(held, _ColumnCopier) else slice_rows(held, block.start, block.start + n)
+    )
     products.scores(rows, 0, n, W, b, R := np.empty((len(W), n)))
     # With the identity for X, the weights are the scores, and the gradient is each row's slope.
     places = np.arange(n + 1, dtype=np.int32)
@@ -130,41 +136,18 @@ def _slopes(problem: Problem, held: Rows | _Taker, W: Floats, b: Floats, block: 
     return R
 
 
-class _Gradients:
-    """The statistic: the sums of the rows, times each score's slopes."""
-
-    def __init__(self, slopes: partial[Floats], shape: tuple[int, int], order: Literal["C", "F"]) -> None:
-        self._slopes, self.sums = slopes, np.zeros(shape, order=order)
-
-    def update(self, block: Block) -> None:
-        R = self._slopes(block)
-        if isinstance(block.X, Csr):
-            products.accumulate(block.X, 0, len(block.y), R, self.sums)
-        else:
-            self.sums += R @ block.X
-
-    def merge(self, other: Self) -> None:
-        self.sums += other.sums
-
-    def gradients(self) -> Array:
-        return self.sums
-
-    def __getstate__(self) -> dict[str, object]:
-        """Another process only merges it."""
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+def _add_gradients(slopes: Callable[[Block], Floats], block: Block, sums: Floats) -> None:
+    R = slopes(block)
+    if isinstance(block.X, Csr):
+        products.accumulate(block.X, 0, len(block.y), R, sums)
+    else:
+        sums += R @ block.X
 
 
-class _LaneGradients(_Gradients):
+def _add_by_lanes(
+    slopes: Callable[[Block], Floats], wanted: _ColumnCopier, block: Block, sums: Floats
+) -> None:
     """The same for some sparse columns, where each entry adds to ``LANES`` scores at once."""
-
-    def __init__(self, slopes: partial[Floats], n_scores: int, wanted: _Taker) -> None:
-        self._slopes, self.n_scores, self._lookup = slopes, n_scores, wanted.lookup
-        self.sums = aligned_zeros((-(-n_scores // LANES), len(wanted.columns), LANES), np.float64)
-
-    def update(self, block: Block) -> None:
-        R = np.zeros((len(self.sums), LANES, len(block.y)))
-        R.reshape(-1, len(block.y))[: self.n_scores] = self._slopes(block)
-        kernels.add_gradients(block.X, *self._lookup, R.transpose(0, 2, 1).copy(), self.sums)
-
-    def gradients(self) -> Array:
-        return np.concatenate(self.sums.transpose(0, 2, 1))[: self.n_scores]
+    R, lanes = slopes(block), np.zeros((len(sums), LANES, len(block.y)))
+    lanes.reshape(-1, len(block.y))[: len(R)] = R
+    kernels.add_gradients(block.X, *wanted.lookup, lanes.transpose(0, 2, 1).copy(), sums)

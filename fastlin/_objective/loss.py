@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import entr, log_softmax
+from scipy.special import entr, log_softmax, logit
 
 from fastlin._kernels import losses as kernels
 from fastlin._types import Array, Floats
@@ -20,7 +20,7 @@ class Loss:
     has_margin = True
     # The hinge has a corner, and ``Problem.evaluate`` rounds it over this width.
     width = 0.0
-    greatest_curvature = 2.0
+    greatest_slope, greatest_curvature = np.inf, 2.0
 
     def null_model(self, shares: Floats) -> Floats | float:
         """The biases to start from, with no weights, for classes in these shares."""
@@ -46,12 +46,16 @@ class Loss:
         """Each row's loss, and its Fenchel-Young gap: the loss plus its conjugate, less their product."""
         raise NotImplementedError
 
+    def shortfall_at(self, slopes: Floats) -> tuple[Floats, Floats | float]:
+        """For one score, the shortfalls at which the loss has these slopes above 0; and their derivatives."""
+        return slopes / 2, 0.5
+
 
 class Logistic(Loss):
     """With more than one score to a row, the softmax loss."""
 
     code, has_dual_step, has_margin = kernels.LOGISTIC, True, False
-    greatest_curvature = 0.25
+    greatest_slope, greatest_curvature = 1.0, 0.25
 
     def null_model(self, shares: Floats) -> Floats | float:
         logs = np.log(shares)
@@ -76,6 +80,9 @@ class Logistic(Loss):
         divergence = np.exp(logs) - duals.T - duals.T * logs - entr(duals.T)
         return np.array([-logs[y, np.arange(len(y))], divergence.sum(axis=0)])
 
+    def shortfall_at(self, slopes: Floats) -> tuple[Floats, Floats]:
+        return 1 + logit(slopes), 1 / (slopes * (1 - slopes))
+
 
 class SquaredHinge(Loss):
     code, has_dual_step = kernels.SQUARED_HINGE, True
@@ -90,7 +97,7 @@ class SquaredHinge(Loss):
 class Hinge(Loss):
     code, has_dual_step = kernels.HINGE, True
     width: float = 1.0
-    greatest_curvature = np.inf
+    greatest_slope, greatest_curvature = 1.0, np.inf
 
     def negligible_value(self, least_weight: float, null_value: float) -> float:
         return 1e-9 * least_weight

@@ -6,7 +6,7 @@ row weights with a mean of 1. Each column's scale also takes up its penalty fact
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from fastlin._kernels import pairs as kernels
 from fastlin._kernels.losses import softmax_residuals
 from fastlin._kernels.matmul import add_product
 from fastlin._kernels.transpose import standardise
-from fastlin._objective.curvature import row_reach
+from fastlin._objective.curvature import row_distances
 from fastlin._objective.problem import Problem
 from fastlin._runtime.cached import cached_property
 from fastlin._stats.products import ManyScores, aligned_zeros, padded, padded_width
+from fastlin._stats.sums import sum_into
 from fastlin._types import Array, Floats, Integers
 
 # Slots for each row. They should take much less memory than the row itself.
@@ -30,7 +31,7 @@ _CURVATURE_SHARE, _PENALTY_SHARE = 0.02, 0.3
 # A dual falls by at most this factor in a step, so that a class which may soon matter again keeps curvature.
 _LEAST_SHRINK, _LEAST_DUAL = 0.1, 1e-24
 # The centre and the scale come from this many rows.
-_GLANCE = 256
+_SAMPLE_ROWS = 256
 
 
 class Residuals(NamedTuple):
@@ -53,8 +54,8 @@ class PairHessian:
         self.source, self.layout = source, (K, d, _) = problem.resident, problem.layout
         self.mean_weight = float(problem.class_totals.sum()) / source.n_rows
         self.has_bias, n = problem.penalty.has_bias, source.n_rows
-        weighty = np.arange(n) if source.weight is None else np.flatnonzero(source.weight)
-        rows = source.table.take(weighty[:: -(-len(weighty) // _GLANCE)])
+        counted = np.arange(n) if source.weight is None else np.flatnonzero(source.weight)
+        rows = source.table.take(counted[:: -(-len(counted) // _SAMPLE_ROWS)])
         # float32 holds the centre and the scale exactly, so passes in either precision see the same rows.
         self.centre = rows.mean(axis=0).astype(np.float32) * np.float32(self.has_bias)
         l2 = np.broadcast_to(problem.penalty.l2, d)
@@ -94,8 +95,8 @@ class PairHessian:
         return out
 
     @cached_property
-    def reach(self) -> Floats:
-        return row_reach(self.source)[0]
+    def distances(self) -> Floats:
+        return row_distances(self.source)[0]
 
     def advance(self, theta: Floats, strength: float, floor: float, is_exact: bool) -> Residuals:
         """One pass, which also moves the Hessian, and any duals, to these weights.
@@ -182,8 +183,13 @@ class PairHessian:
         return block.X, block.weight, block.start, self.centre, self._scale32, self.pairs
 
     def _sum(self, add: Callable[..., None], cost: float, *shapes: tuple[Any, Any]) -> list[Array]:
-        size = self.layout.size
-        return self.source.reduce(lambda: _Sums(add, shapes), size=size, cost=cost).arrays
+        return sum_into(
+            self.source,
+            lambda: [aligned_zeros(*shape) for shape in shapes],
+            add,
+            size=self.layout.size,
+            cost=cost,
+        )
 
 
 def _tangent_factors(Q: Array, Z: Floats) -> Floats:
@@ -202,17 +208,3 @@ def _tangent_residuals(Q: Array, Z: Floats, y: Integers) -> Floats:
     R[own] = 0
     R[own] = -R.sum(axis=0)  # Unlike p - 1, this keeps the digits of a tiny loss.
     return R
-
-
-class _Sums:
-    """The statistic: arrays to which a function adds each block's terms."""
-
-    def __init__(self, add: Callable[..., None], shapes: tuple[tuple[Any, Any], ...]) -> None:
-        self._add, self.arrays = add, [aligned_zeros(*shape) for shape in shapes]
-
-    def update(self, block: Block) -> None:
-        self._add(block, *self.arrays)
-
-    def merge(self, other: Self) -> None:
-        for array, part in zip(self.arrays, other.arrays, strict=True):
-            array += part

@@ -1,4 +1,8 @@
-"""A guard that keeps BLAS on one thread, so that results repeat and our own pool has the cores."""
+"""A guard that keeps BLAS on one thread, so that our own pool has the cores and the last bits repeat.
+
+It does nothing to a library that threadpoolctl cannot limit, such as Apple's Accelerate. So no code may need
+it in order to be right or to finish.
+"""
 
 import ctypes
 import os

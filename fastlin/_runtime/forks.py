@@ -19,6 +19,16 @@ _LONGEST_WAIT = 30.0
 _held: "dict[int, list[threading.RLock]]" = {}
 
 
+def _others_are_importing() -> bool:
+    me = threading.get_ident()
+    if getattr(sys, "_is_gil_enabled", lambda: True)():
+        return any(_is_importing_for_us(top) for thread, top in sys._current_frames().items() if thread != me)
+    # Reading a running thread's frames could crash. The locks show the imports of our own modules, at least.
+    locks = sys.modules["_frozen_importlib"]._module_locks.copy()
+    ours = (lock() for name, lock in locks.items() if name.partition(".")[0] == "fastlin")
+    return any(lock is not None and lock.owner not in (None, me) for lock in ours)
+
+
 def _is_importing_for_us(frame: FrameType | None) -> bool:
     is_importing = is_ours = False
     while frame is not None:
@@ -32,14 +42,13 @@ def _is_importing_for_us(frame: FrameType | None) -> bool:
 
 
 def _before() -> None:
-    me, deadline = threading.get_ident(), time.monotonic() + _LONGEST_WAIT
-    held = _held[me] = []
+    deadline = time.monotonic() + _LONGEST_WAIT
+    held = _held[threading.get_ident()] = []
     while True:
         for lock in fork_locks:
             lock.acquire()
             held.append(lock)
-        others = (frame for thread, frame in sys._current_frames().items() if thread != me)
-        is_quiet = not any(map(_is_importing_for_us, others)) and len(held) == len(fork_locks)
+        is_quiet = not _others_are_importing() and len(held) == len(fork_locks)
         if is_quiet or time.monotonic() > deadline:
             return
         _release(held)  # The import may need them.

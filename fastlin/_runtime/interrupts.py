@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
@@ -126,7 +126,8 @@ def start_thread(target: Callable[[], object]) -> bool:
     if sys.is_finalizing():
         return False
     try:
-        threading.Thread(target=target, name="fastlin", daemon=True).start()
+        # Free-threaded Python copies the context to the thread, which would keep this call's data alive.
+        Context().run(threading.Thread(target=target, name="fastlin", daemon=True).start)
     except RuntimeError:
         return False
     return True

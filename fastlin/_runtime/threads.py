@@ -1,5 +1,6 @@
 """The thread pool that runs serial ``nogil`` kernels side by side."""
 
+import itertools
 import operator
 import os
 import threading
@@ -69,8 +70,8 @@ def num_threads(n: int) -> Iterator[None]:
 
     Parameters
     ----------
-    n : int or None
-        As in `set_num_threads`.
+    n : int
+        1 or more.
     """
     token = _scoped_count.set(_checked_count(n))
     try:
@@ -134,7 +135,7 @@ class _Job(CancellableWork, Generic[Item, Result]):
         self.task, self.items, self.absorb = task, items, absorb
         self.errors: dict[int, BaseException] = {}
         self.stopped = False
-        self._positions = iter(range(len(items)))
+        self._positions = itertools.count()  # Without the GIL, a range could give two threads one position.
         self._finished: dict[int, Result] = {}
         self._absorbed = 0
         self._lock = threading.Lock()
@@ -142,7 +143,7 @@ class _Job(CancellableWork, Generic[Item, Result]):
     def work(self, caught: type[BaseException], is_crowded: Callable[[], bool] = bool) -> None:
         """Call it in a copy of the caller's context."""
         _scoped_count.set(1)  # Nested calls run inline: the threads are all taken.
-        while not (self.stopped or is_crowded()) and (position := next(self._positions, None)) is not None:
+        while not (self.stopped or is_crowded()) and (position := next(self._positions)) < len(self.items):
             try:
                 stop_if_cancelled()
                 self._hand_in(position, self.task(self.items[position]))

@@ -8,10 +8,10 @@ import numpy as np
 
 from fastlin._data.columns.column import Column
 from fastlin._data.schema import TIME
-from fastlin._search.bases import Number
+from fastlin._search.bases import BasisCandidates
 from fastlin._tables.clock import DATE_PARTS
 from fastlin._tables.encoding import map_columns
-from fastlin._tables.factors import Factor, FactorPlan, Observed, coarsened, observe, planned_codes, size
+from fastlin._tables.factors import Factor, FactorPlan, Observed, in_cells, observe, planned_codes, size
 from fastlin._tables.matching import NamedColumns
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.plans import ColumnPlan
@@ -22,7 +22,7 @@ _MOST_UNBINNED = 16
 
 
 class Candidates(NamedTuple):
-    numbers: dict[str, Number]
+    numbers: dict[str, BasisCandidates]
     observed: dict[Factor, Observed]
 
 
@@ -40,7 +40,7 @@ def read_candidates(
         observed = {Factor(name, part): observe(column, part, statistic) for part in _parts(plan, statistic)}
         is_number = "mean" in statistic and plan["kind"] == "number"
         if is_number and size((own := observed[Factor(name)]).found) > 2:
-            found.numbers[name] = Number(name, own, signs.get(name, 0))
+            found.numbers[name] = BasisCandidates(name, own, signs.get(name, 0))
         if name not in signs:
             found.observed.update(observed)
         return found
@@ -111,8 +111,5 @@ def count_bound(observed: Observed, growth: float) -> float:
 
     New values keep coming at the rate of those seen once (Good and Turing).
     """
-    found, codes = observed
-    if "values" in found:
-        found, places = coarsened(found, 2)
-        codes = places[codes]
+    found, codes = in_cells(observed, 2)
     return size(found) + 1 + np.count_nonzero(np.bincount(codes + 1) == 1) * (growth - 1)

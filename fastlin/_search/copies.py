@@ -23,10 +23,10 @@ _MOST_DISAGREEMENT = 0.2
 
 
 def observations(encoded: Any, y: Array) -> Array | None:
-    """A code from 0 for each row, which its copies share; None if there are none to speak of."""
+    """A code from 0 for each row, which its copies share; None if too few rows are copies."""
     n, keys = len(y), np.random.default_rng(0).standard_normal(encoded.shape[1])
-    prints = encoded @ keys if sp.issparse(encoded) else np.einsum("ij,j->i", encoded, keys)
-    _, first, codes, counts = np.unique(prints, True, True, True)
+    fingerprints = encoded @ keys if sp.issparse(encoded) else np.einsum("ij,j->i", encoded, keys)
+    _, first, codes, counts = np.unique(fingerprints, True, True, True)
     if n - len(first) < _LEAST_SHARE * n:
         return None
     is_unlikely = _log_chances(sp.csr_array(encoded[first]), keys) < math.log(_MOST_EXPECTED / n)

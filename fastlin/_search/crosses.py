@@ -26,16 +26,16 @@ from fastlin._types import Array, Floats
 
 # Rows times splits times scores times candidates: for all pairs, and again for all triples.
 _BUDGET = 1e8
-# The budget is first met by a glance at fewer rows, down to this many, and then by fewer candidates.
-_LEAST_GLANCE = 8_000
-_SHORTLIST, _EXTENDED, _MOST_IN_ROUND = 30, 3, 12
-_WORK_PER_TASK, _AT_ONCE = 5e5, 4
+# To meet the budget, candidates are screened on fewer rows, down to this many; then fewer are screened.
+_LEAST_SCREENED_ROWS = 8_000
+_SHORTLIST, _PAIRS_EXTENDED, _MOST_IN_ROUND = 30, 3, 12
+_WORK_PER_TASK, _RESCORED_AT_ONCE = 5e5, 4
 # A cross must add this share of what those before it gained.
 _LEAST_SHARE = 0.025
-# A triple gives way to one of its pairs that has this share of its gain.
-_NEARLY = 0.9
+# A triple is replaced by one of its pairs, if that has this share of its gain.
+_PAIR_SHARE = 0.9
 # The bins of the numbers in crosses are those under which the best few crosses gain most.
-_BINS, _JUDGES = (2, 4, 8, 16), 3
+_BINS, _CROSSES_FOR_BINS = (2, 4, 8, 16), 3
 # A value is new if its share of the earlier rows is under this much of its share of the later ones.
 _SELDOM = 0.1
 
@@ -56,7 +56,7 @@ class CrossSearch:
     """``n_bins`` is that of the numbers in all crosses. Unless some are forced, the first round sets it."""
 
     def __init__(self, observed: Mapping[Factor, Observed], n_rows: int, limits: Limits) -> None:
-        self.n_bins = 8 if n_rows >= _LEAST_GLANCE or limits.forced else 4
+        self.n_bins = 8 if n_rows >= _LEAST_SCREENED_ROWS or limits.forced else 4
         self._source, self._limits = Factors(observed, self.n_bins), limits
         self.factors = list(self._source.codes)
         # A last factor of one level makes every cross a triple.
@@ -71,7 +71,7 @@ class CrossSearch:
         self._scored: set[Cross] = set()
         self._gained = 0.0
 
-    def leave_out_passing(self, holdout: HoldOut) -> None:
+    def exclude_drifting(self, holdout: HoldOut) -> None:
         """Cross no factor, such as a date, whose values mostly change from the earlier rows to the later."""
         for j, (codes, size) in enumerate(zip(self._codes[:-1], self._sizes, strict=False)):
             sides = holdout.trained[0], holdout.held[0]
@@ -81,15 +81,15 @@ class CrossSearch:
 
     def find(self, scores: Scores, room: int) -> dict[Hashable, Addition]:
         """Up to ``room`` crosses. Each is judged on what those before it leave."""
-        gains = self._ranked(scores, self._survey(scores) if self._waiting is None else self._waiting)
-        pairs = [cross for cross in gains if len(cross) == 2][:_EXTENDED]
+        gains = self._ranked(scores, self._shortlist(scores) if self._waiting is None else self._waiting)
+        pairs = [cross for cross in gains if len(cross) == 2][:_PAIRS_EXTENDED]
         gains |= self._ranked(scores, self._extensions([*pairs, *self._taken]))
         additions: dict[Hashable, Addition] = {}
         # Gains only fall as crosses are added, so one that is fresh and at the top is the best.
         queue = sorted((-gain, 0, cross) for cross, gain in gains.items())
         while queue and -queue[0][0] > self._least(scores) and len(additions) < min(room, _MOST_IN_ROUND):
             if queue[0][1] < len(additions):
-                stale = [heapq.heappop(queue)[2] for _ in range(min(len(queue), _AT_ONCE))]
+                stale = [heapq.heappop(queue)[2] for _ in range(min(len(queue), _RESCORED_AT_ONCE))]
                 for cross, gain in zip(stale, self._gains(scores, stale).max(axis=1).tolist(), strict=True):
                     gains[cross] = gain
                     heapq.heappush(queue, (-gain, len(additions), cross))
@@ -112,21 +112,21 @@ class CrossSearch:
             pair for pair in combinations(cross, 2) if pair != cross and self._is_allowed(pair)
         ]
         gains = self._gains(scores, pairs).max(axis=1)
-        return pairs[gains.argmax()] if (gains > _NEARLY * gain).any() else cross
+        return pairs[gains.argmax()] if (gains > _PAIR_SHARE * gain).any() else cross
 
     def _choose_bins(self, scores: Scores, ranked: Iterable[Cross]) -> None:
         binned = {j for j, factor in enumerate(self.factors) if factor in self._source.binned}
-        judges = [cross for cross in ranked if binned.intersection(cross)][:_JUDGES]
-        if not judges or self._forced:
+        leading = [cross for cross in ranked if binned.intersection(cross)][:_CROSSES_FOR_BINS]
+        if not leading or self._forced:
             return
-        gains = {self.n_bins: self._gains(scores, judges).max(axis=1).sum()}
+        gains = {self.n_bins: self._gains(scores, leading).max(axis=1).sum()}
         for n_bins in set(_BINS) - {self.n_bins}:
-            self._rebin(binned.intersection(chain(*judges)), n_bins)
-            gains[n_bins] = self._gains(scores, judges).max(axis=1).sum() - scores.holdout.chance_gain(
+            self._rebin(binned.intersection(chain(*leading)), n_bins)
+            gains[n_bins] = self._gains(scores, leading).max(axis=1).sum() - scores.holdout.chance_gain(
                 len(_BINS)
             )
         best = max(gains, key=gains.__getitem__)
-        self._rebin(binned.intersection(chain(*judges)) if best == self.n_bins else binned, best)
+        self._rebin(binned.intersection(chain(*leading)) if best == self.n_bins else binned, best)
         self.n_bins = best
 
     def _rebin(self, factors: Iterable[int], n_bins: int) -> None:
@@ -134,25 +134,25 @@ class CrossSearch:
             self._codes[j] = self._source.rebinned(self.factors[j], n_bins)
             self._sizes[j] = self._codes[j].max() + 1
 
-    def _survey(self, scores: Scores) -> list[Cross]:
+    def _shortlist(self, scores: Scores) -> list[Cross]:
         """A shortlist of the pairs, and one of the triples."""
         n_splits, n, K = scores.values.shape
-        affordable = int(_BUDGET / (n_splits * K * min(n, _LEAST_GLANCE))) + 1
+        affordable = int(_BUDGET / (n_splits * K * min(n, _LEAST_SCREENED_ROWS))) + 1
         shortlist: dict[Cross, float] = {}
         order = list(range(len(self.factors)))
         if math.comb(len(order), 3) > affordable:  # The factors that say most alone come first.
             alone = self._gains(scores.of_no_model(), [(j,) for j in order]).max(axis=1)
             order = np.argsort(-alone, kind="stable").tolist()
         for size in (2, 3):
-            candidates = list(islice(filter(self._is_surveyed, _all(order, size)), affordable))
-            n_rows = max(int(_BUDGET / (n_splits * K * max(len(candidates), 1))), _LEAST_GLANCE)
+            candidates = list(islice(filter(self._is_screened, _in_growing_order(order, size)), affordable))
+            n_rows = max(int(_BUDGET / (n_splits * K * max(len(candidates), 1))), _LEAST_SCREENED_ROWS)
             rows = np.sort(np.random.default_rng(0).permutation(n)[:n_rows]) if n_rows < n else None
             shortlist |= self._ranked(scores, candidates, rows)
         # A triple's gain is often that of one of its pairs.
         self._choose_bins(scores, sorted(shortlist, key=lambda cross: -shortlist[cross] / len(cross)))
         return list(shortlist)
 
-    def _is_surveyed(self, cross: Cross) -> bool:
+    def _is_screened(self, cross: Cross) -> bool:
         is_small = len(cross) == 2 or math.prod(self._sizes[list(cross)].tolist()) <= self._codes.shape[1]
         return is_small and self._is_allowed(cross)
 
@@ -187,14 +187,14 @@ class CrossSearch:
 
     def _gains(self, scores: Scores, crosses: list[Cross], rows: Array | None = None) -> Floats:
         """For each cross and strength."""
-        by_row: tuple[Array, ...] = self._codes, scores.holdout.is_held, scores.slopes
-        codes, is_held, slopes = by_row if rows is None else (own.take(rows, axis=1) for own in by_row)
+        by_row: tuple[Array, ...] = self._codes, scores.holdout.is_held, scores.derivatives
+        codes, is_held, derivatives = by_row if rows is None else (own.take(rows, axis=1) for own in by_row)
         padded, gains = self._padded(crosses), np.zeros((len(crosses), len(STRENGTHS)))
-        step = int(_WORK_PER_TASK / slopes.size) + 1
+        step = int(_WORK_PER_TASK / derivatives.size) + 1
 
         def score(first: int) -> None:
             some = slice(first, first + step)
-            cross_gains(codes, self._sizes, padded[some], is_held, slopes, STRENGTHS, gains[some])
+            cross_gains(codes, self._sizes, padded[some], is_held, derivatives, STRENGTHS, gains[some])
 
         parallel_map(score, range(0, len(crosses), step))
         return gains
@@ -222,7 +222,7 @@ class CrossSearch:
         return Addition(Term(width, True), strength, columns, steps[:, :-1]), scores.moved(cells, steps)
 
 
-def _all(factors: list[int], size: int) -> Iterator[Cross]:
+def _in_growing_order(factors: list[int], size: int) -> Iterator[Cross]:
     """The crosses among the first few factors come before any with the next."""
     for count, last in enumerate(factors):
         yield from (tuple(sorted((*others, last))) for others in combinations(factors[:count], size - 1))

@@ -18,11 +18,11 @@ from fastlin._solvers.plan import find_optimum, suits_dual
 from fastlin._solvers.stopping import Start, Stopping
 from fastlin._tables.coders import OutputColumns
 from fastlin._tables.encoding import assembled
-from fastlin._tables.plans import is_sparse_enough
+from fastlin._tables.layout import is_sparse_enough
 from fastlin._types import Array, Floats
 
-# These fits only rank the choices, for which a relative gap of 1e-4 will do.
-_ROUGHLY = Stopping(1e-3, 100)
+# These fits only rank the choices, so they need few digits.
+_LOOSE_STOPPING = Stopping(1e-3, 100)
 # A class that a split's training rows lack is taken to have this share of a row.
 _ABSENT = 0.5
 # Added to every relevance, so that no n-gram is shut out.
@@ -128,15 +128,15 @@ class Design:
         return penalty
 
     def fit(self, strengths: Strengths, start: Fit | None = None) -> Fit:
-        weights, handovers = [], []
+        weights, starts = [], []
         for split, data in enumerate(self._sets):
             problem = Problem(data.source, data.class_totals, LOGISTIC, self._penalty(strengths, split))
-            solution = find_optimum(problem, self._start(problem, split, start), _ROUGHLY)
+            solution = find_optimum(problem, self._start(problem, split, start), _LOOSE_STOPPING)
             W, b = problem.layout.split(solution.theta)
             weights.append(np.vstack([W.T, b]))
-            handovers.append(Start(solution.theta, memory=solution.start.memory))
+            starts.append(Start(solution.theta, memory=solution.start.memory))
         fit = Fit(strengths, np.stack(weights), self._scores(weights))
-        self._last = fit, handovers
+        self._last = fit, starts
         return fit
 
     def _scores(self, weights: list[Floats]) -> Scores:
@@ -147,7 +147,7 @@ class Design:
         return replace(self._like, values=values)
 
     def _start(self, problem: Problem, split: int, fit: Fit | None) -> Start:
-        if fit is None or suits_dual(problem, Start()):  # It cannot use a start, and is faster without.
+        if fit is None or suits_dual(problem, Start()):  # The dual solver is fastest, and takes no start.
             return Start()
         if fit is self._last[0]:
             return self._last[1][split]

@@ -10,12 +10,12 @@ FOLDS = 5
 # Further folds are used while they are cheap, or while too few rows are held out and they are affordable.
 # Their cost is the stored values times the scores, over all folds.
 _CHEAP, _ENOUGH_HELD_ROWS, _AFFORDABLE = 1_000_000, 4_000, 30_000_000
-# Rows that are near in time err together, so so many stretches of time count as the observations.
-_STRETCHES = 30
+# Errors that are near in time are correlated, so the standard error is taken over this many blocks of time.
+_TIME_BLOCKS = 30
 
 
 class HoldOut:
-    """``is_held[split, row]`` is 1 or 0, and no row is held out twice. Rows of one cluster err together."""
+    """``is_held[split, row]`` is 1 or 0, and no row is held out twice. Errors in a cluster are correlated."""
 
     def __init__(self, is_held: Array, clusters: Array | None = None) -> None:
         self.is_held, self._clusters = is_held, clusters
@@ -66,10 +66,10 @@ def by_time(times: Floats) -> HoldOut:
     distinct, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
     later = counts[::-1].cumsum()[::-1]
     first = 1 + int(abs(later[1:] - len(times) / FOLDS).argmin())
-    stretches = np.minimum(later, later[first]) * _STRETCHES // later[first]
+    blocks = np.minimum(later, later[first]) * _TIME_BLOCKS // later[first]
     is_held = (times >= distinct[first]).astype(np.uint8)[None]
     # A few long periods would leave too few observations to estimate an error from.
-    return HoldOut(is_held, stretches[moments] if 3 * (len(distinct) - first) >= _STRETCHES else None)
+    return HoldOut(is_held, blocks[moments] if 3 * (len(distinct) - first) >= _TIME_BLOCKS else None)
 
 
 def _splits(folds: Array, n_values: int) -> Array:

@@ -18,10 +18,10 @@ from fastlin._tables.matching import NamedColumns
 from fastlin._types import Array, Floats, Input
 
 MOST_ROWS, _MOST_BYTES = 400_000, 1 << 27
-_GLANCE = 2_000
+_PREVIEW_ROWS = 2_000
 
 
-class Rows(NamedTuple):
+class RawRows(NamedTuple):
     """Each column is as its library holds it."""
 
     columns: dict[str, Any]
@@ -29,23 +29,23 @@ class Rows(NamedTuple):
     weight: Array
     priority: Array
 
-    def take(self, is_kept: Array) -> "Rows":
+    def take(self, is_kept: Array) -> "RawRows":
         if is_kept.all():
             return self
         rows = np.flatnonzero(is_kept)
-        columns = {name: take(column, rows) for name, column in self.columns.items()}
-        return Rows(columns, self.y[rows], self.weight[rows], self.priority[rows])
+        columns = {name: _take(column, rows) for name, column in self.columns.items()}
+        return RawRows(columns, self.y[rows], self.weight[rows], self.priority[rows])
 
-    def glance(self) -> dict[str, Any]:
+    def preview(self) -> dict[str, Any]:
         """The columns of a few of the rows."""
-        return self.take(self.priority <= np.sort(self.priority)[:_GLANCE][-1]).columns
+        return self.take(self.priority <= np.sort(self.priority)[:_PREVIEW_ROWS][-1]).columns
 
 
 @dataclass
 class Sample:
     """``n_rows`` and ``n_bytes`` count all rows. Those of weight 0 are never kept."""
 
-    pieces: list[Rows]
+    pieces: list[RawRows]
     n_rows: int
     n_bytes: int
     is_weighted: bool
@@ -55,7 +55,7 @@ class Sample:
         n, columns = frame.n_rows, dict(zip(frame.names, frame.natives(frame.names), strict=True))
         is_weighted = weight is not None and bool((weight != 1).any())
         weight = np.ones(n) if weight is None else weight
-        rows = Rows(columns, label_column(y, n), weight, _hashed(first_row + np.arange(n)))
+        rows = RawRows(columns, label_column(y, n), weight, _hashed(first_row + np.arange(n)))
         sample = cls([rows.take(weight > 0)], n, sum(map(_n_bytes, columns.values())), is_weighted)
         sample._trim(2)
         return sample
@@ -93,17 +93,17 @@ class Sample:
             pieces = (piece.take(piece.priority < limit) for piece in self.pieces)
             self.pieces = [piece for piece in pieces if len(piece.y)]
 
-    def rows(self) -> Rows:
+    def rows(self) -> RawRows:
         self._trim(1)
         pieces = [piece for piece in self.pieces if len(piece.y)] or self.pieces
         if len(pieces) == 1:
             return pieces[0]
         columns = {name: _joined([piece.columns[name] for piece in pieces]) for name in pieces[0].columns}
-        return Rows(columns, *map(np.concatenate, zip(*(piece[1:] for piece in pieces), strict=True)))
+        return RawRows(columns, *map(np.concatenate, zip(*(piece[1:] for piece in pieces), strict=True)))
 
 
 def _hashed(positions: Array) -> Array:
-    """SplitMix64, which gives distinct numbers distinct hashes."""
+    """SplitMix64's two multiplications, which give distinct numbers distinct hashes."""
     bits = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
@@ -115,17 +115,15 @@ def _n_bytes(column: Any) -> int:
         return int(column.estimated_size())
     if hasattr(column, "nbytes") and str(getattr(column, "dtype", "")) != "object":
         return int(column.nbytes)
-    some = _cells(take(column, np.arange(0, len(column), len(column) // 100 + 1)))
+    some = _cells(_take(column, np.arange(0, len(column), len(column) // 100 + 1)))
     return sum(map(sys.getsizeof, some)) * len(column) // max(len(some), 1)
 
 
-def take(column: Any, rows: Array) -> Any:
+def _take(column: Any, rows: Array) -> Any:
     if hasattr(column, "gather"):
         return column.gather(rows)
-    return column.take(rows, 0) if isinstance(column, np.ndarray) else _take_other(column, rows)
-
-
-def _take_other(column: Any, rows: Array) -> Any:
+    if isinstance(column, np.ndarray):
+        return column.take(rows, 0)
     return column.take(rows) if hasattr(column, "take") else [column[row] for row in rows.tolist()]
 
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fastlin._kernels.cells import add_by_cell
+from fastlin._objective.loss import probabilities
 from fastlin._runtime.cached import cached_property
 from fastlin._search.holdout import HoldOut
 from fastlin._types import Array, Floats
@@ -45,6 +46,7 @@ class Scores:
         )
 
     def _losses(self, held_values: Iterable[Floats]) -> Floats:
+        """The solvers' kernels give only a sum over the rows, and SciPy's ``log_expit`` is twice as slow."""
         losses = np.zeros(len(self.y))
         for z, rows in zip(held_values, self.holdout.held, strict=True):
             y = self.y[rows]
@@ -61,28 +63,27 @@ class Scores:
         return float(self.losses.sum())
 
     @cached_property
-    def slopes(self) -> Array:
+    def derivatives(self) -> Array:
         """For each split and row, the weighted residual of each score, and then the curvature of each."""
         z, K = self.values, self.values.shape[2]
         if K == 1:
             p = (1 + np.tanh(z / 2)) / 2
             residual, curvature = self.y[:, None] - p, p * (1 - p)
         else:
-            p = np.exp(z - z.max(axis=2, keepdims=True))
-            p /= p.sum(axis=2, keepdims=True)
+            p = probabilities(z.transpose(2, 0, 1).copy()).transpose(1, 2, 0)
             # Classes step at once and toward each other, so the Hessian's own diagonal would overshoot.
             residual, curvature = (self.y[:, None] == np.arange(K)) - p, p * np.minimum(1, 2 - 2 * p)
         # Single precision halves the memory that each candidate's pass must read and scatter to.
-        slopes = np.empty((*z.shape[:2], 2 * K), np.float32)
-        np.multiply(residual, self.weight[:, None], out=slopes[..., :K])
-        np.multiply(curvature, self.weight[:, None], out=slopes[..., K:])
-        return slopes
+        derivatives = np.empty((*z.shape[:2], 2 * K), np.float32)
+        np.multiply(residual, self.weight[:, None], out=derivatives[..., :K])
+        np.multiply(curvature, self.weight[:, None], out=derivatives[..., K:])
+        return derivatives
 
     def sums(self, cells: Array, count: int) -> Floats:
-        """The slopes by split and cell: of the training rows, and then of the held-out ones."""
-        sums = np.zeros((len(self.values), count, 2, self.slopes.shape[2]))
-        for is_held, slopes, own in zip(self.holdout.is_held, self.slopes, sums, strict=True):
-            add_by_cell(cells, is_held, slopes, own)
+        """The derivatives by split and cell: of the training rows, and then of the held-out ones."""
+        sums = np.zeros((len(self.values), count, 2, self.derivatives.shape[2]))
+        for is_held, derivatives, own in zip(self.holdout.is_held, self.derivatives, sums, strict=True):
+            add_by_cell(cells, is_held, derivatives, own)
         return sums
 
     def improves_on(self, earlier: Self, least: float, errors: float) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 
-from fastlin._search.bases import Number, find_bases
+from fastlin._search.bases import BasisCandidates, find_bases
 from fastlin._search.crosses import CrossSearch
 from fastlin._search.design import Addition, Design, Fit, Strengths
 from fastlin._search.strengths import drifting_terms, fit_without_drift, scale_each, scale_together
@@ -13,13 +13,17 @@ _GOOD_ROUND = 3e-3
 
 
 def search(
-    design: Design, strengths: Strengths, numbers: Mapping[str, Number], crosses: CrossSearch, is_timed: bool
+    design: Design,
+    strengths: Strengths,
+    numbers: Mapping[str, BasisCandidates],
+    crosses: CrossSearch,
+    is_timed: bool,
 ) -> tuple[Design, Fit]:
     """The best design and its fit. ``is_timed`` says that the held-out rows are the latest."""
     drifting = drifting_terms(design) if is_timed else []
     fit = scale_each(design, fit_without_drift(design, strengths, drifting))
-    silenced = {key for key in drifting if fit.strengths[key] != strengths[key]}
-    numbers = {name: number for name, number in numbers.items() if name not in silenced}
+    suppressed = {key for key in drifting if fit.strengths[key] != strengths[key]}
+    numbers = {name: number for name, number in numbers.items() if name not in suppressed}
     texts = [key for key, term in design.terms.items() if term.is_text]
     # With more classes, one factor for all of an n-gram's weights gains little.
     if texts and fit.weights.shape[2] == 1:
@@ -32,7 +36,7 @@ def search(
     if curves := [key for key, term in design.terms.items() if not (key in strengths or term.is_one_hot)]:
         fit = scale_together(design, fit, curves)
     if is_timed:
-        crosses.leave_out_passing(fit.scores.holdout)
+        crosses.exclude_drifting(fit.scores.holdout)
     room = _MOST_CROSSES
     for _ in range(_ROUNDS):
         loss, additions = fit.scores.loss, crosses.find(fit.scores, room)

@@ -13,8 +13,8 @@ WORTHWHILE = 5e-4
 # In log-likelihood. Where the held-out rows are separable, every weaker penalty gains a little.
 _LEAST_STEP_GAIN = 1.0
 _FACTORS = 3.0 ** np.array([-2, -1, -0.5, 0.5, 1, 2, 3, 5])
-# This strength for each row leaves a term no weight to speak of.
-_SILENCING = 1e4
+# Times the number of rows, this L2 strength holds a term's weights at nearly 0.
+_SUPPRESSING_STRENGTH = 1e4
 
 
 def drifting_terms(design: Design) -> list[Hashable]:
@@ -27,8 +27,8 @@ def drifting_terms(design: Design) -> list[Hashable]:
 
 
 def fit_without_drift(design: Design, strengths: Strengths, drifting: Collection[Hashable]) -> Fit:
-    """A drifting term extrapolates, and errs further with time. So it gets a weight only if that pays."""
-    fit = design.fit(strengths | dict.fromkeys(drifting, _SILENCING * design.trained[0].shape[0]))
+    """A drifting term must extrapolate, so it gets weights only if they clearly lower the held-out loss."""
+    fit = design.fit(strengths | dict.fromkeys(drifting, _SUPPRESSING_STRENGTH * design.trained[0].shape[0]))
     for key in drifting:
         trial = design.fit(fit.strengths | {key: strengths[key]}, fit)
         if trial.scores.improves_on(fit.scores, fit.scores.holdout.chance_gain(len(drifting)), 2):
@@ -69,8 +69,10 @@ def scale_each(design: Design, fit: Fit) -> Fit:
     owners, l2 = np.repeat(np.arange(len(widths)), widths), design.by_column(fit.strengths)
     is_wanted = np.repeat([term.is_one_hot for term in design.terms.values()], widths)
     owners, l2, gains = owners[is_wanted], l2[is_wanted, None], np.zeros((len(_FACTORS), len(widths)))
-    for split, (slopes, weights) in enumerate(zip(scores.slopes, fit.weights, strict=True)):
-        of_trained, of_held = (slopes[own[split]] for own in (scores.holdout.trained, scores.holdout.held))
+    for split, (derivatives, weights) in enumerate(zip(scores.derivatives, fit.weights, strict=True)):
+        of_trained, of_held = (
+            derivatives[own[split]] for own in (scores.holdout.trained, scores.holdout.held)
+        )
         trained = (design.trained[split].T @ of_trained[:, weights.shape[1] :])[is_wanted]
         residual, curvature = np.split((design.held[split].T @ of_held)[is_wanted], 2, axis=1)
         weights = weights[:-1][is_wanted]

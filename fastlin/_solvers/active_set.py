@@ -145,7 +145,7 @@ def _solve_for_free(hessian: _Matrix, kinks: Floats, value: Floats, slope: Float
     normals, turns = np.empty((0, len(now))), 0
 
     def projected(vector: Floats) -> Floats:
-        for _ in range(2):  # Gram and Schmidt's method needs a second go.
+        for _ in range(2):  # Gram and Schmidt's method loses digits, which a second pass restores.
             vector = vector - normals @ vector @ normals
         return vector
 

@@ -11,8 +11,8 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels.batch_dual import batch_epoch, batch_scores, batch_sums
 from fastlin._kernels.matmul import LANES
 from fastlin._objective.problem import Problem
-from fastlin._solvers.dual_cd import _epochs_to_go
-from fastlin._solvers.stopping import ROUNDING, Outcome, Solution, Stopping
+from fastlin._solvers.lagging_rows import Budget, LaggingRows
+from fastlin._solvers.stopping import ROUNDING, Outcome, Solution, Stopping, steps_to_go
 from fastlin._stats.products import aligned_zeros
 from fastlin._types import Floats, Integers
 
@@ -23,9 +23,7 @@ _CURVATURE_SHARE = 0.1
 _TRIAL_EPOCHS = 6
 # Weights in float32 take half the cache, and their rounding leaves a gap far below this.
 _FLOAT32_GAP = 1e-7
-# A row is active while its gap is this many times the mean. After an epoch the active rows are visited again,
-# up to this share of all rows (more if the epoch gained little), where a round counts as this many rows.
-_LAGGING, _REVISIT_BUDGET, _STUCK_BUDGET, _ROUND_ROWS = 2.0, 0.3, 1.0, 30
+_REVISITS = Budget(usual=0.3, when_stuck=1.0, stuck_ratio=0.3, round_rows=30)
 
 
 def batch_dual_cd(problems: Sequence[Problem], norms: Floats, stop: Stopping) -> list[Solution]:
@@ -36,10 +34,10 @@ def batch_dual_cd(problems: Sequence[Problem], norms: Floats, stop: Stopping) ->
     for epoch in range(1, stop.max_iter + 1):
         estimates.append(batch.epoch(epoch))
         is_last, is_hopeless = epoch == stop.max_iter, ~np.isfinite(estimates[-1])
-        # The rows met their gaps along the way, so the gap now is about that of the next epoch.
+        # Each row's gap was found before its step, so the estimate is about an epoch out of date.
         is_near = estimates[-1] ** 2 <= target * np.max(estimates[-2:], axis=0)
         if epoch >= _TRIAL_EPOCHS:
-            to_go = [_epochs_to_go(course, target) for course in np.transpose(estimates).tolist()]
+            to_go = [steps_to_go(course, target, epoch // 2) for course in np.transpose(estimates).tolist()]
             is_hopeless |= epoch + np.array(to_go) > stop.max_iter
         if is_last or (is_near | is_hopeless).all():
             values, gaps = batch.values_and_gaps()
@@ -69,9 +67,9 @@ class _Batch:
             weight = 1.0 if source.weight is None else source.weight
             self._signed[:, k] = np.where(np.asarray(source.y) > 0, weight, -weight)
         self._l2, self._bias_l2 = float(penalty.l2), penalty.bias_l2
-        self._scales, self._lag = np.zeros(LANES), np.zeros(n)
-        self._past_lag, self._mean_lag = np.zeros(n), np.inf
+        self._scales, self._errors = np.zeros(LANES), np.zeros(n)
         self._random = np.random.default_rng(problems[0].seed)
+        self._lagging = LaggingRows(self._errors, _REVISITS, self._random)
         self._penalties, self._bias_rates, self._pull, self._centre = np.zeros((4, LANES))
         for k, problem in enumerate(problems if penalty.has_bias else ()):
             # A long bias column would couple all rows. So the bias is also pulled to a centre that follows
@@ -88,32 +86,19 @@ class _Batch:
         b = self.b
         if number > 1:
             b[:], self._centre = b + self._pull * (b - self._centre), b.copy()
-        gaps, losses = self._sweep(self._random.permutation(len(self._lag)))
+        gaps, losses = self._sweep(self._random.permutation(len(self._errors)))
         if number > 1:
-            self._revisit()
+            for rows in self._lagging.rounds():
+                self._sweep(rows)
         if number <= 3:  # It only scales the estimate, and has settled by then.
             self._penalties = self._penalty_values()
         count, values = len(self._problems), losses + self._penalties
         self._scales[:count] = 1 / values[:count]
         return gaps[:count] / values[:count]
 
-    def _revisit(self) -> None:
-        """A few rows hold most of the gap, and most negative rows hold none."""
-        mean = float(self._lag.mean())
-        if not mean > 0:
-            return
-        # A row shows no gap if it had the last word, so its earlier lag is remembered for a while.
-        self._past_lag = np.maximum(self._lag / mean, self._past_lag / 4)
-        active = self._random.permutation(np.flatnonzero(self._past_lag > _LAGGING))
-        budget = len(self._lag) * (_STUCK_BUDGET if mean > 0.3 * self._mean_lag else _REVISIT_BUDGET)
-        self._mean_lag = mean
-        while len(active) and (budget := budget - len(active) - _ROUND_ROWS) >= 0:
-            self._sweep(active)
-            active = active[self._lag[active] > mean / 4]
-
     def _sweep(self, order: Integers) -> Floats:
         sums, loss = np.zeros((2, LANES)), self._problems[0].loss.code
-        state = self._norms, self._signed, self._duals, self.W, self.b, self._scales, self._lag
+        state = self._norms, self._signed, self._duals, self.W, self.b, self._scales, self._errors
         for block, rows, numbers in self._source.visit(order):
             batch_epoch(block.X, rows, numbers, loss, 1 / self._l2, self._bias_rates, *state, sums)
         return sums

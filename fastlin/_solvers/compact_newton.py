@@ -5,10 +5,11 @@ themselves, over the penalty, ends the fit.
 """
 
 import math
+from itertools import islice
 
 import numpy as np
-from scipy.linalg.blas import daxpy
 
+from fastlin._linalg.conjugate_gradients import conjugate_steps
 from fastlin._objective.block_preconditioner import BlockPreconditioner
 from fastlin._objective.compact_rows import CompactRows
 from fastlin._objective.problem import Point, Problem
@@ -19,8 +20,10 @@ from fastlin._types import Floats
 _COPIES = 20
 # Conjugate gradients stop when a step gains less than this share of the mean (Nash and Sofer, 1990).
 _FORCING, _MOST_PRODUCTS = 0.3, 300
-# From the first relative decrement on, one step may end the fit. From the second, the copy's errors matter.
-_NEAR, _COPY_ERROR = 1e-3, 1e-9
+# Below this relative decrement, one step may end the fit.
+_NEAR = 1e-3
+# Below this one, the copy's rounding matters, and the gradients come from the rows themselves.
+_COPY_ERROR = 1e-9
 # A Newton step leaves at least this share of the square of its relative decrement.
 _LEAST_REMAINDER = 0.01
 _MOST_TRIES, _MOST_IDLE_ITERATIONS, _NOISE = 12, 3, 1e-6
@@ -120,6 +123,11 @@ class _CompactNewton:
             product[: len(row)] += bias_l2 * (row @ v[: len(row)]) * row
         return product
 
+    def _hessian_dot(self, v: Floats) -> Floats:
+        product = self._rows.dot(v)
+        product += self._penalty_product(v)
+        return product
+
     def _search(self, point: Point, step: Floats) -> Point | None:
         def probe(length: float) -> tuple[Point, float]:
             trial = (self._exact if self._is_exact else self._evaluate)(point.theta + length * step)
@@ -144,26 +152,16 @@ class _CompactNewton:
 
     def _newton_step(self, point: Point, stop: Stopping) -> tuple[Floats, float]:
         """The step and its decrement."""
-        solve, residual, value = self._preconditioner.solve, -point.gradient, point.value
-        step, direction = np.zeros(len(residual)), solve(residual)
-        energy, decrement = float(residual @ direction), 0.0
-        for products in range(1, _MOST_PRODUCTS + 1):
-            curved = self._rows.dot(direction)
-            curved += self._penalty_product(direction)
-            if not (energy > 0 and (curvature := float(direction @ curved)) > 0):
-                break
-            length = energy / curvature
-            daxpy(direction, step, a=length)
-            daxpy(curved, residual, a=-length)
-            decrement += (gain := length * energy)
+        residual, value = -point.gradient, point.value
+        step, decrement, products = np.zeros(len(residual)), 0.0, 1
+        gains = conjugate_steps(self._hessian_dot, self._preconditioner.solve, step, residual)
+        for products, gain in enumerate(islice(gains, _MOST_PRODUCTS), 1):
+            decrement += gain
             if products * gain < _FORCING * decrement and (
                 decrement > _NEAR * value
                 or gain < _LEAST_REMAINDER * decrement * decrement / value
                 or stop.accepts(2 * self._gap_bound(residual), value)
             ):
                 break
-            solved, earlier = solve(residual), energy
-            energy = float(residual @ solved)
-            direction = daxpy(direction, solved, a=energy / earlier)
         self._products = products
         return step, decrement

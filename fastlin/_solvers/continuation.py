@@ -41,9 +41,8 @@ def continuation(solve: Solver, problem: Problem, start: Start, stop: Stopping) 
             factor = first / np.float64(unit.value(*problem.layout.split(theta)))
         else:
             factor *= max(1 / _STAGE_RATIO, least / solution.values[-1])
-        if (
-            factor := max(factor, strength)
-        ) > _MOST_FACTOR:  # The columns without a penalty separate the rows.
+        factor = max(factor, strength)
+        if factor > _MOST_FACTOR:  # The columns without a penalty separate the rows.
             return solution
         negligible = None if is_too_weak and factor > strength else 0.0
         stronger = replace(problem, penalty=unit.scaled(factor))

@@ -27,7 +27,7 @@ _DAMPING = 1e-12
 _LEAST_NEW_COLUMNS = 200
 
 
-def copy_columns(source: ResidentSource, columns: Integers) -> sp.csr_array:
+def _copy_columns(source: ResidentSource, columns: Integers) -> sp.csr_array:
     def part(block: Block) -> list[sp.csr_array]:
         return [to_scipy(block.X)[:, columns] if source.is_sparse else sp.csr_array(block.X[:, columns])]
 
@@ -80,7 +80,7 @@ class ColumnModel:
 
     def _hold(self, new: Integers) -> None:
         source = self._problem.resident
-        added = copy_columns(source, new).T.tocsr()
+        added = _copy_columns(source, new).T.tocsr()
         added.sum_duplicates()
         centre, n_rows = np.zeros(len(new)), source.n_rows
         if source.weight is not None and not source.weight.all():
@@ -132,13 +132,13 @@ class ColumnModel:
             # Extrapolation needs the same map at each sweep, so the order changes only between rounds.
             column_sweep(columns, frozen(self._random.permutation(wanted)), *fixed, value, moved)
             order = frozen(self._random.permutation(np.flatnonzero((value != 0) | (l1 == 0))))
-            trail = [(value.copy(), moved.copy())]
+            iterates = [(value.copy(), moved.copy())]
             for _ in range(_SWEEPS_PER_ROUND):
                 column_sweep(columns, order, *fixed, value, moved)
-                trail.append((value.copy(), moved.copy()))
+                iterates.append((value.copy(), moved.copy()))
             levels.append(model(value, moved))
-            halfway = levels[len(levels) // 2] if len(levels) > 2 else model(*trail[len(trail) // 2])
-            guess = _extrapolate(trail)
+            halfway = levels[len(levels) // 2] if len(levels) > 2 else model(*iterates[len(iterates) // 2])
+            guess = _extrapolate(iterates)
             is_feasible = np.allclose(guess[0], np.clip(guess[0], lower, upper), rtol=1e-12, atol=0)
             if is_feasible and (level := model(*guess)) < levels[-1]:
                 (value, moved), levels[-1] = guess, level
@@ -149,11 +149,11 @@ class ColumnModel:
         return value
 
 
-def _extrapolate(trail: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+def _extrapolate(iterates: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     """Anderson's guess at the limit of the sweeps: the mix of them whose next change would be least."""
-    values, moves = (np.array(part) for part in zip(*trail, strict=True))
+    values, moves = (np.array(part) for part in zip(*iterates, strict=True))
     # Changes of the scores, unlike those of the weights, do not depend on the columns' units.
-    changes = np.diff(moves, axis=0).reshape(len(trail) - 1, -1)
+    changes = np.diff(moves, axis=0).reshape(len(iterates) - 1, -1)
     mix = Cholesky(changes @ changes.T).solve(np.ones(len(changes)))
     mix /= mix.sum()
     return np.tensordot(mix, values[1:], 1), np.tensordot(mix, moves[1:], 1)

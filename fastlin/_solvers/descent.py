@@ -14,7 +14,7 @@ import numpy as np
 from fastlin._objective.hessians import Flaw, Hessian, Hessians
 from fastlin._objective.problem import Point, Problem
 from fastlin._solvers.line_search import MOST_TRIES, line_search
-from fastlin._solvers.stopping import CLOSE_ENOUGH, ROUNDING, Outcome, Solution, Start, Stopping
+from fastlin._solvers.stopping import CLOSE_ENOUGH, ROUNDING, Outcome, Solution, Start, Stopping, steps_to_go
 from fastlin._stats.terms import Term
 from fastlin._types import Floats
 
@@ -127,7 +127,7 @@ class _Descent:
         """``first`` is on trial, and is dropped at its first poor step."""
         flaw = None
         for self.iteration in range(1, self._stop.max_iter + 1):  # noqa: B020
-            hessian = first or self.hessians.estimate(self.point.theta, self._earned(flaw), flaw)
+            hessian = first or self.hessians.estimate(self.point.theta, self._hessian_budget(flaw), flaw)
             self._spent += 0 if first else hessian.cost
             result, first = self._steps(hessian, is_on_trial=first is not None), None
             if isinstance(result, Outcome):
@@ -145,7 +145,7 @@ class _Descent:
             point, has_faded = self.point, False
             if point.value <= self._negligible:
                 return Outcome.VANISHED
-            if steps >= patience and _steps_to_go(decrements, goal) > 1 + patience / 2:
+            if steps >= patience and steps_to_go(decrements, goal, 3) > 1 + patience / 2:
                 break
             direction, decrease = method.step(point)
             decrements.append(decrease / point.value)
@@ -167,8 +167,8 @@ class _Descent:
                 if hessian.is_exact or (hessian.is_complete and not self._problem.penalty.is_smooth):
                     self.point = self._search(point, direction, 1)[0] or point
                 return Outcome.CONVERGED
-            is_own = steps == 0 and not is_on_trial  # made for this very point
-            if has_faded and not is_own:  # The estimate may just be old.
+            is_fresh = steps == 0 and not is_on_trial  # made for this very point
+            if has_faded and not is_fresh:  # The estimate may just be old.
                 return self._retry(Flaw.FADED)
             tries = MOST_TRIES if not is_on_trial else 1 if decrements[-1] < 1 else 0
             found, passes = self._search(point, direction, tries)
@@ -177,7 +177,7 @@ class _Descent:
                 if (found := self._past_fading_rows(direction)) is None:
                     return Outcome.CONVERGED
             elif found is None:
-                return self._stall() if is_own and not method.has_memory else self._retry(_overshot(wasted))
+                return self._stall() if is_fresh and not method.has_memory else self._retry(_overshot(wasted))
             method.record(point, found)
             self.point = found
             stop.record(self.values, found.value)
@@ -187,10 +187,10 @@ class _Descent:
                 break
         return _overshot(wasted)
 
-    def _earned(self, flaw: Flaw | None) -> float:
+    def _hessian_budget(self, flaw: Flaw | None) -> float:
         """The passes that justify the next estimate: those spent, unless far fewer seem to remain."""
-        window = max(4, len(self._decrements) // 3)
-        to_go = math.inf if flaw else _steps_to_go(self._decrements, self._stop.decrement, window)
+        window = max(3, len(self._decrements) // 3 - 1)
+        to_go = math.inf if flaw else steps_to_go(self._decrements, self._stop.decrement, window)
         return min(self._spent, max(to_go / 2, self._spent / 4))
 
     def _search(self, point: Point, direction: Floats, tries: int = MOST_TRIES) -> tuple[Point | None, int]:
@@ -235,9 +235,9 @@ class _Descent:
             return decrement <= 10 * stop.decrement and self._has_settled(stop.gap / 4)
         if decrement > stop.decrement:
             return False
-        is_racing = bool(earlier) and decrement <= earlier[0] / 10
+        is_falling_fast = bool(earlier) and decrement <= earlier[0] / 10
         is_sure = is_fresh and decrement * hessian.overstatement <= stop.gap / 2
-        return is_racing or is_sure or self._has_settled(stop.gap)
+        return is_falling_fast or is_sure or self._has_settled(stop.gap)
 
     def _has_settled(self, share: float) -> bool:
         """Whether the last fifth of the steps has gained less than this share of the value."""
@@ -248,12 +248,3 @@ class _Descent:
 
 def _overshot(wasted_passes: int) -> Flaw | None:
     return Flaw.OVERSHOT if wasted_passes > 1 else None
-
-
-def _steps_to_go(decrements: list[float], goal: float, window: int = 4) -> float:
-    """How many more steps would reach ``goal`` at the recent rate."""
-    recent = decrements[-window:]
-    if len(recent) < 2 or not 0 < recent[-1] < recent[0]:
-        return math.inf
-    rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)
-    return math.log(recent[-1] / goal) / rate

@@ -1,10 +1,11 @@
-"""Come near the optimum of the squared hinge with an L2 penalty, by Mehrotra's interior-point method (1992).
+"""Come near the optimum of one score with an L2 penalty, by Mehrotra's interior-point method (1992).
 
 On nearly separable data, each Newton step stops at the first few margins that it meets, and there may be
 thousands. Here every row keeps some curvature, which fades over about forty steps whatever their number.
 Each step is a weighted least-squares fit (Ferris and Munson, 2002). The next solver proves the optimum.
 
-At the optimum a row's dual is twice its shortfall, or 0, and its slack is how far it clears the margin, or 0.
+A row's dual is the loss's slope at some shortfall, and its slack is how far the row's own shortfall is below
+that one. Both stay above 0, while their product falls to 0.
 """
 
 from dataclasses import replace
@@ -26,19 +27,26 @@ _TO_BOUNDARY = 0.99
 
 def interior_point(problem: Problem, start: Start, stop: Stopping) -> Solution:
     """It starts from weights of 0, and hands ``start`` on if it finds nothing better."""
-    n, weight = problem.source.n_rows, 1.0 if problem.resident.weight is None else problem.resident.weight
-    theta, duals, slacks = np.zeros(problem.layout.size), np.ones(n), np.ones(n)
+    n, greatest = problem.source.n_rows, problem.loss.greatest_slope
+    weight = np.ones(n) if problem.resident.weight is None else problem.resident.weight
+    # Every row gets the same share of the gap. By weight, a very heavy row would leave the others none, and
+    # they would reach 0 long before the end.
+    inverse_weight = np.divide(1, weight, out=np.zeros(n), where=weight > 0)
+    duals = min(1, greatest / 2) / np.maximum(weight / np.median(weight[weight > 0]), 1)
+    theta, slacks = np.zeros(problem.layout.size), np.ones(n)
     best = problem.evaluate(problem.null_model() if start.theta is None else start.theta)
     values: list[float] = []
     for _ in range(min(stop.max_iter, _MOST_STEPS)):
         newton = _NewtonSystem(problem, theta, duals, slacks)
-        gap = np.sum(weight * duals * slacks)
-        # How far a step that aims at a gap of 0 gets sets the real aim, and shows what it overlooks.
+        gap = weight @ (duals * slacks)
+        # The predictor aims at a gap of 0. How far it gets sets the corrector's aim.
         _, dual_step, slack_step, length = newton.solve(0.0)
-        share = (np.sum(weight * (duals + length * dual_step) * (slacks + length * slack_step)) / gap) ** 3
-        aim = share * gap / problem.class_totals.sum() - dual_step * slack_step
+        share = (weight @ ((duals + length * dual_step) * (slacks + length * slack_step)) / gap) ** 3
+        aim = share * gap / np.count_nonzero(weight) * inverse_weight - dual_step * slack_step
         step, dual_step, slack_step, length = newton.solve(aim)
-        theta, duals, slacks = theta + length * step, duals + length * dual_step, slacks + length * slack_step
+        theta, slacks = theta + length * step, slacks + length * slack_step
+        ceiling = np.minimum(duals + _TO_BOUNDARY * (greatest - duals), greatest * (1 - 1e-12))
+        duals = np.minimum(duals + length * dual_step, ceiling)
         if (point := problem.evaluate(theta)).value < best.value:
             stop.record(values, (best := point).value)
         if not gap > stop.decrement * point.value:
@@ -51,7 +59,8 @@ class _NewtonSystem:
 
     def __init__(self, problem: Problem, theta: Floats, duals: Floats, slacks: Floats) -> None:
         self._problem, self._theta, self._duals, self._slacks = problem, theta, duals, slacks
-        source, self._stiffness = problem.resident, 1 / (0.5 + slacks / duals)
+        self._implied, self._rate = problem.loss.shortfall_at(duals)
+        source, self._stiffness = problem.resident, 1 / (self._rate + slacks / duals)
         weight = self._stiffness / 2 * (1.0 if source.weight is None else source.weight)
         self._fit = replace(problem, source=replace(source, weight=frozen(weight)), loss=SQUARED)
         hessian = Hessians(self._fit, (True,)).estimate(theta, 0)
@@ -61,12 +70,12 @@ class _NewtonSystem:
         """The steps of the weights, duals and slacks towards dual * slack = ``aim``, and their length."""
         duals, slacks, source = self._duals, self._slacks, self._fit.resident
         assert source.y is not None
-        shift = slacks + aim / duals
+        shift = (self._rate * duals - self._implied) + slacks + aim / duals
         shifted = replace(source, offset=frozen(((1 - 2.0 * source.y) * shift)[:, None]))
         step = -self._inverse.solve(replace(self._fit, source=shifted).evaluate(self._theta).gradient)
         shortfalls = self._problem.shortfalls(self._theta + step)
-        moved = self._stiffness * (shortfalls + shift)
-        dual_step, slack_step = moved - duals, moved / 2 - shortfalls - slacks
+        dual_step = self._stiffness * (shortfalls + shift) - duals
+        slack_step = self._implied + self._rate * dual_step - shortfalls - slacks
         counts = True if source.weight is None else source.weight > 0
         steepest = np.maximum(-dual_step / duals, -slack_step / slacks).max(where=counts, initial=0)
         return step, dual_step * counts, slack_step * counts, _TO_BOUNDARY / max(steepest, _TO_BOUNDARY)

@@ -10,10 +10,11 @@ may rise on the way. The best point is kept, for the next solver if this one doe
 """
 
 import math
+from itertools import islice
 
 import numpy as np
-from scipy.linalg.blas import saxpy
 
+from fastlin._linalg.conjugate_gradients import conjugate_steps
 from fastlin._objective.class_preconditioners import ClassPreconditioner
 from fastlin._objective.pair_hessian import PairHessian
 from fastlin._objective.problem import Point, Problem
@@ -178,20 +179,19 @@ def _newton_step(
     enough = max(
         stop.gap * value / size / size / 4, _gap_bound(preconditioner, residual, strength) / _STEP_GAIN
     )
-    step, direction = np.zeros_like(residual), preconditioner.solve(residual)
-    energy, decrement = float(residual @ direction), 0.0
+    step, decrement, products = np.zeros_like(residual), 0.0, 1
     # A group of classes that is far from all others has no pair to hold its biases.
     diagonal, of_biases = np.full_like(residual, strength), preconditioner.moments.laplacian.diagonal()
     diagonal[-len(of_biases) :] = np.minimum(strength, _BIAS_DAMPING * of_biases)
-    for products in range(1, _MOST_PRODUCTS + 1):
+
+    def dot(direction: Array) -> Array:
         curved = hessian.dot(direction)
         curved += diagonal * direction
-        if not (energy > 0 and (curvature := float(direction @ curved)) > 0):
-            break
-        length = energy / curvature
-        saxpy(direction, step, a=length)
-        saxpy(curved, residual, a=-length)
-        decrement += (gain := length * energy * size * size)
+        return curved
+
+    gains = conjugate_steps(dot, preconditioner.solve, step, residual)
+    for products, unit_gain in enumerate(islice(gains, _MOST_PRODUCTS), 1):
+        decrement += (gain := unit_gain * size * size)
         if decrement > value and hessian.duals is None:  # No step can gain that much.
             break
         is_last = stop.accepts(decrement / _STEP_GAIN, value)
@@ -199,7 +199,4 @@ def _newton_step(
             is_last and _gap_bound(preconditioner, residual, strength) > enough
         ):
             break
-        solved, earlier = preconditioner.solve(residual), energy
-        energy = float(residual @ solved)
-        direction = saxpy(direction, solved, a=energy / earlier)
     return size * step.astype(np.float64), decrement, products

@@ -224,13 +224,10 @@ class OrthantWise:
         def solve(vector: Floats) -> Floats:
             G, g = layout.split(vector)
             D = centred(G - mean * g[:, None])
-            if (
-                along_mean is not None
-            ):  # Sherman and Morrison's formula, where no bias can centre the columns.
-                D -= (
-                    along_mean
-                    * (_row_products(mean, D) / (1 / weight + _row_products(mean, along_mean)))[:, None]
-                )
+            # Sherman and Morrison's formula, where no bias can centre the columns.
+            if along_mean is not None:
+                share = _row_products(mean, D) / (1 / weight + _row_products(mean, along_mean))
+                D -= along_mean * share[:, None]
             return layout.join(D, (g / weight - _row_products(mean, D)) * bias_moves)
 
         return solve
@@ -248,12 +245,8 @@ class OrthantWise:
 
     def _search(self, point: Point, orthant: _Orthant, direction: Floats) -> Point | None:
         """Backtrack along the direction, bent so that no weight leaves its orthant or its bounds."""
-        problem, theta, layout, (_, lower, upper) = (
-            self._problem,
-            point.theta,
-            self._problem.layout,
-            self._kinks.T,
-        )
+        problem, theta, layout = self._problem, point.theta, self._problem.layout
+        _, lower, upper = self._kinks.T
         lower = np.where(orthant.side > 0, np.maximum(lower, 0), lower)
         upper = np.where(orthant.side < 0, np.minimum(upper, 0), upper)
         if not 0 < (decrease := -float(orthant.slope @ direction)) < np.inf:

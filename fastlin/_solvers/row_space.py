@@ -13,8 +13,8 @@ from fastlin._data.memory.table import ReadyTable
 from fastlin._data.vectors import frozen
 from fastlin._linalg.cholesky import Cholesky
 from fastlin._objective.problem import Problem
-from fastlin._solvers.least_squares.gram import gram_of_tiles, map_tiles
 from fastlin._solvers.stopping import Outcome, Solution, Solver, Start, Stopping
+from fastlin._stats.gram import gram_of_tiles, map_tiles
 from fastlin._types import Floats
 
 # Added to the unit diagonal of X X'. It must cover that matrix's rounding, and lets repeated rows pass.

@@ -24,7 +24,7 @@ from fastlin._types import Floats
 # A sample's own error dwarfs this tolerance.
 _ROUGHLY = Stopping(tol=0.03, max_iter=12)
 # The parts' mean curvature may end a fit if it is at most this many times that of each of a few of them.
-_WITNESSES, _MOST_DISAGREEMENT = 2, 8
+_SPOT_CHECKS, _MOST_DISAGREEMENT = 2, 8
 # In passes: about what the Hessian of all rows would cost instead.
 _FULL_COST = 8
 
@@ -59,11 +59,11 @@ def _start_by_parts(problem: Problem, solve: Solver, n_rows: int, fewest: int) -
     """The same without moving a row: each part solves a sample of its own, and the answers are averaged."""
     layout, penalty = problem.layout, problem.penalty
     with_terms = Costs(problem).affords_complete()
-    found = problem.source.over_parts(partial(_Proposals, problem, solve, n_rows, fewest, with_terms))
+    found = problem.source.over_parts(partial(_PartSolutions, problem, solve, n_rows, fewest, with_terms))
     if not found.n_rows:
         return Start()
     theta = problem.feasible(found.theta / found.n_rows)
-    # Parts that lack a class propose nothing, and the curvature of the others need not be theirs.
+    # Parts that lack a class have no solution, and the curvature of the others need not be theirs.
     if found.scatters is None or found.n_rows < 0.9 * problem.source.n_rows:
         return Start(theta)
     terms = [
@@ -76,9 +76,9 @@ def _start_by_parts(problem: Problem, solve: Solver, n_rows: int, fewest: int) -
         return Hessian(Curvature(terms), None, _FULL_COST, True, lambda *_: not is_agreed)
 
     # An outlier in one sample adds curvature that the others lack, and that may not last.
-    is_agreed: bool = len(found.witnesses) == _WITNESSES and all(
+    is_agreed: bool = len(found.spot_checks) == _SPOT_CHECKS and all(
         preconditioner(layout, penalty, hessian(own)).greatest_share(terms) <= _MOST_DISAGREEMENT
-        for own in found.witnesses
+        for own in found.spot_checks
     )
     # It holds for this problem alone, and only where a complete Hessian may serve.
     return Start(
@@ -88,7 +88,7 @@ def _start_by_parts(problem: Problem, solve: Solver, n_rows: int, fewest: int) -
     )
 
 
-class _Proposals:
+class _PartSolutions:
     """Sums over parts of the solution of a sample and of its curvature, each times the part's rows."""
 
     def __init__(
@@ -103,7 +103,7 @@ class _Proposals:
     ) -> None:
         self.n_rows, self.theta = 0, np.zeros(problem.layout.size)
         self.scatters: Scatters | None = None
-        self.witnesses: list[list[Term]] = []  # the terms of the first few samples that converged
+        self.spot_checks: list[list[Term]] = []  # the terms of the first few samples that converged
         size = min(max(n_rows * part.n_rows // problem.source.n_rows, fewest), part.n_rows // 5)
         if size < fewest / 10 or (small := stand_in(problem, part, size, number)) is None:
             return
@@ -115,7 +115,7 @@ class _Proposals:
         if with_terms:
             self.scatters = Scatters.of(small, Request(theta, by_pair=True))
             if outcome is Outcome.CONVERGED:
-                self.witnesses = [deepcopy(self.scatters.terms(small.source))]
+                self.spot_checks = [deepcopy(self.scatters.terms(small.source))]
             for moments in self.scatters.moments:
                 moments.weight *= part.n_rows
                 moments.scatter *= part.n_rows
@@ -123,7 +123,7 @@ class _Proposals:
     def merge(self, other: Self) -> None:
         self.n_rows += other.n_rows
         self.theta += other.theta
-        self.witnesses = (self.witnesses + other.witnesses)[:_WITNESSES]
+        self.spot_checks = (self.spot_checks + other.spot_checks)[:_SPOT_CHECKS]
         if self.scatters is None:
             self.scatters = other.scatters
         elif other.scatters is not None:

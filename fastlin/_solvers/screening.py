@@ -27,7 +27,7 @@ _MOST_GRADIENT_VALUES = 1 << 23
 # While violators are left out, the optimum only serves to rank the columns.
 _ROUGH_TOL = 1e-2
 # The points through which the next is extrapolated.
-_TRAIL = 3
+_EXTRAPOLATED_POINTS = 3
 
 
 def screened_path(
@@ -42,27 +42,27 @@ def screened_path(
     layout.require_room(copies=7)
     with serial_blas, np.errstate(all="ignore"):
         first = starting_point(problem, start)
-        urgency = problem.penalty.violation(layout.split(first.theta)[0], layout.split(first.gradient)[0])
-    # Optima that have passed the check, and then those that have not: each is the start of another try.
-    trail: list[tuple[Penalty, Floats]] = []
+        violations = problem.penalty.violation(layout.split(first.theta)[0], layout.split(first.gradient)[0])
+    # The last optima that passed the check. Drafts are those that did not, and each starts another try.
+    accepted: list[tuple[Penalty, Floats]] = []
     drafts, step = [Solution(first.theta, Outcome.HANDED_OVER, 0, [])], 0
     kept: Integers = np.empty(0, np.intp)
     most_points = max(_MOST_GRADIENT_VALUES // layout.size, 1)
     sizes = cache(partial(column_sizes, problem.source))
     while step < len(penalties):
-        columns = _choose(problem, urgency, kept)
+        columns = _choose(problem, violations, kept)
         is_whole = len(columns) == layout.n_columns
-        is_rough = int(np.count_nonzero(urgency > 1)) > len(columns)
-        held, used = HeldColumns(problem, columns), np.count_nonzero(np.isinf(urgency))
+        is_rough = int(np.count_nonzero(violations > 1)) > len(columns)
+        held, used = HeldColumns(problem, columns), np.count_nonzero(np.isinf(violations))
         solve, found = solver_for(held.problem, len(penalties) - step, is_rough, is_whole), list[Solution]()
-        behind = [(penalty, held.narrow(theta)) for penalty, theta in trail]
+        earlier = [(penalty, held.narrow(theta)) for penalty, theta in accepted]
         for penalty in penalties[step : None if is_whole else step + (1 if is_rough else most_points)]:
             small = replace(held.problem, penalty=penalty.of_columns(columns))
             draft = drafts.pop(0) if drafts else None
-            theta = held.narrow(draft.theta) if draft else _extrapolated(small, behind, penalty)
+            theta = held.narrow(draft.theta) if draft else _extrapolated(small, earlier, penalty)
             solution = solve(small, Start(theta), stop._replace(tol=max(stop.tol, _ROUGH_TOL * is_rough)))
             solution = _after(draft, solution)._replace(handover=None)
-            behind = [*behind, (penalty, solution.theta)][-_TRAIL:]
+            earlier = [*earlier, (penalty, solution.theta)][-_EXTRAPOLATED_POINTS:]
             if is_whole:
                 yield solution
                 continue
@@ -71,29 +71,29 @@ def screened_path(
                 break
         if is_whole:
             return
-        n_right, urgency = _check(problem, held, penalties[step:], found, sizes)
-        n_right *= not is_rough or found[0].outcome is Outcome.EXHAUSTED
+        n_passed, violations = _check(problem, held, penalties[step:], found, sizes)
+        n_passed *= not is_rough or found[0].outcome is Outcome.EXHAUSTED
         drafts = [solution._replace(theta=held.widen(solution.theta)) for solution in found]
         del held, small, solve
-        for solution in drafts[:n_right]:
-            trail, step = [*trail, (penalties[step], solution.theta)][-_TRAIL:], step + 1
+        for solution in drafts[:n_passed]:
+            accepted, step = [*accepted, (penalties[step], solution.theta)][-_EXTRAPOLATED_POINTS:], step + 1
             yield solution
         # Without progress the copy only grows, so that the search must end.
-        drafts, kept = drafts[n_right:], columns[: 0 if n_right else None]
+        drafts, kept = drafts[n_passed:], columns[: 0 if n_passed else None]
 
 
 def _in_use(problem: Problem, theta: Floats) -> Array:
     return np.asarray(problem.layout.split(theta)[0].any(axis=0))
 
 
-def _choose(problem: Problem, urgency: Floats, kept: Integers) -> Integers:
-    """The columns in use, those to be ``kept``, and the most urgent of the others."""
+def _choose(problem: Problem, violations: Floats, kept: Integers) -> Integers:
+    """The columns in use, those to be ``kept``, and the others that most violate the KKT conditions."""
     least, ratio = _RESIDENT_ROOM if problem.is_resident else _STREAM_ROOM
-    used, violators = np.count_nonzero(np.isinf(urgency)), np.count_nonzero(urgency > 1)
-    room, n_columns = int(least + max(ratio * used, min(violators, 8 * used))), len(urgency)
+    used, violators = np.count_nonzero(np.isinf(violations)), np.count_nonzero(violations > 1)
+    room, n_columns = int(least + max(ratio * used, min(violators, 8 * used))), len(violations)
     columns = np.arange(n_columns)
     if room < n_columns:
-        columns = np.union1d(np.argpartition(-urgency, room)[:room], kept)
+        columns = np.union1d(np.argpartition(-violations, room)[:room], kept)
     # Rows in memory need no copy of most of themselves.
     return np.arange(n_columns) if problem.is_resident and 2 * len(columns) > n_columns else columns
 
@@ -106,15 +106,15 @@ def _after(draft: Solution | None, solution: Solution) -> Solution:
 
 
 @np.errstate(all="ignore")
-def _extrapolated(problem: Problem, behind: list[tuple[Penalty, Floats]], penalty: Penalty) -> Floats:
+def _extrapolated(problem: Problem, earlier: list[tuple[Penalty, Floats]], penalty: Penalty) -> Floats:
     """The polynomial through the last optima, in the logarithm of the strength. No weight changes sign."""
-    last = behind[-1][1]
-    *knots, at = np.log([np.max(p.l1) for p in (*(p for p, _ in behind), penalty)])
+    last = earlier[-1][1]
+    *knots, at = np.log([np.max(p.l1) for p in (*(p for p, _ in earlier), penalty)])
     shares = [np.prod([(at - b) / (a - b) for b in knots[:i] + knots[i + 1 :]]) for i, a in enumerate(knots)]
     if not np.abs(shares).sum() < 20:  # The steps are too uneven.
         return last
-    thetas = np.array([theta for _, theta in behind])
-    # A weight that has just come into use has a kink behind it, and goes straight on.
+    thetas = np.array([theta for _, theta in earlier])
+    # A weight that has just come into use has just left a kink, and goes straight on.
     straight = last + (last - thetas[-2]) * (at - knots[-1]) / (knots[-1] - knots[-2]) if knots[1:] else last
     guess = np.where(thetas.all(axis=0), shares @ thetas, straight)
     return problem.feasible(np.where(guess * last > 0, guess, 0.0))
@@ -129,7 +129,7 @@ def _check(
     found: list[Solution],
     sizes: Callable[[], Floats],
 ) -> tuple[int, Floats]:
-    """How many of the first solutions are those of all columns, and each column's urgency for the others."""
+    """How many of the first solutions are optimal for all columns, and the violations of the rest."""
     thetas, columns = [solution.theta for solution in found], None
     if (
         problem.is_resident
@@ -139,16 +139,16 @@ def _check(
         # Most sparse columns are too small for any slopes to bring them into use.
         columns = np.flatnonzero(sizes() * held.steepest_slope(thetas) > penalties[len(found) - 1].l1)
     read = np.arange(problem.layout.n_columns) if columns is None else columns
-    n_right, urgency = len(found), np.zeros(problem.layout.n_columns)
+    n_passed, violations = len(found), np.zeros(problem.layout.n_columns)
     is_outside = np.isin(read, held.columns, invert=True)
     for step, (G, solution) in enumerate(zip(held.gradients(thetas, columns), found, strict=True)):
         violation = penalties[step].of_columns(columns).violation(np.zeros((1, 1)), G)
         if (violation[is_outside] > 1).any() and solution.outcome is not Outcome.EXHAUSTED:
-            n_right = min(n_right, step)
-        if step >= min(n_right, len(found) - 1):
+            n_passed = min(n_passed, step)
+        if step >= min(n_passed, len(found) - 1):
             # The held columns without a weight are at their limit at most, whatever rounding says.
-            urgency[read] = np.maximum(
-                urgency[read], np.where(is_outside, violation, np.minimum(violation, 1))
+            violations[read] = np.maximum(
+                violations[read], np.where(is_outside, violation, np.minimum(violation, 1))
             )
-            urgency[held.columns[_in_use(held.problem, solution.theta)]] = np.inf
-    return n_right, urgency
+            violations[held.columns[_in_use(held.problem, solution.theta)]] = np.inf
+    return n_passed, violations

@@ -5,7 +5,8 @@ the gradient over the penalty, or a Newton decrement under a Hessian whose curva
 however the columns are correlated. A small step or a small gradient only prompts a solver to work one out.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -40,6 +41,9 @@ class Stopping(NamedTuple):
         """Whether ``bound`` on the gap ends the fit. Its kind cannot show gaps under ``resolution``."""
         return bound <= max(self.gap, resolution) * value
 
+    def within(self, max_iter: int) -> "Stopping":
+        return self._replace(max_iter=min(self.max_iter, max_iter))
+
     def negligible_value(self, problem: Problem) -> float:
         return problem.negligible_value() if self.negligible is None else self.negligible
 
@@ -48,6 +52,14 @@ class Stopping(NamedTuple):
         if self.log:
             self.log(f"step {len(values)}, objective {value:.12g}")
         values.append(value)
+
+
+def steps_to_go(errors: Sequence[float], goal: float, window: int) -> float:
+    """How many more steps would bring the error to ``goal``, at the rate of the last ``window`` steps."""
+    recent = errors[-1 - window :]
+    if len(recent) < 2 or not 0 < recent[-1] < recent[0]:
+        return math.inf
+    return (len(recent) - 1) * math.log(recent[-1] / goal) / math.log(recent[0] / recent[-1])
 
 
 class Start(NamedTuple):

@@ -4,17 +4,15 @@ The set is the columns that have a weight or violate the KKT conditions, as in n
 2012). Coordinate descent takes the steps, until the set has settled and its Hessian is the cheaper way.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
-from fastlin._data.inputs import as_table
 from fastlin._objective.costs import Costs
 from fastlin._objective.curvature import diagonal_terms
+from fastlin._objective.held_columns import HeldColumns
 from fastlin._objective.hessians import Hessians
 from fastlin._objective.problem import Point, Problem
 from fastlin._solvers.active_set import QuadraticModel
-from fastlin._solvers.coordinate_descent import ColumnModel, copy_columns
+from fastlin._solvers.coordinate_descent import ColumnModel
 from fastlin._solvers.descent import search, starting_point
 from fastlin._solvers.duality_gap import duality_gap
 from fastlin._solvers.prox_newton import promised_decrease, prox_newton
@@ -98,13 +96,12 @@ class _Steps:
 
     def _solve_on(self, start: Point, columns: Integers) -> tuple[Point, Outcome | None]:
         """The optimum of a copy of these columns: that of all, unless another then violates."""
-        problem, (W, b) = self._problem, self._problem.layout.split(theta := start.theta.copy())
-        source = replace(problem.resident, table=as_table(copy_columns(problem.resident, columns)))
-        small = replace(problem, source=source, penalty=problem.penalty.of_columns(columns))
-        stop = self._stop._replace(max_iter=_MOST_INNER_ITERATIONS, log=None)
-        found = prox_newton(small, Start(small.layout.join(W[:, columns], b)), stop)
-        W[:, columns], b[:] = small.layout.split(found.theta)
-        point = problem.evaluate(theta)
+        held, stop = (
+            HeldColumns(self._problem, columns),
+            self._stop._replace(max_iter=_MOST_INNER_ITERATIONS, log=None),
+        )
+        found = prox_newton(held.problem, Start(held.narrow(start.theta)), stop)
+        point = self._problem.evaluate(held.widen(found.theta))
         is_last = found.outcome is not Outcome.EXHAUSTED and np.isin(self._working_set(point), columns).all()
         return point, found.outcome if is_last else None
 

@@ -10,7 +10,7 @@ from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.rows import take_rows, without_repeats
 from fastlin._data.source import Source
 from fastlin._kernels.rows import squared_norms
-from fastlin._types import Floats
+from fastlin._types import Array, Floats
 
 
 class _Sum:
@@ -38,6 +38,29 @@ class _Sum:
 def sum_over(source: Source, term: Callable[[Block], Any], *, size: int = 0, cost: float = 1.0) -> Any:
     """The sum of ``term(block)``, which is a number, a new array, or a list to be joined."""
     return source.reduce(lambda: _Sum(term), size=size, cost=cost).total
+
+
+class _InPlaceSum:
+    def __init__(self, arrays: list[Array], add: Callable[..., None]) -> None:
+        self.arrays, self._add = arrays, add
+
+    def update(self, block: Block) -> None:
+        self._add(block, *self.arrays)
+
+    def merge(self, other: Self) -> None:
+        for array, part in zip(self.arrays, other.arrays, strict=True):
+            array += part
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process only merges it."""
+        return {"arrays": self.arrays}
+
+
+def sum_into(
+    source: Source, zeros: Callable[[], list[Array]], add: Callable[..., None], *, size: int, cost: float
+) -> list[Array]:
+    """For sums too large to make anew for each block: ``add(block, *arrays)`` adds its terms in place."""
+    return source.reduce(lambda: _InPlaceSum(zeros(), add), size=size, cost=cost).arrays
 
 
 def gather_blocks(source: Source) -> list[Block]:

@@ -9,7 +9,7 @@ from fastlin._data.columns.column import from_cells
 from fastlin._data.schema import DROPPED, Schema, schema_of
 from fastlin._store import columns
 from fastlin._store.schema import Values
-from fastlin._tables.plans import digest
+from fastlin._tables.layout import digest
 
 
 def added_state(name: str, parameters: Values, attributes: Values, state: Values) -> Values:

@@ -48,7 +48,7 @@ def basis_names(name: str, basis: Basis) -> list[str]:
         return [_from(name, edge) for edge in points]
     points, reach = (points, 1) if basis["shape"] == "ramps" else (padded_knots(points), DEGREE + 1)
     spans = zip(points, points[reach:], strict=False)
-    return [f"{name}:{basis['shape'][:-1]}({spelt(low)}, {spelt(high)})" for low, high in spans]
+    return [f"{name}:{basis['shape'][:-1]}({number_text(low)}, {number_text(high)})" for low, high in spans]
 
 
 def bin_names(name: str, edges: list[float]) -> list[str]:
@@ -57,28 +57,28 @@ def bin_names(name: str, edges: list[float]) -> list[str]:
     names = [_until(name, edges[0])]
     for low, high in pairwise(edges):
         bound, is_open = lower_bound(low)
-        between = f"{spelt(bound)}{'<' if is_open else '<='}{_until(name, high)}"
-        names.append(f"{name}={spelt(low)}" if high == math.nextafter(low, math.inf) else between)
+        between = f"{number_text(bound)}{'<' if is_open else '<='}{_until(name, high)}"
+        names.append(f"{name}={number_text(low)}" if high == math.nextafter(low, math.inf) else between)
     return [*names, _from(name, edges[-1])]
 
 
 def _from(name: str, edge: float) -> str:
     bound, is_open = lower_bound(edge)
-    return f"{name}{'>' if is_open else '>='}{spelt(bound)}"
+    return f"{name}{'>' if is_open else '>='}{number_text(bound)}"
 
 
 def _until(name: str, edge: float) -> str:
     bound, is_open = lower_bound(edge)
-    return f"{name}{'<=' if is_open else '<'}{spelt(bound)}"
+    return f"{name}{'<=' if is_open else '<'}{number_text(bound)}"
 
 
 def lower_bound(edge: float) -> tuple[float, bool]:
     """x >= 5.000000000000001 reads better as x > 5. Returns the number, and whether the bound is open."""
     below = math.nextafter(edge, -math.inf)
-    return (below, True) if len(spelt(below)) + 3 < len(spelt(edge)) else (edge, False)
+    return (below, True) if len(number_text(below)) + 3 < len(number_text(edge)) else (edge, False)
 
 
-def spelt(value: float) -> str:
+def number_text(value: float) -> str:
     return repr(value + 0.0).removesuffix(".0")
 
 

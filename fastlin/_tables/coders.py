@@ -1,6 +1,7 @@
 """Applying one column's plan. Every place given lies within ``width(plan)``, which ``Rows`` relies on."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,11 @@ from fastlin._tables.bases import Basis, curves
 from fastlin._tables.clock import CYCLES, cycle_values, wall_clock
 from fastlin._tables.crosses import CombinationIndex, CrossPlan
 from fastlin._tables.factors import FactorPlan, factor_numbers, number_codes, size
+from fastlin._tables.layout import width
 from fastlin._tables.matching import require_readable
 from fastlin._tables.moments import ColumnSummary, require_no_infinity
 from fastlin._tables.ngrams import NgramCoder
-from fastlin._tables.plans import ColumnPlan, width
+from fastlin._tables.plans import ColumnPlan
 from fastlin._tables.readings import as_dates, as_numerals, as_quantities
 from fastlin._tables.stems import stems_of
 from fastlin._tables.vocabulary import Vocabulary, is_nearly_all
@@ -62,16 +64,26 @@ Coded = tuple[list[Piece], bool]
 
 
 class Coder:
-    def __init__(self, plan: ColumnPlan, found: ColumnSummary, first: int) -> None:
+    def __init__(
+        self, plan: ColumnPlan, found: ColumnSummary, first: int, dtype: str, gap_markers: Sequence[str] = ()
+    ) -> None:
+        self.dtype, self.greatest = dtype, float(np.finfo(dtype).max)
         self.plan, self.first, self.types = plan, first, _accepted_types(plan)
         self.flag = width(plan) - 1 if plan["flags_missing"] else -1
         self.pool = width(plan) - 1 - bool(plan["flags_missing"]) if plan.get("pools") else -1
         self.vocabulary = Vocabulary(found, plan["method"] in ("tokens", "ngrams"))
+        # The fit's file reader made gaps of these, but a frame of the same rows still has them as strings,
+        # perhaps with the space that followed a comma.
+        marked = (space + marker for marker in gap_markers for space in ("", " ")) if self.flag >= 0 else ()
+        self._gap_labels = [label for label in marked if label not in found.get("levels", ())]
         if "labels" in plan:
             before = width(plan) - plan["flags_missing"] - width(plan["labels"])
-            self.of_labels = Coder(plan["labels"], found, first + before)
+            self.of_labels = Coder(plan["labels"], found, first + before, dtype)
         elif plan["method"] == "one-hot":
-            self.places = {plan["reference"]: -1} | {level: j for j, level in enumerate(plan["levels"])}
+            # A stem may be "" or "NA" without being a gap.
+            gaps = dict.fromkeys(() if "by_stem" in plan else self._gap_labels, self.flag)
+            self.places = gaps | {plan["reference"]: -1}
+            self.places |= {level: j for j, level in enumerate(plan["levels"])}
         elif plan["method"] in ("hash", "tokens"):
             self.lookup = np.full(plan["n_buckets"], self.pool, np.int32)
             self.lookup[plan["buckets"]] = np.arange(len(plan["buckets"]))
@@ -87,7 +99,7 @@ class Coder:
             require_readable(column)
             raise self._changed(column)
         if "labels" in self.plan:
-            return self._spelt(column)
+            return self._parsed(column)
         if method == "scale":
             pieces, gaps = self._scaled(column)
             return pieces if gaps is None else pieces + self._flagged(gaps), False
@@ -118,8 +130,13 @@ class Coder:
         labels, codes = self._as_fitted(column).labels()
         return self.vocabulary.respelt(labels), codes
 
+    def level_codes(self, factor: FactorPlan) -> dict[str, int]:
+        """The code of each label, in a factor of this column."""
+        codes = {level: code for code, level in enumerate(factor.get("levels", ()))}
+        return dict.fromkeys(self._gap_labels, size(factor)) | codes
+
     def factor_codes(self, column: Column, factor: FactorPlan, index: dict[str, int]) -> Array:
-        """The codes of a factor of this column, whose levels, if it has any, are in ``index``."""
+        """The codes of a factor of this column. ``index`` is from `level_codes`."""
         gap = size(factor)
         if not gap:  # The fit saw no value, so it ignores whatever comes later.
             return np.zeros(len(column.values), np.intp)
@@ -138,7 +155,7 @@ class Coder:
         places[-1] = of_gap
         return places
 
-    def _spelt(self, column: Column) -> Coded:
+    def _parsed(self, column: Column) -> Coded:
         """Encode strings that spell numbers or dates. Other strings get the mean, and levels of their own."""
         plan, inner = self.plan, self.of_labels
         if column.type not in (STRING, MIXED) and plan["kind"] != "category":
@@ -182,9 +199,11 @@ class Coder:
         has_gaps, overflowing_row = survey(values, plan["shift"], plan["scale"])
         if overflowing_row >= 0:
             require_no_infinity(column, values)
-            raise column.unfit(
-                float(values[overflowing_row]), values == values[overflowing_row], "finite once it is scaled"
-            )
+            raise self._overflow(column, values, float(values[overflowing_row]))
+        if self.dtype == "float32" and len(values):
+            for extreme in float(np.fmin.reduce(values)), float(np.fmax.reduce(values)):
+                if abs(extreme - plan["shift"]) / plan["scale"] > self.greatest:
+                    raise self._overflow(column, values, extreme)
         scaling = plan["shift"], plan["scale"], plan["fill"], 0.0 if plan["non_negative"] else -math.inf
         pieces: list[Piece] = [OutputColumns(self.first, values, scaling=scaling)]
         local = wall_clock(values, plan["zone"]) if plan["cycles"] else values
@@ -201,6 +220,9 @@ class Coder:
                 np.where(np.isnan(values), plan["basis"]["fill"], values) if has_gaps else values
             )
         return pieces, np.isnan(values) if has_gaps else None
+
+    def _overflow(self, column: Column, values: Floats, value: float) -> ValueError:
+        return column.unfit(value, values == value, f"finite once it is scaled, in the output's {self.dtype}")
 
     def _basis(self, values: Floats) -> list[Piece]:
         basis, first = self.plan["basis"], self.first + 1
@@ -264,7 +286,13 @@ def _accepted_types(plan: ColumnPlan) -> set[str | None]:
     if fitted == MIXED or (scales and fitted in (BOOLEAN, STRING)):
         return types | {NUMBER, BOOLEAN, STRING, MIXED}
     if fitted == STRING:
-        return types | {MIXED}
+        # Dask turns a column of bools with gaps into strings.
+        levels = plan.get("levels") or [""]
+        return (
+            types
+            | {MIXED}
+            | ({BOOLEAN} if all(own.lower() in ("true", "false") for own in levels) else set())
+        )
     if fitted == BOOLEAN:
         return types | {STRING, NUMBER}
     if plan.get("clock"):

@@ -12,8 +12,8 @@ import numpy as np
 from fastlin._tables.factors import (
     Factor,
     Observed,
-    coarsened,
     factor_names,
+    in_cells,
     of_float32,
     only_zone,
     plan_factor,
@@ -39,13 +39,8 @@ def cross_name(factors: Sequence[Factor]) -> str:
 
 def count_cross(observed: Sequence[Observed], n_buckets: int, counts: Array | None = None) -> ColumnSummary:
     """The ``factors``, their distinct ``combinations`` of codes, and the ``counts`` of those."""
-    factors, columns = [], []
-    for found, codes in observed:
-        if "values" in found:
-            exact, (found, places) = found, coarsened(found, len(observed))
-            codes = codes if size(found) == size(exact) else places[codes]
-        factors.append(found)
-        columns.append(codes)
+    counted = [in_cells(own, len(observed)) for own in observed]
+    factors, columns = [own.found for own in counted], [own.codes for own in counted]
     most, sizes = DISTINCT_PER_BUCKET * n_buckets, [size(found) + 1 for found in factors]
     if math.prod(sizes) < 2**63:
         combinations, counts = _tally([codes + 1 for codes in columns], sizes, counts)
@@ -120,6 +115,18 @@ def plan_cross(
     combinations, counts = _tally(columns, [size(plan) + 1 for plan in factors], found["counts"])
     combinations = combinations[common(counts, min_count, n_buckets)]
     return {"method": "cross", "flags_missing": False, "factors": factors, "combinations": combinations}
+
+
+def require_recurring_text(found: ColumnSummary, kinds: dict[str, str], min_count: int) -> None:
+    """A cross takes a text whole, so most rows would have no output unless the same texts recur."""
+    counts, factors = found["counts"], factors_of(found)
+    texts = [factor.column for factor in factors if kinds[factor.column] == "text"]
+    if texts and 2 * counts[counts >= max(min_count, 2)].sum() < counts.sum():
+        raise ValueError(
+            f"The cross {cross_name(factors)!r} has the column {texts[0]!r}, which holds text. A cross takes "
+            "each text whole, not its words, and few of these recur. Leave the cross out, or derive a "
+            "category from the text."
+        )
 
 
 def require_dates(found: ColumnSummary, statistics: dict[str, ColumnSummary]) -> None:

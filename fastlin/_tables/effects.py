@@ -16,8 +16,10 @@ from fastlin._tables.crosses import CrossPlan
 from fastlin._tables.encoding import Encoding
 from fastlin._tables.factors import FactorPlan, number_codes, size
 from fastlin._tables.frequencies import combination_counts, label_counts, number_counts
+from fastlin._tables.ids import bucket_counts
+from fastlin._tables.layout import width
 from fastlin._tables.moments import ColumnSummary
-from fastlin._tables.plans import ColumnPlan, width
+from fastlin._tables.plans import ColumnPlan
 from fastlin._types import Array, Floats
 
 _PERIODS = {"year": YEAR, "day": DAY}
@@ -119,7 +121,7 @@ def _lookup_moments(lookup: Lookup, n_rows: int) -> tuple[Floats, Floats]:
 
 
 def _of_text(name: str, plan: ColumnPlan, found: ColumnSummary, n_rows: int, w: Floats) -> Effect:
-    """Or of a column that had no values."""
+    """Also for a column that had no values."""
     zeros = np.zeros(w.shape[1])
     if plan["method"] == "ignore":
         return Effect("empty", [], zeros, zeros)
@@ -141,7 +143,8 @@ def _pool_and_gap(plan: ColumnPlan, w: Floats) -> tuple[Floats, Floats]:
 
 def _of_hash(name: str, plan: ColumnPlan, found: ColumnSummary, n_rows: int, w: Floats) -> Effect:
     pool, gap = _pool_and_gap(plan, w)
-    counts = found["bucket_counts"][found["buckets"].searchsorted(plan["buckets"])]
+    _, buckets, counts = bucket_counts(found)
+    counts = counts[buckets.searchsorted(plan["buckets"])]
     values, counts = np.vstack([w[: len(counts)], gap]), np.append(counts, n_rows - found["count"])
     return Effect("hashed", [], *_moments(values, counts, pool, n_rows))
 
@@ -170,7 +173,7 @@ def _of_number(name: str, plan: ColumnPlan, found: ColumnSummary, n_rows: int, w
     if "labels" in plan:
         stop = len(w) - plan["flags_missing"]
         own = np.vstack([w[stop - width(plan["labels"]) : stop], flag])
-        flag, of_labels = _of_spelt(name, plan, found, n_rows, own)
+        flag, of_labels = _of_parsed(name, plan, found, n_rows, own)
         others.append(of_labels)
     curve = curve._replace(of_gap=curve.of_gap + flag)
     values, counts = number_counts(plan, found)
@@ -182,7 +185,7 @@ def _of_number(name: str, plan: ColumnPlan, found: ColumnSummary, n_rows: int, w
     return Effect(kind, [part for effect in effects for part in effect.parts], typical, spread)
 
 
-def _of_spelt(
+def _of_parsed(
     name: str, plan: ColumnPlan, found: ColumnSummary, n_rows: int, w: Floats
 ) -> tuple[Floats, Effect]:
     """For strings that spell numbers: what every cell adds that spells none, and what levels and gaps add."""
@@ -205,9 +208,8 @@ def _cycles(name: str, plan: ColumnPlan, w: Floats, count: int) -> Iterator[tupl
             continue
         days: Array = np.arange(7)
         factor = {"column": name, "part": "weekday", "zone": plan["zone"], "values": days.astype(float)}
-        values = (
-            np.column_stack(cycle_values(cycle, (days + 4.0) * DAY)) @ own
-        )  # 5 January 1970 was a Monday.
+        # 5 January 1970 was a Monday.
+        values = np.column_stack(cycle_values(cycle, (days + 4.0) * DAY)) @ own
         yield Lookup([factor], days[:, None], values, np.zeros_like(lift), np.full(7, count / 7)), lift
 
 

@@ -1,6 +1,6 @@
 """Applying the plans to a table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -18,10 +18,11 @@ from fastlin._runtime.threads import parallel_map
 from fastlin._tables.coders import Coded, Coder, CrossCoder, Piece
 from fastlin._tables.crosses import CrossPlan
 from fastlin._tables.factors import FactorPlan
+from fastlin._tables.layout import digest, source_names, unique_names, width
 from fastlin._tables.matching import NamedColumns
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.ngrams import CountedColumn
-from fastlin._tables.plans import ColumnPlan, digest, source_names, unique_names, width
+from fastlin._tables.plans import ColumnPlan
 from fastlin._tables.records import RecordCoder
 from fastlin._types import Array
 
@@ -51,14 +52,19 @@ class Encoding:
         plans: dict[str, ColumnPlan],
         statistics: dict[str, ColumnSummary],
         crosses: dict[str, CrossPlan],
+        dtype: str,
+        gap_markers: Sequence[str],
     ) -> None:
-        self.plans, self.terms, self.width = plans, plans | crosses, 0
+        self.plans, self.terms, self.width, self._dtype = plans, plans | crosses, 0, dtype
         columns = EncodedColumns(partial(unique_names, self.terms), partial(source_names, self.terms))
         self.origin, self.slices = new_origin(digest(self.terms), columns), {}
         for name, plan in self.terms.items():
             self.slices[name] = slice(self.width, self.width + width(plan))
             self.width += width(plan)
-        self._coders = {name: Coder(plans[name], statistics[name], self.slices[name].start) for name in plans}
+        self._coders = {
+            name: Coder(plans[name], statistics[name], self.slices[name].start, dtype, gap_markers)
+            for name in plans
+        }
         self._crosses = [CrossCoder(plan, self.slices[name].start) for name, plan in crosses.items()]
         # By column. Crosses that code a factor alike share its codes.
         self._factors: dict[str, dict[str, tuple[FactorPlan, dict[str, int]]]] = {name: {} for name in plans}
@@ -66,7 +72,7 @@ class Encoding:
 
     def _share(self, factor: FactorPlan) -> str:
         key = digest({"": factor})
-        index = {level: code for code, level in enumerate(factor.get("levels", ()))}
+        index = self._coders[factor["column"]].level_codes(factor)
         self._factors[factor["column"]][key] = factor, index
         return key
 
@@ -78,19 +84,19 @@ class Encoding:
     def _empty_row(self) -> sp.csr_array:
         return sp.csr_array((1, self.width))
 
-    def apply_to_record(self, record: dict[str, Any], is_sparse: bool, dtype: str) -> Any:
+    def apply_to_record(self, record: dict[str, Any], is_sparse: bool) -> Any:
         """None if the record needs ``apply``."""
         if (entries := self.records.entries(record)) is None:
             return None
         columns, values = entries
         if not is_sparse:
-            dense = np.zeros((1, self.width), dtype)
+            dense = np.zeros((1, self.width), self._dtype)
             dense.put(columns, values)
             return dense
         # SciPy's constructor would check the indices, for longer than the encoding takes.
         row = object.__new__(sp.csr_array)
         vars(row).update(vars(self._empty_row))
-        row.data, row.indices = np.array(values, dtype), np.array(columns, np.int32)
+        row.data, row.indices = np.array(values, self._dtype), np.array(columns, np.int32)
         row.indptr = np.array((0, len(columns)), np.int32)
         return row
 
@@ -113,8 +119,8 @@ class Encoding:
                 found[name] = self._coded(*kept[name])
             elif name not in found:
                 (found[name],) = map_columns(frame, [name], self._coded)
-            (own, is_strange), of_factors = found[name]
-            if is_strange:
+            (own, is_mostly_unseen), of_factors = found[name]
+            if is_mostly_unseen:
                 report_unseen(name)
             pieces += own
             codes |= of_factors
@@ -123,9 +129,9 @@ class Encoding:
             lambda it: it[0].coded([codes[key] for key in it[1]]), crosses, frame.n_rows
         )
 
-    def apply(self, frame: NamedColumns, is_sparse: bool, dtype: str, kept: dict[str, CountedColumn]) -> Any:
+    def apply(self, frame: NamedColumns, is_sparse: bool, kept: dict[str, CountedColumn]) -> Any:
         """``kept`` is empty, unless it comes from a fit on these very rows."""
-        return assembled(self._pieces(frame, kept), (frame.n_rows, self.width), is_sparse, dtype)
+        return assembled(self._pieces(frame, kept), (frame.n_rows, self.width), is_sparse, self._dtype)
 
 
 def assembled(pieces: list[Piece], shape: tuple[int, int], is_sparse: bool, dtype: str) -> Any:

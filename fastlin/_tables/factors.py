@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._data.columns.column import Column
+from fastlin._data.columns.column import Column, code_counts
+from fastlin._data.columns.levels import LONGEST_LEVEL
 from fastlin._data.columns.times import DAY
 from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, STRING, TIME, ZONED
-from fastlin._tables.bases import bin_names, spelt
+from fastlin._tables.bases import bin_names, number_text
 from fastlin._tables.clock import DATE_PARTS, date_part, wall_clock
 from fastlin._tables.histograms import (
     MOST_CELLS,
@@ -23,10 +24,9 @@ from fastlin._types import Array, Floats
 
 PARTS = (*DATE_PARTS, "bins")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-_LONGEST_LEVEL = 1_000
-# Numbers are taken by their values if they have this few, or if they are whole and recur this often.
+# A number is crossed by its values, not by bins, if it has this few, or whole ones with this many rows each.
 _FEW_VALUES, _ROWS_PER_VALUE = 32, 10
-# For each number in a cross of so many factors. Three numbers then stay within the default bound.
+# The most cells for one number, by the count of factors. 120 cubed is within the default bound of a cross.
 _CELLS = {2: 512, 3: 120}
 
 FactorPlan = dict[str, Any]
@@ -77,7 +77,7 @@ def observe(column: Column, part: str | None, statistic: ColumnSummary) -> Obser
         )
     else:
         labels, codes = column.labels()
-        if statistic["override"] == "text" or max(map(len, labels)) > _LONGEST_LEVEL:
+        if statistic["override"] == "text" or max(map(len, labels)) > LONGEST_LEVEL:
             raise ValueError(f"crosses has the column {column.name!r}, which holds text. Leave it out.")
         levels = sorted(set(labels))
         return Observed(found | {"levels": levels}, positions(labels, levels)[codes])
@@ -136,14 +136,18 @@ def _are_whole(values: Floats) -> bool:
     return bool((values == np.floor(values)).all())
 
 
-def coarsened(found: ColumnSummary, n_factors: int) -> tuple[ColumnSummary, Array]:
-    """With too many numbers replaced by the starts of their cells; and the new position of each old one."""
+def in_cells(observed: Observed, n_factors: int) -> Observed:
+    """As a cross of so many factors counts it: too many numbers are replaced by the starts of their cells."""
+    found, codes = observed
+    if "values" not in found:
+        return observed
     values, shift = found["values"], found["shift"]
     may_be_codes = not shift and len(values) <= MOST_CELLS and _are_whole(values)
     if not (may_be_codes or found["part"] in DATE_PARTS):
         shift = max(shift, least_shift(values, _CELLS[n_factors]))
-    values, places = np.unique(cell_starts(values, shift), return_inverse=True)
-    return found | {"values": values, "shift": shift}, np.append(places, -1)
+    starts, places = np.unique(cell_starts(values, shift), return_inverse=True)
+    codes = codes if len(starts) == len(values) else np.append(places, -1)[codes]
+    return Observed(found | {"values": starts, "shift": shift}, codes)
 
 
 def size(factor: FactorPlan) -> int:
@@ -180,11 +184,8 @@ def of_float32(plan: FactorPlan) -> FactorPlan:
 
 def planned_codes(observed: Observed, n_bins: int) -> tuple[FactorPlan, Array]:
     """A factor's plan and its rows' codes, from 0 to its size, as a cross of two would have them."""
-    found, codes = observed
-    if "values" in found:
-        found, places = coarsened(found, 2)
-        codes = places[codes]
-    plan, places = plan_factor(found, np.bincount(codes + 1, minlength=size(found) + 1)[1:], n_bins)
+    found, codes = in_cells(observed, 2)
+    plan, places = plan_factor(found, code_counts(codes, size(found)), n_bins)
     return plan, places[codes]
 
 
@@ -205,7 +206,7 @@ def value_names(values: Floats, part: str | None, column_type: str | None) -> li
         return list((values * DAY).astype(np.int64).astype("M8[s]").astype("M8[D]").astype(str).tolist())
     if column_type == BOOLEAN:
         return ["true" if value else "false" for value in values.tolist()]
-    return list(map(spelt, values.tolist()))
+    return list(map(number_text, values.tolist()))
 
 
 def number_codes(factor: FactorPlan, numbers: Floats) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from fastlin._ext.tables import hash_values
 from fastlin._tables.crosses import CombinationIndex, CrossPlan
 from fastlin._tables.factors import size
-from fastlin._tables.ids import as_ids
+from fastlin._tables.ids import as_ids, bucket_counts
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.plans import ColumnPlan
 from fastlin._tables.readings import READINGS, readings
@@ -23,7 +23,8 @@ def label_counts(found: ColumnSummary, labels: list[str], are_stems: bool = Fals
     strays = {label: n for key in READINGS if key in found for label, n in found[key]["strays"].items()}
     if "buckets" not in found or strays.keys() >= set(labels):
         return label_counts({"levels": strays}, labels)
-    return _counts_of(hash_values(labels, found["n_buckets"]), found["buckets"], found["bucket_counts"])
+    n_buckets, buckets, counts = bucket_counts(found)
+    return _counts_of(hash_values(labels, n_buckets), buckets, counts)
 
 
 def _counts_of(keys: Array, known: Array, counts: Array) -> Array:
@@ -48,7 +49,7 @@ def number_counts(plan: ColumnPlan, found: ColumnSummary) -> tuple[Floats, Array
     found = number_summary(plan, found)
     if "histogram" in found:
         return found["histogram"]["values"], found["histogram"]["counts"]
-    # One is the least value, below which the effect may be level.
+    # One of the two is the minimum: a value below it could fall where the effect is clipped.
     below, count = found["mean"] - found["min"], found["count"]
     if below <= 0 or not found["std"]:
         return np.array([found["mean"]]), np.array([count])

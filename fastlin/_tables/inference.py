@@ -31,7 +31,7 @@ class ParsedStrings(NamedTuple):
     keeps_levels: bool = False
 
 
-class Repeats:
+class LabelCounts:
     """How often a column's values recur."""
 
     def __init__(self, found: ColumnSummary, min_count: int) -> None:
@@ -42,7 +42,7 @@ class Repeats:
         self.is_crowded = is_hashed and used > _CROWDED_SHARE and len(self.counts) > _CROWDED_BUCKETS
         self.n_rare = found["count"] if self.is_crowded else int(self.counts[self.counts < self.least].sum())
         self.rare_share = self.n_rare / found["count"] if len(self.counts) >= MANY_VALUES else 0.0
-        # Linear counting undoes the collisions.
+        # The number of distinct values, allowing for collisions (the estimate of linear counting).
         distinct = -found["n_buckets"] * math.log1p(-min(used, 0.999)) if is_hashed else len(self.counts)
         self.are_identifiers = distinct >= _NEARLY_DISTINCT * found["count"]
 
@@ -50,7 +50,7 @@ class Repeats:
         """Whether most rows would be pooled, though values do recur."""
         return self.rare_share > _MOST and not (self.are_identifiers or self.is_crowded)
 
-    def spelt(self) -> ParsedStrings | None:
+    def parsed(self) -> ParsedStrings | None:
         if self.found["override"] or len(self.counts) < MANY_VALUES:
             return None
         levels = self.found.get("levels")

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-import numpy as np
-
-from fastlin._data.columns.column import Column
+from fastlin._data.columns.column import Column, code_counts
 from fastlin._tables.crosses import count_cross
 from fastlin._tables.encoding import map_columns, map_tasks
 from fastlin._tables.factors import Factor, Observed, observe
@@ -47,7 +45,7 @@ def _lacks_ngrams(found: ColumnSummary) -> bool:
 
 def _ngrams(column: Column, settings: ColumnSummary, keep: dict[str, CountedColumn] | None) -> ColumnSummary:
     labels, codes = column.labels()
-    repeats = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(labels) + 1)[1:]
+    repeats = code_counts(codes, len(labels))
     shards = None if keep is None else keep.setdefault(column.name, CountedColumn(column, [])).shards
     return count_ngrams(labels, repeats, settings, shards)
 

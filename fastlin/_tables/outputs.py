@@ -1,17 +1,11 @@
-"""Encoded rows as a data frame, and the names of those that are plain matrices."""
+"""Encoded rows as a data frame."""
 
 from importlib import import_module
 from typing import Any
 
 import narwhals.stable.v2 as nw
 
-from fastlin._data.encoded import origin_of
 from fastlin._types import Array, Input
-
-
-def remembered_names(matrix: Any) -> list[str] | None:
-    origin = origin_of(matrix)
-    return origin.columns.names() if origin and origin.columns else None
 
 
 def as_frame(library: str, values: Array, names: list[str], original: Input) -> Any:

@@ -130,8 +130,8 @@ class Phrases:
         if plan["method"] == "ignore":
             return [f"{name} (empty at the fit)"] * len(rows)
         coder = self._encoding.coder(term)
-        is_spelt = "labels" in plan and (column.type in (STRING, MIXED) or plan["kind"] == "category")
-        if plan["method"] == "scale" and not is_spelt:
+        is_parsed = "labels" in plan and (column.type in (STRING, MIXED) or plan["kind"] == "category")
+        if plan["method"] == "scale" and not is_parsed:
             return _of_numbers(name, column, coder)
         labels, codes = column.labels()
         notes = [""] * len(labels) if plan["kind"] == "text" else self._notes(column, coder, labels)
@@ -164,8 +164,7 @@ class Phrases:
             some_rows(self._columns[factor["column"]], rows),
             self._encoding.coder(factor["column"]),
         )
-        index = {level: code for code, level in enumerate(factor.get("levels", ()))}
-        codes, title = coder.factor_codes(column, factor, index), factor_title(factor)
+        codes, title = coder.factor_codes(column, factor, coder.level_codes(factor)), factor_title(factor)
         gap = f"{shown(column.name)} is missing"
         if not size(factor):
             return [f"{title} (empty at the fit)"] * len(rows), codes

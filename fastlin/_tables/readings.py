@@ -15,7 +15,8 @@ from fastlin._types import Array
 # A stray is a string that does not parse. With more or longer ones, the column is neither numbers nor dates,
 # whatever rows follow.
 _MOST_STRAYS, _LONGEST_STRAY = 1_000, 1_000
-_FIRST = _MOST_STRAYS + _MOST_STRAYS // 10
+# Just enough labels to hold too many strays. These are tried first.
+_PROBED_LABELS = _MOST_STRAYS + _MOST_STRAYS // 10
 
 
 def as_numerals(name: str, labels: list[str]) -> Column:
@@ -41,6 +42,7 @@ READINGS = ("numerals", *_DECIMALS, "dates")
 def readings(labels: list[str], counts: Array, keys: Iterable[str] = READINGS) -> dict[str, ColumnSummary]:
     """The statistics of the labels as numbers or dates, in each notation that parses nearly all of them."""
     found: dict[str, ColumnSummary] = {}
+    # Too many labels that begin with a letter rule out every notation at once.
     heads = np.array(labels[: 4 * _MOST_STRAYS], "U3")
     if (np.char.isalpha(heads.astype("U1")) & ~np.isin(heads, CURRENCY_CODES)).sum() > _MOST_STRAYS:
         return found
@@ -48,7 +50,9 @@ def readings(labels: list[str], counts: Array, keys: Iterable[str] = READINGS) -
         if key in _DECIMALS and _are_whole(found.get("numerals")):
             found[key] = found["numerals"] | {"unit": ""}
         # The first values often show that a column is nothing of the kind.
-        elif len(labels) > 2 * _FIRST and not _reading(key, labels[:_FIRST], counts[:_FIRST]):
+        elif len(labels) > 2 * _PROBED_LABELS and not _reading(
+            key, labels[:_PROBED_LABELS], counts[:_PROBED_LABELS]
+        ):
             continue
         elif read := _reading(key, labels, counts):
             found[key] = read

@@ -98,7 +98,7 @@ def _time_type(cell: Any) -> str | None:
 
 
 def _number_writer(coder: Coder) -> Writer:
-    plan, first, read = coder.plan, coder.first, _number_reader(coder)
+    plan, first, greatest, read = coder.plan, coder.first, coder.greatest, _number_reader(coder)
     shift, scale, fill, cycles, is_lifted = (
         plan[key] for key in ("shift", "scale", "fill", "cycles", "non_negative")
     )
@@ -108,7 +108,7 @@ def _number_writer(coder: Coder) -> Writer:
     def write(cell: Any, columns: list[int], values: list[float]) -> None:
         x = read(cell)
         value = ((x if x == x else fill) - shift) / scale
-        if value - value:  # Infinite.
+        if abs(value) > greatest:
             raise NotPlain
         if value > 0 or (value and not is_lifted):
             columns.append(first)
@@ -207,7 +207,7 @@ def _code(factor: FactorPlan, coder: Coder) -> Callable[[Any], int]:
     if not gap:
         return lambda cell: 0
     if "levels" in factor:
-        return _level_reader(coder, {level: j for j, level in enumerate(factor["levels"])}, -1, gap)
+        return _level_reader(coder, coder.level_codes(factor), -1, gap)
     if coder.plan["method"] != "scale":
         return _refuse
     read = _number_reader(coder)

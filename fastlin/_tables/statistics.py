@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from fastlin._data.columns.column import Column
+from fastlin._data.columns.column import Column, code_counts
+from fastlin._data.columns.levels import LONGEST_LEVEL
 from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, TIME, ZONED, Schema
 from fastlin._ext.tables import count_words, hash_values, hash_words
 from fastlin._tables.crosses import merged_cross
@@ -26,8 +27,6 @@ from fastlin._types import Array
 
 # Those of n-grams are absent unless n-grams were asked for.
 SETTINGS = (*NGRAM_SETTINGS, "override", "max_categories", "n_buckets")
-# Longer values are never kept as levels, which bounds the memory.
-LONGEST_LEVEL = 1_000
 _STRINGS_AT_ONCE = 4_096
 _MOST_STRAY_SHARE = 0.1
 _COUNTS = {"buckets": "bucket_counts", "tokens": "token_counts"}
@@ -105,9 +104,9 @@ def measure(
 
 
 def _of_labels(labels: list[str], codes: Array, settings: ColumnSummary) -> ColumnSummary:
-    counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(labels) + 1)[1:]
+    counts = code_counts(codes, len(labels))
     found = {"count": int(counts.sum()), "words": int((count_words(labels) * counts).sum()) / 2}
-    # In a mixed column, 1 and "1" have one label.
+    # In a mixed column, 1 and "1" have one label, so their counts are added up first.
     if settings["type"] == STRING and len(labels) > settings["max_categories"]:
         return found | _hashed(labels, counts, settings)
     levels: Counter[str] = Counter()

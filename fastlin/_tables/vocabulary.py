@@ -15,12 +15,12 @@ from fastlin._types import Array
 class Vocabulary:
     def __init__(self, found: ColumnSummary, is_text: bool) -> None:
         self._found, self._is_text = found, is_text
-        self._is_spelt = found["type"] in (STRING, MIXED)
+        self._holds_strings = found["type"] in (STRING, MIXED)
 
     def respelt(self, labels: list[str]) -> list[str]:
         """Each label as the fit spelt it. One that the fit saw never changes."""
         found = self._found
-        if not self._is_spelt:
+        if not self._holds_strings:
             return labels
         if (levels := found.get("levels")) is not None:
             return [label if label in levels else self._spellings.known(label) for label in labels]

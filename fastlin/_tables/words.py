@@ -7,7 +7,7 @@ from fastlin._ext.ngrams import Counts
 from fastlin._ext.tables import hash_values, hash_words
 from fastlin._tables.coders import Coder
 
-_NONE = (0, 0)
+_NO_NGRAMS = (0, 0)
 # The n-gram code spells no word of over 250 bytes.
 _UNSPELT = "(a very long word)"
 
@@ -17,13 +17,13 @@ def word_entries(coder: Coder, text: str) -> Iterator[tuple[str, int, float]]:
     return _ngrams(coder, text) if coder.plan["method"] == "ngrams" else _tokens(coder, text)
 
 
-def _spelt(text: str, words: tuple[int, int], characters: tuple[int, int]) -> list[str]:
+def _terms(text: str, words: tuple[int, int], characters: tuple[int, int]) -> list[str]:
     return [spelling for _, spelling in Counts([text], words, characters).terms()]
 
 
 def _tokens(coder: Coder, text: str) -> Iterator[tuple[str, int, float]]:
     # In a script without spaces, a pair of neighbours is a token too.
-    tokens = [token for token in _spelt(text, (1, 2), _NONE) if " " not in token]
+    tokens = [token for token in _terms(text, (1, 2), _NO_NGRAMS) if " " not in token]
     holders = defaultdict(list)
     for token, bucket in zip(tokens, hash_values(tokens, len(coder.lookup)).tolist(), strict=True):
         holders[bucket].append(token)
@@ -36,8 +36,8 @@ def _tokens(coder: Coder, text: str) -> Iterator[tuple[str, int, float]]:
 def _ngrams(coder: Coder, text: str) -> Iterator[tuple[str, int, float]]:
     """A run of characters counts for the words that have it."""
     holders = defaultdict(list)
-    for word in _spelt(text, (1, 1), _NONE) if coder.plan["char_ngrams"] else ():
-        for run in _spelt(word, _NONE, coder.plan["char_ngrams"]):
+    for word in _terms(text, (1, 1), _NO_NGRAMS) if coder.plan["char_ngrams"] else ():
+        for run in _terms(word, _NO_NGRAMS, coder.plan["char_ngrams"]):
             holders[run].append(word)
     for ngram in coder.text.ngrams(text, coder.first):
         own = holders.get(ngram.words, [ngram.words.strip()]) if ngram.is_characters else [ngram.words]

@@ -5,13 +5,11 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from sklearn.pipeline import Pipeline
-
 from fastlin._data.streams.parts import count_rows
 from fastlin._types import Array, Floats
 from fastlin.cli._labels import LabelCodes
 from fastlin.estimators._shapes import is_multilabel
-from fastlin.estimators.tables.classifier import TableClassifier
+from fastlin.estimators._steps import steps_of
 from fastlin.estimators.tables.encoder import TableEncoder
 from fastlin.io._model_files.files import load_metadata, load_with_metadata, save
 from fastlin.io._readers.for_model import FittedColumns, TrainingFormat, fitted_by
@@ -23,7 +21,7 @@ _SCORES_AT_ONCE = 1 << 23
 
 @dataclass(frozen=True)
 class Training:
-    """Stored in model files under these names, which docs/command-line.md lists. Fields may only be added."""
+    """Stored in model files under these names, which docs/reference.md lists. Fields may only be added."""
 
     columns: list[str] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
@@ -63,7 +61,7 @@ class SavedModel:
 
     def __init__(self, whole: Any, training: Training, path: str) -> None:
         self.whole = whole
-        *self._transformers, self._model = _steps(whole) or [whole]
+        *self._transformers, self._model = steps_of(whole)
         if not (hasattr(self._model, "predict") and hasattr(self._model, "classes_")):
             raise ValueError(
                 f"{path} holds a {type(self._model).__name__}, which is not a fitted classifier."
@@ -81,7 +79,7 @@ class SavedModel:
         # The encoder ignores a column that was empty in the fit, so read it as text, which cannot fail.
         if self.is_encoded:
             fitted = replace(fitted, types={name: kind or "text" for name, kind in fitted.types.items()})
-        self.fitted = _completed(fitted, training)
+        self.fitted = _with_version1_format(fitted, training)
         if self.is_named:
             columns = training.columns or first.feature_names_in_.tolist()
             training = replace(training, columns=columns, features=list(self.fitted.types))
@@ -124,17 +122,8 @@ class SavedModel:
         return (is_positive if self.positive else ~is_positive).astype(int), scores
 
 
-def _steps(model: Any) -> list[Any]:
-    """Those that do something. A Pipeline may hold another, or "passthrough" or None in place of a step."""
-    if isinstance(model, TableClassifier) and hasattr(model, "model_"):
-        return [model.encoder_, model.model_]
-    if isinstance(model, Pipeline):
-        return [step for _, inner in model.steps for step in _steps(inner)]
-    return [] if model in (None, "passthrough") else [model]
-
-
-def _completed(fitted: FittedColumns, training: Training) -> FittedColumns:
-    """The first model files kept how the training file was written in their metadata, and not in a schema."""
+def _with_version1_format(fitted: FittedColumns, training: Training) -> FittedColumns:
+    """Format 1 kept how the training file was written in their metadata, and not in a schema."""
     options = training.options
     if fitted.file != TrainingFormat() or not options.keys() & {"header", "delimiter", "decimal"}:
         return fitted
@@ -142,4 +131,4 @@ def _completed(fitted: FittedColumns, training: Training) -> FittedColumns:
     file = TrainingFormat.of(options | {"n_columns": len(training.columns), "given": given})
     types = {name: kind or training.types.get(name) for name, kind in fitted.types.items()}
     notation = {name: options.get(name) for name in ("decimal", "thousands", "day_first")}
-    return FittedColumns(types, dict.fromkeys(training.features, notation), file)
+    return replace(fitted, types=types, notations=dict.fromkeys(training.features, notation), file=file)

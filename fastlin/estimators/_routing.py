@@ -53,9 +53,11 @@ def length(values: Any) -> int:
     return len(values) if isinstance(values, list | tuple) else -1
 
 
+def take(value: Any, rows: Integers) -> Any:
+    """Some rows of what a user passed, in the same form. scikit-learn 1.6 cannot index Arrow's types."""
+    return value.take(rows) if type(value).__module__.startswith("pyarrow") else _safe_indexing(value, rows)
+
+
 def of_rows(keywords: Keywords, rows: Integers, n_rows: int) -> Keywords:
     """Cut each keyword that has a value for every row down to these rows."""
-    return {
-        name: _safe_indexing(value, rows) if length(value) == n_rows else value
-        for name, value in keywords.items()
-    }
+    return {name: take(value, rows) if length(value) == n_rows else value for name, value in keywords.items()}

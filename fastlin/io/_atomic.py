@@ -25,7 +25,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         old = os.stat(name)
     except FileNotFoundError:
         old = None
-    if name.endswith(os.sep) or (old is not None and stat.S_ISDIR(old.st_mode)):
+    if name.endswith(("/", os.sep)) or (old is not None and stat.S_ISDIR(old.st_mode)):
         raise IsADirectoryError(errno.EISDIR, "Cannot write to a folder. Name a file inside it", name)
     if old is not None and not stat.S_ISREG(old.st_mode):
         yield Path(name)

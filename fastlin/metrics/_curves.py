@@ -10,7 +10,7 @@ from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
 from fastlin.metrics import _inputs
 from fastlin.metrics._shards import shards
-from fastlin.metrics._sorted import CumulativeCounts, SortedScores, require_room_to_rank
+from fastlin.metrics._sorted import CumulativeCounts, SortedScores, require_room_to_rank, trapezoid_area
 
 Curve = tuple[Floats, Floats, Array]
 
@@ -110,7 +110,7 @@ def partial_roc_auc(counts: CumulativeCounts, max_fpr: float) -> float:
     x, y = fp[:stop] / fp[-1], tp[:stop] / tp[-1]
     x[-1], y[-1] = max_fpr, np.interp(max_fpr, x[-2:], y[-2:])
     chance = max_fpr**2 / 2
-    return float(0.5 + 0.5 * (np.trapezoid(y, x) - chance) / (max_fpr - chance))
+    return float(0.5 + 0.5 * (trapezoid_area(x, y) - chance) / (max_fpr - chance))
 
 
 def _counts(
@@ -253,6 +253,4 @@ def auc(x: Input, y: Input) -> float:
     falls = (steps < 0).any()
     if falls and not (steps <= 0).all():
         raise ValueError("x is neither increasing nor decreasing. Sort the points by x first.")
-    halves = y / 2  # The sum of two heights may overflow where their mean does not.
-    area = float((steps * (halves[1:] + halves[:-1])).sum())
-    return -area if falls else area
+    return -trapezoid_area(x, y) if falls else trapezoid_area(x, y)

@@ -33,6 +33,11 @@ class CumulativeCounts(NamedTuple):
     fp: Floats
 
 
+def trapezoid_area(x: Floats, y: Floats) -> float:
+    halves = y / 2  # The sum of two heights may overflow where their mean does not.
+    return float((np.diff(x) * (halves[1:] + halves[:-1])).sum())
+
+
 class Order(NamedTuple):
     """Rows by descending score, as the items and pieces that ``src_ext/runs.pxi`` describes."""
 
@@ -168,7 +173,7 @@ class SortedScores:
         pairs = self.positives * self.negatives
         if not 1e-280 < pairs < 1e280:
             _, tp, fp = self.counts
-            return float(np.trapezoid(tp / self.positives, fp / self.negatives))
+            return trapezoid_area(fp / self.negatives, tp / self.positives)
         ordered = self._tallies[:, 2] + self._ahead[:-1, 0] * self._tallies[:, 1]
         return min(float(ordered.sum()) / pairs, 1.0)
 

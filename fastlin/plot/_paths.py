@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastlin._data.encoded import encoded_columns
+from fastlin._data.encoded import encoded_names
 from fastlin._types import Floats
 from fastlin.plot._axes import GUIDE, axes, by_name, legend, matplotlib, plain
 
@@ -95,5 +95,4 @@ def _by_column(model: Any) -> Floats:
 def _column_names(model: Any) -> list[str]:
     if hasattr(model, "feature_names_in_"):
         return list(model.feature_names_in_)
-    encoded = encoded_columns(model._schema_.encoding) if hasattr(model, "_schema_") else None
-    return encoded.names() if encoded else []
+    return encoded_names(getattr(model, "_schema_", None)) or []

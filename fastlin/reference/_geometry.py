@@ -26,7 +26,7 @@ def maximum_margin_plane(X: Array, target: Array, penalize_intercept: bool = Fal
         for support in combinations(G, size):
             A = np.array(support)
             conditions = np.block([[H, A.T], [A, np.zeros((size, size))]])
-            plane = np.linalg.lstsq(conditions, np.r_[np.zeros(width), np.ones(size)])[0][:width]
+            plane = np.linalg.lstsq(conditions, np.r_[np.zeros(width), np.ones(size)], None)[0][:width]
             if (G @ plane >= 1 - 1e-9).all():
                 feasible.append(plane)
     return min(feasible, key=lambda plane: plane @ H @ plane, default=None)

@@ -252,7 +252,7 @@ def roc_auc_score(y: Array, score: Array, sample_weight: Array | None = None) ->
     sample_weight : ndarray of shape (n_samples,), optional
     """
     fpr, tpr, _ = roc_curve(y, score, sample_weight)
-    return float(np.trapezoid(tpr, fpr))
+    return float(np.diff(fpr) @ (tpr[1:] + tpr[:-1]) / 2)
 
 
 def precision_at(y: Array, score: Array, k: float, sample_weight: Array | None = None) -> float:

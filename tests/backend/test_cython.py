@@ -15,6 +15,8 @@ from fastlin import backend
 from fastlin.reference import metrics as reference
 from tests.support import classification
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("Cython")
 
 X, Y = classification(n=300)

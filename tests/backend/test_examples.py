@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 
 from fastlin import backend
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

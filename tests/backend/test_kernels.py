@@ -17,6 +17,8 @@ from fastlin import backend, metrics, reference
 from fastlin.backend import linear_scores, perceptron_sweep, sigmoid
 from tests.support import FORMS, classification
 
+pytestmark = pytest.mark.slow
+
 X, Y = classification()
 WEIGHT = np.arange(len(Y)) % 4 / 2
 COEF = np.linspace(-1, 1, 15).reshape(3, 5)

@@ -36,7 +36,7 @@ class ArrayMethod:
         self._array = array
 
     def __array__(self, dtype=None, copy=None):
-        return np.array(self._array, dtype, copy=copy)
+        return (np.array if copy else np.asarray)(self._array, dtype)
 
 
 class Interface:

@@ -125,6 +125,7 @@ def test_weights_are_repeats(run, table):
         np.testing.assert_allclose(weighted[key], repeated[key])
 
 
+@pytest.mark.slow
 def test_three_classes_and_a_picture(run, table):
     run("fit train.csv -t town -o m.fastlin")
     found = run("evaluate m.fastlin train.csv --json --plot three.svg").json
@@ -235,6 +236,7 @@ def test_a_model_saved_from_python(run, refused, table, kind):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [

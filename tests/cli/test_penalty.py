@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 
 import fastlin
-from fastlin.cli import _penalty
+from fastlin.cli import _held_out, _penalty
 from fastlin.io._readers.csv import reader as csv_reader
 
 MODELS = {"logistic": fastlin.LogisticRegression, "svm": fastlin.LinearSVC, "ridge": fastlin.RidgeClassifier}
@@ -63,6 +63,7 @@ def test_validation_gives_the_model_of_least_loss(run, name, n_classes):
     assert reported(out) == (pytest.approx(best, rel=2e-3), 400)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags", ["--set C=auto", "-m svm --set C=auto", "-m ridge --set alpha=auto", "-m ridge --set C=auto"]
 )
@@ -88,7 +89,7 @@ def test_the_held_out_rows_are_not_fitted_on(run):
 
 
 def test_the_hold_out_is_even_and_bounded(run, monkeypatch):
-    is_held = _penalty._is_held(np.arange(21_000), 0.2)
+    is_held = _held_out._is_held(np.arange(21_000), 0.2)
     for period in (5, 7, 24):
         standard_error = np.sqrt(0.2 * 0.8 * period / len(is_held))  # Of a random draw.
         assert_allclose(is_held.reshape(-1, period).mean(axis=0), 0.2, atol=standard_error)

@@ -11,6 +11,8 @@ import pytest
 
 import fastlin
 
+pytestmark = pytest.mark.slow
+
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(fastlin.__file__).parents[1])}
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
 

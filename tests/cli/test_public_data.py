@@ -7,6 +7,8 @@ import pytest
 
 from benchmarks.workloads import data_file
 
+pytestmark = pytest.mark.slow
+
 
 def supports(found):
     return {label: row["support"] for label, row in found["per_class"].items()}

@@ -64,6 +64,7 @@ def assert_optimal(model, X, y, weight=None, **given):
     assert gap(model, X, y, 1.0 if weight is None else weight, **given) <= 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", DATA)
 @pytest.mark.parametrize("C", [1e-4, 1, 1e3])
 @pytest.mark.parametrize("fit_intercept", [True, False])

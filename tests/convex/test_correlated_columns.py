@@ -96,6 +96,7 @@ def cases(names, shapes, classes):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shape", "classes"),
     cases(MODELS, SHAPES, 2) + cases(["logistic", "no intercept", "lasso", "ridge"], SHAPES, 3),
@@ -105,6 +106,7 @@ def test_mixing_columns_leaves_the_optimum_in_reach(name, shape, classes):
     assert_as_good(MODELS[name], *mixed_and_unmixed(shape, classes, rng))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shape", "classes"), cases(sorted(MODELS.keys() - IN_MEMORY), ["tall", "sparse"], 2)
 )
@@ -188,6 +190,7 @@ def streamed(X, y):
 FORMS = {"dense": lambda X, y: (X, y), "sparse": lambda X, y: (sp.csr_array(X), y), "stream": streamed}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("d", [20, 600])
 def test_a_row_of_sentinels_leaves_ridge_at_the_optimum(form, d):
@@ -210,6 +213,7 @@ def test_a_row_beyond_float64s_reach_is_never_passed_over(form):
         LogisticRegression().fit(*FORMS[form](X, y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("l1_ratio", [0.5, 1])
 @pytest.mark.parametrize("seed", range(4))
 def test_rows_far_beyond_the_plane_are_not_taken_for_drowned(seed, l1_ratio):

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
 
-from fastlin import reference
+from fastlin import LinearSVC, LogisticRegression, reference
 from fastlin._data.training_set import TrainingSet
 from fastlin._kernels.dual import _logistic_dual
 from fastlin._objective.loss import HINGE, LOGISTIC, SQUARED, SQUARED_HINGE
@@ -12,7 +15,7 @@ from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._solvers.dual_cd import dual_cd
 from fastlin._solvers.stopping import Outcome, Start, Stopping
-from tests.convex.helpers import text_like
+from tests.convex.helpers import count_passes, text_like
 
 # Far from 1 in both directions, so that a step or a gap that forgets them is far wrong.
 WEIGHT = np.resize([0, 0.05, 1, 20], 24)
@@ -92,3 +95,38 @@ def test_a_nearly_free_bias_crosses_the_flat_stretch_of_the_hinge():
     problem = Problem(data.source, data.class_totals, HINGE, Penalty(l2=1.0, bias_l2=1e-6))
     solution = dual_cd(problem, Start(), Stopping(1e-4, 3000))
     assert solution.outcome is not Outcome.CONVERGED or solution.theta[-1] == pytest.approx(1, abs=0.02)
+
+
+def amounts(n=500, d=6000):
+    """Raw sums of money. The penalty is next to nothing, and huge values make some rows nearly parallel."""
+    rng = np.random.default_rng(0)
+    places = np.repeat(np.arange(n), 40), rng.integers(0, d, 40 * n)
+    return sp.csr_array((rng.lognormal(4, 2, 40 * n), places), (n, d)), rng.integers(0, 2, n)
+
+
+@pytest.mark.parametrize("loss", ["squared_hinge", "hinge"])
+def test_the_dual_finishes_an_svm_on_raw_amounts(loss):
+    X, y = amounts()
+    with count_passes() as count:
+        model = LinearSVC(loss=loss).fit(X, y)
+    assert (model.solver_, count.passes < 300) == ("dual_cd", True)
+    # The dual is a least-squares problem in duals of 0 or more. None comes near the hinge's limit of 1.
+    sign = 2 * y - 1
+    root = cholesky(((X @ X.T).toarray() + 1) * np.outer(sign, sign) + np.eye(len(y)) * (loss != "hinge") / 2)
+    duals, _ = nnls(root, solve_triangular(root, np.ones(len(y)), trans="T"))
+    assert duals.max() < 1
+    value = reference.svm_objective(X, y, model.coef_, model.intercept_, 1, loss, "l2")
+    assert value == pytest.approx(duals.sum() - np.sum((root @ duals) ** 2) / 2, rel=1e-6)
+
+
+def test_the_dual_finishes_logistic_regression_on_raw_amounts():
+    X, y = amounts()
+    with count_passes() as count:
+        model = LogisticRegression().fit(X, y)
+    assert (model.solver_, count.passes < 300) == ("dual_cd", True)
+    # Only the rows' products matter, so a root of X X' has the same optimum.
+    root = cholesky((X @ X.T).toarray(), lower=True)
+    best = reference.logistic_objective(root, y, *reference.logistic_regression(root, y, 1), 1)
+    assert reference.logistic_objective(X, y, model.coef_, model.intercept_, 1) == pytest.approx(
+        best, rel=1e-6
+    )

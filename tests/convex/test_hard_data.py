@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.special import entr, expit, xlog1py
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin import LinearSVC, LogisticRegression
-from tests.convex.helpers import logistic_gap
+from tests.convex.helpers import count_passes, logistic_gap
 from tests.support import classification
 
 N = 30_000
@@ -73,6 +74,7 @@ ATTACKS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "C"), [(2, 1), (2, np.inf), (3, 1e4)])
 @pytest.mark.parametrize("attack", ATTACKS)
 def test_the_default_fit_reaches_the_optimum(attack, classes, C):
@@ -101,3 +103,31 @@ def test_separation_is_reported_on_wide_data_with_uneven_weights_units_and_offse
         X, weight = sp.csr_array(X * 10 ** rng.uniform(-4, 4, 50)), 10 ** rng.uniform(-3, 3, 10)
         with pytest.warns(ConvergenceWarning):
             LogisticRegression(C=np.inf).fit(X, np.arange(10) % classes, weight)
+
+
+def test_separable_rows_with_weights_of_every_size_and_a_faint_penalty():
+    """Newton's steps stop at one heavy row after another."""
+    rng = np.random.default_rng(1)
+    X, weight = 10 * rng.standard_normal((1500, 130)), 10 ** rng.uniform(-3, 6, 1500)
+    y = (X @ rng.standard_normal(130) > 0).astype(int)
+    model = LogisticRegression(C=1e6, fit_intercept=False).fit(X, y, weight)
+    # Any slopes from 0 to 1 give a lower bound, by duality. A few Newton steps make them the best ones.
+    A, w = X * (2 * y - 1)[:, None], model.coef_[0]
+    value = weight @ np.logaddexp(0, -A @ w) + w @ w / 2e6
+    for _ in range(5):
+        slopes = expit(-A @ w)
+        hessian = A.T * (weight * slopes * (1 - slopes)) @ A + np.eye(130) / 1e6
+        w = w + np.linalg.solve(hessian, weight * slopes @ A - w / 1e6)
+    entropy = entr(slopes) - xlog1py(1 - slopes, -slopes)
+    assert value <= (1 + 1e-6) * (weight @ entropy - 5e5 * np.sum((weight * slopes @ A) ** 2))
+
+
+def test_one_very_heavy_row_does_not_hold_up_the_interior_point_steps():
+    rng = np.random.default_rng(0)
+    X, weight = rng.standard_normal((1500, 130)), np.r_[1e9, np.ones(1499)]
+    y = (X @ rng.standard_normal(130) > 0).astype(int)
+    X[0] /= 100  # It then lies on its margin.
+    with count_passes() as count:
+        model = LinearSVC(C=1e3).fit(X, y, weight)
+    assert "interior_point" in model.solver_
+    assert count.passes < 3000

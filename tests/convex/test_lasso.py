@@ -20,6 +20,7 @@ def test_few_columns_give_the_reference_fit_with_its_exact_zeros(classes, l1_rat
     assert_allclose(np.c_[model.coef_, model.intercept_], np.c_[coef, intercept], atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sparse", [True, False])
 @pytest.mark.parametrize(("classes", "l1_ratio", "C"), [(2, 1, 3), (2, 0.5, 30), (3, 1, 5), (4, 0.5, 3)])
 def test_many_columns_reach_the_reference_optimum(classes, l1_ratio, C, sparse):

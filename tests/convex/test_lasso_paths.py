@@ -55,6 +55,7 @@ def in_batches(X, y, size=100):
     return Dataset.from_batches(lambda: [(X[i : i + size], y[i : i + size]) for i in range(0, len(y), size)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize(
     "make",
@@ -70,6 +71,7 @@ def test_every_point_closes_its_duality_gap(make, streamed):
     assert max(gap(model, X, y) for model in path) < 1.01e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "setting", [{}, {"bounds": (-0.05, 0.2)}, {"penalty_factor": {2999: 0, 3: 5}}, {"fit_intercept": False}]
 )
@@ -123,6 +125,7 @@ def test_large_means_cost_few_passes_without_a_free_intercept(model, monkeypatch
     assert len(passes) < 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("l1_ratio", [1, 0.5])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_a_tall_path_reaches_each_optimum_in_few_steps(l1_ratio, fit_intercept):
@@ -174,6 +177,7 @@ def test_the_threads_change_no_bit(make):
     assert_array_equal(*found)
 
 
+@pytest.mark.slow
 def test_int8_is_not_copied_and_the_weights_are_stored_sparsely():
     X, y = genotypes(1000, 20_000)
     Cs = grid(X[:, :20], y, 3, 20)

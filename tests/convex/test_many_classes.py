@@ -137,6 +137,7 @@ def test_a_bad_value_is_named(bad, shape):
         LogisticRegression().fit(X, y)
 
 
+@pytest.mark.slow
 def test_float16_rows_and_many_classes_take_little_memory():
     X, y = embeddings(40_000, 256, 150)
     X = X.astype(np.float16)
@@ -160,6 +161,7 @@ def test_a_path_is_optimal_at_each_point_and_cheaper_than_its_fits(shape):
     assert sum(model.n_iter_[0] for model in path) < alone
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3, 12])
 @pytest.mark.parametrize(("C", "fit_intercept"), [(1, True), (1e4, True), (1, False)])
 def test_few_rows_are_solved_in_their_own_space(classes, C, fit_intercept):

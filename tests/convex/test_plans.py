@@ -42,6 +42,7 @@ def in_batches(X, y):
 DATA = {
     "tiny": lambda: dense(200, 10),
     "tiny, 3 classes": lambda: dense(150, 4, 3),
+    "tiny, separable": lambda: dense(60, 100),
     "medium": lambda: dense(5000, 50),
     "tall": lambda: dense(200_000, 30),
     "tall, unscaled": lambda: dense(200_000, 30, spread=1e6),
@@ -101,8 +102,9 @@ PINS = [
     ("hinge", "tiny", "multipliers", 131),
     ("hinge", "tall", "sample+multipliers", 39),
     ("hinge", "square", "dual_cd+multipliers", 1016),
-    ("hinge", "text", "dual_cd", 30),
-    ("hard margin", "few rows", "dual_cd+lbfgs+continuation", 1116),
+    ("hinge", "text", "dual_cd", 25),
+    ("hard margin", "tiny, separable", "lbfgs+continuation", 133),
+    ("hard margin", "few rows", "dual_cd", 37),
     ("ridge", "tall", "cholesky", 1),
     ("ridge", "tall, in batches", "cholesky", 1),
     ("ridge", "long and broad", "sparse_cg", 13),
@@ -120,6 +122,7 @@ PINS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "data", "solver", "passes"), PINS)
 def test_the_solver_and_its_passes(model, data, solver, passes):
     with count_passes() as count:

@@ -6,6 +6,8 @@ from benchmarks import workloads
 from fastlin import LogisticRegression, metrics, reference
 from tests.convex.helpers import certified_gap
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "C"), [("a9a", 1), ("flights", 1), ("imdb", 10), ("newsgroups", 10), ("fashion", 1)]

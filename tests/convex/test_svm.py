@@ -32,6 +32,7 @@ def test_small_fits_equal_the_reference(loss, penalty, form):
     assert_array_equal(model.coef_ == 0, coef == 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "d"), [(200, 900), (1500, 400)])
 @pytest.mark.parametrize(("loss", "penalty"), KINDS)
 def test_wide_sparse_fits_reach_the_reference_optimum(loss, penalty, n, d):
@@ -131,7 +132,9 @@ def test_the_hinge_clears_every_margin_of_huge_separable_columns(C):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_nearly_separable_pixels_take_interior_point_steps(form):
+def test_nearly_separable_pixels_take_interior_point_steps(form, monkeypatch):
+    # On dense rows that solver comes first, and rounding decides whether it leaves enough to do.
+    monkeypatch.setattr("fastlin._solvers.plan._suits_compact_newton", lambda _: False)
     rng = np.random.default_rng(0)
     y, weight = np.arange(1500) % 2, np.resize([1, 0, 2.0], 1500)
     X = 80 * (

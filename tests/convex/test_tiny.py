@@ -5,14 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastlin import LinearSVC, LogisticRegression
-from fastlin._solvers import plan
+from fastlin._solvers import plan, stages
 from tests.convex.helpers import logistic_gap
 from tests.support import classification
 
 
 def only(route, monkeypatch):
     if route == "tiny":
-        monkeypatch.setattr(plan, "_guarded", lambda *_: pytest.fail("The general solver ran."))
+        monkeypatch.setattr(stages, "guarded", lambda *_: pytest.fail("The general solver ran."))
     else:
         monkeypatch.setattr(plan, "_TINY", 0)
 

@@ -11,6 +11,8 @@ from benchmarks.cluster import traffic
 from fastlin import Dataset, metrics
 from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed, sorted_rows, weights
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 TWO, THREE, WEIGHT = sorted_rows(2)[1], sorted_rows(3)[1], weights()
 SCORE = TWO - 0.5 + RNG.standard_normal(N)

@@ -22,6 +22,8 @@ from fastlin.model_selection import penalty_path
 from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed, sorted_rows, weights
 from tests.support import outputs
 
+pytestmark = pytest.mark.slow
+
 ONE_PASS = [
     fl.GaussianNB(),
     fl.BernoulliNB(),

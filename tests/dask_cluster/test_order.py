@@ -11,6 +11,8 @@ import fastlin as fl
 from fastlin._data.dask.parts import dask_parts, gathered, lazy_rows
 from tests.dask_cluster.helpers import N
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = np.random.default_rng(0).permutation(N)
 TABLE = pd.DataFrame({"key": NUMBERS % 37, "other": NUMBERS // 37, "x": NUMBERS + 0.0, "y": NUMBERS})
 LOOKUP = pd.DataFrame({"key": range(37), "v": 1})

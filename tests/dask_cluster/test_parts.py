@@ -18,6 +18,8 @@ from fastlin._data.dask import parts as on_dask
 from fastlin._data.dask.parts import dask_parts, is_dask, lazy_rows
 from tests.dask_cluster.helpers import HEIGHTS, N, chunked, framed
 
+pytestmark = pytest.mark.slow
+
 X = np.arange(3.0 * N).reshape(N, 3)
 y = np.arange(N)
 OTHER_HEIGHTS = HEIGHTS[::-1]

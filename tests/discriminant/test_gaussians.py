@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from fastlin import LinearDiscriminantAnalysis as LDA
 from fastlin import QuadraticDiscriminantAnalysis as QDA
 from fastlin import reference
-from tests.support import FORMS, blobs, classification, col, peak_bytes
+from tests.support import FORMS, blobs, classification, col, needs_sklearn, peak_bytes
 
 both = pytest.mark.parametrize("Model", [LDA, QDA])
 
@@ -61,6 +61,7 @@ def test_input_forms_give_one_model(Model, form):
     ],
     ids=str,
 )
+@needs_sklearn(1, 9)  # Older versions divide the scatter by fewer rows.
 def test_lda_matches_scikit_learn(options, classes):
     X, y = classification(classes=classes)
     X = np.c_[X, X[:, 0] + X[:, 1] ** 2] * [1, 2, 3, 4, 5, 6] + 3
@@ -85,6 +86,7 @@ def test_lda_matches_scikit_learn(options, classes):
     ],
     ids=str,
 )
+@needs_sklearn(1, 9)
 def test_qda_matches_scikit_learn(options, classes):
     X, y = classification(classes=classes)
     X = np.c_[X, X[:, 0] + X[:, 1] ** 2] * [1, 2, 3, 4, 5, 6] + 3
@@ -172,7 +174,7 @@ def test_samples_follow_the_model(Model):
 
 
 @pytest.mark.parametrize("store", [np.array, sp.csr_array])
-@pytest.mark.parametrize("shrinkage", [None, 0.2, "auto"])
+@pytest.mark.parametrize("shrinkage", [pytest.param(None, marks=needs_sklearn(1, 9)), 0.2, "auto"])
 def test_lda_with_more_columns_than_rows(shrinkage, store):
     X, y = classification(60, 300, 3)
     X, new, y = X[:40], X[40:], y[:40]

@@ -13,7 +13,7 @@ from benchmarks.workloads import wide
 from fastlin import RidgeClassifier, reference
 from fastlin._data.training_set import TrainingSet
 from fastlin._solvers.least_squares.problem import LeastSquares
-from fastlin._solvers.plan import ridge_path
+from fastlin._solvers.plan_ridge import ridge_path
 from tests.convex.helpers import count_passes, text_like
 from tests.support import FORMS, classification, col
 

@@ -108,6 +108,7 @@ HARD = {
 SENSITIVE = {"copied rows", "sentinels", "lone categories"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("shape", [(24, 4), (9, 11)], ids=["tall", "wide"])
 @pytest.mark.parametrize("case", HARD)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastlin
 from benchmarks.workloads import tall
 from fastlin import RidgeClassifier, reference
-from fastlin._solvers import plan
+from fastlin._solvers import plan_ridge
 from fastlin._solvers.least_squares.dual import DualEquations
 from tests.discriminant.test_ridge import losses, signs
 
@@ -44,7 +44,7 @@ def test_the_answer_is_that_of_an_orthogonal_factorisation(case, monkeypatch):
     X, weight = rng.standard_normal((N, D)), rng.integers(0, 3, N)
     y = (X[:, :3] + rng.standard_normal((N, 3))).argmax(axis=1)
     X = change(X)
-    found = results_of(plan, "solve_by_sketch", monkeypatch)
+    found = results_of(plan_ridge, "solve_by_sketch", monkeypatch)
     model = RidgeClassifier(alpha=alpha).fit(X, y, weight)
     assert (found[0] is not None) == is_refined
 
@@ -104,6 +104,7 @@ MANY_ROWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", MANY_ROWS)
 def test_a_sample_of_many_rows_leaves_few_steps_to_the_optimum(case):
     change, is_sampled = MANY_ROWS[case]

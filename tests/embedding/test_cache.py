@@ -10,6 +10,8 @@ import pytest
 
 from tests.embedding.processes import HOME, output_of, posix_only, run, start
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
 import numpy as np
 from fastlin._kernels.labels import offset_codes

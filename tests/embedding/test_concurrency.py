@@ -1,6 +1,10 @@
 """Threads, forks, workers and exit. Each inner function is the whole of a new process."""
 
+import pytest
+
 from tests.embedding.processes import posix_only, run
+
+pytestmark = pytest.mark.slow
 
 
 def test_many_threads_fit_and_share_fitted_models():
@@ -38,6 +42,35 @@ def test_many_threads_fit_and_share_fitted_models():
         assert (blas_threads(), warnings.filters) == before
 
     run(child, OPENBLAS_NUM_THREADS=2)
+
+
+def test_threads_that_share_a_text_encoder_race_to_fill_the_character_tables():
+    def child():
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        import fastlin
+        from tests.embedding.models import PATIENCE
+
+        meeting = threading.Barrier(4, timeout=PATIENCE)
+
+        def encode(encoder, texts):
+            rows = encoder.transform(texts)
+            return rows.indptr.tobytes(), rows.indices.tobytes(), rows.data.tobytes()
+
+        def race(encoder, texts):
+            meeting.wait()
+            return encode(encoder, texts)
+
+        # The process has met none of these characters. The row shows whether each joins its neighbours.
+        texts = [f"one{chr(code)}two three" for code in range(0x100, 0xD000)]
+        with ThreadPoolExecutor(4) as pool:
+            for options in ({}, {"word_ngrams": 2, "char_ngrams": (2, 3)}):
+                encoder = fastlin.TableEncoder({0: "text"}, min_count=1, sparse=True, **options)
+                encoder.fit(["one two", "two three", "three four"])
+                assert set(pool.map(race, [encoder] * 4, [texts] * 4)) == {encode(encoder, texts)}
+
+    run(child)
 
 
 def test_callers_that_fill_the_cores_get_no_helpers():
@@ -88,7 +121,7 @@ def test_fork_after_use_spawn_and_calls_at_exit():
         fastlin.set_num_threads(3)
         first, before = fitted_bits(), blas_threads()
         atexit.register(lambda: print("early", fitted_bits() == first))
-        for method in ("fork", "spawn"):
+        for method in ("fork", "forkserver", "spawn"):
             with multiprocessing.get_context(method).Pool(1) as pool:
                 assert pool.apply_async(fitted_bits).get(PATIENCE) == first
 

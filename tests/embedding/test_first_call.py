@@ -12,6 +12,8 @@ from fastlin._kernels.losses import curvatures
 from fastlin._kernels.rows import squared_norms
 from tests.embedding.processes import run
 
+pytestmark = pytest.mark.slow
+
 
 def predictions():
     import scipy.sparse as sp

@@ -2,9 +2,11 @@
 
 import signal
 
+import pytest
+
 from tests.embedding.processes import finish, posix_only, run, start
 
-pytestmark = posix_only
+pytestmark = [posix_only, pytest.mark.slow]
 
 
 def test_any_model_is_left_as_it_was_and_fits_again():

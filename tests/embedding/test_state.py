@@ -8,8 +8,10 @@ import pytest
 
 import fastlin
 from fastlin._runtime.blas import _SerialBlas
-from tests.embedding.models import counts
+from tests.embedding.models import blas_threads, counts
 from tests.embedding.processes import run
+
+pytestmark = pytest.mark.slow
 
 
 def test_importing_fastlin_loads_nothing_heavy():
@@ -135,6 +137,34 @@ def test_unseeded_calls_differ_and_follow_the_global_seed(global_seed, call):
     assert [first, second] == two_calls(1) != two_calls(2)
 
 
+def test_every_model_gives_the_same_answer_where_blas_cannot_be_limited():
+    """As with Apple's Accelerate: the guard finds no library, and BLAS keeps its threads."""
+
+    def child():
+        import numpy as np
+        from sklearn.base import clone
+        from threadpoolctl import ThreadpoolController, threadpool_limits
+
+        import fastlin
+        from fastlin._runtime import blas
+        from tests.embedding.models import blas_threads, counts, every_model, outputs
+
+        blas.ThreadpoolController = lambda: ThreadpoolController().select(internal_api="accelerate")
+        fastlin.set_num_threads(3)
+        X, y = counts(classes=3)
+        with threadpool_limits(2, "blas"):
+            with blas.serial_blas:
+                assert blas_threads() <= {2}
+            unlimited = [outputs(clone(model).fit(X, y), X) for model in every_model()]
+        with threadpool_limits(1, "blas"):
+            for model, found in zip(every_model(), unlimited, strict=True):
+                found, expected = map(np.frombuffer, (found, outputs(model.fit(X, y), X)))
+                np.testing.assert_allclose(found, expected, atol=1e-6, rtol=1e-6, err_msg=repr(model))
+
+    run(child, OPENBLAS_NUM_THREADS=2, PYTHONWARNINGS="error::UserWarning")
+
+
+@pytest.mark.skipif(not blas_threads(), reason="threadpoolctl cannot limit this BLAS")
 def test_the_real_blas_is_limited_and_restored_from_any_thread():
     def child():
         from concurrent.futures import ThreadPoolExecutor

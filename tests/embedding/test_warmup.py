@@ -13,6 +13,8 @@ from fastlin import _warmup
 from tests.embedding.models import every_model
 from tests.embedding.processes import run
 
+pytestmark = pytest.mark.slow
+
 
 def test_nothing_compiles_after_a_warmup(tmp_path):
     def warm():

@@ -82,6 +82,7 @@ def test_labels_may_come_in_any_column(column):
     assert_allclose(model.coef_, -LogisticRegression().fit(X, y).coef_, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["float32", "fortran", "pandas", "polars", "arrow", "csr"])
 def test_a_fit_does_not_copy_x(form):
     X, y = classification(300_000, 50, density=1)

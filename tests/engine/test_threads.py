@@ -1,12 +1,17 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from queue import SimpleQueue
 
 import joblib
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 import fastlin
 from fastlin._runtime.blas import serial_blas
+from fastlin._runtime.interrupts import start_thread
 from fastlin._runtime.threads import parallel_map
+from tests.embedding.models import blas_threads
 
 
 @pytest.fixture(autouse=True)
@@ -17,15 +22,13 @@ def default_threads():
 
 def test_a_scoped_count_nests_and_stays_in_its_thread():
     fastlin.set_num_threads(3)
-    seen = []
-    with fastlin.num_threads(5):
-        with fastlin.num_threads(2):
-            seen.append(fastlin.get_num_threads())
-        other = threading.Thread(target=lambda: seen.append(fastlin.get_num_threads()))
-        other.start()
-        other.join()
-        seen.append(fastlin.get_num_threads())
-    assert [*seen, fastlin.get_num_threads()] == [2, 3, 5, 3]
+    with ThreadPoolExecutor(1) as other:
+        seen = [other.submit(fastlin.get_num_threads).result()]
+        with fastlin.num_threads(5):
+            with fastlin.num_threads(2):
+                seen.append(fastlin.get_num_threads())
+            seen += [other.submit(fastlin.get_num_threads).result(), fastlin.get_num_threads()]
+    assert [*seen, fastlin.get_num_threads()] == [3, 2, 3, 5, 3]
 
 
 @pytest.mark.parametrize("count", [0, -1, 1.5, "2", True])
@@ -56,6 +59,22 @@ def test_tasks_really_run_side_by_side_and_nested_ones_inline():
         assert parallel_map(task, range(8)) == [item * item for item in range(8)]
 
 
+def test_each_item_runs_once():
+    """Only a free-threaded Python lets two threads take a position at the same instant."""
+    seen = []
+    with fastlin.num_threads(4):
+        parallel_map(seen.append, range(200_000))
+    assert sorted(seen) == list(range(200_000))
+
+
+def test_a_new_thread_holds_nothing_of_the_call_that_started_it():
+    variable, seen = ContextVar("data", default=None), SimpleQueue()
+    token = variable.set("the caller's")
+    assert start_thread(lambda: seen.put(variable.get()))
+    variable.reset(token)
+    assert seen.get(timeout=60) is None
+
+
 def test_the_earliest_failure_is_the_one_raised():
     def task(item):
         if item >= 3:
@@ -65,13 +84,11 @@ def test_the_earliest_failure_is_the_one_raised():
         parallel_map(task, range(50))
 
 
+@pytest.mark.skipif(not blas_threads(), reason="threadpoolctl cannot limit this BLAS")
 def test_overlapping_blas_guards_restore_the_count():
-    def counts():
-        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
-
     with threadpool_limits(2, "blas"):
         serial_blas.__enter__()
         with serial_blas:
             serial_blas.__exit__()
-            assert counts() == {1}
-        assert counts() == {2}
+            assert blas_threads() == {1}
+        assert blas_threads() == {2}

@@ -17,7 +17,7 @@ SHARED = [
     ("QuadraticDiscriminantAnalysis", {"reg_param": 0.1, "store_covariance": True}),
     ("LinearSVC", {"C": 0.5}),
     ("LogisticRegression", {"C": 2.0}),
-    ("LogisticRegressionCV", {"Cs": 2, "cv": 2, "l1_ratios": (0,), "scoring": "accuracy"}),
+    ("LogisticRegressionCV", {"Cs": 2, "cv": 2, "scoring": "accuracy"}),
     ("Perceptron", {}),
     ("RidgeClassifier", {}),
     ("RidgeClassifier", {"fit_intercept": False}),

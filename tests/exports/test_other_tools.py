@@ -14,6 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import fastlin as F
+from tests.support import SKLEARN
+
+pytestmark = pytest.mark.slow
 
 LINEAR = {
     "logistic": F.LogisticRegression,
@@ -37,13 +40,18 @@ OTHERS = {
 each_count = pytest.mark.parametrize("n_classes", [2, 3])
 
 
+def tool(name):
+    """skl2onnx 1.20 and eli5 0.16 fail to import beside scikit-learn 1.10, with or without fastlin."""
+    return pytest.importorskip(name, exc_type=ImportError if SKLEARN >= (1, 10) else ModuleNotFoundError)
+
+
 def rows(n_classes):
     X, y = make_classification(120, 5, n_informative=5, n_redundant=0, n_classes=n_classes, random_state=0)
     return X, np.array([*"abc"])[y]
 
 
 def in_onnx(model, X, **options):
-    graph = pytest.importorskip("skl2onnx").to_onnx(model, X[:1].astype(np.float32), **options)
+    graph = tool("skl2onnx").to_onnx(model, X[:1].astype(np.float32), **options)
     session = pytest.importorskip("onnxruntime").InferenceSession(graph.SerializeToString())
     return session.run(None, {"X": X.astype(np.float32)})
 
@@ -78,7 +86,7 @@ def weights_of(target):
 @each_count
 @pytest.mark.parametrize("name", LINEAR)
 def test_eli5_shows_the_weights_and_a_prediction(name, n_classes):
-    eli5, (X, y) = pytest.importorskip("eli5"), rows(n_classes)
+    eli5, (X, y) = tool("eli5"), rows(n_classes)
     model = LINEAR[name]().fit(X, y)
     targets = eli5.explain_weights(model).targets
     assert [target.target for target in targets] == (["b"] if n_classes == 2 else [*"abc"])
@@ -90,7 +98,7 @@ def test_eli5_shows_the_weights_and_a_prediction(name, n_classes):
 
 
 def test_eli5_on_a_pipeline_and_a_wrapper():
-    eli5, (X, y) = pytest.importorskip("eli5"), rows(3)
+    eli5, (X, y) = tool("eli5"), rows(3)
     table = pd.DataFrame({"size": X[:, 0], "town": np.where(X[:, 1] > 0, "Oslo", "Bonn")})
     model = make_pipeline(F.TableEncoder(), F.LogisticRegression()).fit(table, y)
     assert weights_of(eli5.explain_weights(model).targets[2])["town=Oslo"] == model[1].coef_[2, 2]
@@ -118,7 +126,7 @@ def python(script, **options):
 
 @pytest.mark.parametrize("tools_first", [False, True])
 def test_either_may_be_imported_first_and_neither_imports_the_other(tools_first):
-    pytest.importorskip("eli5"), pytest.importorskip("skl2onnx")
+    tool("eli5"), tool("skl2onnx")
     ours = "from fastlin import LinearSVC\n"
     start = (
         f"import eli5, skl2onnx, fastlin\nassert 'fastlin.estimators' not in sys.modules\n{ours}"

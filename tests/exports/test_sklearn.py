@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from scipy.special import softmax
 from sklearn import discriminant_analysis, linear_model, multiclass, naive_bayes, svm
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -17,17 +18,11 @@ from sklearn.preprocessing import StandardScaler
 import fastlin
 from fastlin.io import from_sklearn, to_sklearn
 from tests.exports.cases import COUNTING, SHARED, assert_same_answers, rows
-from tests.support import IS_SKLEARN_1_9, needs_sklearn_1_9
+from tests.support import SKLEARN, needs_sklearn
 
 MODULES = (discriminant_analysis, linear_model, multiclass, naive_bayes, svm)
 LDA, QDA = "LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
-
-
-@pytest.fixture(autouse=True)
-def skip_what_later_versions_cannot_convert(request):
-    if "[LogisticRegressionCV" in request.node.name and not IS_SKLEARN_1_9:
-        pytest.skip("LogisticRegressionCV converts only with scikit-learn 1.9")
 
 
 def theirs(name):
@@ -57,8 +52,11 @@ def test_each_model_crosses_both_ways(name, options, classes):
     for model, twin in ((ours, out), (native, back), (ours, from_sklearn(out)), (native, to_sklearn(back))):
         assert_same_answers(model, twin, new, skip=skip + ["predict_joint_log_proba"] * (name == LDA))
         assert twin.score(X, y) == pytest.approx(model.score(X, y))
-        assert options.items() <= twin.get_params().items()
-        theirs_alone = {"solver_"} if name == "LogisticRegression" else set()  # From scikit-learn 1.10.
+        # scikit-learn 1.10 has the inverses of these.
+        renamed = {"C", "Cs"} if "Logistic" in name and SKLEARN >= (1, 10) and twin is not back else ()
+        assert all(twin.get_params()[key] == value for key, value in options.items() if key not in renamed)
+        # These come with scikit-learn 1.10.
+        theirs_alone = {"solver_", "alpha_", "alphas_"} if "LogisticRegression" in name else set()
         for attribute in attributes(native).keys() & attributes(model).keys() - theirs_alone:
             np.testing.assert_equal(getattr(twin, attribute), getattr(model, attribute), attribute)
     assert_same_answers(clone(back).fit(X, y), ours, new)
@@ -147,7 +145,9 @@ def test_an_imported_discriminant_says_why_it_cannot_go_on(name):
         with pytest.raises(ValueError, match="does not keep how many rows"):
             attempt()
     assert_same_answers(imported, native, X)
-    assert_same_answers(imported, ours, X, skip=["transform"])
+    np.testing.assert_allclose(softmax(imported.predict_joint_log_proba(X), 1), native.predict_proba(X))
+    if SKLEARN >= (1, 9):  # Older versions divide the scatter by fewer rows.
+        assert_same_answers(imported, ours, X, skip=["transform"])
     assert imported.sample(4, 0)[0].shape == (4, 5)
     assert_same_answers(imported.fit(X, y).partial_fit(X, y), ours, X)
 
@@ -211,21 +211,54 @@ def test_sparse_weights():
     assert_same_answers(ours, to_sklearn(ours), X)
 
 
-def test_the_penalty_crosses_under_either_name():
+@pytest.mark.filterwarnings("error::FutureWarning" if SKLEARN >= (1, 10) else "ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"C": 0.05},
+        {"C": np.inf},
+        {"penalty": None, "l1_ratio": 0.5},
+        {"C": 0.05, "penalty": "l1"},
+        {"C": 0.05, "l1_ratio": 1},
+        {"C": 0.05, "l1_ratio": 0.3},
+        {"Cs": 3},
+        {"Cs": [0.01, 0.05], "penalty": "l1"},
+        {"Cs": [0.05, 0.01], "l1_ratios": [0, 0.3]},
+    ],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:.*(no option 'use_legacy|only used when|Setting penalty=None)")
+def test_each_copy_fits_with_the_same_penalty(options):
     X, y = rows()
-    native = linear_model.LogisticRegression(**{"C": 0.25} if IS_SKLEARN_1_9 else {"alpha": 4}).fit(X, y)
-    assert from_sklearn(native).fit(X, y).C == 0.25
-    if not IS_SKLEARN_1_9:
-        with pytest.raises(ValueError, match="only with scikit-learn 1.9"):
-            to_sklearn(fastlin.LogisticRegressionCV(Cs=2, cv=2).fit(X, y))
+    search = {"cv": 2, "use_legacy_attributes": False} if "Cs" in options else {}
+    build = fastlin.LogisticRegressionCV if search else fastlin.LogisticRegression
+    ours = build(tol=1e-8, max_iter=5000, **options, **search).fit(X, y)
+    out = to_sklearn(ours).fit(X, y)
+    for copy in (out, from_sklearn(out).fit(X, y)):
+        np.testing.assert_allclose(copy.coef_, ours.coef_, atol=1e-4)
 
 
-@needs_sklearn_1_9
-def test_warned_defaults():
+def test_a_search_crosses_with_its_choice_and_its_default_score():
     X, y = rows()
-    native = linear_model.LogisticRegressionCV(Cs=2, cv=2).fit(X, y)
-    assert from_sklearn(native).score(X, y) == native.score(X, y)
-    assert from_sklearn(native).fit(X, y).C_.tolist() == native.C_.tolist()
+    native = linear_model.LogisticRegressionCV(cv=2).fit(X, y)
+    back = from_sklearn(native)
+    assert back.score(X, y) == native.score(X, y)
+    for copy in (back, to_sklearn(back), clone(back).fit(X, y)):
+        np.testing.assert_allclose(copy.C_, native.C_)
+        np.testing.assert_allclose(copy.Cs_, native.Cs_)
+        assert np.shape(copy.C_) == np.shape(native.C_)
+
+
+if SKLEARN < (1, 8):
+
+    @pytest.mark.parametrize(
+        ("classes", "options"),
+        [(3, {"multi_class": "ovr"}), (3, {"solver": "liblinear"}), (2, {"multi_class": "multinomial"})],
+    )
+    def test_probabilities_by_another_link_are_refused(classes, options):
+        native = linear_model.LogisticRegression(**options).fit(*rows(classes=classes))
+        with pytest.raises(ValueError, match="against the rest" if classes > 2 else "half the log-odds"):
+            from_sklearn(native)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -238,7 +271,7 @@ def test_warned_defaults():
         ("LogisticRegressionCV", {"l1_ratios": [0.5], "Cs": [1], "cv": 2}),
         ("LinearSVC", {"penalty": "l1", "dual": True}),
         ("RidgeClassifier", {"solver": "lbfgs"}),
-        (QDA, {"shrinkage": 0.1}),
+        pytest.param(QDA, {"shrinkage": 0.1}, marks=needs_sklearn(1, 8)),
     ],
 )
 def test_the_copy_gets_a_solver_that_can_fit_its_problem(name, options):

@@ -125,6 +125,7 @@ def test_the_tables_own_names(engine):
         )
 
 
+@pytest.mark.slow
 @everywhere
 def test_thousands_of_levels_and_combinations(engine):
     rng = np.random.default_rng(0)
@@ -143,6 +144,7 @@ def test_thousands_of_levels_and_combinations(engine):
     assert_agrees(engine, model, rows)
 
 
+@pytest.mark.slow
 @everywhere
 def test_many_columns_crosses_and_classes(engine):
     rng = np.random.default_rng(0)

@@ -19,6 +19,8 @@ import fastlin as fl
 from fastlin import metrics
 from tests.extremes.families import FAMILIES, counts
 
+pytestmark = pytest.mark.slow
+
 X, y = counts(60, 3, 2)
 WITH_INFINITY = np.r_[X[1:], np.full((1, 3), np.inf)]
 SCORES = np.random.default_rng(0).random(len(y))

@@ -237,6 +237,7 @@ def test_limits(tmp_path, monkeypatch, small_chunks):
             read(write(tmp_path, "x,t\n" + "1,a\n" * 200 + rest))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("start", "piece"),
     [("", "a"), ("x,t\n1,a\n2,", "a"), ("x,t\n" + "1,a\n" * 9999 + '2,"', "abcdefg\n")],
@@ -256,6 +257,7 @@ def test_a_cell_longer_than_a_chunk(tmp_path, small_chunks):
     assert read(write(tmp_path, f'x,t\n1,a\n2,"{cell}"\n3,b\n'))["t"] == ["a", cell, "b"]
 
 
+@pytest.mark.slow
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
     st.lists(st.text('a,;\t"\n\\é ', max_size=40), min_size=2, max_size=30),
@@ -271,6 +273,7 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, de
     assert list(zip(table["i"], table["t"], strict=True)) == rows
 
 
+@pytest.mark.slow
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(
     st.lists(st.tuples(st.integers(0, 60), st.sampled_from(list(b',;\t"\r\n\0 #.-\xff\xc3a1'))), max_size=8)

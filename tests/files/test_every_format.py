@@ -56,6 +56,61 @@ def test_a_later_file_has_the_types_of_the_fit(save, rooms):
     np.testing.assert_allclose(model.predict_proba(fastlin.scan(save(new, "new"))), expected)
 
 
+@pytest.mark.parametrize("level", ["NA", "?", ""])
+def test_a_level_of_the_fit_is_no_marker_of_a_gap(save, tmp_path, capsys, level):
+    table = TABLE.replace("b", level).replace("7", "c")
+    path = save(table, "new")
+    if path.endswith("arff") and level != "NA":
+        pytest.skip("ARFF has its own mark for a gap.")
+    models = [make_pipeline(fastlin.TableEncoder(), fastlin.LogisticRegression())]
+    for model in models + [fastlin.NaiveBayes()] * bool(level):
+        expected = model.fit(table[["x", "room"]], table.y).predict_proba(table[["x", "room"]])
+        np.testing.assert_allclose(model.predict_proba(fastlin.scan(path, target="y")), expected)
+        fastlin.save(model, tmp_path / "m")
+        lines = run(capsys, "predict", tmp_path / "m", path).splitlines()[1:]
+        np.testing.assert_allclose([float(line.split(",")[-1]) for line in lines], expected[:, 1])
+
+
+@pytest.mark.parametrize(("marker", "missing"), [("?", None), (" ?", None), ("", None), ("-9", ["-9"])])
+def test_a_marker_of_the_training_file_is_a_gap_in_a_frame_too(tmp_path, marker, missing):
+    table = TABLE.replace("b", marker).replace("7", "c").replace("12", "d")
+    WRITERS["csv"](table, tmp_path / "t.csv")
+    rows = fastlin.scan(tmp_path / "t.csv", target="y", missing=missing)
+    encoder = fastlin.TableEncoder(crosses=[("room", "x")]).fit(rows)
+    expected = encoder.transform(table.replace(marker, None))
+    assert expected[1, list(encoder.get_feature_names_out()).index("room:missing")] == 1
+    np.testing.assert_array_equal(encoder.transform(table), expected)
+    np.testing.assert_array_equal(encoder.transform({"x": 0.25, "room": marker}), expected[1:2])
+
+
+MOMENTS = pd.Series(pd.date_range("2024-01-01", periods=60, freq="7h", tz="+09:00"))
+
+
+@pytest.mark.parametrize(
+    ("format", "column"),
+    [
+        ("parquet", pd.Categorical([3, 1, None, 2] * 15)),
+        ("parquet", MOMENTS - MOMENTS[0]),
+        ("parquet", MOMENTS),
+        ("csv", MOMENTS),
+        ("csv", MOMENTS.dt.strftime("%Y-%m-%dT%H:%M-0330")),
+        ("jsonl", MOMENTS.astype(str)),
+    ],
+    ids=["codes", "durations", "parquet-offset", "csv-offset", "csv-short-offset", "jsonl-offset"],
+)
+def test_a_file_gives_the_model_of_the_table_in_memory(tmp_path, format, column):
+    table = TABLE.assign(c=column)[["x", "c", "y"]]
+    WRITERS[format](table, path := tmp_path / "t")
+    rows, X = fastlin.scan(path, target="y"), table[["x", "c"]]
+    for make in (
+        lambda: make_pipeline(fastlin.TableEncoder(), fastlin.RidgeClassifier()),
+        fastlin.TableClassifier,
+    ):
+        expected, found = make().fit(X, table.y).decision_function(X), make().fit(rows)
+        np.testing.assert_allclose(found.decision_function(X), expected, atol=1e-4)
+        np.testing.assert_allclose(found.decision_function(rows), expected, atol=1e-4)
+
+
 def test_a_later_partition_has_the_type_of_the_fit(save, tmp_path):
     for room, rows in TABLE.groupby("room"):
         save(rows[["x", "y"]], f"old/room={room}/part")
@@ -95,6 +150,12 @@ def test_the_sheet_of_the_fit_serves_where_it_is_there(tmp_path, capsys):
             json.loads(run(capsys, "evaluate", tmp_path / "m", tmp_path / name, "--json", *flags))["rows"]
             == rows
         )
+
+
+def test_levels_of_bytes_that_are_no_text(tmp_path, capsys):
+    TABLE.assign(room=[b"\xff\x00", None, b"\xfe\x01"] * 20).to_parquet(path := tmp_path / "t.parquet")
+    run(capsys, "fit", path, "-t", "y", "-o", tmp_path / "m")
+    assert json.loads(run(capsys, "evaluate", tmp_path / "m", path, "--json"))["accuracy"] == 1
 
 
 def test_a_first_column_of_lists_can_be_dropped(tmp_path, capsys):

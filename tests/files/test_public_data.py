@@ -11,6 +11,8 @@ import fastlin
 from benchmarks.workloads import data_file
 from tests.files.support import gather
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "name",

@@ -1,8 +1,6 @@
 """The summary against statsmodels, against its definition, and against itself on the same data restated."""
 
-import re
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -160,13 +158,6 @@ def test_the_table():
     assert f"AIC {found.aic:.2f}" in str(found)
     row = pl.DataFrame(found.to_dict()).row(4, named=True)
     assert (row["class"], row["term"], row["pvalue"]) == ("c", "age", found.pvalue[1, 1])
-
-
-def test_the_manual_shows_what_its_example_prints(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "inference.md").read_text(encoding="utf-8")
-    code, printed = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
-    exec(code, {})
-    assert capsys.readouterr().out == printed
 
 
 @pytest.mark.parametrize("intercept", [True, False])

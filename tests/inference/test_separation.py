@@ -241,6 +241,7 @@ def test_a_full_set_of_one_hot_columns_blanks_only_itself(classes, dtype):
     assert full.aic == pytest.approx(reduced.aic)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drop_reference", [True, False])
 def test_adult(drop_reference):
     sm = pytest.importorskip("statsmodels.api")

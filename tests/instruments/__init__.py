@@ -1,1 +1,1 @@
-"""The suite under instruments that see faults which leave the answers right; see docs/testing.md."""
+"""The suite under instruments that see faults which leave the answers right; see CONTRIBUTING.md."""

@@ -18,7 +18,7 @@ STEPS = 20_000
 # These folders test other processes, which have no budget and are not measured.
 OTHER_PROCESSES = {"cli", "dask_cluster", "distribution", "embedding"}
 # Code that only the compiler runs.
-COMPILER_FILES = ["*/cache.py", "*/interpreter.py", "*/jit.py"]
+COMPILER_FILES = ["*/cache.py", "*/interpreter.py", "*/jit.py", "*/vectorised.py"]
 COMPILER_FUNCTIONS = [r"@intrinsic", r"@overload", r"def choose\("]
 
 

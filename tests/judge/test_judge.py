@@ -23,6 +23,7 @@ sys.exit(main(["tests/test_naive_bayes.py", "-k", "test_gnb_priors and not sum o
 """
 
 
+@pytest.mark.slow
 def test_a_fault_in_fastlin_fails_the_command():
     run = subprocess.run([sys.executable, "-c", SABOTAGE], cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 1, run.stdout + run.stderr

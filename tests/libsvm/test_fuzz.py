@@ -47,6 +47,7 @@ def check(text):
     return True
 
 
+@pytest.mark.slow
 def test_damaged_text(any_blocks):
     rng = random.Random(0)
     assert 0.3 < np.mean([check(random_text(rng)) for _ in range(1500)]) < 0.8

@@ -13,7 +13,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 
 import fastlin.metrics as M
-from tests.support import needs_sklearn_1_9
+from tests.support import needs_sklearn
 
 THEIRS = {name: getattr(sklearn.metrics, name) for name in M.__all__ if hasattr(sklearn.metrics, name)}
 THEIRS["calibration_curve"] = calibration_curve
@@ -127,6 +127,7 @@ def assert_same(ours, theirs, rtol):
 
 
 @pytest.mark.parametrize(("name", "datasets", "grid"), CASES, ids=[case[0] for case in CASES])
+@needs_sklearn(1, 9)  # Older versions lack some options, and refuse and warn of other things.
 def test_same_outcome(name, datasets, grid):
     takes_weights = "sample_weight" in inspect.signature(THEIRS[name]).parameters
     answered = 0
@@ -156,16 +157,20 @@ def test_same_outcome(name, datasets, grid):
 
 
 @pytest.mark.parametrize("name", THEIRS)
-@needs_sklearn_1_9
+@needs_sklearn(1, 9)
 def test_same_signature(name):
     def parameters(function):
         return [(p.name, p.kind, repr(p.default)) for p in inspect.signature(function).parameters.values()]
 
-    assert parameters(getattr(M, name)) == parameters(THEIRS[name])
+    expected = parameters(THEIRS[name])
+    # scikit-learn 1.10 warns that these defaults will change, and then uses them.
+    meant = {"average": "None", "n_bins": "5", "strategy": "'uniform'"}
+    expected = [(n, kind, meant.get(n, d) if d == "'warn'" else d) for n, kind, d in expected]
+    assert parameters(getattr(M, name)) == expected
 
 
 @pytest.mark.parametrize("weight", WEIGHTS)
-@needs_sklearn_1_9
+@needs_sklearn(1, 9)
 def test_same_dtypes(weight):
     ours, theirs = (
         f(three, two, sample_weight=weight) for f in (M.confusion_matrix, THEIRS["confusion_matrix"])
@@ -175,7 +180,8 @@ def test_same_dtypes(weight):
         ours, theirs = (
             f(two, score.astype("f4"), sample_weight=weight) for f in (getattr(M, name), THEIRS[name])
         )
-        assert [a.dtype for a in ours] == [a.dtype for a in theirs]
+        # Beside float32 scores scikit-learn 1.10 counts in float32, which is inexact above 2^24.
+        assert [a.dtype for a in ours] == [np.float64] * (len(theirs) - 1) + [theirs[-1].dtype]
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from fastlin import GaussianNB, LinearDiscriminantAnalysis, LogisticRegression
 from fastlin._data.memory.resident import ResidentSource
 from fastlin.estimators._selection.scoring import _METRICS
 from fastlin.model_selection import bootstrap, hold_out, k_fold
-from tests.support import FORMS, classification
+from tests.support import FORMS, SKLEARN, classification
 
 X, y = classification(150, 4, classes=3)
 WEIGHT = np.random.default_rng(0).integers(0, 4, len(y)) / 2
@@ -80,6 +80,7 @@ ESTIMATES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weight", [None, WEIGHT], ids=["plain", "weighted"])
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 def test_every_model_scores_as_on_copies(model, weight):
@@ -105,6 +106,8 @@ def test_input_forms(form):
 def test_scoring_names(classes):
     X, y = classification(150, 4, classes)
     binary = {"f1", "jaccard", "precision", "recall", "roc_auc"}
+    if SKLEARN < (1, 7):
+        binary.add("neg_brier_score")
     names = [n for n in _METRICS if n not in (binary if classes == 3 else {"top_k_accuracy"})]
     for model in GaussianNB(), LinearDiscriminantAnalysis():
         found = k_fold(model, X, np.array(list("abc"))[y], cv=2, scoring=names, sample_weight=None)

@@ -15,7 +15,7 @@ from fastlin import (
 )
 from fastlin._objective.problem import Problem
 from fastlin.model_selection import k_fold
-from tests.support import classification, needs_sklearn_1_9
+from tests.support import SKLEARN, classification, needs_sklearn
 
 
 def worst_gap(model, X, y, splits):
@@ -35,7 +35,13 @@ def worst_gap(model, X, y, splits):
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
-    "scoring", ["neg_log_loss", "roc_auc_ovr", "f1_macro", get_scorer("neg_brier_score")]
+    "scoring",
+    [
+        "neg_log_loss",
+        "roc_auc_ovr",
+        "f1_macro",
+        pytest.param(get_scorer("neg_brier_score"), marks=needs_sklearn(1, 7)),
+    ],
 )
 @pytest.mark.parametrize("cv", [StratifiedKFold(3), ShuffleSplit(2, train_size=0.4, random_state=0)])
 def test_scores_are_those_of_a_loop(classes, scoring, cv):
@@ -68,11 +74,14 @@ def test_scores_are_those_of_a_loop(classes, scoring, cv):
         {"l1_ratios": np.array([0.1, 0.6]), "solver": "saga", "refit": False},
     ],
 )
-@needs_sklearn_1_9
+@needs_sklearn(1, 8)
+@pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
 def test_attributes_are_those_of_scikit_learn(classes, legacy, settings):
     X, y = classification(90, 3, classes)
     y = np.array(list("abc"))[y]
     shared = {"Cs": [0.1, 1, 5], "cv": 4, "scoring": "neg_log_loss", "use_legacy_attributes": legacy}
+    if SKLEARN >= (1, 10):  # It has another default, and its class weights also weigh the scores.
+        settings = {"l1_ratios": (0.0,)} | settings | {"class_weight": None}
     ours = LogisticRegressionCV(**shared, **settings).fit(X, y)
     tight = {"solver": "newton-cg", "tol": 1e-9, "max_iter": 10_000, "random_state": 0}
     theirs = linear_model.LogisticRegressionCV(**shared, **tight | settings).fit(X, y)
@@ -86,6 +95,7 @@ def test_attributes_are_those_of_scikit_learn(classes, legacy, settings):
     assert ours.n_iter_.shape == theirs.n_iter_.shape
 
 
+@pytest.mark.slow
 def test_a_tall_path_reaches_each_optimum_in_few_passes(monkeypatch):
     X, y = classification(40_000, 6)
     passes, evaluate = [], Problem.evaluate
@@ -97,6 +107,7 @@ def test_a_tall_path_reaches_each_optimum_in_few_passes(monkeypatch):
     assert worst_gap(model, X, y, StratifiedKFold(5).split(X, y)) <= 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "form"), [(2, sp.csr_array), (3, np.array)])
 def test_columns_that_a_sample_or_a_fold_misses(classes, form):
     X, y = classification(24_000, 4, classes)
@@ -151,6 +162,7 @@ def test_a_bad_parameter_is_named_and_keeps_the_earlier_fit(settings):
     assert model.coef_ is before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"cv": StratifiedKFold(3)}, {"scoring": get_scorer("neg_log_loss")}])
 def test_a_splitter_or_scorer_works_when_nested(options):
     X, y = classification(120, 3, classes=3)

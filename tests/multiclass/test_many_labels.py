@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 import fastlin
 from benchmarks.workloads import wide
 from fastlin import GaussianNB, LinearSVC, LogisticRegression, OneVsRestClassifier
-from fastlin._solvers import batch_dual_cd, plan
+from fastlin._solvers import batch_dual_cd, plan_labels
 from tests.embedding.processes import run
 from tests.support import peak_bytes
 
@@ -60,6 +60,7 @@ def gap(model, w, b, X, y, weight=1.0):
     return objective(theta)[0] / least.fun - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "inner",
     [
@@ -95,7 +96,7 @@ def test_other_forms_of_rows(form):
 
 
 def test_a_slow_label_goes_on_alone(monkeypatch):
-    monkeypatch.setattr(plan, "_MOST_BATCH_EPOCHS", 2)
+    monkeypatch.setattr(plan_labels, "_MOST_BATCH_EPOCHS", 2)
     X, Y = tagged()
     binary = OneVsRestClassifier(LinearSVC()).fit(X, Y[:, :4]).estimators_[3]
     assert binary.solver_.startswith("batch_dual_cd+")
@@ -273,6 +274,7 @@ def test_a_small_tol_is_reached_together_and_more_labels_than_one_batch_too():
         assert gap(models[k], models[k].coef_[0], models[k].intercept_[0], X, Y[:, k]) < 1e-11
 
 
+@pytest.mark.slow
 def test_a_warmup_reaches_the_kernels_of_many_labels():
     def child():
         import numpy as np

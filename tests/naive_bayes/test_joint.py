@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.integrate import trapezoid
 
 from fastlin import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 from tests.naive_bayes.cases import counts
@@ -34,7 +35,7 @@ def test_probabilities_sum_to_one_and_samples_follow_them(Model, alpha):
 def test_the_gaussian_density_integrates_to_one_and_samples_follow_it():
     X, y, weight = counts(d=1)
     model, grid = GaussianNB().fit(X, y, weight), np.linspace(-20, 20, 4001)
-    assert_allclose(np.trapezoid(np.exp(model.score_samples(grid[:, None])), grid), 1)
+    assert_allclose(trapezoid(np.exp(model.score_samples(grid[:, None])), grid), 1)
     again = GaussianNB().fit(*model.sample(100_000, random_state=0))
     for name in ("theta_", "var_", "class_prior_"):
         assert_allclose(getattr(again, name), getattr(model, name), rtol=0.05)

@@ -13,6 +13,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from benchmarks import workloads
 from tests.naive_bayes.cases import REFERENCES, every_model
 
+pytestmark = pytest.mark.slow
+
 
 def _words(name, step):
     lines = gzip.decompress(workloads.data_file(f"large/{name}").read_bytes()).splitlines()[::step]

@@ -7,7 +7,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 
 from fastlin import Perceptron, SGDClassifier, reference
 from fastlin.estimators.online.base import LOSSES
-from tests.support import FORMS, classification, plane
+from tests.support import FORMS, classification, needs_sklearn, plane
 
 IN_ORDER = {"max_iter": 3, "tol": None, "shuffle": False}
 RATES = {
@@ -70,9 +70,9 @@ def test_the_average_survives_weights_that_shrink_to_nothing(alpha):
         {"penalty": "elasticnet", "alpha": 0.01},
         {"class_weight": "balanced"},
         {"class_weight": {0: 3, 1: 0.5}},
-        {"learning_rate": "pa1", "eta0": 0.3},
-        {"learning_rate": "pa2", "penalty": None},
-        {"learning_rate": "adaptive", "penalty": None, "tol": 0.01, "max_iter": 500},
+        pytest.param({"learning_rate": "pa1", "eta0": 0.3}, marks=needs_sklearn(1, 8)),
+        pytest.param({"learning_rate": "pa2", "penalty": None}, marks=needs_sklearn(1, 8)),
+        {"learning_rate": "adaptive", "eta0": 0.01, "penalty": None, "tol": 0.01, "max_iter": 500},
         {"loss": "modified_huber", "alpha": 0.1},
         {"loss": "log_loss", "alpha": 0.1},
     ],

@@ -79,6 +79,7 @@ def test_words_are_bars():
             draw()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_every_term_is_drawn_and_the_greatest_first():
     for model in case("bins", 3), fitted(spelt_table()):

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.integrate import trapezoid
 from scipy.ndimage import binary_dilation
 
 from fastlin import metrics, plot, sigmoid
@@ -29,7 +30,7 @@ def test_precision_recall_is_the_staircase_of_average_precision():
     for (name, s), (label, line), dot in zip(scores.items(), named_lines(ax).items(), dots, strict=True):
         area, even = reference.average_precision_score(y, s, weight), reference.break_even_point(y, s, weight)
         recall, precision = line.get_path().vertices.T
-        assert np.trapezoid(precision, recall) == pytest.approx(area)
+        assert trapezoid(precision, recall) == pytest.approx(area)
         assert_allclose(dot.get_xydata(), [[even, even]])
         assert label == f"{name}: AP {area:.3f}, break-even {even:.3f}"
         assert dot.get_color() == line.get_color()
@@ -41,7 +42,7 @@ def test_roc_on_given_axes(pyplot):
     assert plot.roc(y, score.round(1), ax=ax) is ax
     area = reference.roc_auc_score(y, score.round(1))
     false, true = named_lines(ax)[f"AUC {area:.3f}"].get_data()
-    assert np.trapezoid(true, false) == pytest.approx(area)
+    assert trapezoid(true, false) == pytest.approx(area)
     assert len(pyplot.get_fignums()) == 1
 
 

@@ -27,11 +27,13 @@ CLAIMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLAIMS)
 def test_lesson(pyplot, name):
     tour = runpy.run_path(str(ROOT / "examples" / "tour.py"))
     assert [lesson.__name__ for lesson in tour["LESSONS"]] == list(CLAIMS)
     findings = tour[name](pyplot.figure(layout="constrained"))
     assert CLAIMS[name](findings), findings
-    assert f"(tour/{name}.png)" in (ROOT / "docs" / "tour.md").read_text(encoding="utf-8")
+    page = "evaluation.md" if name == "crossing_curves" else "models.md"
+    assert f"(tour/{name}.png)" in (ROOT / "docs" / page).read_text(encoding="utf-8")
     assert (ROOT / "docs" / "tour" / f"{name}.png").exists()

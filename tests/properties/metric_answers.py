@@ -8,6 +8,7 @@ from itertools import permutations
 
 import numpy as np
 from scipy import stats
+from scipy.integrate import trapezoid
 
 from fastlin.reference import metrics as reference
 
@@ -187,7 +188,7 @@ def partial_auc(rows):
     """McClish's standardisation of the area up to a false positive rate of ``SHARE``."""
     fpr, tpr, _ = reference.roc_curve(rows.y, rows.out, rows.w)
     inside, least = fpr < SHARE, SHARE**2 / 2
-    area = np.trapezoid(np.r_[tpr[inside], np.interp(SHARE, fpr, tpr)], np.r_[fpr[inside], SHARE])
+    area = trapezoid(np.r_[tpr[inside], np.interp(SHARE, fpr, tpr)], np.r_[fpr[inside], SHARE])
     return (1 + (area - least) / (SHARE - least)) / 2
 
 

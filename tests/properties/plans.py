@@ -1,5 +1,6 @@
 """Make a few rows take the route of millions: several shards, each of several blocks, on the pool."""
 
+import itertools
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -27,7 +28,7 @@ def _watched(threads, constants):
         def __init__(self, task, items, absorb):
             super().__init__(task, items, absorb)
             assert hasattr(self, "_positions")
-            self._positions = iter(range(len(items))[::-1])
+            self._positions = itertools.chain(range(len(items))[::-1], itertools.repeat(len(items)))
             reached.tasks = max(reached.tasks, len(items))
 
     def counted(method):

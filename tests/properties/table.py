@@ -5,6 +5,7 @@ Thread counts and saving must change no bit.
 """
 
 import numpy as np
+from scipy.integrate import trapezoid
 
 import fastlin as fl
 from fastlin import metrics as m
@@ -585,7 +586,7 @@ METRICS = {
     "trapezoids": metric(
         m.auc,
         lambda auc, rows: auc(np.sort(rows.out), rows.rival),
-        lambda rows: np.trapezoid(rows.rival, np.sort(rows.out)),
+        lambda rows: trapezoid(rows.rival, np.sort(rows.out)),
         SCORES._replace(**UNWEIGHTED),
         CARDINAL,
         ONE_PIECE,

@@ -61,6 +61,7 @@ def test_dense_equals_sparse(case, draw, check):
         check(result(case, data, form), result(case, data))
 
 
+@pytest.mark.slow
 @for_each(MODELS, P.FLOAT32, examples=2)
 def test_float32_is_close_to_float64(case, draw, check):
     for data in trainings(draw, case.recipe):
@@ -74,6 +75,7 @@ def check_repetition(case, draw, check, data, counts):
     check(measure(case, repeated, weighted), result(case, weighted, form))
 
 
+@pytest.mark.slow
 @for_each(MODELS, P.REPETITION)
 def test_a_weight_equals_repetition(case, draw, check):
     for data in trainings(draw, case.recipe):
@@ -96,6 +98,7 @@ def with_weightless_rows(draw, data, code=None):
     return more
 
 
+@pytest.mark.slow
 @for_each(MODELS, P.ABSENCE)
 def test_rows_of_weight_zero_change_nothing(case, draw, check):
     for data in trainings(draw, case.recipe):
@@ -116,6 +119,7 @@ def test_a_class_of_weight_zero_changes_nothing_for_the_others(case, draw, check
         check(measure(case, fit(case, more, form), data), result(case, data, form))
 
 
+@pytest.mark.slow
 @for_each(MODELS, P.ORDER, examples=2)
 def test_row_order_changes_nothing(case, draw, check):
     for data in trainings(draw, case.recipe):
@@ -123,6 +127,7 @@ def test_row_order_changes_nothing(case, draw, check):
         check(measure(case, fit(case, shuffled, form), data), result(case, data, form))
 
 
+@pytest.mark.slow
 @for_each(MODELS, P.SPELLING, examples=2)
 def test_label_spelling_changes_nothing(case, draw, check):
     for data in trainings(draw, case.recipe):
@@ -140,6 +145,7 @@ def test_label_spelling_changes_nothing(case, draw, check):
         )
 
 
+@pytest.mark.slow
 @for_each(MODELS, P.BLOCKS, examples=2, cost=2)
 def test_the_split_into_blocks_changes_nothing(case, draw, check):
     for data in trainings(draw, case.recipe):
@@ -156,6 +162,7 @@ def is_sequential(case):
     return isinstance(case.subject, fastlin.Perceptron | fastlin.SGDClassifier)
 
 
+@pytest.mark.slow
 @for_each(MODELS, P.THREADS, examples=2, cost=3)
 def test_the_thread_count_changes_no_bit(case, draw, check):
     for data in trainings(draw, case.recipe):
@@ -167,6 +174,7 @@ def test_the_thread_count_changes_no_bit(case, draw, check):
         check(*found)
 
 
+@pytest.mark.slow
 @for_each(MODELS, P.DATASET, examples=2, cost=2)
 def test_a_dataset_equals_its_rows_in_memory(case, draw, check):
     for data in trainings(draw, case.recipe):

@@ -108,6 +108,7 @@ def test_content_that_disagrees(case, change, message, path):
         fastlin.load(path)
 
 
+@pytest.mark.slow
 def test_fuzzing(tmp_path):
     """In a process of its own, so that a crash is a failure."""
     command = [sys.executable, "-m", "tests.storage.fuzz", "2000", "0", str(tmp_path)]

@@ -17,6 +17,8 @@ STORED = sorted([*FIXTURES.glob("v*/*.fastlin"), *FIXTURES.glob("v*/*.pickle")])
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator Pipeline")
 @pytest.mark.parametrize("file", STORED, ids=lambda file: f"{file.parent.name}/{file.name}")
 def test_it_answers_and_learns_as_when_it_was_written(file):
+    if file.name == "svm.pickle" and np.__version__.startswith("1."):
+        pytest.skip("it holds a RandomState, which NumPy 1 cannot unpickle from NumPy 2")
     loaded = fastlin.load(file) if file.suffix == ".fastlin" else pickle.loads(file.read_bytes())
     name = file.stem
     found = life(loaded, CASES[name][0]) if name in CASES else {"answer": RESULTS[name][1](loaded)}

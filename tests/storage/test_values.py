@@ -67,7 +67,7 @@ VALUES = [
     *(
         np.arange(9)[::-2],
         np.array([[None, 1], ["a", 2.0]]),
-        np.array(["a", "bc"], "T"),
+        np.array(["a", "bc"], getattr(np.dtypes, "StringDType", lambda: object)()),
         np.array([["a", "bc"]] * 2).T,
     ),
     *(sp.csr_array(np.eye(2)), sp.csc_matrix(np.eye(2, 3)), sp.csr_matrix((0, 0))),

@@ -105,6 +105,7 @@ def test_more_columns_than_rows(model):
     assert_allclose(streamed.coef_, clone(model).fit(X, y).coef_, atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "n, d, classes, density",
     [(60_000, 8, 2, 1), (40_000, 5, 3, 1), (2_000, 6_000, 2, 0.002), (3_000, 150, 12, 1), (500, 300, 2, 1)],

@@ -47,6 +47,7 @@ def scanned(folder, format, X, y, weight):
     return fl.scan(folder / f"part-*.{format}", **roles)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("classes, is_sorted", [(2, False), (2, True), (3, True)])
 def test_each_model_matches_its_fit_in_memory(tmp_path, format, classes, is_sorted):

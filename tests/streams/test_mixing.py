@@ -47,6 +47,7 @@ def small_windows(monkeypatch):
     monkeypatch.setattr(replay, "_PIECE_VALUES", 128)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", STREAMS)
 @pytest.mark.parametrize("classes", [2, 6])
 @pytest.mark.parametrize("model", [fl.SGDClassifier(), fl.Perceptron()], ids=repr)
@@ -91,6 +92,7 @@ def test_each_window_holds_its_share_of_every_class(small_windows):
     assert all(len(set(y[window])) == 301 for window in windows)
 
 
+@pytest.mark.slow
 def test_mixing_holds_a_small_share_of_the_rows(monkeypatch):
     monkeypatch.setattr(replay, "_PIECE_VALUES", 1024)
     X, y = by_label(*rows(n=40_000, d=100))

@@ -44,6 +44,7 @@ def test_other_crosses_stay_allowed():
     assert crossed_columns(model) == [{"shop", "member"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form", [lambda days: days, lambda days: days.astype(str), lambda days: days.astype(int)]
 )

@@ -45,6 +45,7 @@ def test_the_threads_change_no_bit(model, threads):
         assert_array_equal(TableClassifier().fit(X, Y).predict_proba(X), model.predict_proba(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow", "records"])
 def test_every_library_whole_and_in_batches(model, library):
     if library in ("polars", "pyarrow"):

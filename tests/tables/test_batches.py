@@ -45,6 +45,7 @@ def test_libraries_agree(library):
         assert_array_equal(dense(WHOLE.transform(convert(TABLE[rows]))), expected[rows])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_any_split_and_order_give_the_same_encoder(seed):
     parts = batches(seed)
@@ -138,6 +139,7 @@ def test_many_rows_on_threads(sparse):
     assert_array_equal(dense(found), dense(encoder.transform(TABLE))[rows])
 
 
+@pytest.mark.slow
 def test_pandas_and_polars_need_no_pyarrow():
     script = """
 import datetime as dt, sys

@@ -161,3 +161,30 @@ def test_a_fit_on_float32_gives_the_same_bins_to_the_decimals_of_later_rows(basi
     assert_array_equal(
         F.TableEncoder(**settings).fit_transform(table.astype({"rate": float}))[:, 1:], rows[:, 1:]
     )
+
+
+def test_a_cross_of_inferred_text_is_refused_unless_the_texts_recur():
+    with pytest.raises(ValueError, match="'city & note' has the column 'note', which holds text"):
+        F.TableEncoder(crosses=[("city", "note")]).fit(TABLE)
+    with pytest.raises(ValueError, match="holds text"):
+        F.TableClassifier(crosses=[("city", "note")]).fit(TABLE, np.arange(len(TABLE)) % 2)
+    table = {
+        "a": ["x", "y"] * 50,
+        "b": ["I do not agree with it at all"] * 50 + ["I agree with all of it"] * 50,
+    }
+    encoder = F.TableEncoder(crosses=[("a", "b")]).fit(table)
+    assert encoder.kinds_["b"] == "text"
+    assert len(encoder.crosses_["a & b"]["combinations"]) == 4
+
+
+def test_batches_are_judged_once_they_have_enough_rows():
+    table, encoder = mixed_table(1_200), F.TableEncoder(crosses=[("city", "note")])
+    encoder.partial_fit(table[:100])
+    with pytest.raises(ValueError, match="holds text"):
+        encoder.partial_fit(table[100:])
+    assert encoder.n_samples_seen_ == 100
+
+
+def test_a_cross_without_columns_is_reported():
+    with pytest.warns(UserWarning, match="'a & b' has no output columns, since none .* occurs in 2 rows"):
+        F.TableEncoder(crosses=[("a", "b")]).fit({"a": list("abcdefghij") * 10, "b": np.arange(100) // 10})

@@ -52,7 +52,7 @@ def test_spelt_and_hashed_columns(settings):
     found = assert_adds_up(model, rows)
     np.testing.assert_allclose(found.to_frame().mean()[["weight", "code", "price"]], 0, atol=1e-9)
     said = texts(explain(model, rows.iloc[40].to_dict() | {"weight": "heavy"}))
-    assert said["price"] == "price = $1,500.00"
+    assert said["price"] == "price = $1,500.00" + " (rare)" * ("n_buckets" in settings)
     assert said["weight"] == "weight = heavy (unseen)" or "n_buckets" in settings
 
 

@@ -37,6 +37,21 @@ def test_order_plays_no_part_and_memory_is_bounded(n_buckets, method):
     assert_same(fitted(*parts[::-1]), whole, {"c": IDS[:200]})
 
 
+@pytest.mark.parametrize("n_batches", [1, 7])
+def test_past_the_bound_few_unseen_ids_share_a_column_and_lone_ids_get_none(n_batches, tmp_path):
+    regulars, lone = [f"r{k}" for k in range(40)], [f"é{k}" for k in range(20_000)]
+    batches = np.array_split(np.array(regulars * 20 + lone), n_batches)
+    rows = F.Dataset.from_batches(lambda: [{"c": batch} for batch in batches])
+    F.save(F.TableEncoder({"c": "category"}, n_buckets=2_000).fit(rows), tmp_path / "m")
+    encoder = F.load(tmp_path / "m")
+    assert "ids" not in encoder.statistics_["c"]
+    pool = len(encoder.get_feature_names_out()) - 1
+    # Of 64,000 buckets, about one gets five of the lone ids by chance.
+    assert 40 <= pool <= 50
+    assert len(set(encoder.transform({"c": regulars}).indices) - {pool}) == 40
+    assert np.mean(encoder.transform({"c": [f"new{k}" for k in range(5_000)]}).indices != pool) < 0.003
+
+
 def test_any_characters_survive(tmp_path):
     odd = ["", "a", "a\0", "É 😀\ud800", "\xff"]
     cells = odd * 5 + [f"Id-{k}" for k in range(1_500)]

@@ -191,7 +191,7 @@ def test_names_die_with_their_matrix():
 def test_records_and_dicts_of_columns_are_tables():
     expected, records = dense(FITTED.transform(TABLE)), TABLE.to_dict("records")
     columns = {name: TABLE[name] for name in TABLE} | {"income": TABLE["income"].to_numpy()}
-    for X in (records, TABLE.to_dict("list"), columns):
+    for X in (records, {name: TABLE[name].tolist() for name in TABLE}, columns):
         assert_allclose(dense(FITTED.transform(X)), expected, 0, 1e-12)
         assert_same(TableEncoder().fit(X), FITTED, TABLE)
     for row in (0, 50, 51):

@@ -145,3 +145,22 @@ def test_a_pipeline_of_the_first_format_is_guarded_too():
     pipeline[0].partial_fit(inputs("table", LATER)[0])
     with pytest.raises(ValueError, match="Call fit on the model again"):
         pipeline.predict(inputs("table", NEW)[0])
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("later", [{"a": 1e39}, {"a": [None, -1e39]}, {"a": np.float32([0, 3e38])}])
+def test_a_value_that_float32_output_cannot_hold_is_refused(later, sparse):
+    encoder = F.TableEncoder(sparse=sparse).fit({"a": np.float32([0, 1])})
+    with pytest.raises(
+        ValueError, match=r"e\+3[89] in column 'a'.* once it is scaled, in the output's float32"
+    ):
+        encoder.transform(later)
+    assert dense(encoder.transform({"a": [1e38]}))[0, 0] == np.float32(2e38)
+
+
+def test_bools_are_taken_where_the_fit_had_them_as_strings():
+    strings, bools = {"a": ["True", None, "False"]}, {"a": [True, None, False]}
+    encoder = F.TableEncoder().fit(strings)
+    assert encoder.transform(bools).tolist() == [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
+    with pytest.raises(ValueError, match="holds boolean values, but held string"):
+        F.TableEncoder().fit({"a": ["yes", "no"]}).transform(bools)

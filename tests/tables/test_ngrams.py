@@ -139,6 +139,7 @@ def test_the_keys_never_change():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_shards")
 @pytest.mark.parametrize("kinds", [None, {"t": "text"}])
 @pytest.mark.parametrize("max_ngrams", [1, 300, 1_500, 10**6])

@@ -11,7 +11,8 @@ from tests.tables.support import assert_same, dense, encoded
 
 VALUES = np.random.default_rng(0).integers(100, 5000, 3000).tolist()
 IS_HIGH = np.array(VALUES) > 2550
-START, TRADES = np.datetime64("2020-01-01"), ["baker", "brewer", "cook", "nurse", "judge", "notary"]
+START, DAY = np.datetime64("2020-01-01"), np.timedelta64(1, "D")
+TRADES = ["baker", "brewer", "cook", "nurse", "judge", "notary"]
 STRAYS = ["<100", "unknown", "tbd", "x"]
 
 
@@ -34,14 +35,14 @@ AMOUNTS = {
     "a unit": lambda i, v: f"{v}kg",
     "decimal commas": lambda i, v: f"{v / 7:.2f}".replace(".", ","),
     "euros": lambda i, v: f"{v:,}".replace(",", ".") + ",50 €" if i % 99 else "?",
-    "dates": lambda i, v: str(START + v) if i % 99 else "never",
+    "dates": lambda i, v: str(START + DAY * v) if i % 99 else "never",
 }
 OTHERS = {
     "round prices among others": lambda i, v: (
         f"{v // 500 * 500 if i % 2 else v:05d}" if abs(v - 2750) > 250 else f"{v:05d}"
     ),
-    "few dates": lambda i, v: str(START + v // 50),
-    "zoned": lambda i, v: f"{START + v}T12:00:00+02:00",
+    "few dates": lambda i, v: str(START + DAY * (v // 50)),
+    "zoned": lambda i, v: f"{START + DAY * v}T12:00:00+02:00",
     "times": lambda i, v: f"{v // 300:02}:{v // 5 % 60:02}:{v % 5:02}",
     "two words": lambda i, v: f"grade{i % 700} {trade(i, v)}",
     "joined words": lambda i, v: f"grade{i % 200}-{trade(i, v)}",
@@ -122,7 +123,7 @@ def test_iso_strings_give_the_columns_of_dates():
     [
         ([f"{k % 90:05d}" for k in range(900)] + ["unknown"], {}),
         ([str(k % 90) for k in range(900)], {}),
-        ([str(START + k % 20) for k in range(900)], {}),
+        ([str(START + DAY * (k % 20)) for k in range(900)], {}),
         (["?", *map(str, range(900))], {"kinds": {"c": "category"}}),
     ],
 )

@@ -113,6 +113,11 @@ def factorised(values: Array) -> tuple[list[Any], Array]:
     return levels.tolist(), codes
 
 
+def code_counts(codes: Array, n_levels: int) -> Array:
+    """How many rows have each level. A gap, whose code is -1, is not counted."""
+    return np.bincount(np.add(codes, 1, dtype=np.intp), minlength=n_levels + 1)[1:]
+
+
 def blank(name: Any, n_rows: int) -> Column:
     return Column(name, None, np.full(n_rows, -1, np.int32), [])
 
@@ -153,7 +158,7 @@ def from_levels(name: Any, levels: list[Any], codes: Array, is_categorical: bool
     """``levels`` are any Python objects, and those of a categorical need not all occur."""
     keep = None
     if is_categorical:
-        keep = np.bincount(codes.astype(np.intp) + 1, minlength=len(levels) + 1)[1:] > 0
+        keep = code_counts(codes, len(levels)) > 0
     is_plain = set(map(type, levels)) == {str}
     if not is_plain:
         is_present = np.array([not is_missing(level) for level in levels], bool)

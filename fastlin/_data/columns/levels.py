@@ -8,6 +8,8 @@ from unicodedata import normalize
 from fastlin._data.columns.numerals import NUMERAL
 from fastlin._runtime.warn import warn
 
+# Longer values are never kept as levels, which bounds the memory.
+LONGEST_LEVEL = 1_000
 # With fewer rows, all levels may be unseen by chance, so no warning is given.
 LEAST_ROWS_TO_REPORT = 10
 NEARLY_ALL_UNSEEN = 0.9

@@ -14,8 +14,9 @@ from fastlin._kernels.least_squares import centre_tile
 from fastlin._linalg.routines import call
 from fastlin._linalg.semidefinite import float32_solver, solve_semidefinite
 from fastlin._runtime.cached import cached_property
-from fastlin._solvers.least_squares.gram import fits_float32, gram_of_tiles, map_tiles, refine
 from fastlin._solvers.least_squares.problem import LeastSquares, RidgeFit
+from fastlin._solvers.least_squares.refinement import fits_float32, refine
+from fastlin._stats.gram import gram_of_tiles, map_tiles
 from fastlin._stats.sums import gather_blocks
 from fastlin._types import Array, Floats, Integers
 
@@ -42,7 +43,7 @@ class DualEquations:
 
     def solve(self, alpha: Floats) -> RidgeFit:
         """With an alpha for each target."""
-        A, (gram, diagonal) = np.empty_like(self.sides), self._symmetric_gram
+        A, (gram, diagonal) = np.empty_like(self.sides), self._gram_and_diagonal
         for value in np.unique(alpha):
             np.fill_diagonal(gram, diagonal + value)
             A[:, alpha == value] = solve_semidefinite(gram, self.sides[:, alpha == value], np.ones(len(A)))
@@ -52,9 +53,9 @@ class DualEquations:
         """For dense rows, and one alpha for all targets. None if float32 has too few digits."""
         if not fits_float32(np.array([self.null_value, self.null_value + alpha[0]])):
             return None
-        lower = self.lower_gram(np.float32)
-        np.einsum("ii->i", lower)[:] += alpha[0]
-        if (rough_solve := float32_solver(lower, 0.0)) is None:
+        gram = self.gram(np.float32)
+        np.einsum("ii->i", gram)[:] += alpha[0]
+        if (rough_solve := float32_solver(gram, 0.0)) is None:
             return None
 
         def residual_at(A: Floats) -> Floats:
@@ -77,25 +78,26 @@ class DualEquations:
             W[:, self.problem.squares == 0] = 0
         return RidgeFit.direct(W, self.problem.intercepts(W), is_solved=False)
 
-    def lower_gram(self, precision: type = np.float64) -> Array:
-        """The lower triangle of Z Z', with its null vector lifted, in Fortran order."""
+    def gram(self, precision: type = np.float64) -> Array:
+        """Z Z', with its null vector lifted, in Fortran order."""
         if self._sparse is None:
-            lower = gram_of_tiles(lambda span: self._tile(span, precision), len(self._centre), of_rows=True)
+            gram = gram_of_tiles(lambda span: self._tile(span, precision), len(self._centre), of_rows=True)
         else:
-            lower = self.gram_of(slice(None)).T
-        lift = np.sqrt(self.null_value) * self.null_vector[:, None]
-        lift, side = lift.astype(precision), len(lower)
+            gram = self.gram_of(slice(None)).T
+        lift, n = (np.sqrt(self.null_value) * self.null_vector).astype(precision), len(gram)
         call(
-            "ssyr" if precision is np.float32 else "dsyr",
-            b"L",
-            side,
+            "sger" if precision is np.float32 else "dger",
+            n,
+            n,
             np.ones(1, precision),
             lift,
             1,
-            lower,
-            side,
+            lift,
+            1,
+            gram,
+            n,
         )
-        return lower
+        return gram
 
     def gram_of(self, columns: slice | Integers) -> Floats:
         """Z Z' over some columns, symmetric and in C order."""
@@ -119,8 +121,8 @@ class DualEquations:
         return self.root[:, None] * (X - self._centre[columns])
 
     @cached_property
-    def _symmetric_gram(self) -> tuple[Floats, Floats]:
-        gram = _mirrored(self.lower_gram()).T
+    def _gram_and_diagonal(self) -> tuple[Floats, Floats]:
+        gram = self.gram().T
         return gram, gram.diagonal().copy()
 
     def _tile(self, columns: slice, precision: type = np.float64) -> Array:
@@ -136,8 +138,3 @@ def _weighted_rows(block: Block) -> Block:
     rows = np.flatnonzero(block.weight)
     X = block.X if len(rows) == len(block.y) else take_rows(block.X, rows)
     return block._replace(X=X, y=block.y[rows], weight=frozen(block.weight[rows]))
-
-
-def _mirrored(lower: Floats) -> Floats:
-    np.copyto(lower, lower.T, where=np.tri(len(lower), k=-1, dtype=bool).T)
-    return lower

@@ -1,8 +1,7 @@
 """Each row's residual under the ridge fit to all other rows, for every alpha from one factorisation.
 
 It is the row's residual in the full fit over 1 - h, where h is its leverage; or, in the dual, its variable
-over its entry on the diagonal of (Z Z' + alpha I)^-1 (Rifkin and Lippert, "Notes on regularized least
-squares", 2007). Every alpha is above 0, and the same for all targets.
+over its entry on the diagonal of (Z Z' + alpha I)^-1. Every alpha is above 0, and the same for all targets.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,8 +12,8 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fastlin._data.blocks import Block, S
-from fastlin._data.memory.resident import ResidentSource
+from fastlin._data.blocks import Block
+from fastlin._data.edited import EditedSource
 from fastlin._data.rows import slice_rows, stored_values, take_rows, to_dense, to_scipy
 from fastlin._data.source import Source
 from fastlin._data.vectors import frozen
@@ -67,7 +66,7 @@ def leave_out_by_dual(equations: DualEquations) -> LeaveOneOut:
     alphas, null_vector = problem.alphas[:, 0], equations.null_vector
     if n < 2:
         raise ValueError("Leave-one-out needs at least 2 rows with weight, but there is 1.")
-    reduced = Tridiagonal.of(equations.lower_gram())
+    reduced = Tridiagonal.of(equations.gram())
     # Sparse rows are centred after they are multiplied, so their means add to the rounding.
     squares = problem.squares + problem.source.is_sparse * problem.totals.sum() * problem.centre**2
     greatest = reduced.eigenvalue(n - 1) + (squares - problem.squares).sum()
@@ -124,7 +123,7 @@ def leave_out_by_leverage(problem: LeastSquares, keep_rows: bool) -> LeaveOneOut
     rows = LeftOut(*map(np.concatenate, zip(*found.kept, strict=True))) if keep_rows else None
     if found.isolated:
         positions, X, codes, weight = map(np.concatenate, zip(*found.isolated, strict=True))
-        others = cast(Source, _WithoutIsolated(source, axes))
+        others = cast(Source, EditedSource(source, axes.without_isolated))
         if (residuals := _isolated_residuals(problem, others, X, codes, weight)) is None:
             return None
         found.squares += LeftOut(codes, weight, residuals).squares()
@@ -178,6 +177,11 @@ class _PrincipalAxes(NamedTuple):
             leverage = np.square(coordinates) @ self.inverses + self.least_leverage
             yield rows, coordinates, 1 - block.weight[rows, None] * leverage
 
+    @np.errstate(all="ignore")  # A row of weight 0 may lie anywhere.
+    def without_isolated(self, block: Block) -> Block:
+        least = np.concatenate([unexplained.min(axis=1) for _, _, unexplained in self.tiles(block)])
+        return block._replace(weight=frozen(np.where(least < _ISOLATED, 0.0, block.weight)))
+
 
 @dataclass
 class _LeftOutRows:
@@ -213,29 +217,6 @@ class _LeftOutRows:
         self.kept += other.kept
         self.isolated += [(self.n_rows + positions, *rest) for positions, *rest in other.isolated]  # type: ignore[misc]
         self.n_rows += other.n_rows
-
-
-class _WithoutIsolated:
-    """A source in which the isolated rows have no weight."""
-
-    def __init__(self, source: Source, axes: _PrincipalAxes) -> None:
-        self._source, self._axes = source, axes
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._source, name)
-
-    def reduce(self, new: Callable[[], S], **hints: Any) -> S:
-        axes = self._axes  # The functions below may be sent to a cluster, and the source must not be.
-
-        def fill(block: Block, out: Floats) -> None:
-            with np.errstate(all="ignore"):
-                for rows, _, unexplained in axes.tiles(block):
-                    out[rows, 0] = np.where(unexplained.min(axis=1) < _ISOLATED, 0, block.weight[rows])
-
-        def summarise(part: ResidentSource, _: int) -> S:
-            return replace(part, weight=frozen(part.map(fill, 1).ravel())).reduce(new, **hints)
-
-        return self._source.over_parts(summarise)
 
 
 def _isolated_residuals(

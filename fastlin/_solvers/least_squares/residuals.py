@@ -1,5 +1,6 @@
 """Ridge regression's objective as passes over the rows, which need no square matrix."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -7,20 +8,12 @@ import numpy as np
 from fastlin._data.blocks import Block
 from fastlin._kernels.least_squares import residual_products
 from fastlin._solvers.least_squares.problem import LeastSquares
+from fastlin._stats.sums import sum_into
 from fastlin._types import Floats, Integers
 
 
-class _Residuals:
-    def __init__(self, targets: Floats, W: Floats, b: Floats) -> None:
-        self._model = targets, W, b
-        self.products, self.sums = np.zeros_like(W), np.zeros((2, len(W)))
-
-    def update(self, block: Block) -> None:
-        residual_products(block.X, block.y, block.weight, *self._model, self.products, self.sums)
-
-    def merge(self, other: "_Residuals") -> None:
-        self.products += other.products
-        self.sums += other.sums
+def _add_residuals(targets: Floats, W: Floats, b: Floats, block: Block, *sums: Floats) -> None:
+    residual_products(block.X, block.y, block.weight, targets, W, b, *sums)
 
 
 def _least_scale(squares: Floats, n_rows: int) -> float:
@@ -60,9 +53,15 @@ class RidgeObjective:
     def _pass(self, targets: Floats, W: Floats, which: Integers) -> tuple[Floats, Floats]:
         targets, W = np.ascontiguousarray(targets), np.asarray(W, order=self.order)
         b = -(W @ self._centre)
-        found = self._source.reduce(lambda: _Residuals(targets, W, b), size=W.size, cost=1 + len(W) / 2)
+        products, sums = sum_into(
+            self._source,
+            lambda: [np.zeros_like(W), np.zeros((2, len(W)))],
+            partial(_add_residuals, targets, W, b),
+            size=W.size,
+            cost=1 + len(W) / 2,
+        )
         scratch = np.empty_like(W)
-        found.products -= np.multiply(found.sums[0][:, None], self._centre, out=scratch)
-        found.products -= np.multiply(self.alpha[which, None], W, out=scratch)
-        found.products[:, self._idle] = 0.0
-        return found.sums[1], found.products
+        products -= np.multiply(sums[0][:, None], self._centre, out=scratch)
+        products -= np.multiply(self.alpha[which, None], W, out=scratch)
+        products[:, self._idle] = 0.0
+        return sums[1], products

@@ -12,9 +12,10 @@ from fastlin._data.vectors import frozen
 from fastlin._kernels.least_squares import centre_tile, scaled_distances
 from fastlin._linalg.semidefinite import float32_solver
 from fastlin._solvers.least_squares.conjugate_gradients import SampledHessian, conjugate_gradients
-from fastlin._solvers.least_squares.gram import fits_float32, gram_of_tiles, refine
 from fastlin._solvers.least_squares.problem import LeastSquares, RidgeFit
+from fastlin._solvers.least_squares.refinement import fits_float32, refine
 from fastlin._solvers.least_squares.residuals import RidgeObjective
+from fastlin._stats.gram import gram_of_tiles
 from fastlin._types import Array, Floats
 
 # Below this, float32's rounding could pass for the curvature along a direction that has far less.

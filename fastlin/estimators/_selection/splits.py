@@ -3,13 +3,16 @@
 import numbers
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlin._data.classes import encode
-from fastlin._data.vectors import as_labels
+from fastlin._data.memory.views import view_rows
+from fastlin._data.training_set import TrainingSet
+from fastlin._data.vectors import as_labels, frozen
 from fastlin._kernels.jit import filters_lock
 from fastlin._kernels.shuffle import fill_permutation
 from fastlin._runtime.threads import parallel_map
@@ -35,6 +38,20 @@ class Split(NamedTuple):
         counts = np.ones(n_rows)
         counts[self.test] = 0
         return counts
+
+
+def training_fold(data: TrainingSet, split: Split) -> TrainingSet:
+    """The rows to train on: the others get weight 0, unless most rows would then be read for nothing."""
+    source = data.source
+    if split.train is not None and 2 * len(split.train) < source.n_rows:
+        source = replace(source.select(split.train), table=view_rows(source.table, split.train))
+    else:
+        counts = split.train_counts(source.n_rows)
+        source = replace(source, weight=frozen(counts if source.weight is None else counts * source.weight))
+    rows = replace(data, source=source)
+    if not rows.class_totals.any():
+        raise ValueError("A training set of cv has only rows of weight 0. Drop those rows, or change cv.")
+    return rows
 
 
 # A single split, or several that test each row exactly once and train on all the others.

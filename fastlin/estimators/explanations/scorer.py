@@ -11,6 +11,7 @@ from fastlin._tables.effects import Effect, term_effects
 from fastlin._tables.encoding import Encoding
 from fastlin._types import Floats
 from fastlin.estimators._linear import LinearClassifier
+from fastlin.estimators._steps import steps_of
 from fastlin.estimators.multiclass.one_vs_rest import OneVsRestClassifier
 from fastlin.estimators.tables.encoder import TableEncoder
 
@@ -57,7 +58,10 @@ class Scorer(NamedTuple):
 
 def encoder_and_model(model: Any, caller: str) -> tuple[TableEncoder | None, Any]:
     """Those of a pipeline or a `TableClassifier`. Any other model has no encoder."""
-    *before, last = _steps(model) or [model]
+    *before, last = steps = steps_of(model)
+    for step in steps:
+        if hasattr(step, "__sklearn_is_fitted__"):
+            check_is_fitted(step)
     if before and not (len(before) == 1 and isinstance(before[0], TableEncoder)):
         listed = ", ".join(type(step).__name__ for step in before)
         raise ValueError(
@@ -69,15 +73,6 @@ def encoder_and_model(model: Any, caller: str) -> tuple[TableEncoder | None, Any
         if schema := getattr(last, "_schema_", None):
             schema.require_encoding(before[0]._encoding().origin.digest)
     return before[0] if before else None, last
-
-
-def _steps(model: Any) -> list[Any]:
-    if hasattr(model, "steps"):
-        return [own for _, step in model.steps if step not in (None, "passthrough") for own in _steps(step)]
-    if hasattr(model, "__sklearn_is_fitted__"):
-        check_is_fitted(model)
-    has_encoder = isinstance(getattr(model, "encoder_", None), TableEncoder)
-    return [model.encoder_, model.model_] if has_encoder else [model]
 
 
 def _hyperplanes(model: Any, caller: str) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastlin._data.encoded import encoded_columns
+from fastlin._data.encoded import encoded_names
 from fastlin._data.inputs import as_table
 from fastlin._data.rows import to_scipy
 from fastlin._runtime.memory import require_room_for_table
@@ -30,7 +30,7 @@ class TableTerms:
         self.texts = [j for j, effect in enumerate(scorer.effects().values()) if effect.kind == "text"]
         shape = frame.n_rows, len(self.names)
         require_room_for_table(shape, len(scorer.W), "An explanation", _ADVICE)
-        rows = self._encoding.apply(frame, True, encoder.dtype_, {})
+        rows = self._encoding.apply(frame, True, {})
         stops = np.array([span.stop for span in self._encoding.slices.values()])
         cells = np.repeat(np.arange(shape[0]) * shape[1], np.diff(rows.indptr))
         cells += stops.searchsorted(rows.indices, "right")
@@ -73,8 +73,7 @@ class MatrixTerms:
         self.sums = self._values[:, :, None] * scorer.W.T[used]
         self.typical = mean[used, None] * scorer.W.T[used]
         names = getattr(scorer.model, "feature_names_in_", None)
-        if names is None and (schema := getattr(scorer.model, "_schema_", None)):
-            names = columns.names() if (columns := encoded_columns(schema.encoding)) else None
+        names = encoded_names(getattr(scorer.model, "_schema_", None)) if names is None else names
         self.names = [f"x{j}" if names is None else str(names[j]) for j in used.tolist()]
 
     def phrases(self, j: int, rows: Array) -> list[str]:

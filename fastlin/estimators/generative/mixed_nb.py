@@ -181,6 +181,11 @@ class NaiveBayes(BayesClassifier, GenerativeClassifier):
         self._require_types(table.schema)
         return table
 
+    def _known_levels(self) -> dict[Any, set[Any]]:
+        """For the file readers, to which an empty cell stays a gap."""
+        pairs = zip(self._statistic_.labels, self._statistic_.columns, strict=True)
+        return {name: {*own.levels} - {""} for name, own in pairs if isinstance(own, LevelCounts)}
+
     def _require_types(self, now: Schema) -> None:
         """A level of another type would never match, and the column would be left out in silence."""
         pairs = zip(self._schema_.types or (), now.types or (), strict=False)

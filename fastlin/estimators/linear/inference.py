@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from fastlin._data.binomial import binomial_training_set, with_offset
+from fastlin._data.encoded import remembered_names
 from fastlin._data.inputs import is_stream, needs_memory
 from fastlin._data.memory.resident import ResidentSource
 from fastlin._data.schema import schema_of
@@ -27,7 +28,6 @@ from fastlin._objective.problem import Problem
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.warn import warn
 from fastlin._stats.sums import sum_over
-from fastlin._tables.outputs import remembered_names
 from fastlin._text import some
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators._columns import check_columns

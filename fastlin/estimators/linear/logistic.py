@@ -90,7 +90,7 @@ class LogisticRegression(PathClassifier, ProbabilisticClassifier):
     intercept_ : ndarray of shape (1,) or (n_classes,)
     n_iter_ : ndarray of shape (1,)
     solver_ : str
-        The solvers that ran, joined by "+", such as "sample+lbfgs". The page on models lists them.
+        The solvers that ran, joined by "+", such as "sample+lbfgs". docs/architecture.md lists them.
     loss_curve_ : list of float
         The objective divided by ``C * sum(weight)``, at each accepted point where the solver measured it.
     n_features_in_ : int

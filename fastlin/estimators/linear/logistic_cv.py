@@ -37,7 +37,7 @@ from fastlin.estimators._selection.scoring import (
     call_scorer,
     responses_of,
 )
-from fastlin.estimators._selection.splits import Split, fold_rounds
+from fastlin.estimators._selection.splits import Split, fold_rounds, training_fold
 from fastlin.estimators.linear.convex import ConvexClassifier, solvers_of
 from fastlin.estimators.linear.logistic import LogisticRegression
 from fastlin.estimators.linear.problems import Problems
@@ -235,26 +235,9 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
     def _search(self, data: TrainingSet, splits: Iterator[Split], score: Callable[..., Floats]) -> Fitted:
         (Cs, ratios), seed, columns = self._grid(), self._seed(), self._column_penalties(data)
         whole = Problems(data, LOGISTIC, columns, 0.0, self.fit_intercept, seed)
-        order, layout = np.argsort(Cs, kind="stable"), whole.at(1.0).layout
-        neighbours: list[Any] = [None] * len(ratios)
-        paths, fold_scores, solutions = [], [], []
-        for fold, split in enumerate(splits):
-            # This fold's solutions and its path, and at the end a copy of all paths.
-            layout.require_room(copies=(fold + 3) * len(ratios) * len(Cs))
-            rows = _training_rows(data, split)
-            for r, ratio in enumerate(ratios.tolist()):
-                walked = self._walk(replace(whole, data=rows, l1_ratio=ratio), Cs[order], neighbours[r])
-                neighbours[r] = [solution.theta for solution in walked]
-                in_order = [walked[step] for step in np.argsort(order)]
-                solutions += in_order
-                paths.append(np.array([np.column_stack(layout.split(s.theta)) for s in in_order]))
-                self._require_finite(in_order)
-                fold_scores.append(score(split.test, paths[-1], Cs))
-                if self.verbose:
-                    print(f"Fold {fold}, l1_ratio {ratio:g}: scores {fold_scores[-1]}", file=sys.stderr)
-        shape = (-1, len(ratios), len(Cs))
-        scores, coefs = np.reshape(fold_scores, shape), np.reshape(paths, shape + paths[0].shape[1:])
-        iterations = np.array([s.iterations for s in solutions], np.int32).reshape(shape)
+        layout = whole.at(1.0).layout
+        scores, coefs, solutions = self._score_folds(whole, Cs, ratios, splits, score)
+        iterations = np.array([s.iterations for s in solutions], np.int32).reshape(scores.shape)
         # With refit all folds share one choice. A tie goes to the first C, then to the first ratio.
         judged = _comparable(scores, self.refit).transpose(0, 2, 1)
         best_C, best_ratio = np.divmod(judged.reshape(len(judged), -1).argmax(axis=1), len(ratios))
@@ -288,6 +271,35 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
             "solver_": solvers_of(solutions),
             "l1_ratios_": np.array([None] if self.l1_ratios is None else self.l1_ratios),
         } | found
+
+    def _score_folds(
+        self,
+        whole: Problems,
+        Cs: Floats,
+        ratios: Floats,
+        splits: Iterator[Split],
+        score: Callable[..., Floats],
+    ) -> tuple[Floats, Floats, list[Solution]]:
+        """The scores, with shape (folds, ratios, Cs); and in that order, the models and their solutions."""
+        order, layout = np.argsort(Cs, kind="stable"), whole.at(1.0).layout
+        neighbours: list[Any] = [None] * len(ratios)
+        paths, fold_scores, solutions = [], [], []
+        for fold, split in enumerate(splits):
+            # This fold's solutions and its path, and at the end a copy of all paths.
+            layout.require_room(copies=(fold + 3) * len(ratios) * len(Cs))
+            rows = training_fold(whole.data, split)
+            for r, ratio in enumerate(ratios.tolist()):
+                walked = self._walk(replace(whole, data=rows, l1_ratio=ratio), Cs[order], neighbours[r])
+                neighbours[r] = [solution.theta for solution in walked]
+                in_order = [walked[step] for step in np.argsort(order)]
+                solutions += in_order
+                paths.append(np.array([np.column_stack(layout.split(s.theta)) for s in in_order]))
+                self._require_finite(in_order)
+                fold_scores.append(score(split.test, paths[-1], Cs))
+                if self.verbose:
+                    print(f"Fold {fold}, l1_ratio {ratio:g}: scores {fold_scores[-1]}", file=sys.stderr)
+        shape = (-1, len(ratios), len(Cs))
+        return np.reshape(fold_scores, shape), np.reshape(paths, shape + paths[0].shape[1:]), solutions
 
     def _walk(self, problems: Problems, Cs: Floats, neighbour: list[Floats] | None) -> list[Solution]:
         return [solution for (solution,) in problems.walk(Cs, self._stopping, neighbour)]
@@ -338,20 +350,6 @@ class LogisticRegressionCV(ConvexClassifier, ProbabilisticClassifier):
 def _numbers(values: Any) -> Floats | None:
     array = np.asarray(values)
     return array.astype(np.float64) if array.ndim == 1 and array.size and array.dtype.kind in "iuf" else None
-
-
-def _training_rows(data: TrainingSet, split: Split) -> TrainingSet:
-    """A fold is a set of weights, unless most rows would then be read for nothing."""
-    source = data.source
-    if split.train is not None and 2 * len(split.train) < source.n_rows:
-        source = replace(source.select(split.train), table=view_rows(source.table, split.train))
-    else:
-        counts = split.train_counts(source.n_rows)
-        source = replace(source, weight=frozen(counts if source.weight is None else counts * source.weight))
-    rows = TrainingSet(source, data.classes)
-    if not rows.class_totals.any():
-        raise ValueError("A training set of cv has only rows of weight 0. Drop those rows, or change cv.")
-    return rows
 
 
 def _comparable(scores: Floats, pooled: bool) -> Floats:

@@ -14,7 +14,7 @@ from fastlin._objective.penalty import Penalty
 from fastlin._objective.problem import Problem
 from fastlin._runtime.threads import get_num_threads, parallel_map
 from fastlin._solvers.path import walk_path
-from fastlin._solvers.plan import BatchSolver
+from fastlin._solvers.plan_labels import BatchSolver
 from fastlin._solvers.stopping import Outcome, Solution, Stopping
 from fastlin._types import Floats
 from fastlin.estimators.linear.column_penalties import ColumnPenalties

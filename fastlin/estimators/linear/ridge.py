@@ -12,7 +12,7 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._models.penalty_range import l2_range
 from fastlin._runtime.warn import warn
 from fastlin._solvers.least_squares.problem import LeastSquares
-from fastlin._solvers.plan import ridge_path
+from fastlin._solvers.plan_ridge import ridge_path
 from fastlin._types import Floats, Input
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid

@@ -11,18 +11,17 @@ from sklearn.exceptions import ConvergenceWarning
 from fastlin._data.inputs import is_stream, require_resident
 from fastlin._data.memory.views import copy_rows, view_rows
 from fastlin._data.training_set import TrainingSet
-from fastlin._data.vectors import frozen
 from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.warn import warn
 from fastlin._solvers.least_squares.leave_one_out import LeftOut
 from fastlin._solvers.least_squares.problem import LeastSquares, RidgeFit
-from fastlin._solvers.plan import leave_one_out, ridge_path
+from fastlin._solvers.plan_ridge import leave_one_out, ridge_path
 from fastlin._types import Array, Floats, Input, Integers
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_flags, invalid
 from fastlin.estimators._routing import Keywords, of_rows, routed, router_of
 from fastlin.estimators._selection.scoring import Metric, as_scorer, call_scorer, responses_of
-from fastlin.estimators._selection.splits import Split, fold_rounds
+from fastlin.estimators._selection.splits import Split, fold_rounds, training_fold
 from fastlin.estimators.linear.least_squares import LeastSquaresClassifier
 from fastlin.estimators.linear.ridge import DEFAULT_MAX_ITER, DEFAULT_TOL, RidgeClassifier
 from fastlin.estimators.linear.schemas import RidgeSchema
@@ -216,13 +215,7 @@ class RidgeClassifierCV(LeastSquaresClassifier):
         # Iterative solvers start from the last fit, and a stronger penalty is the easier problem.
         order = np.argsort(-problem.alphas[:, 0], kind="stable")
         for split in self._splits(data, given, to_split):
-            counts = split.train_counts(source.n_rows)
-            weight = frozen(counts if source.weight is None else counts * source.weight)
-            train = replace(data, source=replace(source, weight=weight))
-            if not train.class_totals.any():
-                raise ValueError(
-                    "A training set of cv has only rows of weight 0. Drop those rows, or change cv."
-                )
+            train = training_fold(data, split)
             test_weight = None if source.weight is None else source.weight[split.test]
             if to_score is None and test_weight is not None and not test_weight.any():
                 continue

@@ -9,7 +9,8 @@ from fastlin._data.inputs import needs_memory
 from fastlin._data.training_set import TrainingSet
 from fastlin._objective.loss import HINGE, SQUARED_HINGE
 from fastlin._runtime.memory import require_room_for_model
-from fastlin._solvers.plan import find_optimum, plan_labels
+from fastlin._solvers.plan import find_optimum
+from fastlin._solvers.plan_labels import plan_labels
 from fastlin._solvers.stopping import Outcome, Solution, Start
 from fastlin.estimators._base import Fitted
 from fastlin.estimators._parameters import check_choice, check_number, invalid
@@ -66,7 +67,7 @@ class LinearSVC(PathClassifier):
     n_iter_ : int
         The most iterations that any class took.
     solver_ : str
-        The solvers that ran, joined by "+", such as "dual_cd+multipliers". The page on models lists them.
+        The solvers that ran, joined by "+", such as "dual_cd+multipliers". docs/architecture.md lists them.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if X had string column names.

@@ -25,7 +25,6 @@ from fastlin._data.tags import (
 )
 from fastlin._data.vectors import as_array, as_weights
 from fastlin._kernels.jit import filters_lock
-from fastlin._runtime.warn import warn
 from fastlin._types import Array, Floats, Input
 from fastlin.estimators import _shapes as shapes
 from fastlin.estimators._base import Fitted
@@ -34,7 +33,6 @@ from fastlin.estimators._jobs import thread_limit
 from fastlin.estimators._parameters import check_number
 from fastlin.estimators._routing import length
 from fastlin.estimators._streaming import by_parts, file_attributes
-from fastlin.estimators.multiclass.constant import ConstantPredictor
 from fastlin.estimators.multiclass.pruning import prune
 from fastlin.estimators.multiclass.reduction import (
     BinaryInput,
@@ -45,7 +43,8 @@ from fastlin.estimators.multiclass.reduction import (
 )
 from fastlin.estimators.multiclass.schemas import OneVsRestSchema
 from fastlin.estimators.multiclass.stack import WeightStack, top_k
-from fastlin.estimators.multiclass.together import BinaryTargets, fit_together
+from fastlin.estimators.multiclass.targets import BinaryTargets, class_targets, label_targets
+from fastlin.estimators.multiclass.together import fit_together
 
 
 class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
@@ -317,40 +316,16 @@ class OneVsRestClassifier(MultiOutputMixin, BinaryReduction):
             )
 
     def _learn(self, batch: BinaryInput, classes: Array, codes: Array) -> Fitted:
-        count = len(classes) if len(classes) > 2 else 1
-        batch.require_room(count, "Check that y holds classes, not identifiers")
-        first = int(count == 1)
-        targets = BinaryTargets(
-            count,
-            lambda k: codes == first + k,
-            lambda k: f"class {classes[first + k]} (as 1) against the rest (as 0)",
-            {},
-        )
+        targets = class_targets(classes, codes)
+        batch.require_room(targets.size, "Check that y holds classes, not identifiers")
         return self._fit_each(batch, targets) | {"multilabel_": False, "_sparse_labels_": False}
 
     def _learn_labels(self, batch: BinaryInput, y: Input) -> Fitted:
-        if not is_tags(y):
+        if not (has_tags := is_tags(y)):
             batch.require_room(np.shape(y)[1], "Drop the empty columns of y")
         Y, classes = label_matrix(y, batch.n_rows)
-        count, totals = len(classes), np.diff(Y.indptr)
-        batch.require_room(count, "Drop the rarest tags")
-        constants = {
-            int(k): ConstantPredictor(int(totals[k] > 0))
-            for k in np.flatnonzero((totals == 0) | (totals == batch.n_rows))
-        }
-        for k in constants:
-            warn(f"Label {'' if totals[k] else 'not '}{classes[k]} is present in all training examples.")
-
-        def is_positive(k: int) -> Array:
-            column = np.zeros(batch.n_rows, bool)
-            column[Y.indices[Y.indptr[k] : Y.indptr[k + 1]]] = True
-            return column
-
-        def problem(k: int) -> str:
-            return f"the tag {classes[k]}" if has_tags else f"column {k} of y"
-
-        has_tags = is_tags(y)
-        return self._fit_each(batch, BinaryTargets(count, is_positive, problem, constants)) | {
+        batch.require_room(len(classes), "Drop the rarest tags")
+        return self._fit_each(batch, label_targets(Y, classes, has_tags)) | {
             "classes_": classes,
             "multilabel_": True,
             "_sparse_labels_": has_tags or sp.issparse(y),

@@ -30,7 +30,7 @@ from fastlin.estimators._columns import check_columns, check_table, continued_sc
 from fastlin.estimators._jobs import check_jobs, thread_limit
 from fastlin.estimators._linear import LinearClassifier
 from fastlin.estimators._parameters import invalid, seeded_in_order
-from fastlin.estimators._routing import length, of_rows
+from fastlin.estimators._routing import length, of_rows, take
 from fastlin.estimators._storable import Storable, is_ours
 from fastlin.estimators._streaming import accuracy
 
@@ -50,7 +50,7 @@ class BinaryInput(NamedTuple):
         return length(self.X)
 
     def select(self, rows: Integers, is_pairwise: bool) -> "BinaryInput":
-        X = Selection(self.X, rows) if isinstance(self.X, Table) else _safe_indexing(self.X, rows)
+        X = Selection(self.X, rows) if isinstance(self.X, Table) else take(self.X, rows)
         if origin := origin_of(self.X):  # The inner model may name the encoder's columns.
             remember_origin(X, origin)
         keywords = of_rows(self.keywords, rows, self.n_rows)

@@ -1,8 +1,8 @@
 """One-vs-rest over a convex linear model, whose labels are solved in batches."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -13,23 +13,13 @@ from fastlin._data.training_set import TrainingSet
 from fastlin._data.vectors import as_weights, frozen
 from fastlin._runtime.blas import serial_blas
 from fastlin._runtime.threads import parallel_map
-from fastlin._solvers.plan import plan_labels
-from fastlin._types import Array
+from fastlin._solvers.plan_labels import plan_labels
 from fastlin.estimators.linear.logistic import LogisticRegression
 from fastlin.estimators.linear.problems import Problems, batches
 from fastlin.estimators.linear.svm import LinearSVC
-from fastlin.estimators.multiclass.constant import ConstantPredictor
 from fastlin.estimators.multiclass.reduction import BinaryInput
 from fastlin.estimators.multiclass.stack import WeightStack
-
-
-class BinaryTargets(NamedTuple):
-    """The binary problems of a fit, by number."""
-
-    size: int
-    is_positive: Callable[[int], Array]
-    problem: Callable[[int], str]  # its name in an error
-    constants: Mapping[int, ConstantPredictor]  # the models of those that need no fit
+from fastlin.estimators.multiclass.targets import BinaryTargets
 
 
 def fit_together(

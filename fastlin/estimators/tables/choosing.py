@@ -30,9 +30,10 @@ from fastlin.estimators.tables.terms import Choice, first_strengths, terms_of
 
 # With fewer rows, a hold-out could tell nothing from noise.
 _LEAST_ROWS = 64
-# Words to a row. With fewer than the first, more rows may show that the values are levels after all. Up to
-# the second, words alone say too little, and runs of characters cost little.
-_SURELY_TEXT, _SHORT_TEXT = 3, 32
+# With fewer words to a row, further rows may yet show that a column holds levels, so its kind stays open.
+_SURELY_TEXT = 3
+# Texts of up to this many words also get character n-grams, which help most and cost least there.
+_SHORT_TEXT = 32
 
 
 class Pair(NamedTuple):
@@ -52,7 +53,7 @@ def fit_pair(settings: Any, X: Input, y: Input, weight: Input) -> Pair:
     given = frame.names
     frame.spread()
     request = Request.of(settings, given, frame.names)
-    encoder = _plain_encoder(settings, request, rows.glance())
+    encoder = _plain_encoder(settings, request, rows.preview())
     encoded = encoder.fit_transform(table)
     request.check(encoder, len(classes))
     choice = _choose(encoder, frame, encoded, codes, rows.weight, request, sample.n_rows)
@@ -77,13 +78,13 @@ def _sample(X: Input, y: Input, weight: Input) -> Sample:
     return Sample.of(frame, y, as_weights(weight, frame.n_rows))
 
 
-def _plain_encoder(settings: Any, request: Request, glance: Input) -> TableEncoder:
+def _plain_encoder(settings: Any, request: Request, preview: Input) -> TableEncoder:
     """With n-grams, if a few of the rows show text. Naming those columns spares all rows the inference."""
     drop = list(() if settings.drop is None else settings.drop)
     if request.group is not None:
         drop.append(request.group)
     encoder = TableEncoder(settings.kinds, drop=drop or None, crosses=settings.crosses)
-    seen = TableEncoder(encoder.kinds, drop=encoder.drop).fit(glance)
+    seen = TableEncoder(encoder.kinds, drop=encoder.drop).fit(preview)
     texts = {name: seen.statistics_[name] for name, kind in seen.kinds_.items() if kind == "text"}
     if words := {name: found["words"] / found["count"] for name, found in texts.items() if found["count"]}:
         sure = {name: "text" for name, length in words.items() if length >= _SURELY_TEXT}

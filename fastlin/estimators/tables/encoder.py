@@ -1,11 +1,9 @@
 """Mixed tables as model input."""
 
 import copy
-import numbers
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,33 +12,28 @@ from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from fastlin._data.columns.column import Column
-from fastlin._data.columns.numerals import least_common_count
-from fastlin._data.dask.parts import dask_parts, is_dask, lazy_rows
+from fastlin._data.dask.parts import is_dask, lazy_rows
 from fastlin._data.encoded import remember_origin
 from fastlin._data.inputs import check_shape
-from fastlin._data.schema import DROPPED, Schema
+from fastlin._data.schema import Schema
 from fastlin._data.streams.dataset import Dataset
-from fastlin._data.streams.parts import Part, is_parts
-from fastlin._tables.bases import BASES
-from fastlin._tables.crosses import CrossPlan, plan_cross, require_dates
+from fastlin._tables.crosses import CrossPlan
 from fastlin._tables.encoding import Encoding
+from fastlin._tables.layout import unique_names
 from fastlin._tables.matching import NamedColumns
-from fastlin._tables.measuring import count_crosses, measure_columns
 from fastlin._tables.moments import ColumnSummary
-from fastlin._tables.ngrams import MOST_NGRAMS, MOST_ORDER, CountedColumn
+from fastlin._tables.ngrams import CountedColumn
 from fastlin._tables.outputs import as_frame
-from fastlin._tables.plans import Choices, ColumnPlan, is_sparse_cheaper, make_plan, unique_names
-from fastlin._tables.statistics import TableStatistics, measure
+from fastlin._tables.plans import ColumnPlan
+from fastlin._tables.statistics import TableStatistics
 from fastlin._types import Array, Input
-from fastlin.estimators._columns import check_columns, schema_attributes
-from fastlin.estimators._parameters import check_choice, check_flags, check_number, invalid
+from fastlin.estimators._columns import check_columns
 from fastlin.estimators._storable import Storable
-from fastlin.estimators.tables.columns import by_column, is_position, named, named_crosses
+from fastlin.estimators.tables.measuring import measure_rows
+from fastlin.estimators.tables.parameters import DEFAULT_BINS, check_encoder_parameters
+from fastlin.estimators.tables.planning import fitted_attributes
 from fastlin.estimators.tables.schemas import EncoderSchema
 
-_KINDS = ("number", "category", "date", "text")
-_MOST_BUCKETS, _BINS, _MOST_BINS = 1 << 24, 16, 1 << 10
 _MOST_FRAME_CELLS = 1 << 30
 
 # Each encoder's look-up tables, kept outside it so that its attributes are exactly what is stored.
@@ -88,7 +81,8 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         A column with more distinct values is taken to hold ids or text.
     n_buckets : int, default=262144
         The most output columns for one column of ids or text, or for one cross. Up to 8 times as many ids
-        or combinations are counted exactly; past that, ids are hashed and a cross is refused.
+        or combinations are counted exactly; past that, a cross is refused, and ids are counted by a hash
+        with 32 times as many buckets, of which the fullest get the columns.
     drop_reference : bool, default=False
         Leave out each category's commonest level, as an unpenalised fit needs.
     non_negative : bool, default=False
@@ -122,7 +116,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         the settings ``override``, ``max_categories`` and ``n_buckets``. Numbers have ``mean``, its rounding
         ``remainder``, ``std``, ``min`` and ``max``; dates also ``clock``, ``zones`` and ``has_hours``.
         Labels have ``words``, and either ``levels`` with their counts, rare ones included, or
-        ``buckets``, ``tokens``, their counts, ``ids`` and how the values are spelt.
+        ``buckets``, ``tokens``, their counts, ``ids`` or ``id_buckets``, and how the values are spelt.
         If n-grams were asked for, ``ngrams`` has all those of a column that may be text.
     cross_statistics_ : dict of dict
         For each cross, the ``counts`` of all its ``combinations``, rare ones included.
@@ -146,7 +140,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         *,
         drop: Iterable[str | int] | None = None,
         bases: str | Mapping[Any, str] | None = None,
-        n_bins: int | Mapping[Any, int] = _BINS,
+        n_bins: int | Mapping[Any, int] = DEFAULT_BINS,
         crosses: Sequence[Sequence[str | int]] | None = None,
         n_cross_bins: int = 8,
         word_ngrams: int | tuple[int, int] | None = None,
@@ -204,9 +198,9 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
 
     def _fit(self, X: Input, keep: dict[str, CountedColumn] | None = None) -> Self:
         self._check_parameters()
-        found = type(self)(**self.get_params())._measure(X, keep)
+        found = measure_rows(type(self)(**self.get_params()), X, keep)
         check_shape((found.n_rows, len(found.names)))
-        return self._commit(found)
+        return self._replace_fitted(fitted_attributes(self, found, has_all_rows=True))
 
     def partial_fit(self, X: Input, y: Input = None) -> Self:
         """Add rows, if there are any, and return self. The output's columns may change.
@@ -219,9 +213,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         y : ignored
         """
         self._check_parameters()
-        total = self._statistics()
-        total.merge(self._measure(X))
-        return self._commit(total) if total.n_rows else self
+        return self._add(measure_rows(self, X))
 
     def merge(self, other: "TableEncoder") -> Self:
         """Add the rows that another encoder has seen, and return self. ``other`` is not changed.
@@ -234,9 +226,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         if not isinstance(other, TableEncoder):
             raise ValueError(f"A TableEncoder merges only with another; got {type(other).__name__}.")
         self._check_parameters()
-        total = self._statistics()
-        total.merge(other._statistics())
-        return self._commit(total) if total.n_rows else self
+        return self._add(other._statistics())
 
     def transform(self, X: Input) -> Any:
         """Encode the rows. Columns may come in any order, and extra ones are ignored.
@@ -257,7 +247,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         encoding = self._encoding()
         library = self._output_library()
         record = self._as_record(X) if library == "default" else None
-        output = None if record is None else encoding.apply_to_record(record, self.sparse_, self.dtype_)
+        output = None if record is None else encoding.apply_to_record(record, self.sparse_)
         if output is None:
             if isinstance(X, Dataset):
                 return X.map(copy.copy(self).set_output(transform=library))
@@ -281,13 +271,13 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
     def _rows(self, X: Input, encoding: Encoding, library: str, kept: dict[str, CountedColumn]) -> Any:
         frame = self._matched(X)
         if library == "default":
-            return encoding.apply(frame, self.sparse_, self.dtype_, kept)
+            return encoding.apply(frame, self.sparse_, kept)
         if self.sparse_ and (self.sparse != "auto" or frame.n_rows * encoding.width > _MOST_FRAME_CELLS):
             raise ValueError(
                 f"The output is sparse, with {encoding.width:,} columns, but a {library} frame is dense. Use "
                 "set_output(transform='default'), whose names also reach summary, or sparse=False."
             )
-        values = encoding.apply(frame, False, self.dtype_, kept)
+        values = encoding.apply(frame, False, kept)
         return as_frame(library, values, unique_names(encoding.terms), X)
 
     def get_feature_names_out(self, input_features: Input = None) -> Array:
@@ -331,88 +321,7 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         return chosen.get("transform") or get_config()["transform_output"]
 
     def _check_parameters(self) -> None:
-        kinds = {} if self.kinds is None else self.kinds
-        if not (isinstance(kinds, Mapping) and all(kind in _KINDS for kind in kinds.values())):
-            raise invalid(self, "kinds", f"a dict from columns to any of {', '.join(map(repr, _KINDS))}")
-        if not (self.drop is None or (hasattr(self.drop, "__len__") and not isinstance(self.drop, str))):
-            raise invalid(self, "drop", "a list of names or positions")
-        shapes = self.bases.values() if isinstance(self.bases, Mapping) else [self.bases]
-        if not (self.bases is None or all(isinstance(shape, str) and shape in BASES for shape in shapes)):
-            raise invalid(
-                self, "bases", f"one of {', '.join(map(repr, BASES))}, or a dict from columns to them"
-            )
-        if not (self.crosses is None or _are_crosses(self.crosses)):
-            raise invalid(self, "crosses", "a list of tuples of two or three columns, such as [('a', 'b')]")
-        counts = self.n_bins.values() if isinstance(self.n_bins, Mapping) else [self.n_bins]
-        if not all(isinstance(n, numbers.Integral) and 2 <= int(n) <= _MOST_BINS for n in counts):
-            raise invalid(
-                self, "n_bins", f"an integer from 2 to {_MOST_BINS}, or a dict from columns to them"
-            )
-        check_number(self, "n_cross_bins", at_least=2, at_most=_MOST_BINS, integer=True)
-        if not (isinstance(self.min_count, str) and self.min_count == "auto"):
-            check_number(self, "min_count", at_least=1, integer=True)
-        check_number(self, "max_categories", at_least=1, integer=True)
-        check_number(self, "n_buckets", at_least=1, at_most=_MOST_BUCKETS, integer=True)
-        check_number(self, "max_ngrams", at_least=1, at_most=MOST_NGRAMS, integer=True)
-        self._settings()
-        check_flags(self, "drop_reference", "non_negative", "sublinear_tf")
-        check_choice(self, "sparse", "auto", True, False)
-
-    def _settings(self) -> ColumnSummary:
-        """The parameters that every column's statistic depends on."""
-        settings: ColumnSummary = {
-            "max_categories": int(self.max_categories),
-            "n_buckets": int(self.n_buckets),
-        }
-        orders = {name: self._orders(name) for name in ("word_ngrams", "char_ngrams")}
-        return settings | orders | {"max_ngrams": int(self.max_ngrams)} if any(orders.values()) else settings
-
-    def _orders(self, name: str) -> tuple[int, int] | None:
-        if (given := getattr(self, name)) is None:
-            return None
-        least, most = given if isinstance(given, list | tuple) and len(given) == 2 else (1, given)
-        is_whole = all(isinstance(n, numbers.Integral) and not isinstance(n, bool) for n in (least, most))
-        if not (is_whole and 1 <= least <= most <= MOST_ORDER):
-            raise invalid(self, name, f"an integer from 1 to {MOST_ORDER}, or a rising pair such as (1, 2)")
-        return int(least), int(most)
-
-    def _measure(self, X: Input, keep: dict[str, CountedColumn] | None = None) -> TableStatistics:
-        parts = dask_parts(X, keep=False) if is_dask(X) else X
-        if isinstance(parts, Dataset):
-            parts = parts._fitted_to(self)
-        if not is_parts(parts):
-            return self._measure_table(X, keep)
-        return parts.reduce(partial(_measure_part, self)) or TableStatistics([], False, 0, {})
-
-    def _measure_table(self, X: Input, keep: dict[str, CountedColumn] | None = None) -> TableStatistics:
-        frame, known = NamedColumns(X), self._statistics()
-        given, drop = frame.names, list[Any](() if self.drop is None else self.drop)
-        frame.spread([given[key] if is_position(key, given) else key for key in drop])
-        names, is_named = (known.names, known.is_named) if known.n_rows else (frame.names, frame.is_named)
-        if not frame.n_rows:
-            return TableStatistics(names, is_named, 0, {})
-        check_shape((frame.n_rows, len(frame.names)))
-        # Positions count a column of vectors once.
-        order = names if given == frame.names else given
-        kinds = (self.kinds or {}).items()
-        overrides = {name: kind for key, kind in kinds for name in named(key, order, names, "kinds")}
-        dropped = {name for key in drop for name in named(key, order, names, "drop")}
-        kept = [name for name in names if name not in dropped]
-        if not kept:
-            raise invalid(self, "drop", "a list that leaves at least one column")
-        frame.match(names, kept, is_named)
-        settings = self._settings()
-        if frame.is_texts and "max_ngrams" in settings:
-            overrides.setdefault(kept[0], "text")
-        bases, crosses = by_column(self.bases, names, kept, "bases"), named_crosses(self.crosses, names, kept)
-
-        def measured(column: Column) -> ColumnSummary:
-            return measure(column, overrides.get(column.name), settings, column.name in bases)
-
-        factors = dict.fromkeys(factor for cross in crosses.values() for factor in cross)
-        columns, observed = measure_columns(frame, kept, measured, factors, keep)
-        counted = count_crosses(crosses, observed, frame.n_rows, int(self.n_buckets))
-        return TableStatistics(names, is_named, frame.n_rows, columns, frame.frame.schema, counted)
+        check_encoder_parameters(self)
 
     def _names(self) -> tuple[list[str], bool]:
         """Those of the fit's columns, and whether they were given."""
@@ -427,57 +336,12 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         marks, crosses = replace(self._schema_, types=None), getattr(self, "cross_statistics_", {})
         return TableStatistics(*self._names(), self.n_samples_seen_, self.statistics_, marks, crosses)
 
-    def _commit(self, found: TableStatistics) -> Self:
-        n_rows, columns = found.n_rows, found.columns
-        is_auto = isinstance(self.min_count, str)
-        least = least_common_count(n_rows) if is_auto else int(self.min_count)
-        choices = Choices(
-            least,
-            is_auto,
-            bool(self.drop_reference),
-            bool(self.non_negative),
-            _BINS,
-            bool(self.sublinear_tf),
+    def _add(self, later: TableStatistics) -> Self:
+        total = self._statistics()
+        total.merge(later)
+        return (
+            self._replace_fitted(fitted_attributes(self, total, has_all_rows=False)) if total.n_rows else self
         )
-        bases = by_column(self.bases, found.names, columns, "bases")
-        n_bins = by_column(self.n_bins, found.names, columns, "n_bins")
-        for name in bases if isinstance(self.bases, Mapping) else ():
-            if columns[name]["count"] and "histogram" not in columns[name]:
-                raise ValueError(
-                    f"bases has the column {name!r}, which was not read as numbers. Leave it out or "
-                    f"convert it; if its strings are plain numerals, pass kinds={{{name!r}: 'number'}}."
-                )
-        plans = {
-            name: make_plan(
-                column, n_rows, choices._replace(n_bins=int(n_bins.get(name, _BINS))), bases.get(name)
-            )
-            for name, column in columns.items()
-        }
-        for counted in found.crosses.values():
-            require_dates(counted, columns)
-        crosses = {
-            name: plan_cross(counted, columns, least, int(self.n_cross_bins), int(self.n_buckets))
-            for name, counted in found.crosses.items()
-        }
-        is_sparse = (
-            is_sparse_cheaper(plans | crosses, columns, n_rows) if self.sparse == "auto" else self.sparse
-        )
-        fitted: dict[str, Any] = {
-            "kinds_": {name: plan["kind"] for name, plan in plans.items()},
-            "plans_": plans,
-            "statistics_": columns,
-            "sparse_": bool(is_sparse),
-            "dtype_": "float32" if all(column["is_float32"] for column in columns.values()) else "float64",
-            "n_samples_seen_": n_rows,
-            "n_features_in_": len(found.names),
-        }
-        if crosses:
-            fitted |= {"crosses_": crosses, "cross_statistics_": found.crosses}
-        schema = Schema()
-        if found.is_named:
-            types = [plans[name]["type"] if name in plans else DROPPED for name in found.names]
-            schema = replace(found.schema, names=np.array(found.names, dtype=object), types=types)
-        return self._replace_fitted(fitted | schema_attributes(schema))
 
     def _encoding(self) -> Encoding:
         if not self.__sklearn_is_fitted__():
@@ -485,9 +349,21 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         encoding = _ENCODINGS.get(self)
         if encoding is None or encoding.plans is not self.plans_:
             encoding = _ENCODINGS[self] = Encoding(
-                self.plans_, self.statistics_, getattr(self, "crosses_", {})
+                self.plans_,
+                self.statistics_,
+                getattr(self, "crosses_", {}),
+                self.dtype_,
+                self._schema_.gap_markers,
             )
         return encoding
+
+    def _known_levels(self) -> dict[str, Collection[str]]:
+        """For the file readers. An empty cell is the level "" only if the fit had no gaps."""
+        known = {}
+        for name, plan in self.plans_.items():
+            levels = self.statistics_[name].get("levels") or plan.get("labels", plan).get("levels", ())
+            known[name] = {*levels} - {""} if plan["flags_missing"] else levels
+        return known
 
     def _matched(self, X: Input) -> NamedColumns:
         frame, (names, is_named) = NamedColumns(X), self._names()
@@ -508,13 +384,3 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _are_crosses(crosses: Any) -> bool:
-    return isinstance(crosses, list | tuple) and all(
-        isinstance(cross, list | tuple) and len(cross) in (2, 3) for cross in crosses
-    )
-
-
-def _measure_part(encoder: TableEncoder, part: Part) -> TableStatistics:
-    return encoder._measure_table(part.X)

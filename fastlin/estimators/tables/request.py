@@ -16,14 +16,12 @@ from fastlin._types import Array
 from fastlin.estimators._parameters import invalid
 from fastlin.estimators.tables.columns import named, named_factor
 from fastlin.estimators.tables.encoder import TableEncoder
+from fastlin.estimators.tables.parameters import check_column_parameters
 
 
 def check_parameters(model: Any) -> None:
     """All that can be checked without the data."""
-    try:
-        TableEncoder(model.kinds, drop=model.drop, crosses=model.crosses)._check_parameters()
-    except ValueError as error:
-        raise ValueError(str(error).replace("TableEncoder", type(model).__name__, 1)) from None
+    check_column_parameters(model)
     signs = {} if model.monotone is None else model.monotone
     if not (isinstance(signs, Mapping) and all(sign in (1, -1) for sign in signs.values())):
         raise invalid(

@@ -7,23 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, MIXED, NUMBER, STRING, TIME, ZONED
 from fastlin._ext.ngrams import LONGEST_NGRAM
 from fastlin._store.schema import Fields, ModelSchema, array_of, require, require_distinct
 from fastlin._tables.bases import BASES
-from fastlin._tables.clock import DATE_PARTS
+from fastlin._tables.clock import CYCLES, DATE_PARTS
 from fastlin._tables.factors import PARTS, size
+from fastlin._tables.ids import MOST_BUCKETS, id_hash_range
 from fastlin._tables.ngrams import EXACT, MOST_NGRAMS, MOST_ORDER, lengths
 from fastlin._tables.readings import READINGS
 from fastlin._tables.styles import STYLES
 from fastlin._types import Array
+from fastlin.estimators.tables.parameters import KINDS
 
-_MOST_BUCKETS, _MOST_POINTS = 1 << 24, 1 << 12
+_MOST_POINTS = 1 << 12
 # Each takes memory in a transform, but no room in a file.
 _MOST_UNNAMED_DROPS = 1 << 22
-_KINDS = ("number", "category", "date", "text")
-_CLOCKS = ("datetime", "zoned datetime", "time")
-_TYPES = (None, "number", "boolean", "string", "mixed", "duration", *_CLOCKS)
-_CYCLES = ("year", "week", "day")
+_CLOCKS = (DATETIME, ZONED, TIME)
+_TYPES = (None, NUMBER, BOOLEAN, STRING, MIXED, DURATION, *_CLOCKS)
 
 
 class EncoderSchema(ModelSchema):
@@ -72,7 +73,7 @@ def _whole(entry: Any, check: Callable[[Fields], None]) -> None:
 
 def _plan(plan: Fields) -> None:
     _choice(plan, "type", _TYPES)
-    _choice(plan, "kind", _KINDS)
+    _choice(plan, "kind", KINDS)
     plan.get("flags_missing", bool)
     method = _choice(plan, "method", ("ignore", "scale", "one-hot", "hash", "tokens", "ngrams"))
     if method == "scale":
@@ -81,7 +82,7 @@ def _plan(plan: Fields) -> None:
         plan.get("non_negative", bool)
         _choice(plan, "clock", (None, *_CLOCKS))
         require(plan.get("zone", str, type(None)) != "", "zone is empty")
-        require(set(_strings(plan, "cycles")) <= set(_CYCLES), "a cycle is unknown")
+        require(set(_strings(plan, "cycles")) <= set(CYCLES), "a cycle is unknown")
         if "basis" in plan:
             require(not plan.get("cycles") and "labels" not in plan, "only a number has a basis")
             _whole(plan.get("basis"), _basis)
@@ -189,7 +190,7 @@ def _rising(fields: Fields, name: str) -> Array:
 
 
 def _statistic(found: Fields) -> None:
-    _choice(found, "override", (None, *_KINDS))
+    _choice(found, "override", (None, *KINDS))
     _choice(found, "type", _TYPES)
     found.get("max_categories", int)
     found.get("is_float32", bool)
@@ -238,6 +239,9 @@ def _hashes(found: Fields) -> None:
         require(ids.dtype.kind == "S" and ids.ndim == 1 and len(ids), "ids does not hold bytes")
         require((ids[1:] > ids[:-1]).all(), "ids does not rise")
         found.integers("id_counts", len(ids), least=1)
+    elif "id_buckets" in found:
+        n_used = _buckets(found, "id_buckets", id_hash_range({"n_buckets": _bucket_count(found)}))
+        found.integers("id_bucket_counts", n_used, least=1)
     if "stems" in found:
         _counts(found, "stems")
     if "styles" in found:
@@ -290,13 +294,13 @@ def _strings(fields: Fields, name: str) -> list[str]:
 
 def _bucket_count(fields: Fields) -> int:
     count = fields.get("n_buckets")
-    require(type(count) is int and 1 <= count <= _MOST_BUCKETS, "n_buckets is out of range")
+    require(type(count) is int and 1 <= count <= MOST_BUCKETS, "n_buckets is out of range")
     return count
 
 
-def _buckets(fields: Fields, name: str) -> int:
+def _buckets(fields: Fields, name: str, hash_range: int | None = None) -> int:
     """How many there are."""
     buckets = array_of(fields.get(name), name, np.int32, (None,))
-    is_inside = ((buckets >= 0) & (buckets < _bucket_count(fields))).all()
+    is_inside = ((buckets >= 0) & (buckets < (hash_range or _bucket_count(fields)))).all()
     require(is_inside and (buckets[1:] > buckets[:-1]).all(), f"{name} does not rise from 0 to n_buckets")
     return len(buckets)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlin._search.bases import Curve
+from fastlin._search.bases import BasisKey
 from fastlin._search.design import Term, relevance_factors, sign_bounds
 from fastlin._tables.bases import basis_width
 from fastlin._tables.clock import CYCLES
 from fastlin._tables.crosses import factors_of
-from fastlin._tables.plans import ColumnPlan, width
+from fastlin._tables.layout import width
+from fastlin._tables.plans import ColumnPlan
 from fastlin._types import Floats
 from fastlin.estimators.tables.encoder import TableEncoder
 
@@ -19,8 +20,8 @@ from fastlin.estimators.tables.encoder import TableEncoder
 _TEXT_STRENGTH = 1 / 30
 
 
-class Aside(NamedTuple):
-    """The key of what a number or a date has beside itself: a cycle, stray words or a flag."""
+class ExtraKey(NamedTuple):
+    """The key of a further output of a number or a date: a cycle, its stray words, or its flag of gaps."""
 
     column: str
     part: str
@@ -42,13 +43,16 @@ def terms_of(encoder: TableEncoder, signs: Mapping[str, int]) -> dict[Hashable, 
 def _of_number(name: str, plan: ColumnPlan, n_bins: Any, sign: int) -> Iterator[tuple[Hashable, Term]]:
     yield name, Term(1, sign=sign)
     for cycle in plan["cycles"]:
-        yield Aside(name, cycle), Term(len(CYCLES[cycle]))
+        yield ExtraKey(name, cycle), Term(len(CYCLES[cycle]))
     if "basis" in plan:
-        yield Curve(name, plan["basis"]["shape"], n_bins[name]), Term(basis_width(plan["basis"]), sign=sign)
+        yield (
+            BasisKey(name, plan["basis"]["shape"], n_bins[name]),
+            Term(basis_width(plan["basis"]), sign=sign),
+        )
     if "labels" in plan:
-        yield Aside(name, "labels"), Term(width(plan["labels"]), is_one_hot=True)
+        yield ExtraKey(name, "labels"), Term(width(plan["labels"]), is_one_hot=True)
     if plan["flags_missing"]:
-        yield Aside(name, "missing"), Term(1)
+        yield ExtraKey(name, "missing"), Term(1)
 
 
 def first_strengths(terms: Mapping[Hashable, Term]) -> dict[Hashable, float]:
@@ -69,7 +73,7 @@ class Choice(NamedTuple):
         added = [key for key in self.strengths if key not in known]
         if crosses := [tuple(map(str, key)) for key in added if type(key) is tuple]:
             parameters = {"crosses": [*(plain.crosses or ()), *crosses], "n_cross_bins": self.n_cross_bins}
-        if curves := [key for key in added if isinstance(key, Curve)]:
+        if curves := [key for key in added if isinstance(key, BasisKey)]:
             parameters["bases"] = {curve.column: curve.shape for curve in curves}
             parameters["n_bins"] = {curve.column: curve.n_bins for curve in curves}
         return parameters

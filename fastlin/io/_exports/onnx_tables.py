@@ -14,7 +14,7 @@ from fastlin.estimators.explanations.scorer import Scorer
 from fastlin.estimators.tables.encoder import TableEncoder
 from fastlin.io._exports.onnx_bayes import holds_exactly
 from fastlin.io._exports.onnx_graph import Graph, Value
-from fastlin.io._exports.tables import readings, refusal, score_parts, zone_offsets
+from fastlin.io._exports.tables import cell_formats, refusal, score_parts, zone_offsets
 
 # The calendar repeats after 400 years.
 _DAYS_PER_ERA = 146_097
@@ -25,7 +25,7 @@ class RawColumns:
     """The inputs are those that the scores of ``model`` need. Any model on that encoder needs the same."""
 
     def __init__(self, g: Graph, encoder: TableEncoder, missing: str, model: Any) -> None:
-        self._g, self._encoder, self._missing, self._readings = g, encoder, missing, readings(encoder)
+        self._g, self._encoder, self._missing, self._formats = g, encoder, missing, cell_formats(encoder)
         self._texts: dict[str, Value] = {}
         self._numbers: dict[str, Value] = {}
         self._scores: dict[int, Value] = {}
@@ -47,11 +47,11 @@ class RawColumns:
 
     def _number(self, name: str) -> Value:
         if name not in self._numbers:
-            reading = self._readings[name]
-            if reading.has_levels or name in self._texts:
+            format = self._formats[name]
+            if format.has_levels or name in self._texts:
                 raise self._of_two_types(name)
             # float32 holds a moment only to two minutes.
-            dtype = self._g.dtype if reading.type in (NUMBER, BOOLEAN) else np.float64
+            dtype = self._g.dtype if format.type in (NUMBER, BOOLEAN) else np.float64
             self._numbers[name] = self._g.cast(self._g.input(name, dtype))
         return self._numbers[name]
 
@@ -111,7 +111,7 @@ class RawColumns:
             codes = g.position(factor["edges"], x)
         else:
             values = factor.get("values", np.empty(0))
-            is_rounded = self._readings[name].type == NUMBER
+            is_rounded = self._formats[name].type == NUMBER
             if is_rounded and not all(holds_exactly(g.dtype, value) for value in values.tolist()):
                 raise refusal("to_onnx", name, "float32 cannot hold all its levels. Use dtype=np.float64.")
             codes = g.position(values, x)

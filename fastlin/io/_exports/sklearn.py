@@ -1,6 +1,5 @@
 """Fitted models to and from their scikit-learn counterparts: which classes, and with which parameters."""
 
-import math
 from collections.abc import Callable
 from copy import copy, deepcopy
 from importlib import import_module
@@ -13,7 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 import fastlin
 from fastlin._runtime.warn import warn
+from fastlin._sklearn_spellings import strength_and_l1_ratio
 from fastlin.io._exports import sklearn_state as state
+from fastlin.io._exports import sklearn_versions as versions
 from fastlin.io._exports.sklearn_wrappers import holds, with_replaced
 
 # The module of scikit-learn that has the class, and what completes the fitted state going out and coming in.
@@ -24,8 +25,8 @@ _COUNTERPARTS: dict[str, tuple[str, state.Completion, state.Completion]] = {
     "GaussianNB": ("naive_bayes", state.gaussian_out, state.gaussian_in),
     "LinearDiscriminantAnalysis": ("discriminant_analysis", state.lda_out, state.lda_in),
     "LinearSVC": ("svm", state.nothing, state.nothing),
-    "LogisticRegression": ("linear_model", state.logistic_out, state.logistic_in),
-    "LogisticRegressionCV": ("linear_model", state.nothing, state.nothing),
+    "LogisticRegression": ("linear_model", versions.logistic_out, versions.logistic_in),
+    "LogisticRegressionCV": ("linear_model", versions.logistic_out, versions.logistic_in),
     "MultinomialNB": ("naive_bayes", state.counts_out, state.counts_in),
     "OneVsOneClassifier": ("multiclass", state.pairs_out, state.pairs_in),
     "OneVsRestClassifier": ("multiclass", state.rest_out, state.rest_in),
@@ -35,8 +36,6 @@ _COUNTERPARTS: dict[str, tuple[str, state.Completion, state.Completion]] = {
     "RidgeClassifierCV": ("linear_model", state.ridge_out, state.ridge_in),
     "SGDClassifier": ("linear_model", state.online_out, state.online_in),
 }
-# In fastlin these stand for what scikit-learn does after it has warned of a coming change of default.
-_WARNED_DEFAULTS = {"l1_ratios": None, "scoring": None, "use_legacy_attributes": True}
 
 
 def to_sklearn(model: Any) -> Any:
@@ -122,7 +121,6 @@ def _exported(model: Any) -> Any:
     theirs = _their_class(model)
     if theirs is None:
         raise _refusal(model, "to_sklearn")
-    _require_same_attributes(theirs)
     twin = theirs(**_parameters(model, theirs, _exported))
     _choose_capable_solver(model, twin)
     if hasattr(model, "classes_"):
@@ -141,34 +139,11 @@ def _imported(model: Any) -> Any:
     if hasattr(model, "estimator") and not any(_their_class(part) for part in _parts(model.estimator)):
         raise _refusal(_parts(model.estimator)[-1], "from_sklearn")
     ours = getattr(fastlin, name)
-    _require_same_attributes(type(model))
-    parameters = _parameters(model, ours, _imported)
-    if name == "LogisticRegression" and hasattr(model, "alpha"):
-        parameters = _before_alpha(parameters, model.alpha)
-    for option, meaning in _WARNED_DEFAULTS.items():
-        if isinstance(parameters.get(option), str) and parameters[option] == "warn":
-            parameters[option] = meaning
-    twin = ours(**parameters)
+    twin = ours(**versions.parameters_in(model, _parameters(model, ours, _imported)))
     if hasattr(model, "classes_"):
         state.copy_attributes(model, twin, _imported, inward=True)
         _COUNTERPARTS[name][2](model, twin)
     return twin
-
-
-def _before_alpha(parameters: dict[str, Any], alpha: float) -> dict[str, Any]:
-    """scikit-learn 1.10 replaces C by its inverse, retires other options, and adds solvers."""
-    given = {name: value for name, value in parameters.items() if str(value) != "deprecated"}
-    if given["solver"].startswith("newton-cd"):
-        given["solver"] = "auto"
-    return {"C": 1 / alpha if alpha else math.inf} | given
-
-
-def _require_same_attributes(theirs: type) -> None:
-    if theirs.__name__ == "LogisticRegressionCV" and "alphas" in signature(theirs).parameters:
-        raise ValueError(
-            "LogisticRegressionCV converts only with scikit-learn 1.9, since later versions have other "
-            "attributes. Fit a LogisticRegression with the chosen penalty, and convert that."
-        )
 
 
 def _parts(model: Any) -> list[Any]:
@@ -218,8 +193,8 @@ def _parameters(model: Any, target: type, convert: Callable[[Any], Any]) -> dict
 def _warn_of_lost_options(model: Any, twin: Any) -> None:
     defaults, kept = signature(type(model)).parameters, twin.get_params(deep=False)
     for name, value in model.get_params(deep=False).items():
-        # A warm start changes only the route to the optimum.
-        if name in kept or name == "warm_start":
+        # The first two change only the route to the optimum. The penalty crosses under other names.
+        if name in kept or name in ("warm_start", "n_jobs", "penalty"):
             continue
         default = defaults[name].default
         if value is not default and (default is None or value != default):
@@ -236,19 +211,19 @@ def _choose_capable_solver(model: Any, twin: Any) -> None:
         twin.dual = "auto"
     elif name == "RidgeClassifier" and twin.solver != "auto" and twin.positive != (twin.solver == "lbfgs"):
         twin.solver = "auto"
-    elif name == "QuadraticDiscriminantAnalysis" and (twin.shrinkage or twin.covariance_estimator):
-        twin.solver = "eigen"
+    elif name == "QuadraticDiscriminantAnalysis" and hasattr(twin, "solver"):
+        twin.solver = "eigen" if twin.shrinkage or twin.covariance_estimator else twin.solver
     elif name in ("LogisticRegression", "LogisticRegressionCV"):
-        ratios = model._grid()[1] if name.endswith("CV") else [_l1_share(model)]
+        ratios = model._grid()[1].tolist() if name.endswith("CV") else [_l1_share(model)]
         capable = {"saga"} if any(ratios) else {"lbfgs", "newton-cg", "newton-cholesky", "sag", "saga"}
         is_penalised = name.endswith("CV") or any(model._penalties())
-        if len(getattr(model, "classes_", ())) <= 2 and set(ratios) <= {0, 1} and is_penalised:
+        if len(getattr(model, "classes_", ())) <= 2 and ratios in ([0], [1]) and is_penalised:
             capable.add("liblinear")
         if twin.solver not in capable:
             twin.solver = "saga" if any(ratios) else "lbfgs"
         twin.dual = twin.dual and twin.solver == "liblinear" and not any(ratios)
+        versions.respell_logistic(model, twin, ratios)
 
 
 def _l1_share(model: Any) -> float:
-    l2, l1 = model._penalties()
-    return l1 / (l1 + l2) if l1 else 0.0
+    return strength_and_l1_ratio(model.penalty, model.C, model.l1_ratio)[1] if model.penalty else 0.0

@@ -1,7 +1,8 @@
 """What a counterpart needs beyond the public attributes, family by family.
 
 ``*_out`` completes scikit-learn's copy of our model, and ``*_in`` our copy of theirs. scikit-learn has no
-public way to set a fitted state, so a few of its private attributes are named here, and nowhere else.
+public way to set a fitted state, so a few of its private attributes are named here and in
+``sklearn_versions``, and nowhere else.
 """
 
 import warnings
@@ -45,7 +46,10 @@ def copy_attributes(model: Any, twin: Any, convert: Callable[[Any], Any], inward
     not_copied = _NOT_COPIED if hasattr(model, "alpha") else {*_NOT_COPIED, "solver_"}
     for name, value in vars(model).items():
         if name.endswith("_") and not name.startswith("_") and name not in not_copied:
-            setattr(twin, name, _widened(value) if inward and name != "classes_" else deepcopy(value))
+            if inward:
+                setattr(twin, name, deepcopy(value) if name == "classes_" else _widened(value))
+            else:  # Some versions have a read-only property of this name.
+                vars(twin)[name] = deepcopy(value)
     if hasattr(model, "_sklearn_output_config"):  # What set_output chose.
         twin._sklearn_output_config = deepcopy(model._sklearn_output_config)
     if hasattr(model, "estimators_"):
@@ -65,15 +69,6 @@ def nothing(model: Any, twin: Any) -> None:
     """The public attributes are the whole model."""
 
 
-def logistic_out(ours: Any, theirs: Any) -> None:
-    if hasattr(theirs, "alpha"):  # From scikit-learn 1.10, it says which solver ran.
-        theirs.solver_ = theirs.solver
-
-
-def logistic_in(theirs: Any, ours: Any) -> None:
-    vars(ours).pop("solver_", None)
-
-
 def ridge_out(ours: Any, theirs: Any) -> None:
     # Given each label only once, the binarizer would take many classes for a regression target.
     example = ours.classes_.repeat(3)
@@ -86,6 +81,7 @@ def ridge_out(ours: Any, theirs: Any) -> None:
 def ridge_in(theirs: Any, ours: Any) -> None:
     _require_two_classes(theirs)
     binarizer = theirs._label_binarizer
+    ours.classes_ = binarizer.classes_.copy()  # Older versions keep them only here.
     if binarizer.y_type_.startswith("multilabel"):
         ours._label_form_ = sp.csr_matrix((0, 0)) if binarizer.sparse_input_ else np.empty((0, 0))
 
@@ -180,7 +176,7 @@ def lda_in(theirs: Any, ours: Any) -> None:
     ours.xbar_ = getattr(ours, "xbar_", shares @ ours.means_)
     # Its "svd" solver predicts from the rows' own shares, but stores a covariance that follows the priors.
     if hasattr(ours, "covariance_") and (ours.solver != "svd" or ours.priors is None):
-        ours._shape_ = Covariance.of(ours.covariance_, ours.tol)
+        ours._shape_ = Covariance.of(ours.covariance_ / _stored_over_used(ours), ours.tol)
     else:
         ours._shape_ = MissingStatistic(_NO_COVARIANCE, shares, ours.means_)
     if not hasattr(ours, "scalings_"):  # Its "lsqr" solver does not project.
@@ -190,6 +186,13 @@ def lda_in(theirs: Any, ours: Any) -> None:
         ours.explained_variance_ratio_ = (variances / (variances.sum() or 1.0))[:most]
     W = ours.scalings_.T[:most].copy()
     ours._projection_ = (W, np.zeros(len(W)) if ours.solver == "eigen" else -(W @ ours.xbar_))
+
+
+def _stored_over_used(lda: Any) -> float:
+    """Older versions of "svd" store a scatter over n, and predict with it over n - K, as the axes show."""
+    if lda.solver != "svd" or not lda.scalings_.size:
+        return 1.0
+    return float(lda.scalings_[:, 0] @ lda.covariance_ @ lda.scalings_[:, 0])
 
 
 def qda_out(ours: Any, theirs: Any) -> None:

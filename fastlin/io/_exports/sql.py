@@ -14,7 +14,7 @@ from fastlin.estimators._shapes import is_multilabel
 from fastlin.estimators.explanations.scorer import Scorer
 from fastlin.io._exports.sql_dialects import DIALECTS, Dialect, identifier, number
 from fastlin.io._exports.sql_scores import Addend, Addends
-from fastlin.io._exports.tables import Reading, readings, refusal, score_parts
+from fastlin.io._exports.tables import CellFormat, cell_formats, refusal, score_parts
 
 # SQLite joins at most 64 tables, passes at most 127 arguments, and nests a sum at most 1,000 deep.
 _MOST_JOINS, _MOST_OPERANDS = 48, 50
@@ -70,9 +70,9 @@ def to_sql(
         raise ValueError("table must be the name of a table or a view; got none.")
     parts, constant = score_parts(scorer, "to_sql")
     if scorer.encoder is None:
-        known = {part.column: Reading(NUMBER) for part in parts if isinstance(part, Curve)}
+        known = {part.column: CellFormat(NUMBER) for part in parts if isinstance(part, Curve)}
     else:
-        known = readings(scorer.encoder)
+        known = cell_formats(scorer.encoder)
     prefix = "fastlin_"
     while source[-1].translate(_FOLDED).startswith(prefix):
         prefix = f"_{prefix}"

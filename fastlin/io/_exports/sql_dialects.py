@@ -7,7 +7,7 @@ from itertools import count
 from fastlin._data.columns.numerals import GREATEST, NUMERAL
 from fastlin._data.columns.times import ISO
 from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, TIME, ZONED
-from fastlin.io._exports.tables import Reading
+from fastlin.io._exports.tables import CellFormat
 
 
 def identifier(name: str) -> str:
@@ -40,14 +40,14 @@ class Dialect:
         mark = next(chr(code) for code in count(0xE000) if chr(code) not in text)
         return f"replace({self.string(text.replace(chr(0), mark))}, '{mark}', {self.character}(0))"
 
-    def read(self, cell: str, reading: Reading) -> str:
+    def read(self, cell: str, format: CellFormat) -> str:
         """NULL for a gap, and for a string that spells no number."""
-        if reading.type == BOOLEAN:
+        if format.type == BOOLEAN:
             cases = "WHEN 'true' THEN 1e0 WHEN 'false' THEN 0e0"
             return f"CASE lower(trim(CAST({cell} AS TEXT))) {cases} ELSE {self._number(cell)} END"
-        if reading.type in (DATETIME, ZONED, TIME, DURATION):
-            return self._seconds(cell, reading)
-        if not reading.is_spelt:
+        if format.type in (DATETIME, ZONED, TIME, DURATION):
+            return self._seconds(cell, format)
+        if not format.is_in_strings:
             return self._number(cell)
         value = self._numeral(cell)
         return f"CASE WHEN abs({value}) <= {number(GREATEST)} THEN {value} END"
@@ -62,7 +62,7 @@ class Dialect:
     def _numeral(self, cell: str) -> str:
         return self._number(cell)
 
-    def _seconds(self, cell: str, reading: Reading) -> str:
+    def _seconds(self, cell: str, format: CellFormat) -> str:
         raise NotImplementedError
 
 
@@ -76,10 +76,10 @@ class SQLite(Dialect):
         # A cast alone would read any word as 0. The comparison converts a string only if it is a numeral.
         return f"CASE WHEN CAST({cell} AS NUMERIC) = {cell} THEN CAST({cell} AS REAL) END"
 
-    def _seconds(self, cell: str, reading: Reading) -> str:
-        if reading.type == DURATION:
+    def _seconds(self, cell: str, format: CellFormat) -> str:
+        if format.type == DURATION:
             return self._number(cell)
-        text = f"('1970-01-01 ' || trim({cell}))" if reading.type == TIME else f"trim({cell})"
+        text = f"('1970-01-01 ' || trim({cell}))" if format.type == TIME else f"trim({cell})"
         # SQLite rounds to milliseconds, so the seconds are read apart; and it wants a zone as +05:30.
         zone = f"replace(ltrim(substr({text}, 17), ':.0123456789 '), ':', '')"
         offset = f"substr({zone}, 1, 3) || ':' || substr({zone} || '00', 4, 2)"
@@ -103,11 +103,11 @@ class DuckDB(Dialect):
     def _numeral(self, cell: str) -> str:
         return f"CASE WHEN {self._matches(cell, NUMERAL.pattern)} THEN TRY_CAST({cell} AS DOUBLE) END"
 
-    def _seconds(self, cell: str, reading: Reading) -> str:
+    def _seconds(self, cell: str, format: CellFormat) -> str:
         of_type = {DATETIME: "TIMESTAMP", ZONED: "TIMESTAMPTZ", TIME: "TIME"}.get(
-            str(reading.type), "INTERVAL"
+            str(format.type), "INTERVAL"
         )
-        if not reading.is_spelt:
+        if not format.is_in_strings:
             return f"epoch(CAST({cell} AS {of_type}))"
         # DuckDB wants the seconds before a zone.
         text = rf"regexp_replace(trim(CAST({cell} AS TEXT)), '^(.{{11}}\d\d:\d\d)([^:])', '\1:00\2')"

@@ -13,7 +13,7 @@ from fastlin._tables.effects import Curve, Lookup, Part, Wave
 from fastlin._tables.factors import FactorPlan
 from fastlin._types import Floats
 from fastlin.io._exports.sql_dialects import Dialect, exact_number, number
-from fastlin.io._exports.tables import Reading, refusal, zone_offsets
+from fastlin.io._exports.tables import CellFormat, refusal, zone_offsets
 
 _MOST_BRANCHES = 64
 # Of one CASE in a search. SQLite's parser allows about 15 nested ones.
@@ -34,9 +34,9 @@ class Addends:
     """``cells`` and then ``clocks`` gain the expressions for earlier steps to compute, with names."""
 
     def __init__(
-        self, dialect: Dialect, readings: dict[str, Reading], cell: Callable[[str], str], prefix: str
+        self, dialect: Dialect, formats: dict[str, CellFormat], cell: Callable[[str], str], prefix: str
     ) -> None:
-        self._dialect, self._readings, self._cell, self._prefix = dialect, readings, cell, prefix
+        self._dialect, self._formats, self._cell, self._prefix = dialect, formats, cell, prefix
         self.cells: dict[str, str] = {}
         self.clocks: dict[str, str] = {}
         self.widest = self._n_tables = 0
@@ -47,14 +47,14 @@ class Addends:
         return self._wave(part) if isinstance(part, Wave) else self._lookup(part)
 
     def _number(self, column: str) -> str:
-        reading = self._readings[column]
-        if reading.has_unit:
+        format = self._formats[column]
+        if format.has_unit:
             reason = (
                 "its amounts have a unit or marks between thousands. Convert them to numbers, and fit again."
             )
             raise refusal("to_sql", column, reason)
         return "p." + self.cells.setdefault(
-            self._dialect.read(self._cell(column), reading), f"c{len(self.cells)}"
+            self._dialect.read(self._cell(column), format), f"c{len(self.cells)}"
         )
 
     def _level(self, factor: FactorPlan) -> str:

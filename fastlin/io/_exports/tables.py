@@ -11,7 +11,7 @@ from fastlin._data.schema import BOOLEAN, DATETIME, MIXED, NUMBER, STRING, ZONED
 from fastlin._tables.clock import one_wall_clock
 from fastlin._tables.effects import Curve, Lookup, Part
 from fastlin._tables.factors import FactorPlan, size
-from fastlin._tables.plans import width
+from fastlin._tables.layout import width
 from fastlin._tables.readings import as_dates
 from fastlin._types import Floats
 from fastlin.estimators.explanations.scorer import Scorer
@@ -32,11 +32,11 @@ _REFUSALS = {
 }
 
 
-class Reading(NamedTuple):
+class CellFormat(NamedTuple):
     """How a column's cells become numbers."""
 
     type: str | None  # NUMBER, BOOLEAN, or one of the types of time, which are read as seconds
-    is_spelt: bool = False  # in strings
+    is_in_strings: bool = False
     has_unit: bool = False  # or marks between thousands
     has_levels: bool = False  # besides its numbers
 
@@ -45,16 +45,17 @@ def refusal(caller: str, name: str, reason: str) -> ValueError:
     return ValueError(f"{caller} cannot export the column {name!r}: {reason}")
 
 
-def readings(encoder: TableEncoder) -> dict[str, Reading]:
+def cell_formats(encoder: TableEncoder) -> dict[str, CellFormat]:
     found = {}
     for name, plan in encoder.plans_.items():
-        is_spelt, statistic = plan["type"] in (STRING, MIXED), encoder.statistics_[name]
-        of_type = plan.get("clock") or (NUMBER if is_spelt else plan["type"])
-        if is_spelt and plan["method"] != "scale":  # A cross may take a part of the dates among its levels.
+        is_in_strings, statistic = plan["type"] in (STRING, MIXED), encoder.statistics_[name]
+        of_type = plan.get("clock") or (NUMBER if is_in_strings else plan["type"])
+        if is_in_strings and plan["method"] != "scale":
+            # A cross may take a part of the dates among its levels.
             levels = list(statistic.get("levels", ()))
             of_type = as_dates(name, levels).type if levels else statistic.get("dates", {}).get("clock")
-        found[name] = Reading(
-            of_type, is_spelt, "unit" in plan, "labels" in plan and width(plan["labels"]) > 0
+        found[name] = CellFormat(
+            of_type, is_in_strings, "unit" in plan, "labels" in plan and width(plan["labels"]) > 0
         )
     return found
 

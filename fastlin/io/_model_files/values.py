@@ -275,7 +275,7 @@ class ValueReader:
         if node["type"] == "object_array":
             return array
         require(all(type(item) is str for item in items), "an item is not a string")
-        return array.astype(np.dtypes.StringDType())
+        return array.astype(np.dtypes.StringDType()) if hasattr(np.dtypes, "StringDType") else array
 
 
 def _shape(node: Any) -> tuple[int, ...]:

@@ -85,6 +85,19 @@ def spelt(values: list[Any]) -> Any:
     return pa.array([text and text.encode(errors="replace") for text in texts], pa.string())
 
 
+def _is_bytes(type: Any) -> bool:
+    return bool(
+        pa.types.is_binary(type) or pa.types.is_large_binary(type) or pa.types.is_fixed_size_binary(type)
+    )
+
+
+def _decoded(array: Any) -> Any:
+    """As the encoder names levels of bytes. Arrow's cast refuses those that are no UTF-8, such as UUIDs."""
+    coded = array.dictionary_encode()
+    levels = [cell.decode(errors="backslashreplace") for cell in coded.dictionary.to_pylist()]
+    return pa.array(levels, pa.string()).take(coded.indices)
+
+
 def cast(array: Any, type: Any, name: str, place: Callable[[int], str]) -> Any:
     """``place`` names a row."""
     if array.type == type:
@@ -93,6 +106,8 @@ def cast(array: Any, type: Any, name: str, place: Callable[[int], str]) -> Any:
         array = simplified(array)
         if pa.types.is_nested(array.type) and type == pa.string():
             return spelt(array.to_pylist())
+        if _is_bytes(array.type) and type == pa.string():
+            return _decoded(array)
         if array.type == pa.string() and kind_of(type) != "text":
             cells = trimmed(array, NUMBER_MARKERS)
             array = to_dates(cells, None) if kind_of(type) == "date" else to_numbers(cells)

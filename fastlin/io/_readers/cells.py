@@ -9,8 +9,9 @@ from unicodedata import normalize
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastlin._data.schema import TEXT_MARKERS
+
 # "None" and "-" are ordinary words in a column of text, but cannot be numbers or dates.
-TEXT_MARKERS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"})
 NUMBER_MARKERS = TEXT_MARKERS | {
     *("None", "none", "na", "Na", "n.a.", "N.A.", "NAN", "-nan", "Null", "NaT"),
     *("-", "--", "–", "—", ".", ".."),
@@ -75,10 +76,10 @@ def strings(values: Collection[str]) -> Any:
     return pa.array(list(values), pa.string())
 
 
-def trimmed(cells: Any, markers: Collection[str]) -> Any:
-    """Without padding, and with nulls for empty cells and markers."""
+def trimmed(cells: Any, markers: Collection[str], keeps_empty: bool = False) -> Any:
+    """Without padding, and with nulls for markers and, unless they are kept, for empty cells."""
     cells = pc.utf8_trim_whitespace(cells)
-    is_missing = pc.is_in(cells, strings(["", *markers]))
+    is_missing = pc.is_in(cells, strings(markers if keeps_empty else ["", *markers]))
     return pc.if_else(is_missing, None, cells) if pc.any(is_missing).as_py() else cells
 
 
@@ -147,11 +148,18 @@ def match_date(cell: str) -> dict[str, Any] | None:
     return parts
 
 
-def has_zone(cells: Any) -> bool:
-    """Whether any of these dates ends in a time with a zone."""
+def zones_of(cells: Any) -> set[str]:
+    """The offsets from UTC with which these dates end, as Arrow names them."""
     time = r"(?::| \d\d?\.)\d\d(?:[.:]\d\d)?(?:[.,]\d+)? ?(?:[AP]M)?"
-    zoned = rf"(?i){time} ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\s*$"
-    return bool(pc.any(pc.match_substring_regex(cells, zoned)).as_py())
+    zoned = rf"(?i){time} ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\s*$"
+    written = pc.unique(pc.struct_field(pc.extract_regex(cells, zoned), "zone")).drop_null().to_pylist()
+    offsets = {f"{zone[:3]}:{zone[3:][-2:] or '00'}" if zone[0] in "+-" else "UTC" for zone in written}
+    return {"UTC" if offset[1:] == "00:00" else offset for offset in offsets}
+
+
+def date_type(zones: Collection[str]) -> Any:
+    """Times keep their zone if they have only one, since hours and weekdays follow its clocks."""
+    return pa.timestamp("us", min(zones) if len(zones) == 1 else "UTC" if zones else None)
 
 
 def to_dates(cells: Any, day_first: bool | None) -> Any:

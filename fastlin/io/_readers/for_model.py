@@ -4,12 +4,13 @@ The text reader marks each batch with how it read the file and each column. The 
 marks, and they come back here as `FittedColumns`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from fastlin._data.schema import schema_of
 from fastlin._data.streams.dataset import Dataset
+from fastlin.estimators._steps import steps_of
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class FittedColumns:
     types: Mapping[str, str | None] = field(default_factory=dict)
     notations: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     file: TrainingFormat = field(default_factory=TrainingFormat)
+    levels: Mapping[str, Container[str]] = field(default_factory=dict)
 
     @property
     def known_types(self) -> dict[str, str]:
@@ -60,6 +62,7 @@ class FittedColumns:
             self,
             types={names[name]: kind for name, kind in self.types.items() if name in names},
             notations={names[name]: own for name, own in self.notations.items() if name in names},
+            levels={names[name]: own for name, own in self.levels.items() if name in names},
         )
 
 
@@ -68,7 +71,9 @@ def fitted_by(model: Any) -> FittedColumns:
         return FittedColumns()
     types = {name: column.scan_type for name, column in schema.fields.items()}
     notations = {name: own for name, own in schema.notations.items() if name in types}
-    return FittedColumns(types, notations, TrainingFormat.of(schema.options))
+    first = steps_of(model)[0]
+    levels = first._known_levels() if hasattr(first, "_known_levels") else {}
+    return FittedColumns(types, notations, TrainingFormat.of(schema.options), levels)
 
 
 def read_for_model(rescan: Callable[..., Dataset], reader: Any, model: Any) -> Dataset | None:

@@ -16,11 +16,10 @@ from fastlin._data.schema import MARK
 from fastlin.io._errors import mistyped
 from fastlin.io._readers.arrow_types import kind_of, spelt
 from fastlin.io._readers.cells import (
-    DATE,
     NUMBER_MARKERS,
-    ZONED_DATE,
     BadCell,
     composed,
+    date_type,
     match_date,
     to_dates,
     trimmed,
@@ -51,6 +50,7 @@ class JsonLinesReader(TypedTableReader):
         options: Mapping[str, Any],
     ) -> None:
         self._encodings, self._day_firsts = options["encoding"], options["day_first"]
+        self._keeps_empty = _with_empty_level(fitted)
         # Writers leave out the keys of missing values, so a key of one file is a column of all.
         keys: dict[str, _KeyProfile] = {}
         for path in files:
@@ -65,7 +65,7 @@ class JsonLinesReader(TypedTableReader):
 
     def reads_as(self, fitted: FittedColumns) -> bool:
         is_settled = self._day_first is not None or fitted.convention("day_first") is None
-        return is_settled and super().reads_as(fitted)
+        return is_settled and not _with_empty_level(fitted) and super().reads_as(fitted)
 
     def _agree(self, name: str, schemas: Mapping[str, Mapping[str, Any]]) -> Any:
         """Labels that look like dates stay as they are spelt."""
@@ -90,7 +90,7 @@ class JsonLinesReader(TypedTableReader):
         if cells.type != pa.string():
             return cells
         if kind != "date":
-            return composed(trimmed(cells, ()))
+            return composed(trimmed(cells, (), name in self._keeps_empty))
         day_first = self._day_first if self._day_firsts.get(path) is None else self._day_firsts[path]
         try:
             return to_dates(trimmed(cells, NUMBER_MARKERS), day_first)
@@ -110,6 +110,10 @@ class JsonLinesReader(TypedTableReader):
             for name, column in zip(names, columns, strict=True)
         ]
         return pa.table(columns, schema=pa.schema(fields))
+
+
+def _with_empty_level(fitted: FittedColumns) -> set[str]:
+    return {name for name, levels in fitted.levels.items() if "" in levels}
 
 
 class _RepeatedKey(Exception):
@@ -190,7 +194,7 @@ class _KeyProfile:
             return pa.list_(pa.float64() if self.kinds_in_lists <= {int, float, NoneType} else pa.string())
         if self.kinds == {str}:
             found = self.as_dates()
-            return pa.string() if found.kind == "text" else ZONED_DATE if found.is_zoned else DATE
+            return pa.string() if found.kind == "text" else date_type(found.zones)
         if len(self.kinds) > 1:  # Strings among numbers must be numbers too, or mark missing ones.
             return pa.float64()
         return next((_SCALARS[kind] for kind in self.kinds), pa.null())

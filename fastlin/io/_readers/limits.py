@@ -2,7 +2,7 @@
 
 # A row of a text file or of a .npy file. A quoted cell that spans lines counts as one line.
 MAX_LINE_BYTES = 64 << 20
-# The columns of a CSV or Parquet table, each of which costs some kilobytes in every batch.
+# The columns of a table, each of which costs some kilobytes in every batch.
 MAX_COLUMNS = 100_000
 # In a LIBSVM file, where one stray index would make every vector of a fit gigabytes long.
 GREATEST_INDEX = 100_000_000

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -47,20 +48,15 @@ class Partitions:
 
 
 def _keys(paths: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    """Arrow finds the names, and decodes the values."""
+    """Each file's partitions by name. Arrow decodes the values."""
     if not paths:
         return {}
-    from pyarrow import dataset, fs
+    from pyarrow import dataset
 
-    # Arrow would fail on a column of nulls alone, so it gets a word for them that no writer uses.
-    options = dataset.FileSystemFactoryOptions(
-        partitioning=dataset.HivePartitioning.discover(null_fallback="\0"), selector_ignore_prefixes=[]
-    )
+    folders = [folder for below in paths.values() for folder in below.split("/")[:-1] if "=" in folder]
     try:
-        factory = dataset.FileSystemDatasetFactory(
-            fs.LocalFileSystem(), list(paths.values()), dataset.IpcFileFormat(), options
-        )
-        names = factory.inspect(fragments=0).names  # No file is opened.
+        names = [unquote(folder.partition("=")[0], errors="strict") for folder in folders]
+        # Arrow gets a word for null that no writer uses, so that every value comes back as text.
         hive = dataset.HivePartitioning(pa.schema(dict.fromkeys(names, pa.string())), null_fallback="\0")
         return {path: dataset.get_partition_keys(hive.parse(below)) for path, below in paths.items()}
     except (pa.ArrowInvalid, UnicodeError) as error:

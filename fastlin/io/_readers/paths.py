@@ -96,7 +96,7 @@ def _expand(path: str) -> tuple[str, list[str]]:
         raise ValueError(
             "'-' stands for standard input, which cannot be read twice. Save it as a file first."
         )
-    root = path = os.path.expanduser(path)
+    root = path = os.path.expanduser(path).replace("/", os.sep)  # Windows takes both separators.
     while not os.path.isdir(root or ".") and root != os.path.dirname(root):
         root = os.path.dirname(root)
     matches = {path: True} if os.path.exists(path) else _matches(root, path[len(root) :])

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from fastlin._data.streams.dataset import Batch
 from fastlin.io._errors import mistyped
 from fastlin.io._readers.arrow_types import DECLARED, cast, is_numeric, kind_of, simplest, simplified, widest
-from fastlin.io._readers.cells import ZONED_DATE, has_zone
+from fastlin.io._readers.cells import date_type, zones_of
 from fastlin.io._readers.for_model import FittedColumns
 from fastlin.io._readers.limits import check_columns
 from fastlin.io._readers.partitions import Partitions
@@ -26,6 +26,8 @@ class FileColumns(NamedTuple):
     # The columns that hold a saved row index.
     row_index: Collection[str] = ()
     has_rows: bool = True
+    # The columns of numbers that were categories when they were saved.
+    categories: Collection[str] = ()
 
 
 class FileChunk(NamedTuple):
@@ -61,19 +63,23 @@ class TypedTableReader(ABC):
             for path, own in self._layouts.items()
         }
         schemas = {path: layout.types | self._from_folders[path] for path, layout in self._layouts.items()}
-        first, (_, index, _) = next(iter(self._layouts.items()))
+        first = next(iter(self._layouts))
+        index = self._layouts[first].row_index
         # pandas stores its index last, where it would pass for column -1.
         columns = [name for name in schemas[first] if name not in index or name in request.names()]
         unknown = self._partitions.unknown_to(fitted)
         roles = request.resolve(columns, first, {*index, *unknown})
         fits_types = {name: kind for name, kind in fitted.known_types.items() if name in schemas[first]}
-        self.roles = roles = roles._replace(types=fits_types | roles.types)
+        declared = roles.types
+        self.roles = roles = roles._replace(types=fits_types | declared)
         for path, schema in schemas.items():
             left_out = {*layouts[path].row_index, *unknown}
             names = [name for name in schema if name not in left_out or name in roles.needed]
             request.check_agreement(roles, first, path, names)
         self._types = {name: self._agree(name, schemas) for name in roles.needed}
         self._lengths = self._list_lengths()
+        categories = {name for layout in self._layouts.values() for name in layout.categories}
+        self._categories = categories - declared.keys()
         check_columns(len(roles.features) + sum(self._lengths.values()), first)
         types = {name: kind_of(self._types[name]) for name in roles.needed}
         self.detected: dict[str, Any] = {"format": self.format, "columns": columns, "types": types}
@@ -100,17 +106,18 @@ class TypedTableReader(ABC):
         stored.pop(pa.null(), None)
         common = widest(stored)
         if declared and (not stored or common is None or kind_of(common) != declared):
-            is_zoned = declared == "date" and any(
-                has_zone(self._first_values([path], name).cast(pa.string()))
-                if type == pa.string()
-                else getattr(type, "tz", None)
-                for type, path in stored.items()
-            )
-            return ZONED_DATE if is_zoned else DECLARED[declared]
+            return date_type(self._zones(name, stored)) if declared == "date" else DECLARED[declared]
         if common is None:
             listed = " and ".join(f"{type} in {path}" for type, path in stored.items())
             raise ValueError(f"Column {name!r} is {listed}. Pass types= to give it one type.")
         return common
+
+    def _zones(self, name: str, stored: Mapping[Any, str]) -> set[str]:
+        """``stored`` has a file for each of the column's types."""
+        zones = {type.tz for type in stored if getattr(type, "tz", None)}
+        if pa.string() in stored:
+            zones |= zones_of(self._first_values([stored[pa.string()]], name).cast(pa.string()))
+        return zones
 
     def _first_values(self, paths: Collection[str], name: str) -> Any:
         """Some values of a column, from the first piece that has any."""
@@ -169,7 +176,7 @@ class TypedTableReader(ABC):
                 columns += _spread(arrays[name], self._lengths[name], name, place)
             else:
                 names.append(name)
-                columns.append(arrays[name])
+                columns.append(arrays[name].dictionary_encode() if name in self._categories else arrays[name])
         return self._labelled(self._table(columns, names), arrays, piece)
 
     def _labelled(self, X: Any, arrays: dict[str, Any], piece: FileChunk) -> LocatedBatch:

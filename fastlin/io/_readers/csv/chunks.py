@@ -1,6 +1,8 @@
 """A chunk of records as typed Arrow columns."""
 
+from codecs import BOM_UTF8
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from fastlin._runtime.threads import get_num_threads
+from fastlin._runtime.threads import parallel_map
 from fastlin.io._errors import ColumnTypeError, mistyped
+from fastlin.io._readers.arrow_threads import arrow_pool_fits, reader_count
 from fastlin.io._readers.cells import (
     BOOLEANS,
-    DATE,
-    ZONED_DATE,
     BadCell,
     composed,
+    date_type,
     is_typed,
     match_date,
     number_pattern,
@@ -41,7 +43,9 @@ class ColumnFormat(NamedTuple):
     markers: Collection[str]
     unit: str = ""
     is_plain: bool = False
-    is_zoned: bool = False
+    zones: Collection[str] = ()
+    # Whether an empty cell is the level "", and no gap.
+    keeps_empty: bool = False
     # Where the unit was seen, for messages.
     unit_source: str = "the cells above"
 
@@ -57,15 +61,13 @@ def split_columns(
     # A block must hold the longest record, and enough rows to pay for setting up each column.
     block_size = max(1 << 20, 2 * int(np.diff(chunk.bounds).max()) + 2, 2048 * len(file.names))
 
-    def read(data: bytes, numbers: Collection[str]) -> dict[str, Any]:
+    def read(records: Chunk, numbers: Collection[str]) -> dict[str, Any]:
+        data = records.data
         # Arrow's threads may be the last to let go of the text, and abort if they need Python as it exits.
         text = pa.allocate_buffer(len(data))
         memoryview(text).cast("B")[:] = data
-        table = csv.read_csv(
-            text,
-            csv.ReadOptions(
-                use_threads=get_num_threads() > 1, block_size=block_size, column_names=file.names
-            ),
+        options = (
+            csv.ReadOptions(use_threads=arrow_pool_fits(), block_size=block_size, column_names=file.names),
             csv.ParseOptions(
                 delimiter=file.delimiter,
                 quote_char=file.quote or False,
@@ -80,14 +82,25 @@ def split_columns(
                 include_columns=list(names),
             ),
         )
+        spans = _spans(records, reader_count(len(data) // block_size + 1))
+        table = pa.concat_tables(parallel_map(lambda span: csv.read_csv(text[span], *options), spans))
         return {name: column.combine_chunks() for name, column in zip(names, table.columns, strict=True)}
 
     for numbers in (numeric, ()) if numeric else ((),):
         try:
-            return read(chunk.data, numbers)
+            return read(chunk, numbers)
         except pa.ArrowInvalid:
             continue
-    return read(evened(file, chunk).data, ())
+    return read(evened(file, chunk), ())
+
+
+def _spans(chunk: Chunk, count: int) -> list[slice]:
+    """Up to so many runs of whole records, of about equal size."""
+    size = len(chunk.data)
+    cuts = chunk.bounds[np.searchsorted(chunk.bounds, np.arange(1, count) * size // count)].tolist()
+    # Arrow drops a byte order mark at the start of its text, and keeps any other.
+    edges = sorted({0, size, *(cut for cut in cuts if not chunk.data.startswith(BOM_UTF8, cut))})
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 def read_columns(file: TextFile, chunk: Chunk, columns: Mapping[str, ColumnFormat]) -> dict[str, Any]:
@@ -122,11 +135,11 @@ def _check_repeated_header(file: TextFile, chunk: Chunk, arrays: Mapping[str, An
 
 def _convert(file: TextFile, cells: Any, column: ColumnFormat) -> Any:
     if cells.type == pa.string():
-        cells = trimmed(cells, column.markers)
+        cells = trimmed(cells, column.markers, column.keeps_empty)
         if column.kind == "text":
             return composed(cells)
         if column.kind == "date":
-            return to_dates(cells, file.day_first).cast(ZONED_DATE if column.is_zoned else DATE)
+            return to_dates(cells, file.day_first).cast(date_type(column.zones))
         if column.kind == "empty":
             require(cells.is_null())
         # With the decimal mark unknown, 1,234 could be either.

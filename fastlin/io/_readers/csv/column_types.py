@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from fastlin.io._readers.cells import (
     BOOLEANS,
     bare_numbers,
-    has_zone,
     match_date,
     number_pattern,
     plain_numbers,
     split_amount,
+    zones_of,
 )
 
 _UNIT = re.compile(r"[-+−(]?([$€£¥₹]) ?\d[\d.,' ]*\)?|[-+−]?\d[\d.,'\s]*?(?:\s?([%€£$])|\s([^\d\s]{1,8}))")
@@ -42,7 +42,7 @@ class ColumnProfile:
     # Whether Arrow can read the cells without help.
     is_plain: bool = False
     is_whole: bool = False
-    is_zoned: bool = False
+    zones: set[str] = field(default_factory=set)
     # The decimal marks, and the values of day_first, that some cell cannot be read without.
     decimals: set[str] = field(default_factory=set)
     day_firsts: set[bool] = field(default_factory=set)
@@ -172,7 +172,7 @@ def _survey_dates(levels: Any, declared: str | None) -> ColumnProfile | None:
     is_date = _matches(levels, r"^(?:0?[1-9]|[12]\d|3[01])\.(?:0?[1-9]|1[0-2])\.")
     if declared is None and not is_date.all() and _matches(levels, _HOUR_AND_MINUTE + r"\.[0-5]\d$").all():
         return None
-    found = ColumnProfile("date", is_zoned=has_zone(levels))
+    found = ColumnProfile("date", zones=zones_of(levels))
     for cell in levels.filter(_matches(levels, r"^\d\d?[-/.]\d")).to_pylist():
         parts = match_date(cell) or {}
         if "first" not in parts:

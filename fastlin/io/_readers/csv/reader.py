@@ -3,19 +3,20 @@
 import json
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from contextlib import closing
 from copy import copy
 from dataclasses import asdict
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastlin._data.schema import MARK
+from fastlin._data.schema import MARK, TEXT_MARKERS
 from fastlin._data.streams.dataset import Batch
-from fastlin.io._readers.cells import CURRENCIES, NUMBER_MARKERS, TEXT_MARKERS
+from fastlin._runtime.cached import cached_property
+from fastlin.io._readers.cells import CURRENCIES, NUMBER_MARKERS
 from fastlin.io._readers.csv.chunks import ColumnFormat, read_columns
 from fastlin.io._readers.csv.conventions import settle_conventions
 from fastlin.io._readers.csv.later_file import with_dialect
@@ -72,6 +73,8 @@ class CsvReader:
         self._ambiguity = settle_conventions(samples, fitted)
         columns = {name: _agree(name, samples, roles, missing) for name in roles.needed}
         columns = {name: _with_unit(name, column, samples, fitted) for name, column in columns.items()}
+        for name in fitted.levels.keys() & columns.keys():
+            columns[name] = _keeping(columns[name], fitted.levels[name], missing)
         self._notations = {name: _settled(_notation(name, columns[name], samples)) for name in roles.features}
         self._columns = {sample.file.path: _for_file(columns, sample) for sample in samples}
         if request.columns is None:
@@ -93,6 +96,8 @@ class CsvReader:
         """Whether knowing the fit would change nothing."""
         types = self.detected["types"]
         if any(types.get(name) != kind for name, kind in fitted.known_types.items()):
+            return False
+        if any(level in levels for levels in fitted.levels.values() for level in ("", *TEXT_MARKERS)):
             return False
         if fitted.file == TrainingFormat():
             return True
@@ -217,8 +222,16 @@ def _agree(name: str, samples: list[Sample], roles: Roles, missing: Collection[s
         profiles = [sample.profiles[name] for sample in samples if sample.profiles[name].kind == "number"]
         kind = "integer" if all(found.is_whole for found in profiles) else kind
     usual = TEXT_MARKERS if kind == "text" else NUMBER_MARKERS
-    is_zoned = any(sample.profiles[name].is_zoned for sample in samples)
-    return ColumnFormat(kind, usual if missing is None else missing, is_zoned=is_zoned)
+    zones = {zone for sample in samples for zone in sample.profiles[name].zones}
+    return ColumnFormat(kind, usual if missing is None else missing, zones=zones)
+
+
+def _keeping(column: ColumnFormat, levels: Container[str], missing: Collection[str] | None) -> ColumnFormat:
+    """A usual marker such as "NA" or "?" is no gap where the fit had it as a level."""
+    if column.kind != "text":
+        return column
+    markers = [marker for marker in column.markers if missing is not None or marker not in levels]
+    return column._replace(markers=markers, keeps_empty="" in levels)
 
 
 def _with_unit(name: str, column: ColumnFormat, samples: list[Sample], fitted: FittedColumns) -> ColumnFormat:
