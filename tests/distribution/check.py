@@ -2,11 +2,14 @@
 
 import argparse
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tarfile
 import tempfile
+import tomllib
 import venv
 import zipfile
 from pathlib import Path
@@ -21,7 +24,9 @@ INSTALL = ("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--
 
 def main():
     parser = argparse.ArgumentParser("./run package", description=__doc__)
-    parser.add_argument("--all", action="store_true", help="also install from the sdist and from a git URL")
+    parser.add_argument(
+        "--all", action="store_true", help="also use the sdist and a git URL, and run the README"
+    )
     everything = parser.parse_args().all
     with tempfile.TemporaryDirectory(prefix="fastlin-package-") as name:
         scratch, sources = Path(name), source_files()
@@ -38,8 +43,8 @@ def main():
             routes |= {"sdist": sdist, "git URL": f"git+{ROOT.as_uri()}"}
         for route, target in routes.items():
             print(f"Installing from the {route}.", flush=True)
-            use(target, scratch / "user")
-    print(f"Ran the main job from: {', '.join(routes)}.")
+            use(target, scratch / "user", with_readme=everything)
+    print(f"Ran the main job{' and the README' * everything} from: {', '.join(routes)}.")
 
 
 def source_files():
@@ -82,12 +87,30 @@ def wheel_faults(sources, shipped):
     return [f"The wheel lacks {what}." for what in lacking] + [f"The wheel holds {path}." for path in stray]
 
 
-def use(target, folder):
+def use(target, folder, with_readme):
     python = new_environment(folder / "environment")
     call(python, *INSTALL, target, cwd=folder)
     shutil.copy(Path(__file__).with_name("main_job.py"), folder)
     call(python, "-I", "-W", "error", "main_job.py", cwd=folder)
+    if with_readme:
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+        call(python, *INSTALL, *project["optional-dependencies"]["files"], cwd=folder)
+        run_readme(python, folder)
     shutil.rmtree(folder)
+
+
+def run_readme(python, folder):
+    """Its Python blocks as one script, with an empty kernel cache, and then its commands."""
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    blocks, commands = (
+        re.findall(r"(?ms)^```python\n(.*?)^```", readme),
+        re.findall(r"(?m)^fastlin (\w+ [^#\n]*\.csv.*)", readme),
+    )
+    assert blocks and commands
+    (folder / "readme.py").write_text("\n".join(blocks), encoding="utf-8")
+    call(python, "-I", "-W", "error", "readme.py", cwd=folder, FASTLIN_CACHE_DIR=str(folder / "cache"))
+    for arguments in commands:
+        call(python.with_name("fastlin"), *shlex.split(arguments), cwd=folder)
 
 
 def new_environment(folder):
@@ -95,8 +118,8 @@ def new_environment(folder):
     return folder / ("Scripts" if os.name == "nt" else "bin") / "python"
 
 
-def call(*command, cwd):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+def call(*command, cwd, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables
     done = subprocess.run(command, cwd=cwd, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     if done.returncode:
         sys.exit(f"{done.stdout.decode(errors='replace')}\nThis failed: {' '.join(map(str, command))}")

@@ -1,6 +1,7 @@
 """What a user does first. check.py runs it where only fastlin and its required dependencies are installed."""
 
 import sys
+import sysconfig
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,13 +11,13 @@ import numpy as np
 import fastlin
 from fastlin import metrics
 
-assert Path(fastlin.__file__).is_relative_to(sys.prefix), f"{fastlin.__file__} is not the installed package"
+package = Path(fastlin.__file__).resolve().parent
+assert package.is_relative_to(Path(sys.prefix).resolve()), f"{package} is not the installed package"
 for optional in ("Cython", "dask", "matplotlib", "onnx", "pandas", "pyarrow"):
     assert find_spec(optional) is None, f"{optional} came with the required dependencies"
 for module in (fastlin, fastlin.io, fastlin.backend):
     for name in module.__all__:
         getattr(module, name)
-package = Path(fastlin.__file__).parent
 for stub in package.rglob("[!_]*.pyi"):
     import_module(".".join(stub.relative_to(package.parent).with_suffix("").parts))
 assert (package / "py.typed").exists() and list(package.rglob("*.pxd"))
@@ -50,3 +51,6 @@ for extra, feature in {
         assert f"[{extra}]" in str(error), error
     else:
         raise AssertionError(f"A feature of the '{extra}' extra ran without it.")
+
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    assert not sys._is_gil_enabled(), "An import turned the GIL on."

@@ -2,6 +2,7 @@
 
 import runpy
 import tomllib
+from itertools import takewhile
 
 import pytest
 
@@ -28,6 +29,13 @@ def test_each_missing_file_is_named():
 def test_an_extension_needs_a_stub():
     stub = {"fastlin/_ext/sort.pyi"}
     assert wheel_faults(SOURCES - stub, WHEEL - stub) == ["The wheel lacks fastlin/_ext/sort.pyi."]
+
+
+@pytest.mark.parametrize("source", sorted(ROOT.glob("src_ext/*.pyx")), ids=lambda path: path.name)
+def test_each_extension_declares_that_it_needs_no_gil(source):
+    """Importing one that does not would turn the GIL on in a free-threaded Python."""
+    header = takewhile(lambda line: line.startswith("#"), source.read_text(encoding="utf-8").splitlines())
+    assert "# cython: freethreading_compatible=True" in header
 
 
 def test_stray_files_are_named():
