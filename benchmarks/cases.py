@@ -90,7 +90,7 @@ def _by_column(name, title, objective, **glum_setting):
     return Case(name, f"{title}, C={C:g}", "tall", Optimum(objective, C), entries, 5)
 
 
-def _probe(name, workload, C, peers, *targets, trial=10):
+def _probe(name, workload, C, peers, *targets, trial=10, judge=None):
     """Softmax on dense rows. ``trial`` is the iterations of the default solver that choose its threads."""
     ours, default = (
         model("fastlin.LogisticRegression", C=C),
@@ -98,7 +98,8 @@ def _probe(name, workload, C, peers, *targets, trial=10):
     )
     entries = [ours, *peers, slow(default, trial) if trial else default]
     title = "Softmax" + ("" if C == 1 else f", C={C:g}")
-    return Case(name, title, workload, softmax_optimum(C), entries, *targets, limit=measure.product_of_x)
+    judge = judge or softmax_optimum(C)
+    return Case(name, title, workload, judge, entries, *targets, limit=measure.product_of_x)
 
 
 def _newton_cg(C, tol):
@@ -238,10 +239,11 @@ _MANY_CLASSES = [
     _probe("probe_embeddings", "embeddings", 10, [slow(_newton_cg(10, 1e-6), 2)], 5, 12, trial=4),
     _probe("softmax_fashion", "fashion", 1, [slow(_newton_cg(1, 1e-4), 5)], 5, 15),
     # No peer is known to get near the optimum. test_units.py compares the time with that on scaled pixels.
-    _probe("probe_pixels", "fashion, pixels from 0 to 255", 1, []),
+    # In these units even a tight fit leaves too large a gradient, so f* takes Newton steps.
+    _probe("probe_pixels", "fashion, pixels from 0 to 255", 1, [], judge=Optimum(Softmax)),
 ]
 
-_EVALUATION = [
+_METRICS = [
     _metric("auc_large", "roc_auc_score", "scores", expected.auc, [
         function("rapidstats.metrics.roc_auc"),
         function("scors.roc_auc"),
@@ -267,10 +269,34 @@ _EVALUATION = [
         function("scors.roc_auc"),
         function("fastlin.reference.metrics.roc_auc_score"),
     ], 1, 2),
-    _predict_logistic("predict_one_row", "Logistic", "tall", 15, 50, rows=1),
+    Case("break_even", "`break_even_point`", "scores", Equal(expected.break_even_point), [
+        function("fastlin.metrics.break_even_point"),
+        function("sklearn.metrics.precision_recall_curve", lambda curve, y, s: curve(y, s)[0][-1 - y.sum()]),
+    ], limit=measure.sort_of_scores),
+    _metric("roc_curve", "roc_curve", "scores", expected.roc_curve, []),
+    _metric("log_loss", "log_loss", "scores", expected.log_loss, [], limit=measure.read_of_all),
+    *(Case(**row) for row in [*analysis_cases.ROWS, *backend_cases.ROWS]),
 ]
 
-_MORE = [
+_PREDICTION = [
+    _predict_logistic("predict_one_row", "Logistic", "tall", 15, 50, rows=1),
+    _predict_logistic("predict_logistic_tall", "Logistic", "tall"),
+    _predict_logistic("predict_logistic_wide", "Logistic", "wide"),
+    _predict_logistic("predict_softmax", "Softmax", "tall(200000, 50, classes=5)"),
+    _predict("predict_lda", "LDA", _LDA, "tall", expected.lda),
+    _predict("predict_qda", "QDA", _QDA, "tall", expected.qda),
+    _predict("predict_gaussian", "GaussianNB", "naive_bayes.GaussianNB", "tall", expected.gaussian_nb),
+    _predict("predict_bernoulli", "BernoulliNB", "naive_bayes.BernoulliNB", "wide", expected.bernoulli_nb),
+    _predict(
+        "predict_multinomial", "MultinomialNB", "naive_bayes.MultinomialNB", "wide", expected.multinomial_nb
+    ),
+    _predict(
+        "predict_categorical", "CategoricalNB", "naive_bayes.CategoricalNB", _LEVELS, expected.categorical_nb
+    ),
+]
+
+_TABLES_AND_TEXT = [
+    *(Case(**row) for row in [*table_cases.ROWS, *encoder_cases.ROWS]),
     _logistic("logistic_a9a", "a9a", [
         sklearn_logistic("newton-cholesky", tol=1e-4),
         glum(l1_ratio=0, gradient_tol=1e-3),
@@ -289,15 +315,27 @@ _MORE = [
         sklearn_logistic("newton-cholesky", tol=1e-2),
         glum(l1_ratio=0, gradient_tol=1e-3),
     ]),
-    _by_column("columns_factors", "Logistic, factors", Factors, gradient_tol=1e-2),
-    _by_column("columns_bounds", "Logistic, bounds", Bounds, gradient_tol=1e-3),
-    _by_column("columns_elastic_net", "Elastic net, both", ElasticNetByColumn, gradient_tol=1e-3),
+]
+
+_PATHS_AND_LABELS = [
     Case("l1_imdb", "L1 logistic", "imdb", Optimum(L1Logistic, tight=_TIGHT_L1), [
         model("fastlin.LogisticRegression", l1_ratio=1.0),
         liblinear("", f"-s 6 -B 1 -R -e 1e-4 {_M}"),
         skglm(tol=1e-6, max_iter=100),
     ]),
     *(Case(*row) for row in lasso_paths.rows()),
+    Case("many_labels", "One-vs-rest LinearSVC", "tags", each_label, [
+        wrapped("fastlin.OneVsRestClassifier", model("fastlin.LinearSVC")),
+        wrapped(
+            "sklearn.multiclass.OneVsRestClassifier", model("sklearn.svm.LinearSVC", tol=1e-3), n_jobs=THREADS
+        ),
+    ], 8, 20),
+]
+
+_MORE_MODELS = [
+    _by_column("columns_factors", "Logistic, factors", Factors, gradient_tol=1e-2),
+    _by_column("columns_bounds", "Logistic, bounds", Bounds, gradient_tol=1e-3),
+    _by_column("columns_elastic_net", "Elastic net, both", ElasticNetByColumn, gradient_tol=1e-3),
     # On all the rows, the tight solve for f* takes minutes.
     _svm("hinge_imdb", "LinearSVC, hinge", "imdb, 10,000 rows", Hinge, [
         model("sklearn.svm.LinearSVC", loss="hinge", tol=2e-5, max_iter=10_000),
@@ -320,40 +358,16 @@ _MORE = [
     ]),
     _scheme("one_vs_rest", "OneVsRestClassifier"),
     _scheme("one_vs_one", "OneVsOneClassifier"),
-    Case("many_labels", "One-vs-rest LinearSVC", "tags", each_label, [
-        wrapped("fastlin.OneVsRestClassifier", model("fastlin.LinearSVC")),
-        wrapped(
-            "sklearn.multiclass.OneVsRestClassifier", model("sklearn.svm.LinearSVC", tol=1e-3), n_jobs=THREADS
-        ),
-    ], 8, 20),
-    Case("break_even", "`break_even_point`", "scores", Equal(expected.break_even_point), [
-        function("fastlin.metrics.break_even_point"),
-        function("sklearn.metrics.precision_recall_curve", lambda curve, y, s: curve(y, s)[0][-1 - y.sum()]),
-    ], limit=measure.sort_of_scores),
-    _metric("roc_curve", "roc_curve", "scores", expected.roc_curve, []),
-    _metric("log_loss", "log_loss", "scores", expected.log_loss, [], limit=measure.read_of_all),
-    _predict_logistic("predict_logistic_tall", "Logistic", "tall"),
-    _predict_logistic("predict_logistic_wide", "Logistic", "wide"),
-    _predict_logistic("predict_softmax", "Softmax", "tall(200000, 50, classes=5)"),
-    _predict("predict_lda", "LDA", _LDA, "tall", expected.lda),
-    _predict("predict_qda", "QDA", _QDA, "tall", expected.qda),
-    _predict("predict_gaussian", "GaussianNB", "naive_bayes.GaussianNB", "tall", expected.gaussian_nb),
-    _predict("predict_bernoulli", "BernoulliNB", "naive_bayes.BernoulliNB", "wide", expected.bernoulli_nb),
-    _predict(
-        "predict_multinomial", "MultinomialNB", "naive_bayes.MultinomialNB", "wide", expected.multinomial_nb
-    ),
-    _predict(
-        "predict_categorical", "CategoricalNB", "naive_bayes.CategoricalNB", _LEVELS, expected.categorical_nb
-    ),
 ]
 # fmt: on
 
-_MORE += [Case(*row) for row in selection.rows()]
-
-_MORE += [Case(**row) for row in analysis_cases.ROWS]
-_MORE += [Case(**row) for row in backend_cases.ROWS]
-_MORE += [Case(**row) for row in encoder_cases.ROWS]
-_MORE += [Case(**row) for row in table_cases.ROWS]
-
-SECTIONS = {"fitting": _FITTING, "many classes": _MANY_CLASSES, "evaluation": _EVALUATION, "more": _MORE}
+SECTIONS = {
+    "many classes": _MANY_CLASSES,
+    "tables and text": _TABLES_AND_TEXT,
+    "paths and labels": _PATHS_AND_LABELS,
+    "models": _FITTING + _MORE_MODELS,
+    "selection": [Case(*row) for row in selection.rows()],
+    "metrics": _METRICS,
+    "prediction": _PREDICTION,
+}
 CASES = [case for cases in SECTIONS.values() for case in cases]

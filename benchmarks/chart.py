@@ -1,5 +1,6 @@
-"""The README's chart: fastlin's speed over the fastest peer's, for each row that has a target."""
+"""The chart of fastlin's speed over the fastest peer's: each row that has a target, and each loss."""
 
+from math import inf
 from textwrap import shorten
 
 import matplotlib
@@ -13,7 +14,7 @@ _AHEAD, _BEHIND, _FAINT = "#2b6cb0", "#c53030", "#555555"
 
 def draw(standings, path):
     """Write the chart, and say whether there was anything to draw."""
-    rows = [(case, row) for case, row in standings if case.floor and ratio_in(row)]
+    rows = [(case, row) for case, row in standings if 0 < ratio_in(row) < (inf if case.floor else 1)]
     if not rows:
         return False
     ratios = [ratio_in(row) for _, row in rows]

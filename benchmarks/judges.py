@@ -32,21 +32,23 @@ class Optimum:
     bracket: tuple = ()  # further arguments of the objective's method
 
     def __call__(self, case, entry, model, quick):
-        return {"gap": _checked_gap(entry, model, *self.with_minimum(case, quick))}
+        ours = model if entry.package == OURS else None
+        return {"gap": _checked_gap(entry, model, *self.with_minimum(case, quick, ours))}
 
-    def with_minimum(self, case, quick):
-        """The objective on the case's workload, and f*."""
+    def with_minimum(self, case, quick, ours=None):
+        """The objective on the case's workload, and f*. Giving fastlin's answer saves a fit."""
         X, y = inputs.load(case.workload, quick)
         objective = self.objective(X, y, self.C)
         key = f"{self.objective} {self.C} {_digest(X, y)} {inspect.getsource(objectives)}"
-        least = inputs.stored(f"least-{case.name}", key, lambda: self._least(case, objective, X, y))
+        least = inputs.stored(f"least-{case.name}", key, lambda: self._least(case, objective, X, y, ours))
         return objective, least
 
-    def _least(self, case, objective, X, y):
+    def _least(self, case, objective, X, y, start):
         """A solver gives only the start: the bounds hold whatever that is."""
-        # Should one warn that it stopped short, the bounds say whether that matters.
-        with warnings.catch_warnings(action="ignore"):
-            start = (self.tight or case.entries[0]).bind((X, y))()
+        if self.tight or start is None:
+            # Should one warn that it stopped short, the bounds say whether that matters.
+            with warnings.catch_warnings(action="ignore"):
+                start = (self.tight or case.entries[0]).bind((X, y))()
         return _lower_bound(objective, start, *self.bracket)
 
 

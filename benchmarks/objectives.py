@@ -5,9 +5,11 @@ intercept in the last row. Nothing here imports fastlin.
 """
 
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import entr, expit, logsumexp, softmax
@@ -15,6 +17,7 @@ from scipy.special import entr, expit, logsumexp, softmax
 _MOST_HESSIAN_COLUMNS = 1_000
 _MOST_HESSIAN_VALUES = 8_000_000
 _MOST_HESSIAN_BLOCKS = 20
+_MOST_WHOLE_HESSIAN_PARAMETERS = 8_000
 
 
 class Smooth:
@@ -88,16 +91,16 @@ class Smooth:
         Z = self.scores(W)
         bend = self.bend(Z)
         hessian = operator(lambda V: self._gather(bend(self.scores(V))) + self.penalised * V)
-        guess = operator(self._approximate_inverse(self.curvatures(Z)))
+        guess = operator(self._approximate_inverse(Z))
         step, _ = cg(hessian, gradient.ravel(), rtol=1e-3, atol=enough, maxiter=300, M=guess)
         return step.reshape(W.shape)
 
-    def _approximate_inverse(self, curvatures):
+    def _approximate_inverse(self, Z):
         """Of the Hessian: one block for each score where the columns are few, or else the diagonal.
 
         Many scores share the rows' principal axes, and each has a diagonal in those.
         """
-        X = self.X
+        X, curvatures = self.X, self.curvatures(Z)
         if X.shape[1] > _MOST_HESSIAN_COLUMNS:
             diagonal = self.C * np.vstack([X.power(2).T @ curvatures, curvatures.sum(axis=0)]) + 1
             return lambda V: V / diagonal
@@ -156,9 +159,28 @@ class Softmax(Smooth):
     def minimise(self, W, enough=1e-10):
         return super().minimise(_centred(W), enough)
 
-    def _approximate_inverse(self, curvatures):
-        inverse = super()._approximate_inverse(curvatures)
+    def _approximate_inverse(self, Z):
+        is_small = (self.X.shape[1] + 1) * Z.shape[1] <= _MOST_WHOLE_HESSIAN_PARAMETERS
+        is_whole = is_small and not sp.issparse(self.X)
+        inverse = self._whole_inverse(Z) if is_whole else super()._approximate_inverse(Z)
         return lambda V: _centred(inverse(_centred(V)))
+
+    def _whole_inverse(self, Z):
+        """On nearly separable rows the classes are so tied that, with a block for each, CG stalls."""
+        P, rows = softmax(Z, axis=1), np.hstack([self.X, np.ones((len(Z), 1))])
+        n_classes, width = Z.shape[1], rows.shape[1]
+        hessian = np.eye(n_classes * width)
+        blocks = hessian.reshape(n_classes, width, n_classes, width)
+        for j, k in combinations(range(n_classes), 2):
+            weights = self.C * P[:, j] * P[:, k]
+            matter = weights > 1e-12 * weights.max()
+            scaled = rows[matter] * np.sqrt(weights[matter, None])
+            block = scaled.T @ scaled
+            blocks[j, :, j] += block
+            blocks[k, :, k] += block
+            blocks[j, :, k] = blocks[k, :, j] = -block
+        factor = cho_factor(hessian, overwrite_a=True)
+        return lambda V: cho_solve(factor, V.T.ravel(), check_finite=False).reshape(n_classes, width).T
 
 
 class Squared(Smooth):

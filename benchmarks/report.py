@@ -1,5 +1,7 @@
 """Run the benchmarks, then rewrite the tables in docs/performance.md and the chart beside it.
 
+It then prints the rows that miss the project's targets.
+
 Other arguments go to pytest: ``-k imdb`` runs and refreshes only those rows, and the page keeps the others.
 """
 
@@ -31,6 +33,8 @@ def write(quick, keeps):
     page = _PART.sub(lambda part: f"<!-- {part[1]} -->\n\n{parts[part[1]]}\n\n<!-- /{part[1]} -->", page)
     (folder / "performance.md").write_text(page, encoding="utf-8")
     print(f"Wrote {(folder / 'performance.md').relative_to(ROOT)}")
+    if not quick:
+        print(*tables.shortfalls(results), sep="\n")
 
 
 def main():

@@ -2,20 +2,20 @@
 
 import re
 from collections import defaultdict
+from statistics import median
 
-from benchmarks import measure
 from benchmarks.cases import CASES, SECTIONS
 from benchmarks.entries import DEFAULT, OURS, REFERENCE
 from benchmarks.judges import GAP
 from benchmarks.sweep import PATIENCE
 
 _SPEED_COLUMNS = (
-    *("Call", "Workload", "fastlin", "Fastest peer", "Its time", "Ratio", "Floor", "Goal"),
-    *("Gap", "Peer's gap", "Default", "Default's gap", "Passes", "Memory", "Limit", "Products"),
+    *("Call", "Workload", "fastlin", "Fastest peer", "Its time", "Ratio"),
+    *("Gap", "Peer's gap", "Default", "Default's gap"),
 )
 _SHAPE_COLUMNS = ("Model", "Rows x columns", "Classes", "C", "Form")
 _SCORES = {"Accuracy": "accuracy", "AUC": "auc", "Log loss": "log_loss"}
-_ENTRY_COLUMNS = ("Row", "Entry", "Time", "Threads", "Rounds", "Gap", *_SCORES)
+_ENTRY_COLUMNS = ("Row", "Entry", "Time", "Threads", "Rounds", "Gap", *_SCORES, "Passes", "Memory", "Limit")
 
 
 def parts(results, published):
@@ -39,6 +39,20 @@ def parts(results, published):
     }, standings
 
 
+def shortfalls(results):
+    """A line for each saved result that misses one of the project's targets."""
+    for case in CASES:
+        if case.floor and case.name in results:
+            ratio = ratio_in(_standing(results[case.name]["entries"]))
+            for kind, target in ("floor", case.floor), ("goal", case.goal):
+                if target and ratio < target:
+                    yield f"{case.name}: {times(ratio)}, under its {kind} of {target:g}x"
+                    break
+    for note in results.values():
+        if "what" in note and not note["met"]:
+            yield f"{note['what']}: {note['measured']}, against a target of {note['target']}"
+
+
 def ratio_in(row):
     """The number in a row's cell; 0 if it has none."""
     return float(re.sub(r"[^\d.]", "", row.get("Ratio", "")) or 0)
@@ -58,15 +72,17 @@ def _is_timed(result):
 
 
 def _summary(standings):
-    targeted = [row for case, row in standings if case.floor]
-    floors, goals = (
-        sum(row.get(target, "").endswith(" met") for row in targeted) for target in ("Floor", "Goal")
-    )
-    lines = [f"Of the {len(targeted)} rows with targets, {floors} reach their floor and {goals} their goal."]
-    if missing := sum(not ratio_in(row) for row in targeted):
-        lines[0] += f" {missing} have no result."
-    if losses := [f"{row['Call']}, {row['Workload']}" for _, row in standings if 0 < ratio_in(row) < 1]:
-        lines.append(f"A peer is faster on: {'; '.join(losses)}.")
+    ratios = [ratio for _, row in standings if (ratio := ratio_in(row))]
+    if not ratios:
+        return "No row has a peer's time."
+    close = sum(1 <= ratio < 3 for ratio in ratios)
+    lines = [
+        f"Over the {len(ratios)} rows that have a peer, fastlin's median lead is {times(median(ratios))}. "
+        f"On {close} of them it leads by less than 3x."
+    ]
+    if losses := [row for _, row in standings if 0 < ratio_in(row) < 1]:
+        lines.append("A peer is faster on:")
+        lines.append("\n".join(f"- {row['Call']}, on {row['Workload']}" for row in losses))
     return "\n\n".join(lines)
 
 
@@ -89,7 +105,7 @@ def _machines(results, published):
 def _speed(case, results, shown, entries):
     row = {"Call": case.title, "Workload": f"`{case.workload}`"}
     if case.name in results:
-        row |= _standing(case, results[case.name]["entries"])
+        row |= _standing(results[case.name]["entries"])
     else:
         row = shown.get(tuple(row.values()), row | {"fastlin": "not run"})
     for entry in entries:
@@ -98,18 +114,11 @@ def _speed(case, results, shown, entries):
     return row
 
 
-def _standing(case, entries):
+def _standing(entries):
     """The cells for fastlin, and for the fastest peer that gave a checked, timed answer."""
     if not _is_timed(ours := entries[OURS]):
         return {"fastlin": ours["status"]}
-    limit = "Products" if case.limit is measure.product_of_x else "Limit"
-    cells = {
-        "fastlin": duration(ours["seconds"]),
-        "Gap": _gap(ours),
-        "Passes": ours["passes"] or "",
-        "Memory": f"{ours['memory'] / 1e6:.1f} MB",
-        limit: times(ours["seconds"] / ours["limit"]) if ours["limit"] else "",
-    }
+    cells = {"fastlin": duration(ours["seconds"]), "Gap": _gap(ours)}
     peers = {
         name: result
         for name, result in entries.items()
@@ -123,8 +132,6 @@ def _standing(case, entries):
         "Fastest peer": name,
         "Its time": duration(peer["seconds"]),
         "Ratio": f"**{times(ratio)}**",
-        "Floor": _verdict(ratio, case.floor),
-        "Goal": _verdict(ratio, case.goal),
         "Peer's gap": _gap(peer),
     }
 
@@ -132,9 +139,8 @@ def _standing(case, entries):
 def _resources(results, shown):
     rows = {row["What"]: row for row in shown}
     for n in sorted((record for record in results.values() if "what" in record), key=lambda r: r["order"]):
-        met = "" if not n["target"] else "yes" if n["met"] else "**no**"
-        rows[n["what"]] = {"What": n["what"], "Measured": n["measured"], "Target": n["target"], "Met": met}
-    return _markdown(list(rows.values()), ("What", "Measured", "Target", "Met"))
+        rows[n["what"]] = {"What": n["what"], "Measured": n["measured"]}
+    return _markdown(list(rows.values()), ("What", "Measured"))
 
 
 def _sweep(results, published):
@@ -184,7 +190,15 @@ def _entries(results, shown):
 
 def _entry(case, name, result):
     outcome = ": ".join(result[key] for key in ("status", "reason") if key in result)
-    return {
+    costs = {}
+    if "memory" in result:
+        limit = times(result["seconds"] / result["limit"]) if result["limit"] else ""
+        costs = {
+            "Passes": result["passes"] or "",
+            "Memory": f"{result['memory'] / 1e6:.1f} MB",
+            "Limit": limit,
+        }
+    return costs | {
         "Row": f"`{case.name}`" if name == OURS else "",
         "Entry": name,
         "Time": duration(result["seconds"]) if _is_timed(result) else " ".join(outcome.split()),
@@ -193,10 +207,6 @@ def _entry(case, name, result):
         "Gap": _gap(result),
         **{column: f"{result[key]:.3f}" if key in result else "" for column, key in _SCORES.items()},
     }
-
-
-def _verdict(ratio, target):
-    return "" if target is None else f"{target:g}x {'met' if ratio >= target else '**missed**'}"
 
 
 def _gap(result):

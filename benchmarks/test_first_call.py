@@ -33,6 +33,8 @@ X, X_new, y, y_new = train_test_split(*load_breast_cancer(return_X_y=True), rand
     return seconds
 
 
+# The columns are not scaled, and GaussianNB rightly says so.
+@pytest.mark.filterwarnings("ignore:Column .* var_smoothing drowns")
 @pytest.mark.parametrize("name", _MODELS)
 def test_first_call(note, quick, tmp_path, name):
     if quick and name != "LogisticRegression":

@@ -29,5 +29,16 @@ def test_a_partial_run_gives_the_page_of_all_the_results():
     merged, _ = tables.parts(later, page)
     assert merged == tables.parts(earlier | later, {})[0]
     assert "A peer is faster" in page["summary"]
-    assert "3 reach their floor and 2 their goal" in merged["summary"]
+    assert "3 rows that have a peer, fastlin's median lead is 10.0x" in merged["summary"]
+    assert "A peer is faster" not in merged["summary"]
     assert "on 2 of 3 shapes" in merged["sweep"]
+
+
+def test_only_what_misses_a_target_is_listed():
+    note = {"what": "Memory", "measured": "3 MB", "target": "2 MB"}
+    results = {"logistic_tall": _result(1, 30), "logistic_wide": _result(1, 3), "qda_tall": _result(1, 2)}
+    assert list(tables.shortfalls(results | {"a": note | {"met": False}, "b": note | {"met": True}})) == [
+        "logistic_wide: 3.0x, under its goal of 4x",
+        "qda_tall: 2.0x, under its floor of 20x",
+        "Memory: 3 MB, against a target of 2 MB",
+    ]

@@ -20,7 +20,7 @@ def data_file(name):
     if not (DATA / name).exists():
         import pytest
 
-        pytest.skip(f"{name} is not under $FASTLIN_DATA; docs/data.md says where it is published")
+        pytest.skip(f"{name} is not under $FASTLIN_DATA; docs/reference.md says where it is published")
     return DATA / name
 
 

@@ -2,7 +2,7 @@
 
     python examples/rare_events.py flights.csv.zip
 
-The table is nycflights13; docs/data.md says where it is published. Reading it needs pandas.
+The table is nycflights13; docs/reference.md says where it is published. Reading it needs pandas.
 """
 
 import sys

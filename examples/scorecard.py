@@ -2,7 +2,7 @@
 
     python examples/scorecard.py adult/
 
-The folder has adult.data and adult.test; docs/data.md says where they are published. It needs pandas.
+The folder has adult.data and adult.test; docs/reference.md says where they are published. It needs pandas.
 """
 
 import sqlite3

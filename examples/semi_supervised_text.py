@@ -1,6 +1,7 @@
 """Sort newsgroup posts by topic from a few labels, with and without the help of unlabelled posts.
 
-Needs ``large/newsgroups/posts.jsonl.gz`` under ``$FASTLIN_DATA``; docs/data.md says where it is published.
+Needs ``large/newsgroups/posts.jsonl.gz`` under ``$FASTLIN_DATA``.
+docs/reference.md says where it is published.
 """
 
 import gzip
@@ -21,7 +22,7 @@ UNLABELLED = -1
 def main() -> None:
     folder = os.environ.get("FASTLIN_DATA")
     if not (folder and Path(folder, POSTS).exists()):
-        print(f"Nothing to do: {POSTS} is not under $FASTLIN_DATA. docs/data.md says where it is published.")
+        print(f"Nothing to do: {POSTS} is not under $FASTLIN_DATA. docs/reference.md names its source.")
         return
     posts = [json.loads(line) for line in gzip.decompress(Path(folder, POSTS).read_bytes()).splitlines()]
     order = np.random.default_rng(0).permutation(len(posts))

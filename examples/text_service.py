@@ -3,7 +3,8 @@
     python examples/text_service.py train imdb/train.jsonl.gz reviews.fastlin
     echo "A warm and funny film" | python examples/text_service.py serve reviews.fastlin
 
-Each line of the data is a JSON object with "text" and "label"; docs/data.md says where IMDB is published.
+Each line of the data is a JSON object with "text" and "label".
+docs/reference.md says where IMDB is published.
 """
 
 import gzip

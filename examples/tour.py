@@ -1,4 +1,4 @@
-"""Draw the pictures of docs/tour.md. Needs the plot extra.
+"""Draw the pictures of docs/models.md and docs/evaluation.md. Needs the plot extra.
 
     python examples/tour.py [folder]
 

@@ -5,8 +5,6 @@ import shlex
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 
 import fastlin
@@ -44,6 +42,12 @@ def examples(page):
     ]
 
 
+def shown_output(example):
+    """A text block right below an example is what the example prints."""
+    below = BLOCK.match(example.string, example.end() + len("\n\n"))
+    return below[2] if below and below[1] == "text" else None
+
+
 def each_page(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
@@ -52,11 +56,6 @@ def provide(name):
     """A file that a command reads and the page does not make."""
     if name in PUBLISHED:
         Path(name).symlink_to(data_file(f"large/{PUBLISHED[name]}/{name}").resolve())
-    elif name in ("train.csv", "test.csv", "new.csv"):
-        rng = np.random.default_rng(0)
-        x, town = rng.normal(size=200), rng.choice(["Oslo", "Bonn"], 200)
-        label = np.where(x + rng.logistic(size=200) > 0, "yes", "no")
-        pd.DataFrame({"x": x, "town": town, "label": label}).to_csv(name, index=False)
 
 
 def run_commands(script):
@@ -68,8 +67,9 @@ def run_commands(script):
             assert main(arguments) == 0, arguments
 
 
+@pytest.mark.slow
 @each_page(list(filter(examples, TEXTS)))
-def test_examples_run(page, request, tmp_path, monkeypatch):
+def test_examples_run(page, request, tmp_path, monkeypatch, capsys):
     """In order, in one namespace and one folder."""
     monkeypatch.chdir(tmp_path)
     request.addfinalizer(lambda: fastlin.set_num_threads(None))
@@ -81,8 +81,11 @@ def test_examples_run(page, request, tmp_path, monkeypatch):
         if example[1] == "sh":
             run_commands(example[2])
         else:
+            capsys.readouterr()
             # The padding makes a traceback point at the page's own line.
             exec(compile("\n" * text.count("\n", 0, example.start(2)) + example[2], page, "exec"), names)
+            if (printed := shown_output(example)) is not None:
+                assert capsys.readouterr().out == printed
 
 
 def test_the_changes_that_add_a_loss_still_apply():
@@ -96,7 +99,9 @@ def test_the_changes_that_add_a_loss_still_apply():
 
 
 def test_no_example_is_overlooked():
-    assert {"README.md", "models.md", "command-line.md"} <= {page.name for page in filter(examples, TEXTS)}
+    guides = {"getting-started", "probes", "tables", "text", "large-data", "evaluation", "models"}
+    assert guides | {"README", "reference"} <= {page.stem for page in filter(examples, TEXTS)}
+    assert any(map(shown_output, examples(ROOT / "docs" / "evaluation.md")))
     for page, text in TEXTS.items():
         for example in examples(page):
             text = text.replace(example[0], "")
@@ -116,9 +121,17 @@ def test_the_scripts_and_files_that_a_page_names_exist(page):
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
-@pytest.mark.parametrize("module", ["backend", "decisions", "geometry", "metrics", "plot"])
-def test_a_modules_page_names_all_of_it(module):
-    page = {"decisions": "geometry", "plot": "plots"}.get(module, module)
+@pytest.mark.parametrize(
+    ("module", "page"),
+    [
+        ("backend", "reference"),
+        ("decisions", "models"),
+        ("geometry", "models"),
+        ("metrics", "evaluation"),
+        ("plot", "evaluation"),
+    ],
+)
+def test_a_modules_page_names_all_of_it(module, page):
     words = set(re.findall(r"\w+", TEXTS[ROOT / "docs" / f"{page}.md"]))
     assert set(getattr(fastlin, module).__all__) - words == set()
 
