@@ -75,15 +75,14 @@ class Coder:
         # The fit's file reader made gaps of these, but a frame of the same rows still has them as strings,
         # perhaps with the space that followed a comma.
         marked = (space + marker for marker in gap_markers for space in ("", " ")) if self.flag >= 0 else ()
-        self._gap_labels = [label for label in marked if label not in found.get("levels", ())]
+        # One that other rows of the fit had as a level stays so. A stem may be "" or "NA" in any case.
+        levels = [] if "by_stem" in plan else [plan.get("reference"), *plan.get("levels", ())]
+        self.gap_labels = frozenset(marked).difference(found.get("levels", levels))
         if "labels" in plan:
             before = width(plan) - plan["flags_missing"] - width(plan["labels"])
             self.of_labels = Coder(plan["labels"], found, first + before, dtype)
         elif plan["method"] == "one-hot":
-            # A stem may be "" or "NA" without being a gap.
-            gaps = dict.fromkeys(() if "by_stem" in plan else self._gap_labels, self.flag)
-            self.places = gaps | {plan["reference"]: -1}
-            self.places |= {level: j for j, level in enumerate(plan["levels"])}
+            self.places = {plan["reference"]: -1} | {level: j for j, level in enumerate(plan["levels"])}
         elif plan["method"] in ("hash", "tokens"):
             self.lookup = np.full(plan["n_buckets"], self.pool, np.int32)
             self.lookup[plan["buckets"]] = np.arange(len(plan["buckets"]))
@@ -129,11 +128,6 @@ class Coder:
     def labels(self, column: Column) -> tuple[list[str], Array]:
         labels, codes = self._as_fitted(column).labels()
         return self.vocabulary.respelt(labels), codes
-
-    def level_codes(self, factor: FactorPlan) -> dict[str, int]:
-        """The code of each label, in a factor of this column."""
-        codes = {level: code for code, level in enumerate(factor.get("levels", ()))}
-        return dict.fromkeys(self._gap_labels, size(factor)) | codes
 
     def factor_codes(self, column: Column, factor: FactorPlan, index: dict[str, int]) -> Array:
         """The codes of a factor of this column. ``index`` is from `level_codes`."""

@@ -17,7 +17,7 @@ from fastlin._runtime.memory import require_room_for_table
 from fastlin._runtime.threads import parallel_map
 from fastlin._tables.coders import Coded, Coder, CrossCoder, Piece
 from fastlin._tables.crosses import CrossPlan
-from fastlin._tables.factors import FactorPlan
+from fastlin._tables.factors import FactorPlan, level_codes
 from fastlin._tables.layout import digest, source_names, unique_names, width
 from fastlin._tables.matching import NamedColumns
 from fastlin._tables.moments import ColumnSummary
@@ -72,8 +72,7 @@ class Encoding:
 
     def _share(self, factor: FactorPlan) -> str:
         key = digest({"": factor})
-        index = self._coders[factor["column"]].level_codes(factor)
-        self._factors[factor["column"]][key] = factor, index
+        self._factors[factor["column"]][key] = factor, level_codes(factor)
         return key
 
     @cached_property
@@ -105,8 +104,10 @@ class Encoding:
 
     def _coded(self, column: Column, counted: list[Counts] | None = None) -> tuple[Coded, dict[str, Array]]:
         coder, factors = self._coders[column.name], self._factors[column.name]
-        coded = coder.coded(column, counted)
-        return coded, {key: coder.factor_codes(column, *own) for key, own in factors.items()}
+        unmarked = column.with_gaps_for(coder.gap_labels)
+        # The kept counts belong to the column's own list of levels.
+        coded = coder.coded(unmarked, counted if unmarked is column else None)
+        return coded, {key: coder.factor_codes(unmarked, *own) for key, own in factors.items()}
 
     def _pieces(self, frame: NamedColumns, kept: dict[str, CountedColumn]) -> list[Piece]:
         pieces: list[Piece] = []

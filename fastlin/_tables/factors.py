@@ -209,6 +209,10 @@ def value_names(values: Floats, part: str | None, column_type: str | None) -> li
     return list(map(number_text, values.tolist()))
 
 
+def level_codes(factor: FactorPlan) -> dict[str, int]:
+    return {level: code for code, level in enumerate(factor.get("levels", ()))}
+
+
 def number_codes(factor: FactorPlan, numbers: Floats) -> Array:
     """The codes of a factor that has values or edges: its size for a gap, and one more for a new value."""
     if "edges" in factor:

@@ -13,7 +13,7 @@ from fastlin._tables.clock import DATE_PARTS, date_part, wall_clock
 from fastlin._tables.coders import Coder
 from fastlin._tables.crosses import CombinationIndex, CrossPlan
 from fastlin._tables.encoding import Encoding
-from fastlin._tables.factors import FactorPlan, factor_numbers, size, value_names
+from fastlin._tables.factors import FactorPlan, factor_numbers, level_codes, size, value_names
 from fastlin._tables.frequencies import label_counts
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.stems import stems_of
@@ -164,7 +164,7 @@ class Phrases:
             some_rows(self._columns[factor["column"]], rows),
             self._encoding.coder(factor["column"]),
         )
-        codes, title = coder.factor_codes(column, factor, coder.level_codes(factor)), factor_title(factor)
+        codes, title = coder.factor_codes(column, factor, level_codes(factor)), factor_title(factor)
         gap = f"{shown(column.name)} is missing"
         if not size(factor):
             return [f"{title} (empty at the fit)"] * len(rows), codes

@@ -15,7 +15,7 @@ from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, MIXED, NUMBER, STR
 from fastlin._tables.bases import Basis, padded_knots, spline_values
 from fastlin._tables.clock import DATE_PARTS, one_cycle, one_date_part, one_wall_clock
 from fastlin._tables.coders import Coder, CrossCoder
-from fastlin._tables.factors import FactorPlan, size
+from fastlin._tables.factors import FactorPlan, level_codes, size
 
 # Each appends a cell's output columns and their values to two lists.
 Writer = Callable[[Any, list[int], list[float]], None]
@@ -28,6 +28,7 @@ class NotPlain(Exception):
 class RecordCoder:
     def __init__(self, coders: dict[str, Coder], crosses: list[CrossCoder]) -> None:
         self._columns = [(name, _writer(coder)) for name, coder in coders.items()]
+        self._gap_labels = [(name, coder.gap_labels) for name, coder in coders.items() if coder.gap_labels]
         self._crosses = [
             (
                 [(factor["column"], _code(factor, coders[factor["column"]])) for factor in cross.factors],
@@ -41,6 +42,9 @@ class RecordCoder:
         columns: list[int] = []
         values: list[float] = []
         try:
+            for name, gap_labels in self._gap_labels:
+                if type(cell := record[name]) is str and cell in gap_labels:
+                    record = {**record, name: None}
             for name, write in self._columns:
                 write(record[name], columns, values)
             for factors, places in self._crosses:
@@ -207,7 +211,7 @@ def _code(factor: FactorPlan, coder: Coder) -> Callable[[Any], int]:
     if not gap:
         return lambda cell: 0
     if "levels" in factor:
-        return _level_reader(coder, coder.level_codes(factor), -1, gap)
+        return _level_reader(coder, level_codes(factor), -1, gap)
     if coder.plan["method"] != "scale":
         return _refuse
     read = _number_reader(coder)

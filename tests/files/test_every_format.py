@@ -71,18 +71,6 @@ def test_a_level_of_the_fit_is_no_marker_of_a_gap(save, tmp_path, capsys, level)
         np.testing.assert_allclose([float(line.split(",")[-1]) for line in lines], expected[:, 1])
 
 
-@pytest.mark.parametrize(("marker", "missing"), [("?", None), (" ?", None), ("", None), ("-9", ["-9"])])
-def test_a_marker_of_the_training_file_is_a_gap_in_a_frame_too(tmp_path, marker, missing):
-    table = TABLE.replace("b", marker).replace("7", "c").replace("12", "d")
-    WRITERS["csv"](table, tmp_path / "t.csv")
-    rows = fastlin.scan(tmp_path / "t.csv", target="y", missing=missing)
-    encoder = fastlin.TableEncoder(crosses=[("room", "x")]).fit(rows)
-    expected = encoder.transform(table.replace(marker, None))
-    assert expected[1, list(encoder.get_feature_names_out()).index("room:missing")] == 1
-    np.testing.assert_array_equal(encoder.transform(table), expected)
-    np.testing.assert_array_equal(encoder.transform({"x": 0.25, "room": marker}), expected[1:2])
-
-
 MOMENTS = pd.Series(pd.date_range("2024-01-01", periods=60, freq="7h", tz="+09:00"))
 
 

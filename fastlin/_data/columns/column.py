@@ -75,6 +75,13 @@ class Column(NamedTuple):
             ], codes
         return list(map(label, levels)), codes
 
+    def with_gaps_for(self, markers: frozenset[str]) -> "Column":
+        """The very same column, if it has none of these levels."""
+        if not markers or markers.isdisjoint(levels := self.levels or []):
+            return self
+        kept, codes = _only(np.array([level not in markers for level in levels]), levels, self.values)
+        return self._replace(values=codes, levels=kept, cells=None) if kept else blank(self.name, len(codes))
+
     def parsed_moments(self) -> "Column":
         """ISO 8601 strings as dates or times."""
         cells = []
@@ -164,13 +171,18 @@ def from_levels(name: Any, levels: list[Any], codes: Array, is_categorical: bool
         is_present = np.array([not is_missing(level) for level in levels], bool)
         keep = is_present if keep is None else keep & is_present
     if keep is not None and not keep.all():
-        codes = np.append(np.where(keep, keep.cumsum() - 1, -1), -1)[codes]
-        levels = [levels[code] for code in np.flatnonzero(keep).tolist()]
+        levels, codes = _only(keep, levels, codes)
     if not levels:
         return blank(name, len(codes))
     if is_plain:
         return Column(name, STRING, codes, levels, (), is_categorical)
     return _from_objects(name, levels, codes)._replace(is_categorical=is_categorical, cells=(levels, codes))
+
+
+def _only(keep: Array, levels: list[Any], codes: Array) -> tuple[list[Any], Array]:
+    """The levels to keep, and the rows' positions among those. Any other row becomes a gap."""
+    kept = [levels[code] for code in np.flatnonzero(keep).tolist()]
+    return kept, np.append(np.where(keep, keep.cumsum() - 1, -1), -1)[codes]
 
 
 def _from_objects(name: Any, levels: list[Any], codes: Array) -> Column:

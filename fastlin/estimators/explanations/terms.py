@@ -42,7 +42,10 @@ class TableTerms:
         # Copies, since the phrases are made later and the caller's table may change.
         names = list(self._encoding.plans)
         columns = map_columns(frame, names, lambda column: column._replace(values=column.values.copy()))
-        self._columns = dict(zip(names, columns, strict=True))
+        self._columns = {
+            name: column.with_gaps_for(self._encoding.coder(name).gap_labels)
+            for name, column in zip(names, columns, strict=True)
+        }
         self._phrases = Phrases(self._encoding, encoder.statistics_, self._columns)
 
     def phrases(self, j: int, rows: Array) -> list[str]:

@@ -80,10 +80,13 @@ class Graph:
 
     def codes(self, x: Value, keys: list[Any], other: int) -> Value:
         """The position of each string or integer among the keys, or else ``other``."""
+        return self.look_up(x, {key: j for j, key in enumerate(keys)}, other)
+
+    def look_up(self, x: Value, table: dict[Any, int], other: int) -> Value:
+        keys, values = list(table), list(table.values())
         listed = {"keys_strings" if isinstance(keys[0], str) else "keys_int64s": keys}
-        positions = range(len(keys))
         return self(
-            "LabelEncoder", x, domain="ai.onnx.ml", values_int64s=positions, default_int64=other, **listed
+            "LabelEncoder", x, domain="ai.onnx.ml", values_int64s=values, default_int64=other, **listed
         )
 
     def best(self, scores: Value) -> Value:

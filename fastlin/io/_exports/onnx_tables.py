@@ -9,7 +9,7 @@ from fastlin._data.schema import BOOLEAN, NUMBER
 from fastlin._tables.clock import DATE_PARTS, date_part
 from fastlin._tables.crosses import combined
 from fastlin._tables.effects import Curve, Lookup, Wave
-from fastlin._tables.factors import FactorPlan, size
+from fastlin._tables.factors import FactorPlan, level_codes, size
 from fastlin.estimators.explanations.scorer import Scorer
 from fastlin.estimators.tables.encoder import TableEncoder
 from fastlin.io._exports.onnx_bayes import holds_exactly
@@ -127,7 +127,8 @@ class RawColumns:
         if self._missing in levels:
             reason = f"its level {self._missing!r} would stand for a gap. Pass another string as missing=."
             raise refusal("to_onnx", name, reason)
-        return self._g.codes(self._text(name), [*levels, self._missing], len(levels) + 1)
+        gaps = dict.fromkeys([self._missing, *self._formats[name].gap_labels], len(levels))
+        return self._g.look_up(self._text(name), level_codes(factor) | gaps, len(levels) + 1)
 
     def _date_part(self, factor: FactorPlan) -> Value:
         g, part, local = self._g, factor["part"], self._clock(factor["column"], factor["zone"])

@@ -53,16 +53,22 @@ class Addends:
                 "its amounts have a unit or marks between thousands. Convert them to numbers, and fit again."
             )
             raise refusal("to_sql", column, reason)
-        return "p." + self.cells.setdefault(
-            self._dialect.read(self._cell(column), format), f"c{len(self.cells)}"
-        )
+        value = self._unless_marked(column, self._dialect.read(self._cell(column), format))
+        return "p." + self.cells.setdefault(value, f"c{len(self.cells)}")
+
+    def _unless_marked(self, column: str, value: str) -> str:
+        """NULL where the cell is a marker of a gap."""
+        if not (markers := ", ".join(map(self._dialect.string, self._formats[column].gap_labels))):
+            return value
+        text = f'CAST({self._cell(column)} AS TEXT) COLLATE "binary"'
+        return f"CASE WHEN {text} NOT IN ({markers}) THEN {value} END"
 
     def _level(self, factor: FactorPlan) -> str:
         """A mark comes before the level, so that a gap can be the empty string."""
         text = f"CAST({self._cell(factor['column'])} AS TEXT)"
         for digit in range(10 * factor.get("by_stem", False)):
             text = f"replace({text}, '{digit}', '')"
-        key = f"coalesce('=' || {text}, '') COLLATE \"binary\""
+        key = f"coalesce('=' || {self._unless_marked(factor['column'], text)}, '') COLLATE \"binary\""
         return "p." + self.cells.setdefault(key, f"c{len(self.cells)}")
 
     def _clock(self, column: str, zone: str | None) -> str:

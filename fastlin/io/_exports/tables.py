@@ -1,6 +1,7 @@
 """What the SQL and ONNX exports of an encoder share: the parts of the score, and how cells are read."""
 
 import datetime as dt
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ class CellFormat(NamedTuple):
     is_in_strings: bool = False
     has_unit: bool = False  # or marks between thousands
     has_levels: bool = False  # besides its numbers
+    gap_labels: Sequence[str] = ()  # Strings that were gaps in the fit's file
 
 
 def refusal(caller: str, name: str, reason: str) -> ValueError:
@@ -54,9 +56,9 @@ def cell_formats(encoder: TableEncoder) -> dict[str, CellFormat]:
             # A cross may take a part of the dates among its levels.
             levels = list(statistic.get("levels", ()))
             of_type = as_dates(name, levels).type if levels else statistic.get("dates", {}).get("clock")
-        found[name] = CellFormat(
-            of_type, is_in_strings, "unit" in plan, "labels" in plan and width(plan["labels"]) > 0
-        )
+        has_levels = "labels" in plan and width(plan["labels"]) > 0
+        gap_labels = sorted(encoder._encoding().coder(name).gap_labels) if is_in_strings else []
+        found[name] = CellFormat(of_type, is_in_strings, "unit" in plan, has_levels, gap_labels)
     return found
 
 
