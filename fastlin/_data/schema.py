@@ -68,9 +68,14 @@ class Schema:
         }
 
     @property
+    def is_of_text_cells(self) -> bool:
+        """Whether the rows were read from delimited text or a workbook, whose cells the reader trims."""
+        return "delimiter" in self.options
+
+    @property
     def gap_markers(self) -> list[str]:
-        """The cells that became gaps when the rows were read from delimited text or a workbook."""
-        if "delimiter" not in self.options:
+        """The cells that became gaps when the rows were read."""
+        if not self.is_of_text_cells:
             return []
         return ["", *self.options.get("given", {}).get("missing", TEXT_MARKERS)]
 

@@ -8,7 +8,7 @@ from fastlin._ext.tables import hash_values
 from fastlin._runtime.cached import cached_property
 from fastlin._tables.moments import ColumnSummary
 from fastlin._tables.statistics import as_hashed
-from fastlin._tables.styles import digit_width, padded, restyled
+from fastlin._tables.styles import digit_width, kept_styles, padded, restyled
 from fastlin._types import Array
 
 
@@ -28,6 +28,12 @@ class Vocabulary:
             labels = restyled(labels, found["styles"])
         width = digit_width(found.get("numerals"))
         return padded(labels, width) if width else labels
+
+    def is_trimmed(self) -> bool:
+        """Whether no label of the fit has spaces round it."""
+        if "levels" in self._found:
+            return bool(kept_styles(list(self._found["levels"]), ["trimmed"]))
+        return "trimmed" in self._found.get("styles", ())
 
     @cached_property
     def _spellings(self) -> Spellings:

@@ -127,8 +127,11 @@ class RawColumns:
         if self._missing in levels:
             reason = f"its level {self._missing!r} would stand for a gap. Pass another string as missing=."
             raise refusal("to_onnx", name, reason)
-        gaps = dict.fromkeys([self._missing, *self._formats[name].gap_labels], len(levels))
-        return self._g.look_up(self._text(name), level_codes(factor) | gaps, len(levels) + 1)
+        codes, format = level_codes(factor), self._formats[name]
+        if format.was_trimmed:  # ONNX cannot trim, but the usual padding is one space after a comma.
+            codes |= {" " + level: code for level, code in codes.items()}
+        codes |= dict.fromkeys([self._missing, *format.gap_labels], len(levels))
+        return self._g.look_up(self._text(name), codes, len(levels) + 1)
 
     def _date_part(self, factor: FactorPlan) -> Value:
         g, part, local = self._g, factor["part"], self._clock(factor["column"], factor["zone"])

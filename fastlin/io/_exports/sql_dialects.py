@@ -9,6 +9,9 @@ from fastlin._data.columns.times import ISO
 from fastlin._data.schema import BOOLEAN, DATETIME, DURATION, TIME, ZONED
 from fastlin.io._exports.tables import CellFormat
 
+# DuckDB's read_csv makes a BOOLEAN column of these, in any case.
+_WORDS_FOR_BOOLS = {"true": ("true", "t", "yes"), "false": ("false", "f", "no")}
+
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
@@ -52,6 +55,11 @@ class Dialect:
         value = self._numeral(cell)
         return f"CASE WHEN abs({value}) <= {number(GREATEST)} THEN {value} END"
 
+    def level(self, name: str, cell: str, format: CellFormat) -> str:
+        """The cell as the fit would have spelt it."""
+        text = f"CAST({cell} AS TEXT)"
+        return f"trim({text}, ' ')" if format.was_trimmed else text
+
     def calendar(self, part: str, days: str) -> str:
         """The "month" or "day" of a count of days from 1970."""
         raise NotImplementedError
@@ -93,6 +101,20 @@ class SQLite(Dialect):
 
 class DuckDB(Dialect):
     character, greatest, step = "chr", "greatest", "AS"
+
+    def level(self, name: str, cell: str, format: CellFormat) -> str:
+        text, cases = super().level(name, cell, format), ""
+        for truth, words in _WORDS_FOR_BOOLS.items():
+            levels = sorted(level for level in format.levels if level.lower() in words)
+            if len(levels) > 1:
+                listed = " and ".join(map(repr, levels))
+                message = f"Column {name!r} is BOOLEAN, but the fit had the levels {listed}. Read it as text."
+                cases += f" WHEN '{truth}' THEN error({self.string(message)})"
+            elif levels:
+                cases += f" WHEN '{truth}' THEN {self.string(levels[0])}"
+        if not cases:
+            return text
+        return f"CASE typeof({cell}) WHEN 'BOOLEAN' THEN CASE {text}{cases} ELSE {text} END ELSE {text} END"
 
     def calendar(self, part: str, days: str) -> str:
         return f"{part}(DATE '1970-01-01' + CAST({days} AS INTEGER))"

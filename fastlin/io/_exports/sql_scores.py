@@ -65,10 +65,11 @@ class Addends:
 
     def _level(self, factor: FactorPlan) -> str:
         """A mark comes before the level, so that a gap can be the empty string."""
-        text = f"CAST({self._cell(factor['column'])} AS TEXT)"
+        column = factor["column"]
+        text = self._dialect.level(column, self._cell(column), self._formats[column])
         for digit in range(10 * factor.get("by_stem", False)):
             text = f"replace({text}, '{digit}', '')"
-        key = f"coalesce('=' || {self._unless_marked(factor['column'], text)}, '') COLLATE \"binary\""
+        key = f"coalesce('=' || {self._unless_marked(column, text)}, '') COLLATE \"binary\""
         return "p." + self.cells.setdefault(key, f"c{len(self.cells)}")
 
     def _clock(self, column: str, zone: str | None) -> str:

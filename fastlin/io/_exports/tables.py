@@ -1,7 +1,7 @@
 """What the SQL and ONNX exports of an encoder share: the parts of the score, and how cells are read."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,7 +40,10 @@ class CellFormat(NamedTuple):
     is_in_strings: bool = False
     has_unit: bool = False  # or marks between thousands
     has_levels: bool = False  # besides its numbers
-    gap_labels: Sequence[str] = ()  # Strings that were gaps in the fit's file
+    # What another tool may read otherwise than the fit's file reader did:
+    gap_labels: Sequence[str] = ()
+    was_trimmed: bool = False
+    levels: Collection[str] = ()
 
 
 def refusal(caller: str, name: str, reason: str) -> ValueError:
@@ -57,8 +60,14 @@ def cell_formats(encoder: TableEncoder) -> dict[str, CellFormat]:
             levels = list(statistic.get("levels", ()))
             of_type = as_dates(name, levels).type if levels else statistic.get("dates", {}).get("clock")
         has_levels = "labels" in plan and width(plan["labels"]) > 0
-        gap_labels = sorted(encoder._encoding().coder(name).gap_labels) if is_in_strings else []
-        found[name] = CellFormat(of_type, is_in_strings, "unit" in plan, has_levels, gap_labels)
+        found[name] = CellFormat(of_type, is_in_strings, "unit" in plan, has_levels)
+        if is_in_strings:
+            coder = encoder._encoding().coder(name)
+            found[name] = found[name]._replace(
+                gap_labels=sorted(coder.gap_labels),
+                was_trimmed=encoder._schema_.is_of_text_cells and coder.vocabulary.is_trimmed(),
+                levels=statistic.get("levels", ()),
+            )
     return found
 
 
