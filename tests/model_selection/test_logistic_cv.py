@@ -85,6 +85,8 @@ def test_attributes_are_those_of_scikit_learn(classes, legacy, settings):
     ours = LogisticRegressionCV(**shared, **settings).fit(X, y)
     tight = {"solver": "newton-cg", "tol": 1e-9, "max_iter": 10_000, "random_state": 0}
     theirs = linear_model.LogisticRegressionCV(**shared, **tight | settings).fit(X, y)
+    if SKLEARN < (1, 9) and legacy and not theirs.refit:  # It gives the L2 ratio as None, not as 0.
+        theirs.l1_ratio_ = np.array([ratio or 0.0 for ratio in theirs.l1_ratio_])
     for name in "coef_", "intercept_", "C_", "Cs_", "l1_ratio_", "l1_ratios_", "scores_", "coefs_paths_":
         found, expected = getattr(ours, name), getattr(theirs, name)
         assert type(found) is type(expected), name
