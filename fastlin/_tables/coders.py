@@ -72,12 +72,7 @@ class Coder:
         self.flag = width(plan) - 1 if plan["flags_missing"] else -1
         self.pool = width(plan) - 1 - bool(plan["flags_missing"]) if plan.get("pools") else -1
         self.vocabulary = Vocabulary(found, plan["method"] in ("tokens", "ngrams"))
-        # The fit's file reader made gaps of these, but a frame of the same rows still has them as strings,
-        # perhaps with the space that followed a comma.
-        marked = (space + marker for marker in gap_markers for space in ("", " ")) if self.flag >= 0 else ()
-        # One that other rows of the fit had as a level stays so. A stem may be "" or "NA" in any case.
-        levels = [] if "by_stem" in plan else [plan.get("reference"), *plan.get("levels", ())]
-        self.gap_labels = frozenset(marked).difference(found.get("levels", levels))
+        self.gap_labels = _gap_labels(plan, found, gap_markers)
         if "labels" in plan:
             before = width(plan) - plan["flags_missing"] - width(plan["labels"])
             self.of_labels = Coder(plan["labels"], found, first + before, dtype)
@@ -272,6 +267,16 @@ class CrossCoder:
         return OutputColumns(self.first, None, self._index.places(codes))
 
 
+def _gap_labels(plan: ColumnPlan, found: ColumnSummary, markers: Sequence[str]) -> frozenset[str]:
+    """The strings that the fit's file reader made gaps of, which a frame of the same rows still has."""
+    if not (markers and plan["flags_missing"]):
+        return frozenset()
+    # One that other rows of the fit had as a level stays so. A stem may be "" or "NA" in any case.
+    levels = [] if "by_stem" in plan else [plan.get("reference"), *plan.get("levels", ())]
+    after_comma = [" " + marker for marker in markers]
+    return frozenset([*markers, *after_comma]).difference(found.get("levels", levels))
+
+
 def _accepted_types(plan: ColumnPlan) -> set[str | None]:
     """The type of the fit, and any other whose values mean the same."""
     fitted, scales = plan["type"], plan["method"] == "scale"
@@ -281,12 +286,8 @@ def _accepted_types(plan: ColumnPlan) -> set[str | None]:
         return types | {NUMBER, BOOLEAN, STRING, MIXED}
     if fitted == STRING:
         # Dask turns a column of bools with gaps into strings.
-        levels = plan.get("levels") or [""]
-        return (
-            types
-            | {MIXED}
-            | ({BOOLEAN} if all(own.lower() in ("true", "false") for own in levels) else set())
-        )
+        were_bools = all(level.lower() in ("true", "false") for level in plan.get("levels") or [""])
+        return types | ({MIXED, BOOLEAN} if were_bools else {MIXED})
     if fitted == BOOLEAN:
         return types | {STRING, NUMBER}
     if plan.get("clock"):

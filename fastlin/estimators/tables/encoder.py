@@ -2,7 +2,7 @@
 
 import copy
 import weakref
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -357,12 +357,14 @@ class TableEncoder(TransformerMixin, Storable, auto_wrap_output_keys=None):
             )
         return encoding
 
-    def _known_levels(self) -> dict[str, Collection[str]]:
+    def _known_levels(self) -> dict[str, set[str]]:
         """For the file readers. An empty cell is the level "" only if the fit had no gaps."""
         known = {}
         for name, plan in self.plans_.items():
             levels = self.statistics_[name].get("levels") or plan.get("labels", plan).get("levels", ())
-            known[name] = {*levels} - {""} if plan["flags_missing"] else levels
+            known[name] = set(levels)
+            if plan["flags_missing"]:
+                known[name].discard("")
         return known
 
     def _matched(self, X: Input) -> NamedColumns:
