@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import fastlin
+from tests.support import SKLEARN
 
 # What a meta-estimator wraps, by its name.
 INNER = {
@@ -35,7 +36,7 @@ if sklearn.__version__ == "1.6.0":
     EXPECTED_FAILURES["CategoricalNB"] = _NEGATIVE_COUNTS | _OWN_FAULT
     _DENSE_ONLY = {_WEIGHT_CHECKS[1]: "the check ignores the tag that refuses sparse input"}
     EXPECTED_FAILURES |= dict.fromkeys(["NaiveBayes", "TableClassifier"], _DENSE_ONLY)
-if sklearn.__version__.startswith(("1.6.", "1.7.")):  # Later versions gave these checks more rows.
+if SKLEARN < (1, 8):  # Later versions gave these checks more rows.
     EXPECTED_FAILURES["QuadraticDiscriminantAnalysis"] |= dict.fromkeys(
         ["check_dtype_object", "check_n_features_in_after_fitting"], _SINGULAR
     )

@@ -75,7 +75,6 @@ def test_scores_are_those_of_a_loop(classes, scoring, cv):
     ],
 )
 @needs_sklearn(1, 8)
-@pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
 def test_attributes_are_those_of_scikit_learn(classes, legacy, settings):
     X, y = classification(90, 3, classes)
     y = np.array(list("abc"))[y]
